@@ -1,0 +1,38 @@
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <string_view>
+
+namespace sonde {
+
+// The architectures whose stacks we can unwind. Recordings from others still have callchains.
+enum class Arch : uint8_t { kOther, kX86_64, kAarch64 };
+
+constexpr Arch arch_from_name(std::string_view name) {
+  if (name == "x86_64" || name == "amd64" || name == "x86-64") return Arch::kX86_64;
+  if (name == "aarch64" || name == "arm64") return Arch::kAarch64;
+  return Arch::kOther;
+}
+
+// A thread's integer registers, by DWARF register number.
+class Registers {
+ public:
+  static constexpr unsigned kCount = 33;
+
+  bool empty() const { return known_ == 0; }
+  bool has(uint64_t number) const { return number < kCount && (known_ >> number & 1); }
+  uint64_t get(uint64_t number) const { return values_[number]; }
+  void set(unsigned number, uint64_t value) {
+    values_[number] = value;
+    known_ |= uint64_t{1} << number;
+  }
+  void forget(unsigned number) { known_ &= ~(uint64_t{1} << number); }
+  void forget_all() { known_ = 0; }
+
+ private:
+  std::array<uint64_t, kCount> values_{};
+  uint64_t known_ = 0;
+};
+
+}  // namespace sonde

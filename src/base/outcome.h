@@ -1,0 +1,18 @@
+#pragma once
+
+#include <cstdint>
+
+namespace sonde {
+
+// How a launched program ended, by the kernel's own accounts.
+struct Outcome {
+  int exit_code = 0;  // meaningless if it was killed
+  int signal = 0;     // the one that killed it, or 0
+  int64_t user_ns = 0;
+  int64_t system_ns = 0;
+
+  int shell_status() const { return signal != 0 ? 128 + signal : exit_code; }
+  bool operator==(const Outcome&) const = default;
+};
+
+}  // namespace sonde

@@ -1,0 +1,59 @@
+#include "base/output_file.h"
+
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <cstdio>
+#include <filesystem>
+
+#include "base/error.h"
+#include "base/text.h"
+
+namespace sonde {
+
+OutputFile::OutputFile(std::string path) : path_(std::move(path)) {
+  struct stat status {};
+  const bool exists = stat(path_.c_str(), &status) == 0;
+  if (path_ == "-") {
+    fd_ = UniqueFd(fcntl(STDOUT_FILENO, F_DUPFD_CLOEXEC, 0));
+  } else if (exists ? !S_ISREG(status.st_mode) : errno != ENOENT || path_.empty()) {
+    fd_ = UniqueFd(open(path_.c_str(), O_WRONLY | O_CLOEXEC));
+  } else if (!exists || access(path_.c_str(), W_OK) == 0) {
+    // A rename would replace even a read-only file, hence the check above.
+    target_path_ = resolve_links(path_);
+    const std::string name =
+        fmt::format("{}/.sonde-{}", directory_name(target_path_), random_hex(6));
+    const mode_t mode = exists ? status.st_mode & ACCESSPERMS : DEFFILEMODE;
+    fd_ = UniqueFd(open(name.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, mode));
+    if (fd_) temporary_path_ = name;
+  }
+  if (!fd_) fail_with_errno();
+}
+
+OutputFile::~OutputFile() {
+  if (!temporary_path_.empty()) unlink(temporary_path_.c_str());
+}
+
+void OutputFile::check_writable(const std::string& path) {
+  // Opening and closing a FIFO would end its reader's input.
+  std::error_code error;
+  if (!std::filesystem::is_fifo(path, error)) const OutputFile trial(path);
+}
+
+void OutputFile::write(std::string_view data) {
+  if (!write_fully(fd_.get(), data)) fail_with_errno();
+}
+
+void OutputFile::commit() {
+  // Network file systems report a full disk only on close.
+  if (close(fd_.release()) != 0) fail_with_errno();
+  if (temporary_path_.empty()) return;
+  if (rename(temporary_path_.c_str(), target_path_.c_str()) != 0) fail_with_errno();
+  temporary_path_.clear();
+}
+
+void OutputFile::fail_with_errno() const {
+  fail("cannot write {}: {}", path_ == "-" ? "to standard output" : path_, errno_text());
+}
+
+}  // namespace sonde

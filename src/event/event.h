@@ -1,0 +1,90 @@
+#pragma once
+
+#include <cstdint>
+#include <span>
+#include <string>
+#include <string_view>
+#include <variant>
+
+#include "base/address.h"
+#include "base/arch.h"
+#include "base/bytes.h"
+#include "event/source_info.h"
+
+namespace sonde {
+
+// Views inside an event are valid only during the call that delivers it.
+
+struct SampleEvent {
+  uint32_t event_index = 0;  // into SourceInfo::events
+  uint64_t period = 0;       // how many occurrences this sample stands for
+  // Innermost first: an instruction address, then return addresses.
+  std::span<const uint64_t> kernel_chain;
+  std::span<const uint64_t> user_chain;
+  // If set, the user stack is unwound from these and `user_stack`, and `user_chain` is unused.
+  const Registers* user_registers = nullptr;
+  Bytes user_stack;  // upwards from the stack pointer
+  bool user_chain_is_cut = false;
+};
+
+struct MappingEvent {
+  Range<RuntimeAddress> range;
+  FileOffset file_offset;
+  std::string_view path;
+  bool executable = true;
+  bool in_kernel = false;
+  // What tells this file from another at the same path. Each is empty or 0 if unknown.
+  std::string_view build_id;  // in hex
+  uint64_t inode = 0;
+  uint64_t inode_generation = 0;
+};
+
+// A new thread, or a new process if the event's pid differs from `parent_pid`.
+struct ForkEvent {
+  int32_t parent_pid = 0;
+  int32_t parent_tid = 0;
+  bool already_running = false;  // describes a task that is older than the recording
+};
+
+struct NameEvent {
+  std::string_view name;
+  bool by_exec = false;
+  std::span<const std::string> arguments;  // of the new program, if they were asked for
+};
+
+struct ExitEvent {};
+
+struct SwitchEvent {
+  bool out = false;
+  bool preempted = false;
+};
+
+struct LossEvent {
+  uint64_t records = 0;
+  bool by_kernel = true;  // else we dropped samples ourselves
+};
+
+struct ThrottleEvent {};
+
+inline constexpr int32_t kUnknownTask = -1;
+inline constexpr int32_t kUnknownCpu = -1;
+
+struct Event {
+  int64_t time_ns = 0;  // 0 describes the state before the recording began
+  int32_t pid = kUnknownTask;
+  int32_t tid = kUnknownTask;
+  int32_t cpu = kUnknownCpu;
+  std::variant<SampleEvent, MappingEvent, ForkEvent, NameEvent, ExitEvent, SwitchEvent, LossEvent,
+               ThrottleEvent>
+      body;
+};
+
+// Receives a source's events in time order.
+class EventSink {
+ public:
+  virtual ~EventSink() = default;
+  virtual void begin(const SourceInfo& info) = 0;
+  virtual void on_event(const Event& event) = 0;
+};
+
+}  // namespace sonde

@@ -1,0 +1,45 @@
+#pragma once
+
+#include <map>
+#include <string>
+#include <vector>
+
+#include "base/sampled_event.h"
+
+namespace sonde {
+
+// The symbols of one file, as a recording carries them.
+struct EmbeddedSymbols {
+  // A symbol's address is `bias` plus the instruction's position, counted from here:
+  enum class Origin : uint8_t { kAddressZero, kMappingStart, kFileStart };
+  struct Entry {
+    uint64_t address = 0;
+    uint32_t size_bytes = 0;
+    std::string name;
+  };
+
+  Origin origin = Origin::kAddressZero;
+  uint64_t bias = 0;
+  std::vector<Entry> entries;  // by address
+};
+
+// Decides whether a path in a recording may be believed to mean the file that is there now.
+enum class RecordedWhere : uint8_t { kLive, kThisMachine, kElsewhere, kUnknown };
+
+// What a source knows before its first event.
+struct SourceInfo {
+  RecordedWhere where = RecordedWhere::kUnknown;
+  std::string name;       // of the recording; may be empty
+  std::string arch_name;  // as `uname -m` spells it
+  std::string system;
+  std::vector<SampledEvent> events;
+  bool has_switches = false;
+  bool has_cpus = false;
+  bool kernel_sampled = false;
+  int64_t unix_minus_clock_ns = 0;  // 0 if unknown
+  // Both by path.
+  std::map<std::string, std::string, std::less<>> build_ids;
+  std::map<std::string, EmbeddedSymbols, std::less<>> symbols;
+};
+
+}  // namespace sonde

@@ -1,0 +1,29 @@
+#pragma once
+
+#include <memory>
+#include <vector>
+
+#include "base/file.h"
+#include "model/code.h"
+
+namespace sonde {
+
+class ElfFile;
+
+// The code that one process generated, and the files in which its runtime describes it.
+struct GeneratedCode {
+  int32_t pid = 0;
+  std::string process_name;
+  std::vector<FrameId> frames;  // their addresses are runtime addresses
+  std::vector<UniqueFd> jitdumps;
+  UniqueFd perf_map;
+};
+
+// The files that a recording holds open, so that its addresses can be named even if they have
+// since been deleted or replaced. They go with a Profile until it is symbolicated.
+struct CodeFiles {
+  std::vector<std::shared_ptr<const ElfFile>> binaries;  // by module; null if not held
+  std::vector<GeneratedCode> generated;
+};
+
+}  // namespace sonde

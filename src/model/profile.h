@@ -1,0 +1,57 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "base/diagnostics.h"
+#include "base/id.h"
+#include "base/outcome.h"
+#include "model/code.h"
+#include "model/string_table.h"
+#include "model/task.h"
+
+namespace sonde {
+
+// What was recorded, where and how.
+struct Recording {
+  std::string name;
+  std::vector<std::string> command;  // empty unless we launched it
+  std::string sampler;               // "perf", or empty if unknown
+  std::string arch_name;
+  std::string system;          // such as "Linux 6.1.0"
+  int64_t start_unix_ms = 0;   // 0 if unknown
+  int64_t start_clock_ns = 0;  // on the recording's own clock
+  int64_t duration_ns = 0;
+  std::optional<bool> kernel_sampled;
+  bool loss_is_known = true;  // false for the profiles of other tools
+  // False unless we unwound the stacks: a frame-pointer chain does not say why it ends.
+  bool truncation_is_known = true;
+  std::optional<Outcome> outcome;
+
+  bool operator==(const Recording&) const = default;
+};
+
+// Everything known about one recording. Data only: it knows no source and no file format.
+struct Profile {
+  Recording recording;
+  Diagnostics diagnostics;
+  Table<EventId, SampledEvent> events;
+
+  StringTable strings;
+  Table<ModuleId, Module> modules;
+  Table<FunctionId, Function> functions;
+  Table<SymbolId, Symbol> symbols;
+  Table<FrameId, Frame> frames;
+  Table<StackId, StackNode> stacks;
+
+  Table<ProcessId, Process> processes;
+  Table<ThreadId, Thread> threads;
+
+  const Frame& frame_of(StackId stack) const { return frames[stacks[stack].frame]; }
+  std::string_view name_of(FunctionId function) const { return strings[functions[function].name]; }
+
+  bool operator==(const Profile&) const = default;
+};
+
+}  // namespace sonde

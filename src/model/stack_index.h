@@ -1,0 +1,82 @@
+#pragma once
+
+#include <algorithm>
+#include <span>
+
+#include "base/hash_map.h"
+#include "model/profile.h"
+
+namespace sonde {
+
+// Adds to a stack table that starts empty, without making the same stack twice.
+class StackIndex {
+ public:
+  explicit StackIndex(Table<StackId, StackNode>& stacks) : stacks_(stacks) {}
+
+  StackId intern(StackId caller, FrameId frame) {
+    const uint64_t key = uint64_t{caller.index()} << 32 | frame.index();
+    const auto [entry, is_new] = ids_.try_emplace(key);
+    if (is_new) entry->second = stacks_.add({caller, frame});
+    return entry->second;
+  }
+
+  // `frames` are outermost first.
+  StackId intern(StackId caller, std::span<const FrameId> frames) {
+    for (const FrameId frame : frames) caller = intern(caller, frame);
+    return caller;
+  }
+
+ private:
+  Table<StackId, StackNode>& stacks_;
+  HashMap<uint64_t, StackId> ids_;
+};
+
+inline std::vector<FrameId> frames_outermost_first(const Profile& profile, StackId stack) {
+  std::vector<FrameId> frames;
+  for (; stack; stack = profile.stacks[stack].caller) frames.push_back(profile.stacks[stack].frame);
+  std::ranges::reverse(frames);
+  return frames;
+}
+
+// For each stack, whether a sample has it or a stack inside it.
+inline std::vector<bool> find_used_stacks(const Profile& profile) {
+  std::vector<bool> is_used(profile.stacks.size());
+  for (const Thread& thread : profile.threads) {
+    for (const Sample& sample : thread.samples) {
+      for (StackId at = sample.stack; at && !is_used[at.index()]; at = profile.stacks[at].caller) {
+        is_used[at.index()] = true;
+      }
+    }
+  }
+  return is_used;
+}
+
+// Builds the stack table anew and points the samples at it. For each old node that is used,
+// callers first, `rewrite(index, new_caller, old_frame)` returns the stack that takes its place.
+template <class Rewrite>
+void rewrite_stacks(Profile& profile, Rewrite rewrite) {
+  const std::vector<bool> is_used = find_used_stacks(profile);
+  const Table<StackId, StackNode> old_stacks = std::exchange(profile.stacks, {});
+  StackIndex index(profile.stacks);
+  Table<StackId, StackId> replacement(old_stacks.size());
+  for (const StackId id : old_stacks.ids()) {
+    if (!is_used[id.index()]) continue;
+    const StackNode& node = old_stacks[id];
+    replacement[id] =
+        rewrite(index, node.caller ? replacement[node.caller] : StackId(), node.frame);
+  }
+  for (Thread& thread : profile.threads) {
+    for (Sample& sample : thread.samples) {
+      if (sample.stack) sample.stack = replacement[sample.stack];
+    }
+  }
+}
+
+// A frame that is no code, such as "[truncated]".
+inline FrameId add_label_frame(Profile& profile, std::string_view label) {
+  Frame frame;
+  frame.function = profile.functions.add({.name = profile.strings.intern(label)});
+  return profile.frames.add(frame);
+}
+
+}  // namespace sonde
