@@ -1,0 +1,28 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "base/address.h"
+#include "binary/elf_file.h"
+
+// Files as a running process sees them. It may live in another mount namespace, and the file may
+// have been deleted or replaced since it was mapped.
+
+namespace sonde {
+
+// The paths that may lead to a file that `pid` has mapped at `range`, most certain first.
+std::vector<std::string> paths_through_process(int32_t pid, Range<RuntimeAddress> range,
+                                               const std::string& path);
+
+// A `generation` of 0 is unknown. File systems reuse the inode of a deleted file at once, and
+// tell the two apart by it.
+bool has_inode(int fd, uint64_t inode, uint64_t generation);
+
+// What `pid` is called in its own pid namespace.
+int32_t pid_in_own_namespace(int32_t pid);
+
+// The vDSO of the running kernel, which is the same in every 64-bit process. May be null.
+SharedElf read_own_vdso();
+
+}  // namespace sonde

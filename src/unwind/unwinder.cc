@@ -1,0 +1,135 @@
+#include "unwind/unwinder.h"
+
+#include "unwind/expression.h"
+
+namespace sonde {
+namespace {
+
+// The dynamic loader's entry code has no CFI, and is no longer than this.
+constexpr uint64_t kEntryCodeBytes = 96;
+// What a leaf function may keep below the stack pointer, where the copy does not reach.
+constexpr uint64_t kRedZoneBytes = 128;
+
+std::optional<uint64_t> register_value(const Registers& registers, uint64_t number) {
+  return registers.has(number) ? std::optional(registers.get(number)) : std::nullopt;
+}
+
+std::optional<uint64_t> callers_value(const Rule& rule, const RegisterRule& saved, uint64_t cfa,
+                                      const Cursor& cursor, const StackMemory& memory) {
+  using Kind = RegisterRule::Kind;
+  const Registers& registers = cursor.registers;
+  const auto evaluate = [&] {
+    return evaluate_expression(rule.section->bytes.subspan(saved.operand), registers, memory, cfa);
+  };
+  const auto load = [&](uint64_t address) {
+    // Compilers leave a register's rule in place after popping it, when it is back in the register.
+    const bool was_popped = memory.lowest_address - address - 1 < kRedZoneBytes;
+    return was_popped ? register_value(registers, saved.number) : memory.read(address);
+  };
+  switch (saved.kind) {
+    case Kind::kSavedAtOffset: return load(cfa + saved.operand);
+    case Kind::kOffset: return cfa + saved.operand;
+    case Kind::kInRegister: return register_value(registers, saved.operand);
+    case Kind::kExpression: return evaluate();
+    case Kind::kSavedAtExpression: {
+      const std::optional<uint64_t> address = evaluate();
+      return address ? load(*address) : std::nullopt;
+    }
+    default: return std::nullopt;
+  }
+}
+
+}  // namespace
+
+Unwinder::Unwinder(Arch arch)
+    : architecture_(arch == Arch::kAarch64 ? kAarch64Architecture : kX86_64Architecture) {}
+
+Walk Unwinder::walk(const Registers& registers, Bytes stack, const CodeMap& code,
+                    std::span<UnwoundFrame> frames) {
+  const unsigned sp_register = architecture_.sp_register;
+  if (!registers.has(architecture_.pc_register)) return {0, WalkEnd::kNoCaller};
+  const StackMemory memory{registers.get(sp_register), stack};
+  Cursor cursor{registers, {registers.get(architecture_.pc_register)}};
+  cursor.region = code.find(cursor.pc);
+
+  for (size_t count = 1; count <= frames.size(); ++count) {
+    const uint64_t sp = cursor.registers.get(sp_register);
+    const bool was_interrupted = cursor.pc_is_exact;
+    UnwoundFrame& frame = frames[count - 1];
+    frame = {cursor.instruction(), cursor.region};
+    switch (step(cursor, memory, code, frame)) {
+      case Step::kMoved: break;
+      case Step::kAtRoot: return {count, WalkEnd::kRoot};
+      case Step::kFailed: return {count, WalkEnd::kNoCaller};
+      case Step::kStackEnded: {
+        const bool changed_stack = count > 1 && was_interrupted && !memory.read(sp);
+        return {count, changed_stack ? WalkEnd::kOtherStack : WalkEnd::kStackEnded};
+      }
+    }
+    // Only an interrupted leaf may share its caller's stack pointer, and only the return from a
+    // signal handler may lower it.
+    const uint64_t callers_sp = cursor.registers.get(sp_register);
+    const bool made_progress =
+        callers_sp > sp || (was_interrupted && callers_sp == sp) || cursor.pc_is_exact;
+    if (!cursor.region || !cursor.region->range.contains(cursor.instruction())) {
+      cursor.region = code.find(cursor.instruction());
+    }
+    if (!made_progress || !cursor.region) return {count, WalkEnd::kNoCaller};
+  }
+  return {frames.size(), WalkEnd::kTooManyFrames};
+}
+
+Step Unwinder::step(Cursor& cursor, const StackMemory& memory, const CodeMap& code,
+                    UnwoundFrame& frame) {
+  if (cursor.region && cursor.region->cfi) {
+    BinaryCfi& binary = *cursor.region->cfi;
+    const ElfAddress address = cursor.region->to_elf(frame.address);
+    const Rule& rule = rules_.rule_for(binary, address);
+    if (rule.has_cfi) {
+      frame.function_start = frame.address - (address - rule.function_start);
+      // The kernel makes a handler return to the trampoline's first instruction, not after a call.
+      if (rule.is_signal_frame) frame.address = cursor.pc;
+      return rule.is_root ? Step::kAtRoot : apply(rule, cursor, memory, frame.cfa);
+    }
+    const ElfAddress entry = binary.entry_point();
+    if (entry.value != 0 && address - entry < kEntryCodeBytes) return Step::kAtRoot;
+  }
+  return architecture_.step_without_cfi(cursor, memory, code);
+}
+
+Step Unwinder::apply(const Rule& rule, Cursor& cursor, const StackMemory& memory,
+                     uint64_t& cfa) const {
+  Registers& registers = cursor.registers;
+  if (rule.cfa_is_expression) {
+    registers.set(architecture_.pc_register, cursor.pc.value);  // the rules of PLT stubs use it
+    const std::optional<uint64_t> result = evaluate_expression(
+        rule.section->bytes.subspan(rule.cfa_operand), registers, memory, std::nullopt);
+    if (!result) return Step::kStackEnded;
+    cfa = *result;
+  } else {
+    if (!registers.has(rule.cfa_register)) return Step::kFailed;
+    cfa = registers.get(rule.cfa_register) + rule.cfa_operand;
+  }
+
+  // Every rule speaks of the callee's registers, so none may change until all are read.
+  std::array<uint64_t, Rule::kMostRegisters> values;
+  uint32_t known = 0;
+  for (size_t i = 0; i < rule.register_count; ++i) {
+    const auto value = callers_value(rule, rule.registers[i], cfa, cursor, memory);
+    values[i] = value.value_or(0);
+    known |= uint32_t{value.has_value()} << i;
+  }
+  registers.set(architecture_.sp_register, cfa);
+  registers.forget(architecture_.pc_register);
+  for (size_t i = 0; i < rule.register_count; ++i) {
+    const unsigned number = rule.registers[i].number;
+    (known >> i & 1) ? registers.set(number, values[i]) : registers.forget(number);
+  }
+
+  if (!registers.has(rule.return_register)) return Step::kStackEnded;
+  cursor.pc = {registers.get(rule.return_register) & architecture_.code_address_mask};
+  cursor.pc_is_exact = rule.is_signal_frame;
+  return cursor.pc.value == 0 ? Step::kAtRoot : Step::kMoved;
+}
+
+}  // namespace sonde

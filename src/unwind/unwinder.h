@@ -1,0 +1,48 @@
+#pragma once
+
+#include <span>
+
+#include "unwind/architecture.h"
+#include "unwind/rule_cache.h"
+
+namespace sonde {
+
+struct UnwoundFrame {
+  RuntimeAddress address;              // for a caller, inside the call instruction
+  const CodeRegion* region = nullptr;  // null only for the innermost frame
+  // Together these identify one activation of a function. Each is 0 if unknown.
+  uint64_t cfa = 0;
+  RuntimeAddress function_start;
+};
+
+enum class WalkEnd : uint8_t {
+  kRoot,
+  kStackEnded,  // the copy of the stack was too short
+  kOtherStack,  // a signal handler ran on a stack of its own, and we have only that
+  kNoCaller,    // the unwind information is missing or wrong
+  kTooManyFrames,
+};
+
+struct Walk {
+  size_t frame_count = 0;
+  WalkEnd end = WalkEnd::kRoot;
+};
+
+// Walks stacks by their call frame information, and by frame pointers where there is none.
+class Unwinder {
+ public:
+  explicit Unwinder(Arch arch);
+
+  // Fills `frames`, innermost first, without allocating. `stack` starts at the stack pointer.
+  Walk walk(const Registers& registers, Bytes stack, const CodeMap& code,
+            std::span<UnwoundFrame> frames);
+
+ private:
+  Step step(Cursor& cursor, const StackMemory& memory, const CodeMap& code, UnwoundFrame& frame);
+  Step apply(const Rule& rule, Cursor& cursor, const StackMemory& memory, uint64_t& cfa) const;
+
+  const Architecture& architecture_;
+  RuleCache rules_;
+};
+
+}  // namespace sonde
