@@ -1,0 +1,113 @@
+#include "os/child.h"
+
+#include <sys/resource.h>
+#include <sys/socket.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include <algorithm>
+
+#include "base/clock.h"
+
+namespace sonde {
+namespace {
+
+constexpr int kNotRunnableStatus = 126;
+constexpr int kNotFoundStatus = 127;
+
+std::vector<std::string> environment_with(const std::vector<std::string>& settings) {
+  std::vector<std::string> environment;
+  for (char** entry = environ; *entry; ++entry) environment.emplace_back(*entry);
+  for (const std::string& setting : settings) {
+    const std::string prefix = setting.substr(0, setting.find('=') + 1);
+    std::erase_if(environment, [&](const std::string& entry) { return entry.starts_with(prefix); });
+    environment.push_back(setting);
+  }
+  return environment;
+}
+
+std::vector<char*> as_c_strings(std::vector<std::string>& strings) {
+  std::vector<char*> pointers(strings.size() + 1);
+  std::ranges::transform(strings, pointers.begin(), [](std::string& text) { return text.data(); });
+  return pointers;
+}
+
+[[noreturn]] void exec_when_released(int channel, char** arguments, char** environment) {
+  char go = 0;
+  if (TEMP_FAILURE_RETRY(read(channel, &go, 1)) == 1) {
+    environ = environment;  // so that a PATH=... setting guides the search
+    execvp(arguments[0], arguments);
+    const int error = errno;
+    send(channel, &error, sizeof error, MSG_NOSIGNAL);
+  }
+  _exit(kNotFoundStatus);
+}
+
+int64_t timeval_ns(timeval time) { return time.tv_sec * kNsPerSecond + time.tv_usec * kNsPerUs; }
+
+}  // namespace
+
+Child::Child(const Command& command, const SignalInbox& signals) : program_(command.arguments[0]) {
+  // Other threads may hold the allocator's lock at the fork, so the child must not allocate.
+  std::vector<std::string> arguments = command.arguments;
+  std::vector<std::string> environment = environment_with(command.settings);
+  std::vector<char*> c_arguments = as_c_strings(arguments);
+  std::vector<char*> c_environment = as_c_strings(environment);
+
+  int ends[2];
+  if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) != 0) {
+    fail("cannot start {}: {}", program_, errno_text());
+  }
+  channel_ = UniqueFd(ends[0]);
+  const UniqueFd childs_end(ends[1]);
+  pid_ = fork();
+  if (pid_ < 0) fail("cannot start {}: {}", program_, errno_text());
+  if (pid_ == 0) {
+    channel_.reset();
+    signals.restore_original_state();
+    exec_when_released(childs_end.get(), c_arguments.data(), c_environment.data());
+  }
+}
+
+Child::~Child() {
+  if (!channel_) return;
+  channel_.reset();
+  waitpid(pid_, nullptr, 0);
+}
+
+void Child::release() {
+  send(channel_.get(), "", 1, MSG_NOSIGNAL);
+  int error = 0;
+  if (TEMP_FAILURE_RETRY(read(channel_.get(), &error, sizeof error)) != sizeof error) {
+    channel_.reset();
+    return;
+  }
+  std::string cause = errno_text(error);
+  if (error == ENOENT && program_.find('/') == std::string::npos) {
+    const bool is_here = access(program_.c_str(), X_OK) == 0;
+    cause =
+        is_here ? fmt::format("not on PATH; did you mean ./{}?", program_) : "command not found";
+  } else if (error == ENOENT && access(program_.c_str(), F_OK) == 0) {
+    cause = "its interpreter or dynamic loader is missing";
+  }
+  throw LaunchError(fmt::format("cannot run {}: {}", program_, cause),
+                    error == ENOENT ? kNotFoundStatus : kNotRunnableStatus);
+}
+
+void Child::send_signal(int number) const {
+  if (!outcome_) kill(pid_, number);
+}
+
+std::optional<Outcome> Child::outcome() {
+  int status = 0;
+  rusage usage{};
+  if (!outcome_ && wait4(pid_, &status, WNOHANG, &usage) == pid_) {
+    outcome_ = Outcome{.exit_code = WIFEXITED(status) ? WEXITSTATUS(status) : 0,
+                       .signal = WIFSIGNALED(status) ? WTERMSIG(status) : 0,
+                       .user_ns = timeval_ns(usage.ru_utime),
+                       .system_ns = timeval_ns(usage.ru_stime)};
+  }
+  return outcome_;
+}
+
+}  // namespace sonde

@@ -1,0 +1,48 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "base/error.h"
+#include "base/file.h"
+#include "base/outcome.h"
+#include "os/signal_inbox.h"
+
+namespace sonde {
+
+struct Command {
+  std::vector<std::string> arguments;
+  std::vector<std::string> settings;  // "NAME=value", on top of our environment
+};
+
+class LaunchError : public Error {
+ public:
+  LaunchError(const std::string& message, int status) : Error(message), shell_status(status) {}
+  int shell_status;  // 127 if not found, 126 if not runnable
+};
+
+// A program that is forked and then held before its exec, so that recording can be set up first.
+// If it is never released, it never runs.
+class Child {
+ public:
+  Child(const Command& command, const SignalInbox& signals);
+  Child(const Child&) = delete;
+  Child& operator=(const Child&) = delete;
+  ~Child();
+
+  int32_t pid() const { return pid_; }
+  // Returns once the exec has happened. Throws LaunchError if it failed.
+  void release();
+  void send_signal(int number) const;
+  // Does not wait. Nothing while it runs.
+  std::optional<Outcome> outcome();
+
+ private:
+  std::string program_;
+  int32_t pid_ = 0;
+  UniqueFd channel_;  // a byte releases it; it answers with an errno, or by closing on exec
+  std::optional<Outcome> outcome_;
+};
+
+}  // namespace sonde

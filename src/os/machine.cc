@@ -1,0 +1,70 @@
+#include "os/machine.h"
+
+#include <fmt/core.h>
+#include <sched.h>
+#include <sys/resource.h>
+#include <sys/syscall.h>
+#include <sys/utsname.h>
+#include <unistd.h>
+
+#include "base/file.h"
+#include "base/text.h"
+
+namespace sonde {
+
+MachineIdentity this_machine() {
+  utsname names{};
+  uname(&names);
+  return {names.nodename, names.release, names.machine};
+}
+
+std::vector<int> parse_cpu_list(std::string_view list) {
+  std::vector<int> cpus;
+  for (list = trim(list); !list.empty();) {
+    std::string_view range = take_until(list, ',');
+    const std::optional<int> first = parse_integer<int>(take_until(range, '-'));
+    if (!first) continue;
+    const int last = parse_integer<int>(range).value_or(*first);
+    for (int cpu = *first; cpu <= last; ++cpu) cpus.push_back(cpu);
+  }
+  return cpus;
+}
+
+std::vector<int> online_cpus() {
+  const std::optional<std::string> list = read_file("/sys/devices/system/cpu/online");
+  return parse_cpu_list(list ? *list : fmt::format("0-{}", sysconf(_SC_NPROCESSORS_ONLN) - 1));
+}
+
+std::optional<int64_t> kernel_setting(std::string_view name) {
+  const auto text = read_file(fmt::format("/proc/sys/kernel/{}", name));
+  return text ? parse_integer<int64_t>(trim(*text)) : std::nullopt;
+}
+
+bool has_hybrid_cores() { return access("/sys/bus/event_source/devices/cpu_atom", F_OK) == 0; }
+
+uint64_t raise_open_file_limit() {
+  rlimit limit{};
+  getrlimit(RLIMIT_NOFILE, &limit);
+  for (const rlim_t wanted : {rlim_t{1} << 20, limit.rlim_max}) {
+    const rlimit raised{wanted, wanted};
+    if (wanted >= limit.rlim_max && setrlimit(RLIMIT_NOFILE, &raised) == 0) return wanted;
+  }
+  return limit.rlim_cur;
+}
+
+// Since Linux 6.12, a thread with a shorter slice preempts the others. Older kernels ignore it.
+void request_prompt_wakeups() {
+  struct {
+    uint32_t size = 48;
+    uint32_t policy = SCHED_OTHER;
+    uint64_t flags = 0;
+    int32_t nice = getpriority(PRIO_PROCESS, 0);
+    uint32_t priority = 0;
+    uint64_t slice_ns = 100'000;
+    uint64_t deadline_ns = 0;
+    uint64_t period_ns = 0;
+  } const attributes;
+  if (sched_getscheduler(0) == SCHED_OTHER) syscall(SYS_sched_setattr, 0, &attributes, 0);
+}
+
+}  // namespace sonde

@@ -1,0 +1,35 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace sonde {
+
+struct MachineIdentity {
+  std::string host_name;
+  std::string kernel_release;
+  std::string arch_name;
+};
+MachineIdentity this_machine();
+
+// Every CPU that a program could run on. Our own affinity says nothing about that.
+std::vector<int> online_cpus();
+// Reads a list such as "0-3,8".
+std::vector<int> parse_cpu_list(std::string_view list);
+
+// A number under /proc/sys/kernel.
+std::optional<int64_t> kernel_setting(std::string_view name);
+
+// True where big and small cores have different counters.
+bool has_hybrid_cores();
+
+// Raises our limit on open files as far as we may, and returns it.
+uint64_t raise_open_file_limit();
+
+// Asks the scheduler to run the calling thread soon after it wakes. It needs no privilege.
+void request_prompt_wakeups();
+
+}  // namespace sonde

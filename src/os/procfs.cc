@@ -1,0 +1,106 @@
+#include "os/procfs.h"
+
+#include <dirent.h>
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <map>
+
+#include "base/file.h"
+#include "base/text.h"
+
+namespace sonde {
+namespace {
+
+std::vector<int32_t> list_numbered_entries(const std::string& path) {
+  std::vector<int32_t> numbers;
+  if (DIR* directory = opendir(path.c_str())) {
+    while (const dirent* entry = readdir(directory)) {
+      if (const auto number = parse_integer<int32_t>(entry->d_name)) numbers.push_back(*number);
+    }
+    closedir(directory);
+  }
+  return numbers;
+}
+
+std::string read_task_file(int32_t tid, std::string_view name) {
+  return read_file(fmt::format("/proc/{}/{}", tid, name)).value_or("");
+}
+
+MemoryMapping parse_mapping(std::string_view line) {
+  const auto hex = [](std::string_view text) {
+    return parse_integer<uint64_t>(text, 16).value_or(0);
+  };
+  MemoryMapping mapping;
+  mapping.range.begin = {hex(take_until(line, '-'))};
+  mapping.range.end = {hex(take_word(line))};
+  mapping.executable = contains(take_word(line), "x");
+  mapping.file_offset = {hex(take_word(line))};
+  take_word(line);  // the device
+  mapping.inode = parse_integer<uint64_t>(take_word(line)).value_or(0);
+  mapping.path = trim(line);
+  return mapping;
+}
+
+}  // namespace
+
+std::optional<TaskStatus> read_task_status(int32_t tid) {
+  TaskStatus status;
+  for_each_line(read_task_file(tid, "status"), [&](std::string_view line) {
+    const std::string_view key = take_until(line, ':');
+    const int32_t number = parse_integer<int32_t>(trim(line)).value_or(0);
+    if (key == "Name") status.name = trim(line);
+    if (key == "State") status.is_zombie = trim(line).starts_with('Z');
+    if (key == "Tgid") status.pid = number;
+    if (key == "PPid") status.parent_pid = number;
+    if (key == "Threads") status.thread_count = number;
+  });
+  return status.pid == 0 ? std::nullopt : std::optional(status);
+}
+
+bool process_is_running(int32_t pid) {
+  const std::optional<TaskStatus> status = read_task_status(pid);
+  return status && !status->process_has_ended();
+}
+
+std::vector<int32_t> list_processes() { return list_numbered_entries("/proc"); }
+
+std::vector<int32_t> list_threads(int32_t pid) {
+  return list_numbered_entries(fmt::format("/proc/{}/task", pid));
+}
+
+std::vector<int32_t> list_process_trees(const std::vector<int32_t>& roots) {
+  std::map<int32_t, std::vector<int32_t>> children;
+  for (const int32_t pid : list_processes()) {
+    if (const auto status = read_task_status(pid)) children[status->parent_pid].push_back(pid);
+  }
+  std::vector<int32_t> found;
+  const auto add_new = [&](const std::vector<int32_t>& pids) {
+    for (const int32_t pid : pids) {
+      if (std::ranges::find(found, pid) == found.end()) found.push_back(pid);
+    }
+  };
+  add_new(roots);
+  for (size_t next = 0; next < found.size();) add_new(children[found[next++]]);
+  return found;
+}
+
+std::vector<std::string> read_arguments(int32_t pid) {
+  const std::string text = read_task_file(pid, "cmdline");
+  std::vector<std::string> arguments;
+  for (std::string_view rest = text; !rest.empty();) arguments.emplace_back(take_until(rest, '\0'));
+  return arguments;
+}
+
+// A main thread that has ended shows no mappings, but the others still do.
+std::vector<MemoryMapping> read_mappings(int32_t pid) {
+  std::vector<MemoryMapping> mappings;
+  for (const int32_t tid : list_threads(pid)) {
+    for_each_line(read_task_file(tid, "maps"),
+                  [&](std::string_view line) { mappings.push_back(parse_mapping(line)); });
+    if (!mappings.empty()) break;
+  }
+  return mappings;
+}
+
+}  // namespace sonde

@@ -1,0 +1,43 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "base/address.h"
+
+// What /proc says about tasks. A task can end at any moment, so missing files are no error.
+
+namespace sonde {
+
+struct TaskStatus {
+  std::string name;
+  int32_t pid = 0;
+  int32_t parent_pid = 0;
+  bool is_zombie = false;
+  int32_t thread_count = 0;
+
+  // The main thread can end before the others.
+  bool process_has_ended() const { return is_zombie && thread_count <= 1; }
+};
+std::optional<TaskStatus> read_task_status(int32_t tid);
+bool process_is_running(int32_t pid);
+
+std::vector<int32_t> list_processes();
+std::vector<int32_t> list_threads(int32_t pid);
+// `roots`, and then their descendants, each once.
+std::vector<int32_t> list_process_trees(const std::vector<int32_t>& roots);
+
+std::vector<std::string> read_arguments(int32_t pid);
+
+struct MemoryMapping {
+  Range<RuntimeAddress> range;
+  FileOffset file_offset;
+  bool executable = false;
+  uint64_t inode = 0;
+  std::string path;
+};
+std::vector<MemoryMapping> read_mappings(int32_t pid);
+
+}  // namespace sonde

@@ -1,0 +1,183 @@
+#include "source/perf/data_metadata.h"
+
+#include <algorithm>
+
+#include "base/byte_reader.h"
+#include "base/clock.h"
+#include "base/error.h"
+#include "base/text.h"
+#include "os/machine.h"
+#include "source/perf/event_names.h"
+#include "source/perf/simpleperf_symbols.h"
+
+namespace sonde {
+namespace {
+
+enum Feature : uint64_t {
+  kBuildIds = 2,
+  kHostName = 3,
+  kKernelRelease = 4,
+  kArchName = 6,
+  kCommandLine = 11,
+  kEventNames = 12,
+  kClockReference = 29,
+  kSimpleperfFiles = 128,
+  kSimpleperfSettings = 129,
+  kSimpleperfFilesAsProtobuf = 132,
+};
+
+constexpr uint16_t kBuildIdHasSize = 1U << 15;
+constexpr uint64_t kUpdateOfName = 2;
+
+std::string read_counted_string(ByteReader& reader) {
+  return std::string(text_before_nul(reader.take(reader.u32())));
+}
+
+SampledEvent describe_event(const perf_event_attr& attributes, std::string name) {
+  const EventCode code{attributes.type, attributes.config};
+  SampledEvent event{.name = name.empty() ? event_name_from_code(code) : std::move(name)};
+  const auto rate_or_period = static_cast<int64_t>(attributes.sample_period);
+  if (rate_or_period <= 0) return event;
+  if (code.is_clock() || (code.is_cycles() && attributes.freq)) {
+    event.cpu_time =
+        code.is_clock() ? SampledEvent::CpuTime::kPeriod : SampledEvent::CpuTime::kEstimated;
+    event.interval_ns = attributes.freq ? kNsPerSecond / rate_or_period : rate_or_period;
+  }
+  return event;
+}
+
+// Two events must not both count the same time. Cycles events may be several, one for each kind
+// of core.
+void keep_one_measure_of_cpu(std::vector<SampledEvent>& events) {
+  const auto clock =
+      std::ranges::find(events, SampledEvent::CpuTime::kPeriod, &SampledEvent::cpu_time);
+  if (clock == events.end()) return;
+  for (SampledEvent& event : events) {
+    if (&event != &*clock) event = {.name = event.name};
+  }
+}
+
+}  // namespace
+
+void DataMetadata::add_event(Bytes attributes, Bytes ids) {
+  Described& event = events_.emplace_back();
+  std::memcpy(&event.attributes, attributes.data(),
+              std::min(attributes.size(), sizeof event.attributes));
+  for (ByteReader reader(ids); reader.remaining() >= 8;) event.ids.push_back(reader.u64());
+}
+
+void DataMetadata::add_feature(uint64_t feature, Bytes bytes) {
+  ByteReader reader(bytes);
+  switch (feature) {
+    case kHostName: host_name_ = read_counted_string(reader); break;
+    case kKernelRelease: kernel_release_ = read_counted_string(reader); break;
+    case kArchName: info_.arch_name = read_counted_string(reader); break;
+    case kCommandLine: read_command_line(bytes); break;
+    case kEventNames: read_event_names(bytes); break;
+    case kSimpleperfSettings: read_simpleperf_settings(bytes); break;
+    case kSimpleperfFiles: read_simpleperf_files(bytes, info_); break;
+    case kSimpleperfFilesAsProtobuf: read_simpleperf_protobuf_files(bytes, info_); break;
+    case kClockReference: {
+      reader.skip(8);  // a version, and the clock's id
+      const uint64_t unix_ns = reader.u64();
+      info_.unix_minus_clock_ns = static_cast<int64_t>(unix_ns - reader.u64());
+      break;
+    }
+    case kBuildIds:
+      while (!reader.at_end()) {
+        const size_t size = ByteReader(reader).read<perf_event_header>().size;
+        add_build_id(reader.take(size));
+      }
+      break;
+    default: break;
+  }
+}
+
+void DataMetadata::add_build_id(Bytes record) {
+  ByteReader reader(record);
+  const auto header = reader.read<perf_event_header>();
+  reader.i32();  // the pid of a guest machine
+  const Bytes field = reader.take(24);
+  const size_t size = header.misc & kBuildIdHasSize ? std::min<size_t>(field[20], 20) : 20;
+  const std::string build_id = to_hex(field.first(size));
+  if (build_id.find_first_not_of('0') == std::string::npos) return;
+  info_.build_ids.emplace(text_before_nul(reader.take_rest()), build_id);
+}
+
+void DataMetadata::update_event(Bytes body) {
+  ByteReader reader(body);
+  if (reader.u64() != kUpdateOfName) return;
+  const uint64_t id = reader.u64();
+  for (Described& event : events_) {
+    if (std::ranges::count(event.ids, id) != 0) event.name = text_before_nul(reader.take_rest());
+  }
+}
+
+void DataMetadata::read_event_names(Bytes bytes) {
+  ByteReader reader(bytes);
+  const uint32_t count = reader.u32();
+  const uint32_t attributes_bytes = reader.u32();
+  for (size_t index = 0; index < std::min<size_t>(count, events_.size()); ++index) {
+    reader.skip(attributes_bytes);
+    const uint32_t id_count = reader.u32();
+    events_[index].name = read_counted_string(reader);
+    reader.take_array(id_count, sizeof(uint64_t));
+  }
+}
+
+void DataMetadata::read_command_line(Bytes bytes) {
+  ByteReader reader(bytes);
+  for (uint32_t left = reader.u32(); left > 1; --left) {
+    if (read_counted_string(reader) != "--") continue;
+    info_.name = base_name(read_counted_string(reader));
+    return;
+  }
+}
+
+// Pairs of strings. One has a line "NAME,TYPE,CONFIG" for each kind of event.
+void DataMetadata::read_simpleperf_settings(Bytes bytes) {
+  for (std::string_view rest = as_text(bytes); !rest.empty();) {
+    const std::string_view key = take_until(rest, '\0');
+    const std::string_view value = take_until(rest, '\0');
+    if (key == "app_package_name") info_.name = value;
+    if (key != "event_type_info") continue;
+    for_each_line(value, [&](std::string_view line) {
+      const std::string_view name = take_until(line, ',');
+      const std::optional<uint32_t> type = parse_integer<uint32_t>(take_until(line, ','));
+      for (Described& event : events_) {
+        if (type == event.attributes.type &&
+            parse_integer<uint64_t>(line) == event.attributes.config) {
+          event.name = name;
+        }
+      }
+    });
+  }
+}
+
+SourceInfo DataMetadata::finish(RecordLayouts& layouts) {
+  for (const Described& described : events_) {
+    const perf_event_attr& attributes = described.attributes;
+    const SampledEvent event = describe_event(attributes, described.name);
+    const auto same_name = std::ranges::find(info_.events, event.name, &SampledEvent::name);
+    const auto event_index = static_cast<uint32_t>(same_name - info_.events.begin());
+    if (same_name == info_.events.end()) info_.events.push_back(event);
+    const size_t layout_index = layouts.add({attributes, event_index});
+    for (const uint64_t id : described.ids) layouts.add_id(id, layout_index);
+
+    info_.has_switches |= attributes.context_switch != 0;
+    if (EventCode{attributes.type, attributes.config} == kDummyEvent) continue;
+    info_.has_cpus |= (attributes.sample_type & PERF_SAMPLE_CPU) != 0;
+    info_.kernel_sampled |= !attributes.exclude_kernel;
+  }
+  keep_one_measure_of_cpu(info_.events);
+
+  const MachineIdentity here = this_machine();
+  if (!kernel_release_.empty()) {
+    const bool is_here = host_name_ == here.host_name && kernel_release_ == here.kernel_release;
+    info_.where = is_here ? RecordedWhere::kThisMachine : RecordedWhere::kElsewhere;
+    info_.system = "Linux " + kernel_release_;
+  }
+  return std::move(info_);
+}
+
+}  // namespace sonde

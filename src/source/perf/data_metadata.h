@@ -1,0 +1,42 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "event/source_info.h"
+#include "source/perf/record_layouts.h"
+
+namespace sonde {
+
+// What a perf.data says about its recording. A file keeps this in its header and in "feature"
+// sections; a pipe sends it as records ahead of the data.
+class DataMetadata {
+ public:
+  // Each throws if `bytes` is malformed.
+  void add_event(Bytes attributes, Bytes ids);
+  void add_feature(uint64_t feature, Bytes bytes);
+  void add_build_id(Bytes record);
+  void update_event(Bytes body);
+
+  bool has_events() const { return !events_.empty(); }
+  // Fills `layouts` too.
+  SourceInfo finish(RecordLayouts& layouts);
+
+ private:
+  struct Described {
+    perf_event_attr attributes{};
+    std::vector<uint64_t> ids;
+    std::string name;
+  };
+
+  void read_event_names(Bytes bytes);
+  void read_command_line(Bytes bytes);
+  void read_simpleperf_settings(Bytes bytes);
+
+  std::vector<Described> events_;
+  SourceInfo info_;
+  std::string host_name_;
+  std::string kernel_release_;
+};
+
+}  // namespace sonde

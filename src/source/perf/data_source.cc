@@ -1,0 +1,193 @@
+#include "source/perf/data_source.h"
+
+#include <unistd.h>
+
+#include "base/decompress.h"
+#include "base/error.h"
+#include "os/machine.h"
+#include "source/perf/data_header.h"
+#include "source/perf/record_merger.h"
+#include "source/perf/record_splitter.h"
+
+namespace sonde {
+namespace {
+
+constexpr std::string_view kPerfMagic = "PERFILE2";
+constexpr std::string_view kBigEndianPerfMagic = "2ELIFREP";
+constexpr size_t kPipeHeaderBytes = 16;
+
+// The records that perf itself writes among the kernel's.
+enum ToolRecord : uint32_t {
+  kEventRecord = 64,
+  kTracingDataRecord = 66,
+  kBuildIdRecord = 67,
+  kFinishedRoundRecord = 68,
+  kAuxTraceRecord = 71,
+  kEventUpdateRecord = 78,
+  kFeatureRecord = 80,
+  kCompressedRecord = 81,
+  kAlignedCompressedRecord = 83,
+};
+
+// For files that never mark a round, such as simpleperf's.
+constexpr size_t kMostHeldChunks = 512 * kMiB / RecordSplitter::kChunkBytes;
+
+class PerfDataReader {
+ public:
+  PerfDataReader(const PerfDataOptions& options, EventSink& sink, Diagnostics& diagnostics)
+      : options_(options), sink_(sink), diagnostics_(diagnostics) {}
+
+  void read_pipe(InputFile& input) {
+    std::array<uint8_t, kPipeHeaderBytes> header{};
+    input.read(header);
+    RecordSplitter records([&](std::span<uint8_t> buffer) { return input.read(buffer); });
+    const std::string problem = read_records(records, input.size_bytes());
+    finish(problem, kPipeHeaderBytes + records.consumed_bytes());
+  }
+
+  void read_file(int fd) {
+    const DataSection section = read_data_header(fd, metadata_, diagnostics_);
+    uint64_t left_bytes = section.size != 0 ? section.size : UINT64_MAX;
+    lseek(fd, static_cast<off_t>(std::min(section.offset, file_size(fd))), SEEK_SET);
+    RecordSplitter records([&](std::span<uint8_t> buffer) {
+      const auto count =
+          read_fully(fd, buffer.first(std::min<uint64_t>(buffer.size(), left_bytes)));
+      if (!count) fail("{}", errno_text());
+      left_bytes -= *count;
+      return *count;
+    });
+    std::string problem = read_records(records, file_size(fd));
+    if (section.size == 0) {
+      problem = "it is truncated, since its writer never finished it";
+    } else if (problem.empty() && left_bytes != 0) {
+      problem = "it is truncated";
+    }
+    finish(problem, section.offset + records.consumed_bytes());
+  }
+
+ private:
+  // Returns what stopped it early, if anything did.
+  std::string read_records(RecordSplitter& records, uint64_t total_bytes) {
+    try {
+      uint64_t reported_bytes = 0;
+      while (const std::optional<Bytes> record = records.next()) {
+        handle(*record, records);
+        if (options_.on_progress && records.consumed_bytes() - reported_bytes > kMiB) {
+          reported_bytes = records.consumed_bytes();
+          options_.on_progress(reported_bytes, total_bytes);
+        }
+      }
+    } catch (const Error& error) {
+      return fmt::format("it is damaged: {}", error.what());
+    }
+    const bool is_cut = records.has_partial_record() || unpacked_.has_partial_record();
+    return is_cut ? "it is truncated in the middle of a record" : "";
+  }
+
+  void handle(Bytes record, RecordSplitter& origin) {
+    const uint32_t type = header_of(record.data()).type;
+    if (type < kEventRecord) return push(record, origin);
+    ByteReader reader(record.subspan(sizeof(perf_event_header)));
+    switch (type) {
+      case kEventRecord: {
+        const size_t size = ByteReader(reader).u64() >> 32;  // it follows the event's type
+        const Bytes attributes = reader.take(size != 0 ? size : PERF_ATTR_SIZE_VER0);
+        return metadata_.add_event(attributes, reader.take_rest());
+      }
+      case kFeatureRecord: {
+        const uint64_t feature = reader.u64();
+        return metadata_.add_feature(feature, reader.take_rest());
+      }
+      case kBuildIdRecord: return metadata_.add_build_id(record);
+      case kEventUpdateRecord: return metadata_.update_event(reader.take_rest());
+      case kTracingDataRecord: return origin.skip(reader.u32());
+      case kAuxTraceRecord: return origin.skip(reader.u64());
+      case kCompressedRecord: return unpack(reader.take_rest(), origin);
+      case kAlignedCompressedRecord: return unpack(reader.take(reader.u64()), origin);
+      case kFinishedRoundRecord: return finish_round();
+      default: return;
+    }
+  }
+
+  // All compressed records are one stream, and a record inside it may span two of them.
+  void unpack(Bytes compressed, const RecordSplitter& origin) {
+    if (&origin == &unpacked_) fail("a compressed record holds another");
+    zstd_.feed(compressed);
+    while (const std::optional<Bytes> record = unpacked_.next()) handle(*record, unpacked_);
+  }
+
+  void push(Bytes record, const RecordSplitter& origin) {
+    if (!merger_) begin();
+    if (origin.chunk().get() != current_chunk_) {
+      current_chunk_ = origin.chunk().get();
+      merger_->start_buffer(origin.chunk());
+      if (merger_->held_buffer_count() > kMostHeldChunks) merger_->release_oldest_buffer();
+    }
+    merger_->push(record);
+  }
+
+  // A round is one pass of perf over all rings, so two rounds in turn act as two rings.
+  void finish_round() {
+    if (!merger_) return;
+    merger_->finish_read(round_count_++ % 2);
+    merger_->release();
+  }
+
+  void begin() {
+    if (!metadata_.has_events()) fail("it describes no events");
+    SourceInfo info = metadata_.finish(layouts_);
+    if (!options_.arch_name.empty()) info.arch_name = options_.arch_name;
+    if (info.arch_name.empty()) info.arch_name = this_machine().arch_name;
+    sink_.begin(info);
+    merger_.emplace(layouts_, arch_from_name(info.arch_name), 2, diagnostics_,
+                    [this](const Event& event, const RecordStamp&) { sink_.on_event(event); });
+  }
+
+  void finish(const std::string& problem, uint64_t stop_offset) {
+    if (!merger_ && !metadata_.has_events() && !problem.empty()) fail("{}", problem);
+    if (!merger_) begin();
+    merger_->finish();
+    if (problem.empty()) return;
+    diagnostics_.note(fmt::format(
+        "Warning: reading the recording stopped at byte {}: {}. What came before is here.",
+        stop_offset, problem));
+  }
+
+  const PerfDataOptions& options_;
+  EventSink& sink_;
+  Diagnostics& diagnostics_;
+  DataMetadata metadata_;
+  RecordLayouts layouts_;
+  ZstdStream zstd_;
+  RecordSplitter unpacked_{[this](std::span<uint8_t> buffer) { return zstd_.read(buffer); }};
+  std::optional<RecordMerger> merger_;
+  const Blob* current_chunk_ = nullptr;
+  size_t round_count_ = 0;
+};
+
+}  // namespace
+
+bool looks_like_perf_data(InputFile& input) {
+  const std::string_view magic = input.peek(kPerfMagic.size());
+  return magic == kPerfMagic || magic == kBigEndianPerfMagic;
+}
+
+void read_perf_data(InputFile& input, const PerfDataOptions& options, EventSink& sink,
+                    Diagnostics& diagnostics) {
+  try {
+    const std::string_view start = input.peek(kPipeHeaderBytes);
+    if (start.starts_with(kBigEndianPerfMagic)) fail("it was recorded on a big-endian machine");
+    if (start.size() < kPipeHeaderBytes)
+      fail("it ends at byte {}, inside the header", start.size());
+    PerfDataReader reader(options, sink, diagnostics);
+    if (load_unaligned<uint64_t>(&as_bytes(start)[kPerfMagic.size()]) == kPipeHeaderBytes) {
+      reader.read_pipe(input);
+    } else {
+      reader.read_file(input.to_seekable().get());
+    }
+  } catch (const Error& error) {
+    fail("cannot import {}: {}", input.name(), error.what());
+  }
+}
+
+}  // namespace sonde

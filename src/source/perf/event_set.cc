@@ -1,0 +1,120 @@
+#include "source/perf/event_set.h"
+
+#include <sys/ioctl.h>
+#include <unistd.h>
+
+#include <algorithm>
+
+#include "base/error.h"
+#include "os/machine.h"
+#include "os/procfs.h"
+#include "source/perf/perf_syscall.h"
+
+namespace sonde {
+namespace {
+
+// A new thread escapes a scan only if its parent was not attached yet, so few scans are needed
+// even where threads never stop coming.
+constexpr int kMostScans = 4;
+
+[[noreturn]] void fail_to_attach(int32_t pid, int error, size_t fds_per_thread) {
+  if (error == EMFILE) {
+    fail(
+        "cannot attach to process {}: its {} threads need {} open files each, and the limit is {}; "
+        "raise `ulimit -n`",
+        pid, list_threads(pid).size(), fds_per_thread, raise_open_file_limit());
+  }
+  if (error == EACCES || error == EPERM) {
+    fail(
+        "cannot attach to process {}: permission denied. It is another user's, or has made itself "
+        "non-dumpable; run sonde as root",
+        pid);
+  }
+  fail("cannot attach to process {}: {}", pid, errno_text(error));
+}
+
+}  // namespace
+
+EventSet::EventSet(const SamplingPlan& plan, const RingSet& rings) : plan_(plan), rings_(rings) {
+  for (uint32_t index = 0; index < plan.entries.size(); ++index) {
+    layouts_.add({plan.entries[index].attributes, index});
+  }
+}
+
+int EventSet::open_for(int32_t tid, bool from_exec) {
+  for (size_t index = 0; index < plan_.entries.size(); ++index) {
+    perf_event_attr attributes = plan_.entries[index].attributes;
+    attributes.enable_on_exec = from_exec;
+    attributes.inherit = tid != -1;
+    attributes.exclude_idle = tid == -1 && attributes.type == PERF_TYPE_SOFTWARE;
+    for (const RingSet::Member& ring : rings_.members()) {
+      UniqueFd fd = open_perf_event(attributes, tid, ring.cpu);
+      uint64_t id = 0;
+      if (!fd || ioctl(fd.get(), PERF_EVENT_IOC_SET_OUTPUT, ring.fd.get()) != 0 ||
+          ioctl(fd.get(), PERF_EVENT_IOC_ID, &id) != 0) {
+        return errno;
+      }
+      layouts_.add_id(id, index);
+      fds_.push_back(std::move(fd));
+    }
+  }
+  return 0;
+}
+
+void EventSet::follow_from_exec(int32_t pid) {
+  if (const int error = open_for(pid, true)) fail_to_open_perf_events(error);
+}
+
+void EventSet::attach(const std::vector<int32_t>& pids, Diagnostics& diagnostics) {
+  raise_open_file_limit();
+  // We may be among the descendants, and would record ourselves recording.
+  HashSet<int32_t> seen_tids;
+  for (const int32_t tid : list_threads(getpid())) seen_tids.insert(tid);
+
+  for (size_t scan = 0, count_before = 0; scan < kMostScans && count_before != seen_tids.size();
+       ++scan) {
+    count_before = seen_tids.size();
+    for (const int32_t pid : list_process_trees(pids)) {
+      for (const int32_t tid : list_threads(pid)) {
+        const int error = seen_tids.insert(tid).second ? open_for(tid, false) : 0;
+        if (error == 0 || error == ESRCH) continue;
+        if (error == EMFILE || std::ranges::count(pids, pid) != 0) {
+          fail_to_attach(pid, error, plan_.entries.size() * rings_.members().size());
+        }
+        diagnostics.note(
+            fmt::format("Child process {} was not recorded: {}.", pid, errno_text(error)));
+      }
+    }
+  }
+}
+
+void EventSet::follow_everything() {
+  const int error = open_for(-1, false);
+  if (error == EACCES || error == EPERM) {
+    fail(
+        "cannot record the whole system: kernel.perf_event_paranoid is {}; run sonde as root, or "
+        "set it to 0",
+        kernel_setting("perf_event_paranoid").value_or(2));
+  }
+  if (error != 0) fail_to_open_perf_events(error);
+}
+
+void EventSet::enable() const {
+  for (const UniqueFd& fd : fds_) ioctl(fd.get(), PERF_EVENT_IOC_ENABLE, 0);
+}
+
+void EventSet::disable() const {
+  for (const UniqueFd& fd : fds_) ioctl(fd.get(), PERF_EVENT_IOC_DISABLE, 0);
+}
+
+uint64_t EventSet::close() {
+  uint64_t lost = 0;
+  for (const UniqueFd& fd : fds_) {
+    uint64_t count_and_lost[2] = {};
+    if (read(fd.get(), count_and_lost, sizeof count_and_lost) > 0) lost += count_and_lost[1];
+  }
+  fds_.clear();
+  return lost;
+}
+
+}  // namespace sonde

@@ -1,0 +1,41 @@
+#pragma once
+
+#include <vector>
+
+#include "source/perf/record_layouts.h"
+#include "source/perf/ring_set.h"
+#include "source/perf/sampling_plan.h"
+
+namespace sonde {
+
+// The open events: one for each planned event, CPU and followed thread. A thread's new threads
+// and children inherit its events.
+class EventSet {
+ public:
+  EventSet(const SamplingPlan& plan, const RingSet& rings);
+
+  const RecordLayouts& layouts() const { return layouts_; }
+
+  // Recording starts with the process's next exec.
+  void follow_from_exec(int32_t pid);
+  // Every thread of these processes and of their descendants. None of them is stopped.
+  void attach(const std::vector<int32_t>& pids, Diagnostics& diagnostics);
+  void follow_everything();
+
+  // The last two start disabled.
+  void enable() const;
+  void disable() const;
+  // Closes the events, and returns how many records the kernel says that they lost.
+  uint64_t close();
+
+ private:
+  // Returns an errno, or 0.
+  int open_for(int32_t tid, bool from_exec);
+
+  const SamplingPlan& plan_;
+  const RingSet& rings_;
+  RecordLayouts layouts_;
+  std::vector<UniqueFd> fds_;
+};
+
+}  // namespace sonde

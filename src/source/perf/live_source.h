@@ -1,0 +1,50 @@
+#pragma once
+
+#include <optional>
+
+#include "source/perf/duplicate_filter.h"
+#include "source/perf/event_set.h"
+#include "source/perf/record_merger.h"
+#include "source/perf/ring_reader.h"
+
+namespace sonde {
+
+// Records with perf events. The sink is called only from the thread that calls this.
+class LiveSource {
+ public:
+  // Throws if this machine cannot record what is asked.
+  LiveSource(const SamplingRequest& request, EventSink& sink, Diagnostics& diagnostics);
+
+  // Stops following any earlier program.
+  void follow_from_exec(int32_t pid);
+  // For running processes and their descendants, or for the whole system if there are no `pids`.
+  // Preparing takes long if there are many threads, and records nothing yet.
+  void prepare_to_attach(const std::vector<int32_t>& pids);
+  void start_attached(const std::vector<int32_t>& pids);
+
+  // Readable when `deliver` has work.
+  int ready_fd() const { return reader_.ready_fd(); }
+  void deliver();
+  // Stops recording, and delivers all that is left.
+  void finish();
+
+ private:
+  void take_in(const std::shared_ptr<const Batch>& batch);
+  void read_arguments_if_exec(Bytes record);
+  void forward(Event& event, const RecordStamp& stamp);
+
+  EventSink& sink_;
+  Diagnostics& diagnostics_;
+  const bool wants_arguments_;
+  SamplingPlan plan_;
+  RingSet rings_;
+  EventSet events_;
+  RingReader reader_;
+  RecordMerger merger_;
+  std::optional<DuplicateFilter> duplicates_;
+  HashMap<int64_t, std::vector<std::string>> arguments_by_exec_time_;
+  uint64_t lost_total_ = 0;
+  int64_t latest_event_ns_ = 0;
+};
+
+}  // namespace sonde

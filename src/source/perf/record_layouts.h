@@ -1,0 +1,55 @@
+#pragma once
+
+#include <linux/perf_event.h>
+
+#include <vector>
+
+#include "base/bytes.h"
+#include "base/hash_map.h"
+#include "event/event.h"
+
+namespace sonde {
+
+inline perf_event_header header_of(const uint8_t* record) {
+  return load_unaligned<perf_event_header>(record);
+}
+
+// Which fields an event's records hold.
+struct RecordLayout {
+  perf_event_attr attributes{};
+  uint32_t event_index = 0;  // into SourceInfo::events
+
+  bool has(uint64_t sample_flags) const { return (attributes.sample_type & sample_flags) != 0; }
+};
+
+// Who wrote a record, when and where. A sample starts with this, and other records end with it.
+struct RecordStamp {
+  const RecordLayout* layout = nullptr;
+  uint64_t id = 0;
+  int64_t time_ns = 0;
+  int32_t pid = kUnknownTask;
+  int32_t tid = kUnknownTask;
+  int32_t cpu = kUnknownCpu;
+  uint64_t ip = 0;
+  Bytes body;  // the rest of the record
+};
+
+// The events of one recording, and which of them each record belongs to.
+class RecordLayouts {
+ public:
+  // Returns its index.
+  size_t add(const RecordLayout& layout);
+  void add_id(uint64_t id, size_t layout_index) { index_by_id_[id] = layout_index; }
+  bool empty() const { return layouts_.empty(); }
+
+  // Throws if the record is too short, or is a sample of no known event.
+  RecordStamp read_stamp(Bytes record) const;
+
+ private:
+  const RecordLayout& layout_of(Bytes body, bool is_sample) const;
+
+  std::vector<RecordLayout> layouts_;
+  HashMap<uint64_t, size_t> index_by_id_;
+};
+
+}  // namespace sonde

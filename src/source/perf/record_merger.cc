@@ -1,0 +1,76 @@
+#include "source/perf/record_merger.h"
+
+#include "base/clock.h"
+#include "base/error.h"
+
+namespace sonde {
+namespace {
+
+// A CPU takes a record's time a moment before it writes the record. That much disorder is normal,
+// and changes nothing.
+constexpr int64_t kHarmlessDelayNs = kNsPerMs;
+
+}  // namespace
+
+RecordMerger::RecordMerger(const RecordLayouts& layouts, Arch arch, size_t ring_count,
+                           Diagnostics& diagnostics, Deliver deliver)
+    : layouts_(layouts),
+      diagnostics_(diagnostics),
+      deliver_(std::move(deliver)),
+      decoder_(arch),
+      sorter_(ring_count) {}
+
+void RecordMerger::start_buffer(std::shared_ptr<const void> buffer) {
+  buffers_.push_back({std::move(buffer)});
+}
+
+void RecordMerger::push(Bytes record) {
+  try {
+    // A record without a time stays behind the one before it.
+    if (const int64_t time_ns = layouts_.read_stamp(record).time_ns) last_pushed_ns_ = time_ns;
+  } catch (const Error&) {
+    diagnostics_.count(Damage::kBadRecords);
+    return;
+  }
+  sorter_.push(last_pushed_ns_, record.data());
+  buffers_.back().latest_ns = std::max(buffers_.back().latest_ns, last_pushed_ns_);
+}
+
+void RecordMerger::release(int64_t limit_ns) {
+  release_until(std::min(limit_ns, sorter_.horizon_ns()));
+}
+
+void RecordMerger::finish(uint64_t lost_total) {
+  release_until(INT64_MAX);
+  decoder_.add_to_lost_total(lost_total);
+  if (const uint64_t records = decoder_.unreported_loss()) {
+    Event loss{.time_ns = last_delivered_ns_, .body = LossEvent{records}};
+    deliver_(loss, {});
+  }
+}
+
+void RecordMerger::release_until(int64_t limit_ns) {
+  sorter_.release_until(limit_ns, [&](const uint8_t* record) { decode_and_deliver(record); });
+  while (buffers_.size() > 1 && buffers_.front().latest_ns <= limit_ns) buffers_.pop_front();
+}
+
+void RecordMerger::decode_and_deliver(const uint8_t* record) {
+  const perf_event_header header = header_of(record);
+  const RecordStamp stamp = layouts_.read_stamp({record, header.size});
+  std::optional<Event> event;
+  try {
+    event = decoder_.decode(header, stamp);
+  } catch (const Error&) {
+    diagnostics_.count(Damage::kBadRecords);
+  }
+  if (!event) return;
+  if (event->time_ns != 0) {
+    if (event->time_ns < last_delivered_ns_ - kHarmlessDelayNs) {
+      diagnostics_.count(Damage::kLateRecords);
+    }
+    event->time_ns = last_delivered_ns_ = std::max(event->time_ns, last_delivered_ns_);
+  }
+  deliver_(*event, stamp);
+}
+
+}  // namespace sonde

@@ -1,0 +1,68 @@
+#include "source/perf/ring_drain.h"
+
+#include <bit>
+
+namespace sonde {
+namespace {
+
+constexpr size_t kWord = sizeof(uint64_t);
+constexpr uint64_t kOneWordFields = PERF_SAMPLE_IDENTIFIER | PERF_SAMPLE_IP | PERF_SAMPLE_TID |
+                                    PERF_SAMPLE_TIME | PERF_SAMPLE_CPU | PERF_SAMPLE_PERIOD;
+
+size_t offset_of_stack_size(const Ring& ring, uint64_t start, const perf_event_attr& attributes) {
+  size_t offset = kWord * (1 + std::popcount(attributes.sample_type & kOneWordFields));
+  if (attributes.sample_type & PERF_SAMPLE_CALLCHAIN) {
+    offset += kWord * (1 + ring.word_at(start + offset));
+  }
+  const bool has_registers = ring.word_at(start + offset) != PERF_SAMPLE_REGS_ABI_NONE;
+  return offset + kWord * (1 + (has_registers ? std::popcount(attributes.sample_regs_user) : 0));
+}
+
+// Returns the size of the copy, which is itself a valid record.
+size_t copy_sample(const Ring& ring, uint64_t start, const perf_event_attr& attributes,
+                   Shedding shedding, Batch& batch) {
+  uint8_t* const copy = batch.memory.writable().data() + batch.used_bytes;
+  auto header = ring.word_at<perf_event_header>(start);
+  const size_t size_offset = offset_of_stack_size(ring, start, attributes);
+  const bool has_stack = ring.word_at(start + size_offset) != 0;
+  uint64_t kept_bytes = has_stack ? ring.word_at(start + header.size - kWord) / kWord * kWord : 0;
+  if (shedding == Shedding::kOuterFrames && kept_bytes > kShortenedStackBytes) {
+    kept_bytes = kShortenedStackBytes;
+    ++batch.shortened_stacks;
+  }
+  header.size = size_offset + kWord + kept_bytes;
+  ring.copy_out(start, header.size, copy);
+  std::memcpy(copy + size_offset, &kept_bytes, kWord);
+  if (kept_bytes != 0) {
+    std::memcpy(copy + header.size, &kept_bytes, kWord);
+    header.size += kWord;
+  }
+  std::memcpy(copy, &header, sizeof header);
+  return header.size;
+}
+
+}  // namespace
+
+bool drain_ring(Ring& ring, const perf_event_attr& attributes, Shedding shedding, Batch& batch) {
+  const uint64_t head = ring.head();
+  uint64_t position = ring.tail();
+  while (position < head) {
+    const auto header = ring.word_at<perf_event_header>(position);
+    if (header.size > batch.memory.size() - batch.used_bytes) break;
+    if (header.type != PERF_RECORD_SAMPLE) {
+      ring.copy_out(position, header.size, batch.memory.writable().data() + batch.used_bytes);
+      batch.used_bytes += header.size;
+      batch.has_task_changes |=
+          header.type != PERF_RECORD_SWITCH && header.type != PERF_RECORD_SWITCH_CPU_WIDE;
+    } else if (shedding == Shedding::kSamples) {
+      ++batch.dropped_samples;
+    } else {
+      batch.used_bytes += copy_sample(ring, position, attributes, shedding, batch);
+    }
+    position += header.size;
+  }
+  ring.consume_to(position);
+  return position == head;
+}
+
+}  // namespace sonde

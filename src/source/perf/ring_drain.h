@@ -1,0 +1,39 @@
+#pragma once
+
+#include <vector>
+
+#include "base/blob.h"
+#include "source/perf/ring.h"
+
+namespace sonde {
+
+// Records copied out of the rings.
+struct Batch {
+  static constexpr size_t kCapacityBytes = kMiB;
+
+  // All that `ring` held when it was read lies before `end_offset`, here or in earlier batches.
+  struct FinishedRead {
+    size_t ring;
+    size_t end_offset;
+  };
+
+  Blob memory = Blob::zeroed(kCapacityBytes);
+  size_t used_bytes = 0;
+  std::vector<FinishedRead> reads;
+  int64_t read_start_ns = 0;
+  uint64_t shortened_stacks = 0;
+  uint64_t dropped_samples = 0;
+  bool has_task_changes = false;  // any record but samples and switches
+
+  void clear() { *this = {.memory = std::move(memory)}; }
+};
+
+// What to give up, if whoever takes the batches is behind. Other records are always kept.
+enum class Shedding : uint8_t { kNothing, kOuterFrames, kSamples };
+inline constexpr size_t kShortenedStackBytes = 2 * kKiB;
+
+// Moves the records of `ring` into `batch`, keeping only the filled part of each stack. Returns
+// false if the batch was full first. `attributes` gives the layout of every sample.
+bool drain_ring(Ring& ring, const perf_event_attr& attributes, Shedding shedding, Batch& batch);
+
+}  // namespace sonde

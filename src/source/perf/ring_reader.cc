@@ -1,0 +1,116 @@
+#include "source/perf/ring_reader.h"
+
+#include <poll.h>
+#include <sys/eventfd.h>
+
+#include "base/clock.h"
+#include "base/error.h"
+#include "os/machine.h"
+
+namespace sonde {
+namespace {
+
+constexpr size_t kShortenAboveBytes = 64 * kMiB;
+constexpr size_t kDropAboveBytes = 96 * kMiB;
+constexpr size_t kMostSpareBatches = 8;
+// A new mapping's file should be opened before its process can end or delete it.
+constexpr int kWaitAfterTaskChangeMs = 2;
+
+UniqueFd new_eventfd() {
+  UniqueFd fd(eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK));
+  if (!fd) fail("cannot make an eventfd: {}", errno_text());
+  return fd;
+}
+
+}  // namespace
+
+RingReader::RingReader(const RingSet& rings, const perf_event_attr& attributes, int longest_wait_ms)
+    : rings_(rings),
+      attributes_(attributes),
+      longest_wait_ms_(longest_wait_ms),
+      ready_(new_eventfd()),
+      stop_requested_(new_eventfd()),
+      thread_([this] { run(); }) {}
+
+void RingReader::stop() {
+  if (!thread_.joinable()) return;
+  eventfd_write(stop_requested_.get(), 1);
+  thread_.join();
+  drain_all();
+}
+
+void RingReader::run() {
+  pthread_setname_np(pthread_self(), "sonde-reader");
+  request_prompt_wakeups();
+  std::vector<pollfd> watched{{stop_requested_.get(), POLLIN}};
+  for (const RingSet::Member& member : rings_.members())
+    watched.push_back({member.fd.get(), POLLIN});
+  for (int wait_ms = kWaitAfterTaskChangeMs; watched[0].revents == 0; wait_ms = drain_all()) {
+    poll(watched.data(), watched.size(), std::min(wait_ms, longest_wait_ms_));
+  }
+}
+
+int RingReader::drain_all() {
+  const int64_t start_ns = monotonic_now_ns();
+  std::unique_ptr<Batch> batch = fresh_batch();
+  bool is_empty = true;
+  for (size_t index = 0; index < rings_.members().size(); ++index) {
+    Ring ring = rings_.ring(index);
+    is_empty = is_empty && ring.head() == ring.tail();
+    const Shedding shedding = bytes_in_flight_ > kDropAboveBytes      ? Shedding::kSamples
+                              : bytes_in_flight_ > kShortenAboveBytes ? Shedding::kOuterFrames
+                                                                      : Shedding::kNothing;
+    while (!drain_ring(ring, attributes_, shedding, *batch)) {
+      publish(std::exchange(batch, fresh_batch()));
+    }
+    batch->reads.push_back({index, batch->used_bytes});
+  }
+  batch->read_start_ns = start_ns;
+  const int wait_ms = batch->has_task_changes ? kWaitAfterTaskChangeMs : longest_wait_ms_;
+  // One empty pass is news: it lets the sorter release the records of the pass before.
+  if (std::exchange(last_pass_was_empty_, is_empty) && is_empty) {
+    recycle(batch.release());
+  } else {
+    publish(std::move(batch));
+  }
+  return wait_ms;
+}
+
+std::unique_ptr<Batch> RingReader::fresh_batch() {
+  const std::lock_guard lock(mutex_);
+  if (spares_.empty()) return std::make_unique<Batch>();
+  std::unique_ptr<Batch> batch = std::move(spares_.back());
+  spares_.pop_back();
+  return batch;
+}
+
+void RingReader::publish(std::unique_ptr<Batch> batch) {
+  bytes_in_flight_ += batch->used_bytes;
+  {
+    const std::lock_guard lock(mutex_);
+    queue_.push_back(std::move(batch));
+  }
+  eventfd_write(ready_.get(), 1);
+}
+
+void RingReader::recycle(Batch* batch) {
+  std::unique_ptr<Batch> owned(batch);
+  bytes_in_flight_ -= owned->used_bytes;
+  owned->clear();
+  const std::lock_guard lock(mutex_);
+  if (spares_.size() < kMostSpareBatches) spares_.push_back(std::move(owned));
+}
+
+std::vector<std::shared_ptr<const Batch>> RingReader::take_batches() {
+  eventfd_t ignored = 0;
+  eventfd_read(ready_.get(), &ignored);
+  std::vector<std::shared_ptr<const Batch>> batches;
+  const std::lock_guard lock(mutex_);
+  for (std::unique_ptr<Batch>& batch : queue_) {
+    batches.emplace_back(batch.release(), [this](Batch* used) { recycle(used); });
+  }
+  queue_.clear();
+  return batches;
+}
+
+}  // namespace sonde

@@ -1,0 +1,50 @@
+#pragma once
+
+#include <memory>
+#include <mutex>
+#include <thread>
+#include <vector>
+
+#include "source/perf/ring_drain.h"
+#include "source/perf/ring_set.h"
+
+namespace sonde {
+
+// A thread that does nothing but drain the rings into a bounded queue. A ring fills in tens of
+// milliseconds, and one unwind can take longer, when it first reads a large binary.
+class RingReader {
+ public:
+  // The rings are read at least every `longest_wait_ms`.
+  RingReader(const RingSet& rings, const perf_event_attr& attributes, int longest_wait_ms);
+  ~RingReader() { stop(); }
+
+  // Readable when there are batches.
+  int ready_fd() const { return ready_.get(); }
+  // In the order they were read. Each returns here for reuse when its last owner lets go.
+  std::vector<std::shared_ptr<const Batch>> take_batches();
+  // Drains the rings a last time.
+  void stop();
+
+ private:
+  void run();
+  // Returns how long to wait before the next pass.
+  int drain_all();
+  std::unique_ptr<Batch> fresh_batch();
+  void publish(std::unique_ptr<Batch> batch);
+  void recycle(Batch* batch);
+
+  const RingSet& rings_;
+  const perf_event_attr attributes_;
+  const int longest_wait_ms_;
+  UniqueFd ready_;
+  UniqueFd stop_requested_;
+  bool last_pass_was_empty_ = true;
+
+  std::mutex mutex_;
+  std::vector<std::unique_ptr<Batch>> queue_;
+  std::vector<std::unique_ptr<Batch>> spares_;
+  std::atomic<size_t> bytes_in_flight_ = 0;
+  std::thread thread_;
+};
+
+}  // namespace sonde

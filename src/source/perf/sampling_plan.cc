@@ -1,0 +1,171 @@
+#include "source/perf/sampling_plan.h"
+
+#include <algorithm>
+#include <bit>
+#include <cmath>
+
+#include "base/clock.h"
+#include "base/error.h"
+#include "os/machine.h"
+#include "source/perf/perf_syscall.h"
+#include "source/perf/registers.h"
+#include "source/perf/sample_decoder.h"
+
+namespace sonde {
+namespace {
+
+// A record's size has 16 bits, and the registers and the kernel's frames need room too.
+constexpr size_t kLargestStackBytes = 63 * kKiB;
+// The kernel reserves the whole size in the ring for each sample, however little it fills.
+constexpr double kFastRateHz = 2000;
+constexpr size_t kFastRateStackBytes = 32 * kKiB;
+constexpr size_t kCountedEventStackBytes = 16 * kKiB;
+
+constexpr double kRingSeconds = 0.05;
+constexpr size_t kSmallestWantedRingBytes = 2 * kMiB;
+constexpr size_t kLargestRingBytes = 8 * kMiB;
+constexpr size_t kAllRingsBytes = 256 * kMiB;
+constexpr size_t kFewestSamplesPerRing = 16;
+
+bool can_open(const perf_event_attr& attributes) {
+  return bool(open_perf_event(attributes, 0, -1));
+}
+
+double allowed_rate_hz(double wanted_hz, Diagnostics& diagnostics) {
+  const int64_t limit_hz = kernel_setting("perf_event_max_sample_rate").value_or(100'000);
+  if (wanted_hz <= static_cast<double>(limit_hz)) return wanted_hz;
+  diagnostics.note(fmt::format(
+      "Sampled at {} Hz, not {:.0f}: that is the limit in kernel.perf_event_max_sample_rate.",
+      limit_hz, wanted_hz));
+  return static_cast<double>(limit_hz);
+}
+
+perf_event_attr sampling_attributes(EventCode code, double rate_hz, bool kernel_sampled) {
+  perf_event_attr attributes = base_attributes(code);
+  attributes.sample_type = PERF_SAMPLE_IDENTIFIER | PERF_SAMPLE_IP | PERF_SAMPLE_TID |
+                           PERF_SAMPLE_TIME | PERF_SAMPLE_CPU | PERF_SAMPLE_PERIOD |
+                           PERF_SAMPLE_REGS_USER | PERF_SAMPLE_STACK_USER;
+  attributes.sample_id_all = 1;
+  attributes.sample_regs_user = sampled_register_mask(arch_from_name(this_machine().arch_name));
+  if (kernel_sampled) {
+    attributes.sample_type |= PERF_SAMPLE_CALLCHAIN;
+    attributes.exclude_kernel = 0;
+    attributes.exclude_callchain_user = 1;
+  }
+  attributes.sample_stack_user = rate_hz > kFastRateHz ? kFastRateStackBytes : kLargestStackBytes;
+  if (code.is_clock()) {
+    attributes.sample_period = std::llround(kNsPerSecond / rate_hz);
+  } else if (code.type == PERF_TYPE_SOFTWARE || code.type == PERF_TYPE_TRACEPOINT) {
+    attributes.sample_period = 1;
+    attributes.sample_stack_user = kCountedEventStackBytes;
+  } else {
+    attributes.freq = 1;
+    attributes.sample_freq = std::max(1LL, std::llround(rate_hz));
+  }
+  return attributes;
+}
+
+SamplingPlan::Entry plan_cpu_event(double rate_hz, bool kernel_sampled) {
+  // On a hybrid processor, one cycles event would see only one kind of core.
+  const bool use_cycles =
+      !has_hybrid_cores() && can_open(sampling_attributes(kCycles, rate_hz, kernel_sampled));
+  const EventCode code = use_cycles ? kCycles : kCpuClock;
+  perf_event_attr attributes = sampling_attributes(code, rate_hz, kernel_sampled);
+  attributes.mmap = attributes.mmap2 = attributes.comm = attributes.comm_exec = attributes.task = 1;
+  attributes.mmap_data = 1;  // programs announce marker files by mapping them
+  attributes.context_switch = 1;
+  if (!can_open(attributes)) fail_to_open_perf_events(errno);
+  attributes.build_id = 1;  // since Linux 5.12
+  attributes.build_id = can_open(attributes);
+  return {{event_name_from_code(code),
+           use_cycles ? SampledEvent::CpuTime::kEstimated : SampledEvent::CpuTime::kPeriod,
+           std::llround(kNsPerSecond / rate_hz)},
+          attributes};
+}
+
+void add_extra_event(SamplingPlan& plan, const std::string& name, double rate_hz,
+                     Diagnostics& diagnostics) {
+  const EventCode code = event_code_from_name(name);
+  for (const SamplingPlan::Entry& entry : plan.entries) {
+    if (code == EventCode{entry.attributes.type, entry.attributes.config}) return;
+  }
+  const perf_event_attr attributes = sampling_attributes(code, rate_hz, plan.kernel_sampled);
+  if (!can_open(attributes)) {
+    const bool is_missing = errno == ENOENT || errno == EOPNOTSUPP;
+    fail("cannot record {}: {}", name,
+         is_missing ? "this machine has no such counter (virtual machines often have none)"
+                    : errno_text());
+  }
+  const bool happens_in_kernel =
+      code.type == PERF_TYPE_TRACEPOINT ||
+      (code.type == PERF_TYPE_SOFTWARE && (code.config == PERF_COUNT_SW_CONTEXT_SWITCHES ||
+                                           code.config == PERF_COUNT_SW_CPU_MIGRATIONS));
+  if (happens_in_kernel && !plan.kernel_sampled) {
+    fail(
+        "cannot record {}: it happens in the kernel, which needs root or "
+        "kernel.perf_event_paranoid=1",
+        name);
+  }
+  if (attributes.freq && has_hybrid_cores()) {
+    diagnostics.note(fmt::format("{} was counted on the performance cores only.", name));
+  }
+  plan.entries.push_back({{.name = name}, attributes});
+}
+
+size_t wanted_ring_bytes(const SamplingPlan& plan, double rate_hz) {
+  // Counted events come in bursts, at no rate that we could know.
+  const double bytes =
+      plan.entries.size() > 1
+          ? kLargestRingBytes * 4
+          : std::min<double>(kLargestRingBytes,
+                             rate_hz * kRingSeconds * plan.entries[0].attributes.sample_stack_user);
+  const size_t fair_share = std::bit_floor(kAllRingsBytes / online_cpus().size());
+  return std::max(kSmallestWantedRingBytes,
+                  std::min(std::bit_ceil(static_cast<size_t>(bytes)), fair_share));
+}
+
+}  // namespace
+
+SamplingPlan plan_sampling(const SamplingRequest& request, Diagnostics& diagnostics) {
+  if (arch_from_name(this_machine().arch_name) == Arch::kOther) {
+    fail("cannot record on {}: sonde can unwind only x86-64 and aarch64", this_machine().arch_name);
+  }
+  const double rate_hz = allowed_rate_hz(request.rate_hz, diagnostics);
+  SamplingPlan plan;
+  plan.kernel_sampled = can_open(sampling_attributes(kCpuClock, rate_hz, true));
+  plan.entries.push_back(plan_cpu_event(rate_hz, plan.kernel_sampled));
+  for (const std::string& name : request.extra_events) {
+    add_extra_event(plan, name, rate_hz, diagnostics);
+  }
+
+  perf_event_attr probe = base_attributes(kDummyEvent);
+  probe.read_format = kReadLostCount;
+  const bool counts_loss = can_open(probe);
+  for (SamplingPlan::Entry& entry : plan.entries) {
+    if (counts_loss) entry.attributes.read_format = kReadLostCount;
+    if (request.stack_bytes) {
+      entry.attributes.sample_stack_user =
+          std::min(*request.stack_bytes / 8 * 8, kLargestStackBytes);
+    }
+  }
+  plan.wanted_ring_bytes = wanted_ring_bytes(plan, rate_hz);
+  return plan;
+}
+
+void fit_plan_to_rings(SamplingPlan& plan, const SamplingRequest& request, size_t ring_bytes,
+                       Diagnostics& diagnostics) {
+  // A size that the user chose is kept for as long as it can work at all.
+  const size_t limit_bytes = ring_bytes / (request.stack_bytes ? 4 : kFewestSamplesPerRing);
+  if (plan.entries[0].attributes.sample_stack_user > limit_bytes) {
+    diagnostics.note(fmt::format(
+        "The limit on locked memory (ulimit -l) shrank the buffers to {} KB for each CPU, and the "
+        "stack copies to {} KB.",
+        ring_bytes / kKiB, limit_bytes / kKiB));
+  }
+  for (SamplingPlan::Entry& entry : plan.entries) {
+    entry.attributes.sample_stack_user =
+        std::min<size_t>(entry.attributes.sample_stack_user, limit_bytes);
+  }
+}
+
+}  // namespace sonde

@@ -1,0 +1,41 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "base/diagnostics.h"
+#include "base/sampled_event.h"
+#include "source/perf/event_names.h"
+
+namespace sonde {
+
+struct SamplingRequest {
+  double rate_hz = 1000;
+  std::vector<std::string> extra_events;
+  std::optional<size_t> stack_bytes;
+  bool wants_arguments = false;
+};
+
+// The request, fitted to what this machine and this user allow.
+struct SamplingPlan {
+  struct Entry {
+    SampledEvent event;
+    perf_event_attr attributes;
+  };
+
+  // The first measures CPU time, and also reports mappings, tasks and switches. All have the same
+  // sample layout.
+  std::vector<Entry> entries;
+  bool kernel_sampled = false;
+  size_t wanted_ring_bytes = 0;
+};
+
+// Throws if an event cannot be recorded. Notes whatever it had to change.
+SamplingPlan plan_sampling(const SamplingRequest& request, Diagnostics& diagnostics);
+
+// Shortens the stack copies if the rings turned out too small for them.
+void fit_plan_to_rings(SamplingPlan& plan, const SamplingRequest& request, size_t ring_bytes,
+                       Diagnostics& diagnostics);
+
+}  // namespace sonde
