@@ -1,0 +1,67 @@
+#include "ingest/address_space.h"
+
+#include <algorithm>
+
+namespace sonde {
+namespace {
+
+Mapping unbound_mapping(Range<RuntimeAddress> range, MappedFile* file, FileOffset file_offset) {
+  Mapping mapping;
+  mapping.range = range;
+  mapping.file = file;
+  mapping.file_offset = file_offset;
+  return mapping;
+}
+
+// Without the file, its offsets stand in for addresses. With GNU ld the two are equal.
+void bind_to_file(Mapping& mapping) {
+  mapping.is_bound = true;
+  mapping.module_start = {mapping.file_offset.value};
+  const ElfFile* elf = mapping.file ? mapping.file->elf().get() : nullptr;
+  const std::optional<ElfAddress> address =
+      elf ? elf->address_of_mapping(mapping.file_offset, mapping.range.size()) : std::nullopt;
+  if (!address) return;
+  mapping.elf_start = *address;
+  mapping.module_start = {*address - elf->base_address()};
+  mapping.cfi = mapping.file->cfi();
+  mapping.code = elf->bytes().subspan(std::min(mapping.file_offset.value, elf->bytes().size()));
+}
+
+}  // namespace
+
+void AddressSpace::map(Range<RuntimeAddress> range, MappedFile* file, FileOffset file_offset) {
+  if (range.size() == 0) return;
+  const auto first = std::ranges::partition_point(
+      mappings_, [&](const Mapping& old) { return old.range.end <= range.begin; });
+  const auto end = std::ranges::partition_point(
+      mappings_, [&](const Mapping& old) { return old.range.begin < range.end; });
+
+  std::vector<Mapping> pieces;
+  if (first != end && first->range.begin < range.begin) {
+    pieces.push_back(
+        unbound_mapping({first->range.begin, range.begin}, first->file, first->file_offset));
+  }
+  pieces.push_back(unbound_mapping(range, file, file_offset));
+  if (first != end && range.end < (end - 1)->range.end) {
+    const Mapping& last = *(end - 1);
+    pieces.push_back(unbound_mapping({range.end, last.range.end}, last.file,
+                                     last.file_offset + (range.end - last.range.begin)));
+  }
+  mappings_.insert(mappings_.erase(first, end), pieces.begin(), pieces.end());
+  ++version_;
+}
+
+void AddressSpace::clear() {
+  mappings_.clear();
+  ++version_;
+}
+
+const Mapping* AddressSpace::find(RuntimeAddress address) const {
+  const auto found = std::ranges::partition_point(
+      mappings_, [&](const Mapping& mapping) { return mapping.range.end <= address; });
+  if (found == mappings_.end() || address < found->range.begin) return nullptr;
+  if (!found->is_bound) bind_to_file(*found);
+  return &*found;
+}
+
+}  // namespace sonde

@@ -1,0 +1,39 @@
+#pragma once
+
+#include <vector>
+
+#include "ingest/mapped_file.h"
+#include "unwind/code_map.h"
+
+namespace sonde {
+
+struct Mapping : CodeRegion {
+  MappedFile* file = nullptr;  // null for generated code
+  FileOffset file_offset;
+  // These, and the fields of CodeRegion, are filled in when the mapping is first found.
+  bool is_bound = false;
+  ModuleOffset module_start;
+
+  ModuleOffset to_module(RuntimeAddress address) const {
+    return module_start + (address - range.begin);
+  }
+};
+
+// The executable mappings of a process, or of the kernel. The kernel does not report unmapping, so
+// a mapping stays until another covers it.
+class AddressSpace final : public CodeMap {
+ public:
+  void map(Range<RuntimeAddress> range, MappedFile* file, FileOffset file_offset);
+  void clear();
+  // Valid until the next change.
+  const Mapping* find(RuntimeAddress address) const override;
+
+  // Differs whenever an address may have changed its meaning.
+  uint64_t version() const { return version_; }
+
+ private:
+  mutable std::vector<Mapping> mappings_;  // sorted, and not overlapping
+  uint64_t version_ = 0;
+};
+
+}  // namespace sonde

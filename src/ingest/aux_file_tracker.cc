@@ -1,0 +1,125 @@
+#include "ingest/aux_file_tracker.h"
+
+#include <fmt/core.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <algorithm>
+
+#include "base/clock.h"
+#include "base/text.h"
+#include "binary/process_files.h"
+
+namespace sonde {
+namespace {
+
+bool is_jitdump(std::string_view path) {
+  return base_name(path).starts_with("jit-") && path.ends_with(".dump");
+}
+
+bool is_marker_file(std::string_view path) {
+  return base_name(path).starts_with("marker-") && path.ends_with(".txt");
+}
+
+bool was_last_written_before(int fd, int64_t unix_ns) {
+  // File systems take their times from a coarse clock.
+  constexpr int64_t kSlackSeconds = 2;
+  struct stat status {};
+  return fstat(fd, &status) == 0 && status.st_mtim.tv_sec + kSlackSeconds < unix_ns / kNsPerSecond;
+}
+
+}  // namespace
+
+bool AuxFileTracker::is_aux_file(std::string_view path) {
+  return is_jitdump(path) || is_marker_file(path);
+}
+
+UniqueFd AuxFileTracker::open_aux_file(std::vector<std::string> paths, std::string_view name) {
+  if (source_.where == RecordedWhere::kElsewhere) paths.clear();
+  for (const std::string& directory : options_.aux_directories) {
+    paths.push_back(fmt::format("{}/{}", directory, name));
+  }
+  for (const std::string& path : paths) {
+    UniqueFd fd = open_regular_file(path);
+    if (fd && options_.unlink_aux_files) unlink(path.c_str());
+    if (fd) return fd;
+  }
+  return {};
+}
+
+void AuxFileTracker::on_aux_file(const Event& event, const MappingEvent& mapping,
+                                 const ThreadState& thread) {
+  ProcessFiles& files = files_[thread.process->id];
+  const std::string path(mapping.path);
+  if (!files.seen_paths.insert(path).second) return;
+  std::vector<std::string> paths{path};
+  if (source_.where == RecordedWhere::kLive) {
+    paths.insert(paths.begin(), fmt::format("/proc/{}/root{}", event.pid, path));
+  }
+  UniqueFd fd = open_aux_file(paths, base_name(path));
+  if (!fd) {
+    profile_.diagnostics.note(
+        fmt::format("{} was not found; --aux-file-dir says where else to look.", printable(path)));
+  } else if (is_jitdump(path)) {
+    files.jitdumps.push_back(std::move(fd));
+  } else {
+    marker_files_.emplace_back(thread.id, std::move(fd));
+  }
+}
+
+// A perf map may be written only as its process exits, when the way into its namespaces is gone.
+void AuxFileTracker::on_generated_code(const Event& event, const ProcessState& process) {
+  ProcessFiles& files = files_[process.id];
+  if (source_.where != RecordedWhere::kLive || files.own_pid) return;
+  files.own_pid = pid_in_own_namespace(event.pid);
+  files.tmp_directory = UniqueFd(
+      open(fmt::format("/proc/{}/root/tmp", event.pid).c_str(), O_PATH | O_DIRECTORY | O_CLOEXEC));
+}
+
+UniqueFd AuxFileTracker::open_perf_map(const Process& process, const ProcessFiles& files) {
+  const std::string name = fmt::format("perf-{}.map", files.own_pid.value_or(process.pid));
+  const std::string directory =
+      files.tmp_directory ? fmt::format("/proc/self/fd/{}", files.tmp_directory.get()) : "/tmp";
+  return open_aux_file({fmt::format("{}/{}", directory, name)}, name);
+}
+
+GeneratedCode AuxFileTracker::take_generated_code(const ProcessState& state) {
+  const Process& process = profile_.processes[state.id];
+  ProcessFiles& files = files_[state.id];
+  GeneratedCode code{.pid = process.pid,
+                     .process_name = process.name,
+                     .jitdumps = std::move(files.jitdumps),
+                     .perf_map = open_perf_map(process, files)};
+  for (const auto& [address, frame] : state.generated_frames) code.frames.push_back(frame);
+  std::ranges::sort(code.frames);
+
+  // Runtimes leave their maps behind, and pids come round again.
+  const int64_t start_unix_ns =
+      profile_.recording.start_unix_ms * kNsPerMs + process.lifetime.start_ns;
+  if (code.perf_map && source_.where == RecordedWhere::kLive && !state.is_older_than_recording &&
+      was_last_written_before(code.perf_map.get(), start_unix_ns)) {
+    code.perf_map.reset();
+  }
+  return code;
+}
+
+// Each line is "START END NAME", in nanoseconds of CLOCK_MONOTONIC.
+void AuxFileTracker::add_markers() {
+  const int64_t zero_ns = profile_.recording.start_clock_ns;
+  for (const auto& file : marker_files_) {
+    std::vector<Marker>& markers = profile_.threads[file.first].markers;
+    for_each_line(read_to_end(file.second.get()).value_or(""), [&](std::string_view line) {
+      const std::optional<int64_t> start_ns = parse_integer<int64_t>(take_word(line));
+      const std::optional<int64_t> end_ns = parse_integer<int64_t>(take_word(line));
+      if (!start_ns || !end_ns || *start_ns < 0 || *end_ns < *start_ns || trim(line).empty()) {
+        profile_.diagnostics.count(Damage::kBadLines);
+        return;
+      }
+      markers.push_back({.name = profile_.strings.intern(repair_utf8(trim(line))),
+                         .start_ns = *start_ns - zero_ns,
+                         .end_ns = *end_ns - zero_ns});
+    });
+  }
+}
+
+}  // namespace sonde

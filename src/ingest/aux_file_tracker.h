@@ -1,0 +1,48 @@
+#pragma once
+
+#include <map>
+#include <set>
+
+#include "event/event.h"
+#include "ingest/options.h"
+#include "ingest/task_state.h"
+#include "model/code_files.h"
+#include "model/profile.h"
+
+namespace sonde {
+
+// Holds on to the files that programs write for profilers: jitdumps, perf maps and marker files.
+// A program announces the first and the last by mapping them.
+class AuxFileTracker {
+ public:
+  AuxFileTracker(Profile& profile, const SourceInfo& source, const IngestOptions& options)
+      : profile_(profile), source_(source), options_(options) {}
+
+  static bool is_aux_file(std::string_view path);
+  void on_aux_file(const Event& event, const MappingEvent& mapping, const ThreadState& thread);
+  void on_generated_code(const Event& event, const ProcessState& process);
+
+  // Both are for when the recording has ended.
+  void add_markers();
+  GeneratedCode take_generated_code(const ProcessState& process);
+
+ private:
+  struct ProcessFiles {
+    std::set<std::string> seen_paths;
+    std::vector<UniqueFd> jitdumps;
+    // As the process sees them.
+    UniqueFd tmp_directory;
+    std::optional<int32_t> own_pid;
+  };
+
+  UniqueFd open_aux_file(std::vector<std::string> paths, std::string_view name);
+  UniqueFd open_perf_map(const Process& process, const ProcessFiles& files);
+
+  Profile& profile_;
+  const SourceInfo& source_;
+  const IngestOptions& options_;
+  std::map<ProcessId, ProcessFiles> files_;
+  std::vector<std::pair<ThreadId, UniqueFd>> marker_files_;
+};
+
+}  // namespace sonde

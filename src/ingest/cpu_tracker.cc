@@ -1,0 +1,128 @@
+#include "ingest/cpu_tracker.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "base/clock.h"
+
+namespace sonde {
+namespace {
+
+uint32_t saturated(int64_t value) { return std::clamp<int64_t>(value, 0, UINT32_MAX); }
+
+// Puts stacks under a frame with the name of their thread.
+class ThreadLabeller {
+ public:
+  ThreadLabeller(Profile& profile, StackIndex& index) : profile_(profile), index_(index) {}
+
+  StackId labelled(ThreadId id, StackId stack) {
+    StackId& root = roots_[id];
+    if (!root) {
+      const Thread& thread = profile_.threads[id];
+      const std::string label = fmt::format("{} (tid {})", thread.name, thread.tid);
+      root = index_.intern({}, add_label_frame(profile_, label));
+    }
+    return index_.intern(root, frames_outermost_first(profile_, stack));
+  }
+
+ private:
+  Profile& profile_;
+  StackIndex& index_;
+  HashMap<ThreadId, StackId> roots_;
+};
+
+}  // namespace
+
+CpuTracker::CpuTracker(Profile& profile, const SourceInfo& source, const IngestOptions& options)
+    : profile_(profile),
+      has_switches_(source.has_switches),
+      wants_tracks_(options.per_cpu_threads && source.has_cpus),
+      wants_markers_(options.switch_markers) {
+  if (options.per_cpu_threads && !source.has_cpus) {
+    profile.diagnostics.note(
+        "Per-CPU tracks are not available: the samples do not name their CPU. Record with "
+        "`perf record --sample-cpu`.");
+  }
+  if (options.switch_markers && !source.has_switches) {
+    profile.diagnostics.note(
+        "Context-switch markers are not available: no switches were recorded. Record with "
+        "`perf record --switch-events`.");
+  }
+}
+
+void CpuTracker::on_switch(const Event& event, bool is_out, ThreadState& thread) {
+  CpuAccount& account = thread.cpu;
+  if (!is_out) {
+    if (!account.running_since_ns) account.running_since_ns = event.time_ns;
+  } else if (const auto since_ns = std::exchange(account.running_since_ns, std::nullopt)) {
+    account.unsampled_ns += event.time_ns - std::max(*since_ns, account.counted_until_ns);
+    if (wants_markers_ && has_switches_) mark_run(event, thread, *since_ns);
+  }
+}
+
+void CpuTracker::mark_run(const Event& event, const ThreadState& state, int64_t start_ns) {
+  Thread& thread = profile_.threads[state.id];
+  const StringId name = profile_.strings.intern("Running on CPU");
+  const std::string cpu = event.cpu == kUnknownCpu ? "" : fmt::format("CPU {}", event.cpu);
+  thread.markers.push_back({name, profile_.strings.intern(cpu), start_ns, event.time_ns});
+  if (wants_tracks_ && event.cpu != kUnknownCpu) {
+    tracks_[event.cpu].markers.push_back(
+        {name, profile_.strings.intern(thread.name), start_ns, event.time_ns});
+  }
+}
+
+void CpuTracker::on_sample(const Event& event, ThreadState& thread, Sample& sample) {
+  const SampledEvent& kind = profile_.events[sample.event];
+  if (!kind.measures_cpu()) return;
+  CpuAccount& account = thread.cpu;
+  const int64_t gap_ns = event.time_ns - account.counted_until_ns;
+  // A longer gap than this held a sleep.
+  const int64_t guess_ns = gap_ns <= 2 * kind.interval_ns ? gap_ns : kind.interval_ns;
+  const bool is_timed = has_switches_ && account.running_since_ns;
+  const int64_t timed_ns =
+      is_timed ? account.unsampled_ns + std::min(gap_ns, event.time_ns - *account.running_since_ns)
+               : 0;
+
+  if (kind.cpu_time == SampledEvent::CpuTime::kPeriod) {
+    sample.cpu_ns = std::min<uint64_t>(sample.period, UINT32_MAX);
+  } else {
+    // The kernel's time may have gone unsampled, and must not be charged to this stack.
+    sample.cpu_ns = saturated(is_timed ? std::min(timed_ns, 2 * kind.interval_ns) : guess_ns);
+  }
+  sample.cpu_delta_us = saturated((is_timed ? timed_ns : sample.cpu_ns) / kNsPerUs);
+  account.unsampled_ns = timed_ns % kNsPerUs;
+  account.counted_until_ns = event.time_ns;
+  if (!account.running_since_ns) account.running_since_ns = event.time_ns;
+
+  if (wants_tracks_ && event.cpu != kUnknownCpu) {
+    tracks_[event.cpu].samples.emplace_back(thread.id, profile_.threads[thread.id].samples.size());
+  }
+}
+
+void CpuTracker::finish(StackIndex& index) {
+  if (!wants_tracks_) return;
+  ThreadLabeller labeller(profile_, index);
+  const ProcessId process = profile_.processes.add({.name = "CPU"});
+  Thread all{.process = process, .name = "CPU", .is_main = true, .is_cpu_track = true};
+  std::vector<Thread> cpus;
+  for (auto& [cpu, track] : tracks_) {
+    Thread& thread = cpus.emplace_back(Thread{.process = process,
+                                              .tid = cpu,
+                                              .name = fmt::format("CPU {}", cpu),
+                                              .is_cpu_track = true,
+                                              .markers = std::move(track.markers)});
+    for (const auto& [owner, sample_index] : track.samples) {
+      Sample sample = profile_.threads[owner].samples[sample_index];
+      sample.stack = labeller.labelled(owner, sample.stack);
+      sample.cpu_delta_us = sample.cpu_ns / kNsPerUs;
+      thread.samples.push_back(sample);
+      all.samples.push_back(sample);
+    }
+  }
+  std::ranges::stable_sort(all.samples, {}, &Sample::time_ns);
+  profile_.threads.add(std::move(all));
+  for (Thread& thread : cpus) profile_.threads.add(std::move(thread));
+}
+
+}  // namespace sonde

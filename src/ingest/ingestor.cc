@@ -1,0 +1,169 @@
+#include "ingest/ingestor.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "base/clock.h"
+#include "base/text.h"
+#include "ingest/aux_file_tracker.h"
+#include "ingest/cpu_tracker.h"
+#include "ingest/stack_tracker.h"
+#include "ingest/task_tracker.h"
+#include "ingest/track_shaping.h"
+
+namespace sonde {
+
+struct Ingestor::Trackers {
+  explicit Trackers(Ingestor& owner)
+      : tasks(owner.profile_, owner.options_.arguments_in_name),
+        modules(owner.profile_, owner.files_, owner.source_, owner.finder_),
+        stacks(owner.profile_, modules, arch_from_name(owner.source_.arch_name)),
+        cpus(owner.profile_, owner.source_, owner.options_),
+        aux_files(owner.profile_, owner.source_, owner.options_) {}
+
+  TaskTracker tasks;
+  ModuleTracker modules;
+  StackTracker stacks;
+  CpuTracker cpus;
+  AuxFileTracker aux_files;
+};
+
+Ingestor::Ingestor(Profile& profile, IngestOptions options, const FileFinder& finder)
+    : profile_(profile), options_(std::move(options)), finder_(finder) {}
+
+Ingestor::~Ingestor() = default;
+
+void Ingestor::begin(const SourceInfo& info) {
+  source_ = info;
+  Recording& recording = profile_.recording;
+  recording.name = info.name;
+  recording.sampler = "perf";
+  recording.arch_name = info.arch_name;
+  recording.system = info.system;
+  recording.kernel_sampled = info.kernel_sampled;
+  for (const SampledEvent& event : info.events) profile_.events.add(event);
+  trackers_ = std::make_unique<Trackers>(*this);
+}
+
+void Ingestor::start_at(int64_t clock_ns) {
+  if (std::exchange(has_started_, true)) return;
+  profile_.recording.start_clock_ns = clock_ns;
+  if (source_.unix_minus_clock_ns != 0) {
+    profile_.recording.start_unix_ms = (clock_ns + source_.unix_minus_clock_ns) / kNsPerMs;
+  }
+}
+
+void Ingestor::on_event(const Event& event) {
+  Recording& recording = profile_.recording;
+  Event relative = event;
+  if (event.time_ns != 0) {
+    start_at(event.time_ns);
+    relative.time_ns = std::max<int64_t>(event.time_ns - recording.start_clock_ns, 0);
+    recording.duration_ns = std::max(recording.duration_ns, relative.time_ns);
+  }
+  std::visit([&](const auto& body) { handle(relative, body); }, event.body);
+}
+
+void Ingestor::handle(const Event& event, const SampleEvent& sampled) {
+  ThreadState& state = trackers_->tasks.thread_of(event);
+  Sample sample{.time_ns = event.time_ns,
+                .period = sampled.period,
+                .stack = trackers_->stacks.stack_of(sampled, state),
+                .event = EventId(sampled.event_index)};
+  trackers_->cpus.on_sample(event, state, sample);
+  ++state.process->sample_count;
+  last_sampled_thread_ = state.id;
+
+  Thread& thread = profile_.threads[state.id];
+  thread.samples.push_back(sample);
+  // The kernel reports an exit before it has finished with the task.
+  for (Lifetime* lifetime : {&thread.lifetime, &profile_.processes[thread.process].lifetime}) {
+    if (lifetime->end_ns) lifetime->end_ns = std::max(*lifetime->end_ns, event.time_ns);
+  }
+}
+
+void Ingestor::handle(const Event& event, const MappingEvent& mapping) {
+  if (mapping.in_kernel) return trackers_->modules.map_kernel_code(mapping);
+  if (AuxFileTracker::is_aux_file(mapping.path)) {
+    return trackers_->aux_files.on_aux_file(event, mapping, trackers_->tasks.thread_of(event));
+  }
+  if (!mapping.executable) return;
+  ProcessState& process = trackers_->tasks.process_of(event);
+  if (!trackers_->modules.map_user_code(event, mapping, process)) {
+    trackers_->aux_files.on_generated_code(event, process);
+  } else if (process.sample_count != 0 && event.time_ns != 0) {
+    profile_.threads[trackers_->tasks.thread_of(event).id].markers.push_back(
+        {profile_.strings.intern("mmap"), profile_.strings.intern(repair_utf8(mapping.path)),
+         event.time_ns});
+  }
+}
+
+void Ingestor::handle(const Event& event, const ForkEvent& fork) {
+  trackers_->tasks.on_fork(event, fork);
+}
+
+void Ingestor::handle(const Event& event, const NameEvent& name) {
+  trackers_->tasks.on_name(event, name);
+  if (name.by_exec) trackers_->cpus.on_switch(event, false, trackers_->tasks.thread_of(event));
+}
+
+void Ingestor::handle(const Event& event, const ExitEvent& /*exit*/) {
+  trackers_->cpus.on_switch(event, true, trackers_->tasks.thread_of(event));
+  trackers_->tasks.on_exit(event);
+}
+
+void Ingestor::handle(const Event& event, const SwitchEvent& change) {
+  // All CPUs' idle tasks share the id 0.
+  if (event.tid > 0)
+    trackers_->cpus.on_switch(event, change.out, trackers_->tasks.thread_of(event));
+}
+
+void Ingestor::handle(const Event& event, const LossEvent& loss) {
+  profile_.diagnostics.count(loss.by_kernel ? Damage::kLostRecords : Damage::kDroppedSamples,
+                             loss.records);
+  mark_damage(event, "Lost events", fmt::format("{} lost", loss.records));
+}
+
+void Ingestor::handle(const Event& event, const ThrottleEvent& /*throttle*/) {
+  profile_.diagnostics.count(Damage::kThrottles);
+  mark_damage(event, "Throttled", "the kernel paused sampling");
+}
+
+// A ring is shared, so a loss belongs to no one thread. It is shown where the viewer is looking.
+void Ingestor::mark_damage(const Event& event, std::string_view name, const std::string& text) {
+  if (!last_sampled_thread_) return;
+  profile_.threads[last_sampled_thread_].markers.push_back(
+      {profile_.strings.intern(name), profile_.strings.intern(text), event.time_ns});
+}
+
+CodeFiles Ingestor::finish(std::optional<int64_t> end_clock_ns) {
+  Recording& recording = profile_.recording;
+  if (end_clock_ns) {
+    recording.duration_ns =
+        std::max(recording.duration_ns, *end_clock_ns - recording.start_clock_ns);
+  }
+  trackers_->stacks.finish();
+  trackers_->aux_files.add_markers();
+  for (const ProcessState& process : trackers_->tasks.processes()) {
+    if (process.generated_frames.empty()) continue;
+    files_.generated.push_back(trackers_->aux_files.take_generated_code(process));
+  }
+  trackers_->cpus.finish(trackers_->stacks.index());
+
+  if (last_sampled_thread_) remove_bystanders();
+  trackers_.reset();
+  shape_tracks(profile_, options_);
+  return std::move(files_);
+}
+
+// A recording of the whole system is told of hundreds of processes that never run.
+void Ingestor::remove_bystanders() {
+  remove_threads(profile_, [&](const Thread& thread) {
+    if (thread.is_cpu_track || !thread.markers.empty()) return false;
+    const ProcessState& process = trackers_->tasks.processes()[thread.process.index()];
+    return process.is_older_than_recording && process.sample_count == 0;
+  });
+}
+
+}  // namespace sonde

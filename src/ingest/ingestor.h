@@ -1,0 +1,54 @@
+#pragma once
+
+#include <memory>
+#include <optional>
+
+#include "binary/file_finder.h"
+#include "event/event.h"
+#include "ingest/options.h"
+#include "model/code_files.h"
+#include "model/profile.h"
+
+namespace sonde {
+
+// Builds a profile of addresses from any source's events. It only hands each event to the
+// trackers that it concerns.
+class Ingestor final : public EventSink {
+ public:
+  Ingestor(Profile& profile, IngestOptions options, const FileFinder& finder);
+  ~Ingestor() override;
+
+  // The profile starts at its first event, unless this is called before that.
+  void start_at(int64_t clock_ns);
+
+  void begin(const SourceInfo& info) override;
+  void on_event(const Event& event) override;
+
+  // The profile ends at its last event, or at `end_clock_ns`. Returns what names its addresses.
+  CodeFiles finish(std::optional<int64_t> end_clock_ns = std::nullopt);
+
+ private:
+  struct Trackers;
+
+  void handle(const Event& event, const SampleEvent& sampled);
+  void handle(const Event& event, const MappingEvent& mapping);
+  void handle(const Event& event, const ForkEvent& fork);
+  void handle(const Event& event, const NameEvent& name);
+  void handle(const Event& event, const ExitEvent& exit);
+  void handle(const Event& event, const SwitchEvent& change);
+  void handle(const Event& event, const LossEvent& loss);
+  void handle(const Event& event, const ThrottleEvent& throttle);
+  void mark_damage(const Event& event, std::string_view name, const std::string& text);
+  void remove_bystanders();
+
+  Profile& profile_;
+  const IngestOptions options_;
+  const FileFinder& finder_;
+  SourceInfo source_;
+  CodeFiles files_;
+  std::unique_ptr<Trackers> trackers_;
+  bool has_started_ = false;
+  ThreadId last_sampled_thread_;
+};
+
+}  // namespace sonde

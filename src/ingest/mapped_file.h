@@ -1,0 +1,50 @@
+#pragma once
+
+#include <optional>
+#include <string>
+
+#include "binary/elf_cfi.h"
+#include "binary/file_finder.h"
+#include "event/event.h"
+#include "model/code.h"
+
+namespace sonde {
+
+// A file that processes map as code. It opens the file that the recording means, or none.
+class MappedFile {
+ public:
+  MappedFile(const MappingEvent& mapping, int32_t pid, const SourceInfo& source,
+             const FileFinder& finder);
+
+  // The first call opens it.
+  const SharedElf& elf();
+  BinaryCfi* cfi() { return elf() ? &*cfi_ : nullptr; }
+  // If it could not be opened, the next `elf` tries again through this process.
+  void seen_again(const MappingEvent& mapping, int32_t pid);
+
+  const EmbeddedSymbols* embedded_symbols() const { return embedded_symbols_; }
+  Module describe();
+
+  ModuleId module;  // none until a frame lies in it
+
+ private:
+  SharedElf open();
+  SharedElf open_if_it_matches(const std::string& candidate, bool is_named_by_recording);
+
+  const RecordedWhere where_;
+  const FileFinder& finder_;
+  const EmbeddedSymbols* embedded_symbols_ = nullptr;
+  WantedBinary wanted_;
+  uint64_t inode_;
+  uint64_t inode_generation_;
+  bool in_kernel_;
+  int32_t pid_;
+  Range<RuntimeAddress> range_;
+
+  bool has_tried_ = false;
+  SharedElf elf_;
+  std::optional<ElfCfi> cfi_;
+  std::string problem_;
+};
+
+}  // namespace sonde

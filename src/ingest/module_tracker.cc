@@ -1,0 +1,140 @@
+#include "ingest/module_tracker.h"
+
+#include <algorithm>
+
+#include "base/running_kernel.h"
+#include "binary/debug_id.h"
+
+namespace sonde {
+namespace {
+
+bool is_anonymous_memory(std::string_view path) {
+  constexpr std::array kPrefixes = {"//anon", "[anon",  "/anon_hugepage", "/dev/zero",
+                                    "[heap]", "[stack", "/SYSV"};
+  return path.empty() || std::ranges::any_of(kPrefixes, [&](const char* prefix) {
+           return path.starts_with(prefix);
+         });
+}
+
+}  // namespace
+
+MappedFile& ModuleTracker::file_of(const MappingEvent& mapping, int32_t pid) {
+  const auto [entry, is_new] =
+      mapped_files_.try_emplace({std::string(mapping.path), std::string(mapping.build_id),
+                                 mapping.inode, mapping.inode_generation},
+                                mapping, pid, source_, finder_);
+  if (!is_new && source_.where == RecordedWhere::kLive) entry->second.seen_again(mapping, pid);
+  return entry->second;
+}
+
+bool ModuleTracker::map_user_code(const Event& event, const MappingEvent& mapping,
+                                  ProcessState& process) {
+  MappedFile* file = is_anonymous_memory(mapping.path) ? nullptr : &file_of(mapping, event.pid);
+  // A new program may be gone, and its file too, by the time that a sample needs it.
+  if (file && source_.where == RecordedWhere::kLive && event.time_ns != 0) file->elf();
+  // Runtimes generate code in memory files, but whole programs are run from them too.
+  if (file && mapping.path.starts_with("/memfd:") && !file->elf() && !file->embedded_symbols()) {
+    file = nullptr;
+  }
+  process.code.map(mapping.range, file, mapping.file_offset);
+  return file != nullptr;
+}
+
+void ModuleTracker::map_kernel_code(MappingEvent mapping) {
+  if (kernel_is_running_here_) return;
+  std::string build_id;
+  if (mapping.path.starts_with(kKernelPath)) {
+    // The offset field holds the address of the kernel's first instruction.
+    if (mapping.range.contains({mapping.file_offset.value})) {
+      mapping.range.begin = {mapping.file_offset.value};
+    }
+    kernel_is_running_here_ = source_.where == RecordedWhere::kThisMachine &&
+                              mapping.range.begin.value == running_kernel_text_address();
+    // kallsyms then names its modules too, so they can be one with it.
+    if (kernel_is_running_here_) {
+      mapping.range.end = {UINT64_MAX};
+      build_id = running_kernel_build_id();
+      if (!source_.build_ids.contains(kKernelPath)) mapping.build_id = build_id;
+    }
+  }
+  kernel_.map(mapping.range, &file_of(mapping, kUnknownTask), {});
+}
+
+FrameId ModuleTracker::user_frame(RuntimeAddress address, const Mapping* mapping,
+                                  ProcessState& process) {
+  if (!mapping || mapping->file) return intern_frame(address, mapping, Category::kUser);
+  FrameId& frame = process.generated_frames[address];
+  if (frame) return frame;
+  if (!generated_module_) {
+    generated_module_ = add_module({.name = "[jit]",
+                                    .path = "[jit]",
+                                    .debug_id = debug_id_from_build_id(""),
+                                    .kind = ModuleKind::kJit},
+                                   nullptr);
+  }
+  frame = profile_.frames.add({.module = generated_module_,
+                               .address = ModuleOffset{address.value},
+                               .category = Category::kJit});
+  return frame;
+}
+
+FrameId ModuleTracker::kernel_frame(RuntimeAddress address) {
+  return intern_frame(address, kernel_.find(address), Category::kKernel);
+}
+
+ModuleId ModuleTracker::add_module(Module module, SharedElf binary) {
+  // One file comes under two identities if /proc and the kernel both report it.
+  for (const ModuleId id : profile_.modules.ids()) {
+    if (binary && profile_.modules[id] == module && !module.build_id.empty()) return id;
+  }
+  files_.binaries.push_back(std::move(binary));
+  return profile_.modules.add(std::move(module));
+}
+
+FrameId ModuleTracker::intern_frame(RuntimeAddress address, const Mapping* mapping,
+                                    Category category) {
+  ModuleId module;
+  ModuleOffset offset{address.value};
+  if (mapping) {
+    MappedFile& file = *mapping->file;
+    if (!file.module) {
+      Module description = file.describe();
+      file.module = add_module(std::move(description), file.elf());
+    }
+    module = file.module;
+    offset = mapping->to_module(address);
+  }
+  FrameId& frame = frames_[{module, offset}];
+  if (!frame) {
+    frame =
+        profile_.frames.add({.module = module,
+                             .address = offset,
+                             .symbol = mapping ? embedded_symbol(address, *mapping) : SymbolId(),
+                             .category = category});
+  }
+  return frame;
+}
+
+SymbolId ModuleTracker::embedded_symbol(RuntimeAddress address, const Mapping& mapping) {
+  using Origin = EmbeddedSymbols::Origin;
+  const EmbeddedSymbols* table = mapping.file->embedded_symbols();
+  if (!table) return {};
+  uint64_t position = address.value + table->bias;
+  if (table->origin != Origin::kAddressZero) position -= mapping.range.begin.value;
+  if (table->origin == Origin::kFileStart) position += mapping.file_offset.value;
+
+  const auto after =
+      std::ranges::upper_bound(table->entries, position, {}, &EmbeddedSymbols::Entry::address);
+  if (after == table->entries.begin()) return {};
+  const EmbeddedSymbols::Entry& entry = *(after - 1);
+  if (position - entry.address >= entry.size_bytes) return {};
+  SymbolId& symbol = embedded_symbols_[&entry];
+  if (!symbol) {
+    symbol = profile_.symbols.add({mapping.file->module,
+                                   mapping.to_module(address) - (position - entry.address),
+                                   entry.size_bytes, profile_.strings.intern(entry.name)});
+  }
+  return symbol;
+}
+
+}  // namespace sonde

@@ -1,0 +1,46 @@
+#pragma once
+
+#include <map>
+#include <tuple>
+
+#include "ingest/task_state.h"
+#include "model/code_files.h"
+#include "model/profile.h"
+
+namespace sonde {
+
+// Knows which file each mapping is, and turns addresses into frames.
+class ModuleTracker {
+ public:
+  ModuleTracker(Profile& profile, CodeFiles& files, const SourceInfo& source,
+                const FileFinder& finder)
+      : profile_(profile), files_(files), source_(source), finder_(finder) {}
+
+  // Returns false if the mapping is no file, but generated code.
+  bool map_user_code(const Event& event, const MappingEvent& mapping, ProcessState& process);
+  void map_kernel_code(MappingEvent mapping);
+
+  // `mapping` holds `address`, or is null if none does.
+  FrameId user_frame(RuntimeAddress address, const Mapping* mapping, ProcessState& process);
+  FrameId kernel_frame(RuntimeAddress address);
+
+ private:
+  MappedFile& file_of(const MappingEvent& mapping, int32_t pid);
+  ModuleId add_module(Module module, SharedElf binary);
+  FrameId intern_frame(RuntimeAddress address, const Mapping* mapping, Category category);
+  SymbolId embedded_symbol(RuntimeAddress address, const Mapping& mapping);
+
+  Profile& profile_;
+  CodeFiles& files_;
+  const SourceInfo& source_;
+  const FileFinder& finder_;
+  // By path, build id, inode and generation.
+  std::map<std::tuple<std::string, std::string, uint64_t, uint64_t>, MappedFile> mapped_files_;
+  AddressSpace kernel_;
+  bool kernel_is_running_here_ = false;
+  ModuleId generated_module_;
+  HashMap<std::pair<ModuleId, ModuleOffset>, FrameId> frames_;
+  HashMap<const EmbeddedSymbols::Entry*, SymbolId> embedded_symbols_;
+};
+
+}  // namespace sonde

@@ -1,0 +1,27 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <vector>
+
+namespace sonde {
+
+// How events are shaped into a profile.
+struct IngestOptions {
+  size_t arguments_in_name = 0;
+  bool main_thread_only = false;
+  bool reuse_threads = false;
+  bool fold_recursive_prefix = false;
+  bool per_cpu_threads = false;
+  bool switch_markers = false;
+  bool unlink_aux_files = false;
+  // Where else to look for jitdumps, perf maps and marker files.
+  std::vector<std::string> aux_directories;
+  // If either is given, only the processes that match one are kept.
+  std::vector<int32_t> only_pids;
+  std::vector<std::string> only_names;  // parts of names
+
+  bool chooses_processes() const { return !only_pids.empty() || !only_names.empty(); }
+};
+
+}  // namespace sonde

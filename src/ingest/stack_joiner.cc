@@ -1,0 +1,44 @@
+#include "ingest/stack_joiner.h"
+
+namespace sonde {
+
+void StackJoiner::learn(ThreadId thread, std::span<const UnwoundFrame> frames, StackId stack,
+                        const Profile& profile) {
+  const auto known = callers_.find(thread);
+  if (known == callers_.end()) return;
+  std::vector<StackId> callers;
+  for (StackId at = stack; at; at = callers.back()) callers.push_back(profile.stacks[at].caller);
+
+  size_t hash = 0;
+  for (size_t i = frames.size(); i-- > 0;) {
+    const UnwoundFrame& frame = frames[i];
+    if (frame.cfa != 0) {
+      Callers& seen =
+          known->second.try_emplace({frame.cfa, frame.function_start}, Callers{callers[i], hash})
+              .first->second;
+      seen.is_ambiguous |= seen.functions_hash != hash;
+    }
+    hash = absl::Hash<std::pair<size_t, RuntimeAddress>>()({hash, frame.function_start});
+  }
+}
+
+void StackJoiner::join_later(ThreadId thread, const UnwoundFrame& interrupted,
+                             const Profile& profile) {
+  callers_.try_emplace(thread);
+  waiting_.push_back({thread,
+                      profile.threads[thread].samples.size(),
+                      {interrupted.cfa, interrupted.function_start}});
+}
+
+void StackJoiner::finish(Profile& profile, StackIndex& index) const {
+  for (const Waiting& waiting : waiting_) {
+    const HashMap<Activation, Callers>& known = callers_.at(waiting.thread);
+    const auto callers = known.find(waiting.interrupted);
+    if (callers == known.end() || callers->second.is_ambiguous) continue;
+    StackId& stack = profile.threads[waiting.thread].samples[waiting.sample_index].stack;
+    const std::vector<FrameId> frames = frames_outermost_first(profile, stack);
+    stack = index.intern(callers->second.stack, std::span(frames).subspan(1));
+  }
+}
+
+}  // namespace sonde

@@ -1,0 +1,36 @@
+#pragma once
+
+#include <optional>
+
+#include "ingest/module_tracker.h"
+#include "ingest/stack_joiner.h"
+
+namespace sonde {
+
+// Turns a sample's registers and stack, or its callchains, into a stack of the profile.
+class StackTracker {
+ public:
+  StackTracker(Profile& profile, ModuleTracker& modules, Arch arch);
+
+  // For the sample that is about to be added to `thread`.
+  StackId stack_of(const SampleEvent& sample, ThreadState& thread);
+  StackIndex& index() { return index_; }
+  void finish();
+
+ private:
+  StackId unwound_stack(const SampleEvent& sample, ThreadState& thread);
+  StackId chained_stack(const SampleEvent& sample, ThreadState& thread);
+  StackId intern_user_frames(std::span<const UnwoundFrame> frames, bool is_whole,
+                             ThreadState& thread);
+
+  Profile& profile_;
+  ModuleTracker& modules_;
+  StackIndex index_;
+  Unwinder unwinder_;
+  StackJoiner joiner_;
+  std::vector<UnwoundFrame> frames_;
+  StackId truncated_root_;
+  bool has_unchecked_stacks_ = false;
+};
+
+}  // namespace sonde

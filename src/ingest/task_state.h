@@ -1,0 +1,49 @@
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <vector>
+
+#include "base/hash_map.h"
+#include "ingest/address_space.h"
+#include "model/task.h"
+
+// What is known about tasks while their events stream by.
+
+namespace sonde {
+
+struct ProcessState {
+  ProcessId id;
+  AddressSpace code;
+  HashMap<RuntimeAddress, FrameId> generated_frames;
+  size_t live_threads = 0;
+  size_t sample_count = 0;
+  bool is_older_than_recording = false;
+};
+
+// A thread's previous stack. The next one mostly has the same outer frames.
+struct StackMemo {
+  struct Entry {
+    RuntimeAddress address;
+    StackId stack;
+  };
+  std::vector<Entry> entries;  // outermost first
+  StackId root;
+  uint64_t code_version = 0;
+};
+
+struct CpuAccount {
+  std::optional<int64_t> running_since_ns;
+  int64_t counted_until_ns = 0;
+  int64_t unsampled_ns = 0;  // run time that no sample has reported yet
+};
+
+struct ThreadState {
+  ThreadId id;
+  ProcessState* process = nullptr;
+  bool has_ended = false;
+  StackMemo memo;
+  CpuAccount cpu;
+};
+
+}  // namespace sonde

@@ -1,0 +1,43 @@
+#pragma once
+
+#include <deque>
+
+#include "event/event.h"
+#include "ingest/task_state.h"
+#include "model/profile.h"
+
+namespace sonde {
+
+// Follows threads and processes through fork, exec and exit. Event times count from the start of
+// the profile.
+class TaskTracker {
+ public:
+  TaskTracker(Profile& profile, size_t arguments_in_name)
+      : profile_(profile), arguments_in_name_(arguments_in_name) {}
+
+  // Each adds the task if it is new. An ended task stays until its id is reused, since the kernel
+  // still samples it on its way out.
+  ThreadState& thread_of(const Event& event);
+  ProcessState& process_of(const Event& event);
+
+  void on_fork(const Event& event, const ForkEvent& fork);
+  void on_name(const Event& event, const NameEvent& name);
+  void on_exit(const Event& event);
+
+  const std::deque<ProcessState>& processes() const { return processes_; }
+
+ private:
+  ProcessState& add_process(int32_t pid, std::string name, int64_t start_ns);
+  ThreadState& add_thread(ProcessState& process, int32_t tid, std::string name, int64_t start_ns);
+  void end_thread(ThreadState& thread, int64_t time_ns);
+  void on_exec(const Event& event);
+
+  Profile& profile_;
+  size_t arguments_in_name_;
+  std::deque<ProcessState> processes_;  // by ProcessId
+  std::deque<ThreadState> threads_;     // by ThreadId
+  HashMap<int32_t, ProcessState*> process_by_pid_;
+  HashMap<int32_t, ThreadState*> thread_by_tid_;
+};
+
+}  // namespace sonde

@@ -1,0 +1,33 @@
+#pragma once
+
+#include <memory>
+
+#include "binary/elf_file.h"
+
+struct Dwarf;
+
+namespace sonde {
+
+// libdw's handle on the debug information of one file.
+class DwarfFile {
+ public:
+  // `supplement` is the file that dwz moved shared entries to, or null. Throws if the debug
+  // information is corrupt.
+  DwarfFile(SharedElf file, SharedElf supplement);
+
+  Dwarf* get() const { return dwarf_.get(); }
+
+ private:
+  struct EndDwarf {
+    void operator()(Dwarf* dwarf) const;
+  };
+
+  // In the order in which each needs the ones before it.
+  SharedElf file_;
+  UniqueFd fd_;
+  ElfHandle elf_;
+  std::unique_ptr<DwarfFile> supplement_;
+  std::unique_ptr<Dwarf, EndDwarf> dwarf_;
+};
+
+}  // namespace sonde

@@ -1,0 +1,204 @@
+#include "symbols/dwarf_index.h"
+
+#include <dwarf.h>
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "base/text.h"
+
+namespace sonde {
+namespace {
+
+// Corrupt entries can nest without end.
+constexpr int kDeepestEntry = 500;
+
+template <class Visit>
+void for_each_child(Dwarf_Die& parent, Visit visit) {
+  Dwarf_Die child;
+  for (int status = dwarf_child(&parent, &child); status == 0;
+       status = dwarf_siblingof(&child, &child)) {
+    visit(child);
+  }
+}
+
+const char* inherited_string(Dwarf_Die& die, unsigned name) {
+  Dwarf_Attribute attribute;
+  return dwarf_formstring(dwarf_attr_integrate(&die, name, &attribute));
+}
+
+uint32_t own_number(Dwarf_Die& die, unsigned name) {
+  Dwarf_Attribute attribute;
+  Dwarf_Word value = 0;
+  dwarf_formudata(dwarf_attr(&die, name, &attribute), &value);
+  return value;
+}
+
+template <class Spans>
+void sort_by_start(Spans& spans) {
+  std::ranges::stable_sort(spans, {}, [](const auto& span) { return span.range.begin; });
+}
+
+}  // namespace
+
+DwarfIndex::DwarfIndex(SharedElf file, SharedElf supplement)
+    : file_(std::move(file), std::move(supplement)) {
+  Dwarf_CU* unit = nullptr;
+  Dwarf_Die die;
+  while (dwarf_get_units(file_.get(), unit, &unit, nullptr, nullptr, &die, nullptr) == 0) {
+    if (!die.addr) continue;  // a version of DWARF that libdw does not know
+    add_spans(die, units_.size(), unit_spans_);
+    units_.push_back({die});
+  }
+  sort_by_start(unit_spans_);
+}
+
+void DwarfIndex::add_spans(Dwarf_Die& die, uint32_t index, std::vector<Span>& spans) {
+  Dwarf_Addr base = 0;
+  Dwarf_Addr begin = 0;
+  Dwarf_Addr end = 0;
+  for (ptrdiff_t at = 0; (at = dwarf_ranges(&die, at, &base, &begin, &end)) > 0;) {
+    // Linkers move the ranges of discarded code to address 0 or 1.
+    if (begin > 1 && begin < end) spans.push_back({{{begin}, {end}}, die, index});
+  }
+}
+
+// Several units may claim one copy of an inline function. The first is the one that was linked.
+const DwarfIndex::Span* DwarfIndex::find_span(const std::vector<Span>& sorted_spans,
+                                              ElfAddress address) {
+  constexpr int kMostOverlaps = 4;
+  const auto start_of = [](const Span& span) { return span.range.begin; };
+  auto end = std::ranges::upper_bound(sorted_spans, address, {}, start_of);
+  for (int tries = 0; tries < kMostOverlaps && end != sorted_spans.begin(); ++tries) {
+    const auto first =
+        std::ranges::lower_bound(sorted_spans.begin(), end, start_of(*(end - 1)), {}, start_of);
+    const auto found =
+        std::find_if(first, end, [&](const Span& span) { return span.range.contains(address); });
+    if (found != end) return &*found;
+    end = first;
+  }
+  return nullptr;
+}
+
+void DwarfIndex::collect_functions(Dwarf_Die& parent, bool everywhere, int depth,
+                                   std::vector<Span>& spans) {
+  for_each_child(parent, [&](Dwarf_Die& die) {
+    const int tag = dwarf_tag(&die);
+    if (tag == DW_TAG_subprogram) add_spans(die, 0, spans);
+    if ((everywhere || tag == DW_TAG_namespace) && depth < kDeepestEntry) {
+      collect_functions(die, everywhere, depth + 1, spans);
+    }
+  });
+}
+
+void DwarfIndex::collect_inlined_calls(Dwarf_Die& parent, uint32_t inline_depth, int depth,
+                                       std::vector<Span>& spans) {
+  for_each_child(parent, [&](Dwarf_Die& die) {
+    const int tag = dwarf_tag(&die);
+    const bool is_call = tag == DW_TAG_inlined_subroutine;
+    const bool is_block =
+        tag == DW_TAG_lexical_block || tag == DW_TAG_try_block || tag == DW_TAG_catch_block;
+    if (is_call) add_spans(die, inline_depth, spans);
+    if ((is_call || is_block) && depth < kDeepestEntry) {
+      collect_inlined_calls(die, inline_depth + (is_call ? 1 : 0), depth + 1, spans);
+    }
+  });
+}
+
+// Most functions are defined in namespaces. Types and functions, which hold most of a unit's
+// entries, are searched only for an address that is in none of those.
+const DwarfIndex::Span* DwarfIndex::find_function(Unit& unit, ElfAddress address) {
+  const Span* function = find_span(unit.functions, address);
+  while (!function && unit.indexed != Unit::Indexed::kEverything) {
+    const bool everywhere = unit.indexed == Unit::Indexed::kNamespaces;
+    unit.indexed = everywhere ? Unit::Indexed::kEverything : Unit::Indexed::kNamespaces;
+    uint8_t type = 0;
+    Dwarf_Die split{};
+    dwarf_cu_info(unit.die.cu, nullptr, &type, nullptr, &split, nullptr, nullptr, nullptr);
+    const bool is_split = type == DW_UT_skeleton;
+    missed_split_units_ |= is_split && !split.addr;
+    unit.functions.clear();
+    collect_functions(is_split && split.addr ? split : unit.die, everywhere, 0, unit.functions);
+    sort_by_start(unit.functions);
+    function = find_span(unit.functions, address);
+  }
+  return function;
+}
+
+const std::vector<DwarfIndex::Span>& DwarfIndex::inlined_calls_in(Dwarf_Die function) {
+  const auto [entry, is_new] = inlined_calls_.try_emplace(function.addr);
+  if (is_new) collect_inlined_calls(function, 0, 0, entry->second);
+  return entry->second;
+}
+
+DwarfIndex::Answer DwarfIndex::describe(ElfAddress address) {
+  const Span* unit_span = find_span(unit_spans_, address);
+  if (!unit_span) return {};
+  Unit& unit = units_[unit_span->index];
+  Answer answer{.places = {SourcePlace()}};
+  if (const Span* function = find_function(unit, address)) {
+    answer.function_range = function->range;
+    answer.places[0] = place_in(function->die, unit);
+    // Callers come before their callees in this list.
+    for (const Span& call : inlined_calls_in(function->die)) {
+      if (!call.range.contains(address) || call.index + 1 != answer.places.size()) continue;
+      Dwarf_Die die = call.die;
+      Dwarf_Attribute file;
+      answer.places.back().file = file_named_by(dwarf_attr(&die, DW_AT_call_file, &file), unit);
+      answer.places.back().line = own_number(die, DW_AT_call_line);
+      answer.places.push_back(place_in(die, unit));
+    }
+  }
+  if (Dwarf_Line* row = dwarf_getsrc_die(&unit.die, address.value)) {
+    int line = 0;
+    dwarf_lineno(row, &line);
+    answer.places.back().file = full_path(dwarf_linesrc(row, nullptr, nullptr), unit);
+    answer.places.back().line = line;
+  }
+  return answer;
+}
+
+SourcePlace DwarfIndex::place_in(Dwarf_Die function, Unit& unit) {
+  const auto [entry, is_new] = function_places_.try_emplace(function.addr);
+  if (!is_new) return entry->second;
+  for (const unsigned attribute : {DW_AT_linkage_name, DW_AT_MIPS_linkage_name, DW_AT_name}) {
+    if (const char* name = inherited_string(function, attribute)) {
+      entry->second.function = names_[name];
+      break;
+    }
+  }
+  Dwarf_Attribute file;
+  entry->second.declared_in =
+      file_named_by(dwarf_attr_integrate(&function, DW_AT_decl_file, &file), unit);
+  return entry->second;
+}
+
+// The number counts in the file table of the attribute's own unit, which with LTO and dwz is not
+// the unit of the code.
+std::string_view DwarfIndex::file_named_by(Dwarf_Attribute* attribute, Unit& unit) {
+  Dwarf_Word number = 0;
+  Dwarf_Half version = 0;
+  Dwarf_Die owner;
+  Dwarf_Files* files = nullptr;
+  if (!attribute || dwarf_formudata(attribute, &number) != 0 ||
+      dwarf_cu_info(attribute->cu, &version, nullptr, &owner, nullptr, nullptr, nullptr, nullptr) !=
+          0 ||
+      (number == 0 && version < 5) || dwarf_getsrcfiles(&owner, &files, nullptr) != 0) {
+    return {};
+  }
+  return full_path(dwarf_filesrc(files, number, nullptr, nullptr), unit);
+}
+
+std::string_view DwarfIndex::full_path(const char* path, Unit& unit) {
+  if (!path) return {};
+  const auto [entry, is_new] = full_paths_.try_emplace(path);
+  if (is_new) {
+    const char* directory = inherited_string(unit.die, DW_AT_comp_dir);
+    const std::string prefix = directory ? fmt::format("{}/", directory) : "";
+    const bool is_full = path[0] == '/' || std::string_view(path).starts_with(prefix);
+    entry->second = paths_[paths_.intern(repair_utf8(is_full ? path : prefix + path))];
+  }
+  return entry->second;
+}
+
+}  // namespace sonde

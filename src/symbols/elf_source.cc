@@ -1,0 +1,121 @@
+#include "symbols/elf_source.h"
+
+#include <unistd.h>
+
+#include <algorithm>
+
+#include "base/error.h"
+#include "binary/debug_section.h"
+#include "binary/elf_cfi.h"
+#include "symbols/dwarf_index.h"
+#include "symbols/elf_symbols.h"
+
+namespace sonde {
+namespace {
+
+class ElfSource final : public SymbolSource {
+ public:
+  ElfSource(SharedElf binary, SharedElf debug_file, const FileFinder& finder)
+      : binary_(binary ? std::move(binary) : debug_file),
+        debug_file_(debug_file ? std::move(debug_file) : binary_),
+        base_(binary_->base_address()),
+        cfi_(binary_) {
+    if (binary_->has_damaged_sections()) problem_ = "the file is corrupt: its sections are damaged";
+    try {
+      read_symbol_tables();
+      read_dwarf(finder);
+    } catch (const Error& error) {
+      problem_ = fmt::format("its debug information is corrupt: {}", error.what());
+    }
+    symbols_.finish();
+  }
+
+  CodeInfo describe(ModuleOffset offset) override {
+    const ElfAddress address = base_ + offset.value;
+    CodeInfo info{.function_start = offset};
+    std::optional<Range<ElfAddress>> range;
+    if (dwarf_) {
+      DwarfIndex::Answer answer = dwarf_->describe(address);
+      if (!answer.places.empty()) info.places = std::move(answer.places);
+      range = answer.function_range;
+    }
+    if (const SymbolTable::Entry* symbol = find_symbol(address)) {
+      info.places[0].function = names_[symbol->name];
+      range = {{symbol->start}, {symbol->start + symbol->size_bytes}};
+    } else if (const auto match = range ? std::nullopt : cfi_.find(address)) {
+      range = match->fde.range;
+    }
+    if (range) {
+      info.function_start = {range->begin - base_};
+      info.function_size_bytes = std::min<uint64_t>(range->size(), UINT32_MAX);
+    }
+    return info;
+  }
+
+  std::string problem() const override {
+    if (!dwarf_ || !dwarf_->missed_split_units()) return problem_;
+    const bool has_package = access((binary_->path() + ".dwp").c_str(), R_OK) == 0;
+    return has_package ? "inlined calls are missing, since reading a .dwp needs elfutils 0.191"
+                       : "inlined calls are missing, since its .dwo files were not found";
+  }
+
+ private:
+  void read_symbol_tables() {
+    add_elf_symbols(debug_file_->section(".symtab") ? *debug_file_ : *binary_, symbols_);
+    if (debug_file_->section(".symtab") || binary_->section(".symtab")) return;
+    mini_debug_info_ = unpack_mini_debug_info(*binary_);
+    if (mini_debug_info_) add_elf_symbols(*mini_debug_info_, symbols_);
+  }
+
+  void read_dwarf(const FileFinder& finder) {
+    if (!has_debug_section(*debug_file_, ".debug_info")) return;
+    SharedElf supplement = finder.find_supplement(*debug_file_);
+    if (!supplement && debug_file_->section(".gnu_debugaltlink")) {
+      problem_ = "names of inlined calls are missing, since its dwz file was not found";
+    }
+    dwarf_.emplace(debug_file_, std::move(supplement));
+  }
+
+  const SymbolTable::Entry* find_symbol(ElfAddress address) {
+    if (const SymbolTable::Entry* stub = find_plt_stub(address)) return stub;
+    const SymbolTable::Entry* symbol = symbols_.find(address.value);
+    if (!symbol || symbol->has_size) return symbol;
+    // A symbol without a size ends where the unwind information says that a function starts.
+    const std::optional<BinaryCfi::Match> match = cfi_.find(address);
+    return match && match->fde.range.begin.value > symbol->start ? nullptr : symbol;
+  }
+
+  const SymbolTable::Entry* find_plt_stub(ElfAddress address) {
+    const bool is_in_plt = std::ranges::any_of(binary_->sections(), [&](const ElfSection& section) {
+      return address - section.address < section.size &&
+             (section.name.starts_with(".plt") || section.name == ".iplt");
+    });
+    if (!is_in_plt) return nullptr;
+    if (!plt_stubs_) {
+      add_plt_symbols(*binary_, symbols_, plt_names_, plt_stubs_.emplace());
+      plt_stubs_->finish();
+    }
+    return plt_stubs_->find(address.value);
+  }
+
+  SharedElf binary_;
+  SharedElf debug_file_;
+  SharedElf mini_debug_info_;
+  ElfAddress base_;
+  ElfCfi cfi_;
+  SymbolTable symbols_;
+  std::optional<SymbolTable> plt_stubs_;
+  StringTable plt_names_;
+  std::optional<DwarfIndex> dwarf_;
+  DemangledNames names_;
+  std::string problem_;
+};
+
+}  // namespace
+
+std::unique_ptr<SymbolSource> open_elf_source(SharedElf binary, SharedElf debug_file,
+                                              const FileFinder& finder) {
+  return std::make_unique<ElfSource>(std::move(binary), std::move(debug_file), finder);
+}
+
+}  // namespace sonde

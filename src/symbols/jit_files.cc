@@ -1,0 +1,112 @@
+#include "symbols/jit_files.h"
+
+#include <algorithm>
+
+#include "base/byte_reader.h"
+#include "base/error.h"
+#include "base/hash_map.h"
+#include "base/text.h"
+
+namespace sonde {
+namespace {
+
+constexpr uint32_t kJitdumpMagic = 0x4a695444;
+enum JitdumpRecord : uint32_t { kCodeLoad, kCodeMove, kDebugInfo };
+
+struct JitdumpRecordHeader {
+  uint32_t type;
+  uint32_t size_bytes;
+  int64_t clock_ns;
+};
+
+class JitdumpReader {
+ public:
+  explicit JitdumpReader(std::vector<JitFunction>& functions) : functions_(functions) {}
+
+  void read_record(const JitdumpRecordHeader& header, ByteReader reader) {
+    if (header.type == kCodeLoad) read_load(reader, header.clock_ns);
+    if (header.type == kCodeMove) read_move(reader, header.clock_ns);
+    if (header.type == kDebugInfo) read_lines(reader);
+  }
+
+ private:
+  void read_load(ByteReader& reader, int64_t clock_ns) {
+    reader.skip(16);  // the pid, the tid and a second copy of the address
+    const RuntimeAddress start{reader.u64()};
+    JitFunction function{{start, start + reader.u64()}, clock_ns};
+    const uint64_t code_index = reader.u64();
+    function.name = reader.c_string();
+    if (auto lines = pending_lines_.extract(start)) function.lines = std::move(lines.mapped());
+    position_by_code_index_[code_index] = functions_.size();
+    functions_.push_back(std::move(function));
+  }
+
+  void read_move(ByteReader& reader, int64_t clock_ns) {
+    reader.skip(24);  // the pid, the tid, a second copy of the address, and the old address
+    const RuntimeAddress start{reader.u64()};
+    const RuntimeAddress end = start + reader.u64();
+    const auto original = position_by_code_index_.find(reader.u64());
+    if (original == position_by_code_index_.end()) fail("unknown code was moved");
+    JitFunction moved = functions_[original->second];
+    moved.range = {start, end};
+    moved.load_clock_ns = clock_ns;
+    functions_.push_back(std::move(moved));
+  }
+
+  // They come before the code that they describe.
+  void read_lines(ByteReader& reader) {
+    const RuntimeAddress start{reader.u64()};
+    std::vector<JitFunction::Line> lines;
+    for (uint64_t left = reader.u64(); left > 0; --left) {
+      JitFunction::Line line{static_cast<uint32_t>(reader.u64() - start.value), reader.u32()};
+      reader.u32();  // a column
+      line.file = reader.c_string();
+      if (line.file == "\xff" && !lines.empty()) line.file = lines.back().file;
+      lines.push_back(line);
+    }
+    std::ranges::stable_sort(lines, {}, &JitFunction::Line::offset);
+    pending_lines_[start] = std::move(lines);
+  }
+
+  std::vector<JitFunction>& functions_;
+  HashMap<uint64_t, size_t> position_by_code_index_;
+  HashMap<RuntimeAddress, std::vector<JitFunction::Line>> pending_lines_;
+};
+
+}  // namespace
+
+void read_jitdump(Bytes file, std::vector<JitFunction>& functions, Diagnostics& diagnostics) {
+  QuietByteReader reader(file);
+  if (reader.u32() != kJitdumpMagic) {
+    if (!file.empty()) diagnostics.note("A jitdump was skipped: its header is not valid.");
+    return;
+  }
+  reader.u32();  // the version
+  reader.seek(reader.u32());
+  JitdumpReader records(functions);
+  // A runtime that is still running, or was killed, leaves its last record unfinished.
+  while (!reader.at_end()) {
+    const auto header = reader.read<JitdumpRecordHeader>();
+    const Bytes body = reader.take(header.size_bytes - sizeof header);
+    try {
+      if (reader.ok()) records.read_record(header, ByteReader(body));
+    } catch (const Error&) {
+      diagnostics.count(Damage::kBadRecords);
+    }
+  }
+}
+
+// Each line is "START SIZE NAME", in hex.
+void read_perf_map(Bytes file, std::vector<JitFunction>& functions, Diagnostics& diagnostics) {
+  for_each_line(as_text(file), [&](std::string_view line) {
+    const std::optional<uint64_t> start = parse_integer<uint64_t>(take_word(line), 16);
+    const std::optional<uint64_t> size = parse_integer<uint64_t>(take_word(line), 16);
+    if (start && size && !trim(line).empty()) {
+      functions.push_back({.range = {{*start}, {*start + *size}}, .name = trim(line)});
+    } else {
+      diagnostics.count(Damage::kBadLines);
+    }
+  });
+}
+
+}  // namespace sonde

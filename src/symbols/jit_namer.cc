@@ -1,0 +1,193 @@
+#include "symbols/jit_namer.h"
+
+#include <algorithm>
+#include <map>
+
+#include "base/blob.h"
+#include "base/text.h"
+#include "model/stack_index.h"
+#include "symbols/demangle.h"
+#include "symbols/jit_files.h"
+#include "symbols/jit_names.h"
+
+namespace sonde {
+namespace {
+
+// Below this share of its addresses, unnamed code is the stubs that no runtime reports.
+constexpr size_t kUnnamedPercentWorthAdvice = 50;
+
+bool has_module(const Profile& profile, std::string_view name) {
+  return std::ranges::count(profile.modules, name, &Module::name) != 0;
+}
+
+class JitNamer {
+ public:
+  JitNamer(Profile& profile, FrameBuilder& builder) : profile_(profile), builder_(builder) {}
+
+  void name_process(const GeneratedCode& code, bool add_markers) {
+    std::vector<Blob> contents;
+    std::vector<JitFunction> functions;
+    for (const UniqueFd& jitdump : code.jitdumps) {
+      read_jitdump(contents.emplace_back(Blob::from_file(jitdump.get())).bytes(), functions,
+                   profile_.diagnostics);
+    }
+    const size_t timed_count = functions.size();
+    if (code.perf_map) {
+      read_perf_map(contents.emplace_back(Blob::from_file(code.perf_map.get())).bytes(), functions,
+                    profile_.diagnostics);
+    }
+    if (add_markers) mark_loads(code.pid, std::span(functions).first(timed_count));
+
+    size_t unnamed_count = 0;
+    for (const auto& [frame, holders] : find_holders(code.frames, functions)) {
+      name_frame(frame, holders);
+      unnamed_count += holders.empty() ? 1 : 0;
+    }
+    if (unnamed_count * 100 >= code.frames.size() * kUnnamedPercentWorthAdvice) {
+      profile_.diagnostics.note(advice_for_unnamed_code(code.process_name,
+                                                        has_module(profile_, "libjvm.so"),
+                                                        has_module(profile_, "libcoreclr.so")));
+    }
+  }
+
+  // The stacks that this adds may repeat others. They are merged when the table is rebuilt.
+  void give_each_sample_its_version() {
+    if (versions_.empty()) return;
+    std::vector<bool> has_versions;
+    for (const StackNode& node : profile_.stacks) {
+      has_versions.push_back(versions_.contains(node.frame) ||
+                             (node.caller && has_versions[node.caller.index()]));
+    }
+    StackIndex index(profile_.stacks);
+    for (Thread& thread : profile_.threads) {
+      for (Sample& sample : thread.samples) {
+        if (!sample.stack || !has_versions[sample.stack.index()]) continue;
+        std::vector<FrameId> frames = frames_outermost_first(profile_, sample.stack);
+        for (FrameId& frame : frames) frame = version_at(frame, sample.time_ns);
+        sample.stack = index.intern({}, frames);
+      }
+    }
+  }
+
+ private:
+  using Holders = std::vector<const JitFunction*>;
+
+  // For each frame, the functions that have held its address, oldest first.
+  std::vector<std::pair<FrameId, Holders>> find_holders(
+      const std::vector<FrameId>& frames, const std::vector<JitFunction>& functions) const {
+    std::vector<std::pair<FrameId, Holders>> result;
+    for (const FrameId frame : frames) result.emplace_back(frame, Holders());
+    const auto address_of = [&](const auto& entry) {
+      return RuntimeAddress{profile_.frames[entry.first].address->value};
+    };
+    std::ranges::sort(result, {}, address_of);
+    for (const JitFunction& function : functions) {
+      auto entry = std::ranges::lower_bound(result, function.range.begin, {}, address_of);
+      for (; entry != result.end() && address_of(*entry) < function.range.end; ++entry) {
+        Holders& holders = entry->second;
+        // A perf map has no times: it yields to a jitdump, and its last word counts.
+        if (function.load_clock_ns != 0 || holders.empty()) {
+          holders.push_back(&function);
+        } else if (holders.back()->load_clock_ns == 0) {
+          holders.back() = &function;
+        }
+      }
+    }
+    return result;
+  }
+
+  void name_frame(FrameId id, const Holders& holders) {
+    const Frame bare = profile_.frames[id];
+    profile_.frames[id] = holders.empty() ? builder_.frame_in_group(bare, "[unnamed JIT code]")
+                                          : frame_in(bare, *holders[0]);
+    for (size_t i = 1; i < holders.size(); ++i) {
+      const int64_t load_ns = holders[i]->load_clock_ns - profile_.recording.start_clock_ns;
+      versions_[id][load_ns] = profile_.frames.add(frame_in(bare, *holders[i]));
+    }
+  }
+
+  // All processes' functions are laid end to end in one module. Those with the same name and size
+  // share a place, so the runs of one program add up.
+  Frame frame_in(Frame bare, const JitFunction& function) {
+    const JitName classified = classify_jit_name(function.name);
+    const bool is_mangled = classified.name.starts_with('_');
+    const std::string name = is_mangled ? demangle(classified.name) : repair_utf8(classified.name);
+    const auto size_bytes = static_cast<uint32_t>(function.range.size());
+    const auto [start, is_new] = starts_.try_emplace({name, size_bytes}, next_start_);
+    if (is_new) next_start_ = next_start_ + size_bytes;
+
+    const uint64_t offset = bare.address->value - function.range.begin.value;
+    SourcePlace place{.function = name};
+    const auto after =
+        std::ranges::upper_bound(function.lines, offset, {}, &JitFunction::Line::offset);
+    if (!function.lines.empty()) {
+      const JitFunction::Line& line = after == function.lines.begin() ? *after : *(after - 1);
+      place.file = line.file;
+      place.line = line.number;
+    }
+    bare.address = start->second + offset;
+    bare.category = classified.category;
+    return builder_.frames_for(bare, {start->second, size_bytes, {place}})[0];
+  }
+
+  FrameId version_at(FrameId frame, int64_t time_ns) const {
+    const auto versions = versions_.find(frame);
+    if (versions == versions_.end()) return frame;
+    const auto later = versions->second.upper_bound(time_ns);
+    return later == versions->second.begin() ? frame : std::prev(later)->second;
+  }
+
+  void mark_loads(int32_t pid, std::span<const JitFunction> functions) {
+    const auto main_thread = std::ranges::find(profile_.threads, pid, &Thread::tid);
+    if (main_thread == profile_.threads.end()) return;
+    for (const JitFunction& function : functions) {
+      main_thread->markers.push_back({profile_.strings.intern("JitFunctionAdd"),
+                                      profile_.strings.intern(repair_utf8(function.name)),
+                                      function.load_clock_ns - profile_.recording.start_clock_ns});
+    }
+  }
+
+  Profile& profile_;
+  FrameBuilder& builder_;
+  HashMap<std::pair<std::string, uint32_t>, ModuleOffset> starts_;
+  ModuleOffset next_start_;
+  HashMap<FrameId, std::map<int64_t, FrameId>> versions_;  // by the time from which each holds
+};
+
+bool many_stacks_break_in_generated_code(const Profile& profile) {
+  constexpr size_t kPercentWorthAdvice = 10;
+  enum State : uint8_t { kIsCut = 1, kHasGeneratedCode = 2 };
+  std::vector<uint8_t> states;
+  for (const StackNode& node : profile.stacks) {
+    const Frame& frame = profile.frames[node.frame];
+    const bool is_cut = frame.function && profile.name_of(frame.function) == kTruncatedName;
+    const bool is_generated =
+        frame.module && profile.modules[frame.module].kind == ModuleKind::kJit;
+    states.push_back((node.caller ? states[node.caller.index()] : 0) | (is_cut ? kIsCut : 0) |
+                     (is_generated ? kHasGeneratedCode : 0));
+  }
+  size_t generated_count = 0;
+  size_t cut_count = 0;
+  for (const Thread& thread : profile.threads) {
+    for (const Sample& sample : thread.samples) {
+      const uint8_t state = sample.stack ? states[sample.stack.index()] : 0;
+      generated_count += (state & kHasGeneratedCode) ? 1 : 0;
+      cut_count += state == (kIsCut | kHasGeneratedCode) ? 1 : 0;
+    }
+  }
+  return cut_count * 100 > generated_count * kPercentWorthAdvice;
+}
+
+}  // namespace
+
+void name_generated_code(Profile& profile, const std::vector<GeneratedCode>& generated,
+                         FrameBuilder& builder, bool add_markers) {
+  JitNamer namer(profile, builder);
+  for (const GeneratedCode& code : generated) namer.name_process(code, add_markers);
+  namer.give_each_sample_its_version();
+  if (has_module(profile, "libjvm.so") && many_stacks_break_in_generated_code(profile)) {
+    profile.diagnostics.note(std::string(kAdviceForBrokenJavaStacks));
+  }
+}
+
+}  // namespace sonde

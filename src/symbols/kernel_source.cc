@@ -1,0 +1,54 @@
+#include "symbols/kernel_source.h"
+
+#include <deque>
+
+#include "base/running_kernel.h"
+#include "base/text.h"
+#include "symbols/demangle.h"
+#include "symbols/symbol_table.h"
+
+namespace sonde {
+namespace {
+
+// kallsyms gives no sizes, and the last function of a module is followed by a gap.
+constexpr uint32_t kLongestKernelFunctionBytes = 128 * kKiB;
+
+class KernelSource final : public SymbolSource {
+ public:
+  KernelSource(uint64_t text_address, ModuleOffset highest) {
+    // The kernel's own symbols come first, and in order. Those of modules and BPF are in none.
+    bool is_in_image = true;
+    for_each_kernel_symbol([&](const KernelSymbol& symbol) {
+      const bool is_code = contains("tTwW", {&symbol.type, 1}) && symbol.address >= text_address;
+      const uint64_t offset = symbol.address - text_address;
+      if (is_code) {
+        const uint8_t rank = symbol.type == 'T' ? 2 : symbol.type == 't' ? 1 : 0;
+        symbols_.add({offset, kLongestKernelFunctionBytes, false, rank,
+                      mangled_names_.emplace_back(symbol.name)});
+      }
+      if (symbol.name == "_etext") is_in_image = false;
+      return !(is_in_image && is_code && offset > highest.value);
+    });
+    symbols_.finish();
+  }
+
+  CodeInfo describe(ModuleOffset address) override {
+    const SymbolTable::Entry* symbol = symbols_.find(address.value);
+    if (!symbol) return {.function_start = address};
+    return {{symbol->start}, symbol->size_bytes, {{.function = names_[symbol->name]}}};
+  }
+
+ private:
+  std::deque<std::string> mangled_names_;
+  SymbolTable symbols_;
+  DemangledNames names_;
+};
+
+}  // namespace
+
+std::unique_ptr<SymbolSource> open_kernel_source(ModuleOffset highest) {
+  const std::optional<uint64_t> text_address = running_kernel_text_address();
+  return text_address ? std::make_unique<KernelSource>(*text_address, highest) : nullptr;
+}
+
+}  // namespace sonde

@@ -1,0 +1,72 @@
+#include "symbols/module_symbols.h"
+
+#include "base/build_id.h"
+#include "base/running_kernel.h"
+#include "binary/debug_section.h"
+#include "binary/process_files.h"
+#include "symbols/breakpad_source.h"
+#include "symbols/elf_source.h"
+#include "symbols/kernel_source.h"
+
+namespace sonde {
+namespace {
+
+bool has_dwarf(const SharedElf& file) { return file && has_debug_section(*file, ".debug_info"); }
+
+ModuleSymbols open_kernel_symbols(const Module& module, ModuleOffset highest) {
+  const std::string running = running_kernel_build_id();
+  if (module.path != kKernelPath || !same_build_id(module.build_id, running)) {
+    return {.problem = "it is not the kernel that runs here"};
+  }
+  return {.source = open_kernel_source(highest),
+          .problem = "kernel.kptr_restrict hides its addresses from this user"};
+}
+
+SharedElf find_local_binary(const Module& module, const FileFinder& finder) {
+  if (module.path == "[vdso]") {
+    SharedElf own = read_own_vdso();
+    if (own && same_build_id(own->build_id(), module.build_id)) return own;
+  }
+  return finder.find_binary({module.path, module.build_id, module.debug_id});
+}
+
+}  // namespace
+
+SharedElf find_module_binary(const Module& module, const FileFinder& finder) {
+  SharedElf binary = find_local_binary(module, finder);
+  return binary ? binary : finder.download_binary(module.build_id);
+}
+
+std::optional<std::string> read_source_file(const Module& module, const std::string& path,
+                                            const FileFinder& finder) {
+  std::optional<std::string> text = read_file(path);
+  return text ? text : finder.download_source(module.build_id, path);
+}
+
+ModuleSymbols open_module_symbols(const Module& module, SharedElf binary, const FileFinder& finder,
+                                  ModuleOffset highest) {
+  if (module.kind == ModuleKind::kKernel) return open_kernel_symbols(module, highest);
+  ModuleSymbols result{.binary = binary ? std::move(binary) : find_local_binary(module, finder)};
+  SharedElf debug_file =
+      has_dwarf(result.binary)
+          ? result.binary
+          : finder.find_debug_file({module.path, module.build_id}, result.binary.get());
+
+  if (!has_dwarf(debug_file)) {
+    if (const auto path = finder.find_breakpad_file(module.name, module.debug_id)) {
+      result.source =
+          open_breakpad_source(read_file(*path).value_or(""), module.debug_id, result.diagnostics);
+      if (result.source) return result;
+    }
+    if (SharedElf fetched = finder.download_debug_file(module.build_id)) debug_file = fetched;
+  }
+  if (result.binary || debug_file) {
+    result.source = open_elf_source(result.binary, debug_file, finder);
+  } else {
+    result.problem =
+        module.problem.empty() ? "no file with its build id was found" : module.problem;
+  }
+  return result;
+}
+
+}  // namespace sonde

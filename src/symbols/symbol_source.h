@@ -1,0 +1,38 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "base/address.h"
+
+namespace sonde {
+
+// One function's part in an instruction: where it is, or where it calls the next one.
+struct SourcePlace {
+  std::string_view function;     // demangled; empty if unknown
+  std::string_view declared_in;  // the function's own file
+  std::string_view file;
+  uint32_t line = 0;
+};
+
+// What is known about one instruction. The strings belong to the source that gave it.
+struct CodeInfo {
+  ModuleOffset function_start;       // the address itself, if nothing says where that is
+  uint32_t function_size_bytes = 0;  // 0 if unknown
+  // The function that holds it, and then the calls that were inlined there. Never empty.
+  std::vector<SourcePlace> places = {SourcePlace()};
+
+  bool is_named() const { return !places[0].function.empty(); }
+};
+
+// Names the addresses of one module. Only one thread may use it at a time.
+class SymbolSource {
+ public:
+  virtual ~SymbolSource() = default;
+  virtual CodeInfo describe(ModuleOffset address) = 0;
+  // Why its answers so far were poorer than they could be, as a clause. Mostly empty.
+  virtual std::string problem() const { return {}; }
+};
+
+}  // namespace sonde
