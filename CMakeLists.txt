@@ -1,0 +1,53 @@
+cmake_minimum_required(VERSION 3.22)
+project(sonde VERSION 0.1.0 LANGUAGES CXX)
+
+set(CMAKE_CXX_STANDARD 20)
+set(CMAKE_CXX_STANDARD_REQUIRED ON)
+set(CMAKE_CXX_EXTENSIONS OFF)
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+if(NOT CMAKE_BUILD_TYPE)
+  set(CMAKE_BUILD_TYPE Release CACHE STRING "The kind of build" FORCE)
+endif()
+# -g1 costs little, and lets sonde profile itself down to lines and inlined calls.
+set(CMAKE_CXX_FLAGS_RELEASE "-O2 -g1 -DNDEBUG")
+
+option(SONDE_WERROR "Treat warnings as errors" OFF)
+option(SONDE_TESTS "Build the unit tests" ON)
+
+add_compile_options(-Wall -Wextra -Wshadow -Wno-missing-field-initializers
+                    $<$<BOOL:${SONDE_WERROR}>:-Werror>)
+add_link_options(-Wl,--as-needed)
+
+find_package(Threads REQUIRED)
+find_package(absl REQUIRED)
+find_package(CLI11 REQUIRED)
+find_package(fmt REQUIRED)
+find_package(simdjson REQUIRED)
+find_package(PkgConfig REQUIRED)
+pkg_check_modules(system_libraries REQUIRED IMPORTED_TARGET
+                  capstone cpp-httplib libdw libelf liblzma libzstd zlib)
+find_library(deflate_library deflate REQUIRED)
+find_library(iberty_library iberty REQUIRED)
+find_path(protozero_headers protozero/pbf_reader.hpp REQUIRED)
+
+file(GLOB_RECURSE sources CONFIGURE_DEPENDS src/*.cc)
+list(FILTER sources EXCLUDE REGEX "/cli/main\\.cc$")
+add_library(sonde_core STATIC ${sources})
+target_include_directories(sonde_core PUBLIC src)
+target_compile_definitions(sonde_core PUBLIC SONDE_VERSION="${PROJECT_VERSION}")
+target_link_libraries(sonde_core
+  PUBLIC absl::flat_hash_map absl::flat_hash_set fmt::fmt Threads::Threads
+  PRIVATE CLI11::CLI11 simdjson::simdjson PkgConfig::system_libraries
+          ${deflate_library} ${iberty_library})
+target_precompile_headers(sonde_core PRIVATE
+  <absl/container/flat_hash_map.h> <absl/container/flat_hash_set.h> <fmt/core.h>
+  <algorithm> <deque> <functional> <map> <memory> <optional> <span> <string> <variant> <vector>)
+
+add_executable(sonde src/cli/main.cc)
+target_link_libraries(sonde PRIVATE sonde_core)
+
+add_executable(word_count examples/word_count.cc)
+
+if(SONDE_TESTS)
+  add_subdirectory(tests)
+endif()

@@ -1,0 +1,104 @@
+#include "analysis/function_names.h"
+
+#include <algorithm>
+#include <set>
+
+#include "base/error.h"
+#include "base/text.h"
+
+namespace sonde {
+namespace {
+
+constexpr std::string_view kElision = "...";
+
+std::string without_all(std::string text, std::string_view part) {
+  for (size_t at = 0; (at = text.find(part, at)) != std::string::npos;) text.erase(at, part.size());
+  return text;
+}
+
+// How much of `rest` is the symbol of an operator, whose brackets open nothing.
+size_t operator_symbol_size(std::string_view before, std::string_view rest) {
+  if (rest.starts_with("->")) return 2;
+  if (!before.ends_with("operator")) return 0;
+  return rest.starts_with("()") ? 2 : std::min(rest.find_first_not_of("<>="), rest.size());
+}
+
+// Puts `filler` in place of each outermost group in these brackets. A Rust name may start with a
+// group, as in "<Vec<T> as Drop>::drop": that one is kept, and those inside it are replaced.
+std::string replace_groups(std::string_view name, char open, char close, std::string_view filler) {
+  std::string result;
+  size_t depth = 0;
+  for (size_t at = 0; at < name.size();) {
+    const size_t symbol_size = operator_symbol_size(name.substr(0, at), name.substr(at));
+    const std::string_view token = name.substr(at, std::max<size_t>(symbol_size, 1));
+    const bool is_bracket = symbol_size == 0 && at != 0;
+    at += token.size();
+    if (is_bracket && token[0] == open) {
+      if (depth++ == 0) result += filler;
+    } else if (depth == 0) {
+      result += token;
+    } else if (is_bracket && token[0] == close) {
+      --depth;
+    }
+  }
+  return result;
+}
+
+std::string without_parameters(std::string_view name) {
+  std::string result = without_all(std::string(name), "(anonymous namespace)::");
+  for (const char* noise : {"__cxx11::", "[abi:cxx11]"}) result = without_all(result, noise);
+  return without_all(replace_groups(result, '(', ')', ""), " const");
+}
+
+bool is_short_form_of(std::string_view text, std::string_view name) {
+  if (!contains(name, text.substr(0, text.find('<')))) return false;
+  const std::string plain = without_parameters(name);
+  const std::string suffix = "::" + std::string(text);
+  return std::ranges::any_of(
+      std::array{plain, replace_groups(plain, '<', '>', "")},
+      [&](const std::string& form) { return form == text || form.ends_with(suffix); });
+}
+
+}  // namespace
+
+std::string shorten_name(std::string_view name, size_t width) {
+  if (name.size() <= width) return std::string(name);
+  std::string result = without_parameters(name);
+  if (result.size() > width) result = replace_groups(result, '<', '>', "<...>");
+  if (result.size() <= width) return result;
+  const size_t kept = std::max(width, 2 * kElision.size()) - kElision.size();
+  const size_t scope = result.find("::", result.size() - std::min(kept, result.size()));
+  if (scope != std::string::npos) return std::string(kElision) + result.substr(scope + 2);
+  const size_t last_scope = result.rfind("::");
+  if (last_scope != std::string::npos) result.erase(0, last_scope + 2);
+  if (result.size() <= width) return result;
+  size_t end = std::min(kept, result.size());
+  while (end > 0 && (result[end] & 0xc0) == 0x80) --end;  // not inside a UTF-8 character
+  return result.substr(0, end).append(kElision);
+}
+
+std::vector<FunctionId> find_functions(const Profile& profile, std::string_view text) {
+  const auto matching = [&](auto matches) {
+    std::vector<FunctionId> found;
+    for (const FunctionId id : profile.functions.ids()) {
+      if (matches(profile.name_of(id))) found.push_back(id);
+    }
+    return found;
+  };
+  std::vector<FunctionId> found = matching([&](std::string_view name) { return name == text; });
+  if (found.empty())
+    found = matching([&](std::string_view name) { return is_short_form_of(text, name); });
+  if (!found.empty()) return found;
+
+  found = matching([&](std::string_view name) { return contains(name, text); });
+  std::set<std::string> names;
+  for (const FunctionId id : found) names.insert(printable(shorten_name(profile.name_of(id), 60)));
+  if (names.empty()) fail("no function matches \"{}\"; `sonde report --top 0` lists them", text);
+  if (names.size() == 1) return found;
+  std::vector<std::string> examples(names.begin(), names.end());
+  examples.resize(std::min<size_t>(examples.size(), 4));
+  fail("\"{}\" is part of {} names, such as {}; give more of one", text, names.size(),
+       join(examples, ", "));
+}
+
+}  // namespace sonde

@@ -1,0 +1,20 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "model/profile.h"
+
+namespace sonde {
+
+// Fits a name into `width` bytes by dropping, in turn, its parameters, its template arguments and
+// its outer namespaces. A name that fits stays as it is.
+std::string shorten_name(std::string_view name, size_t width);
+
+// The functions that a user means by `text`: those with exactly that name, else with that name
+// once parameters and namespaces are left out, else with it as a part. Throws if there are none,
+// or if a part matches several names.
+std::vector<FunctionId> find_functions(const Profile& profile, std::string_view text);
+
+}  // namespace sonde

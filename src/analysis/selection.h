@@ -1,0 +1,76 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "model/profile.h"
+
+namespace sonde {
+
+// What to add up.
+struct Weight {
+  enum class Kind : uint8_t { kCpu, kSamples, kEvent };
+  Kind kind = Kind::kCpu;
+  EventId event;  // for kEvent
+  std::string name;
+
+  bool is_time() const { return kind == Kind::kCpu; }
+};
+
+bool is_weight_name(std::string_view name);
+// An empty name gives the profile's natural weight. Throws if the profile did not record it.
+Weight find_weight(const Profile& profile, std::string_view name);
+
+// Which samples to look at. Tasks are given by id, or by part of their name.
+struct Filter {
+  std::vector<std::string> threads;
+  std::vector<std::string> processes;
+  std::optional<int64_t> from_ns;
+  std::optional<int64_t> to_ns;
+};
+
+struct Amount {
+  int64_t weight = 0;  // nanoseconds, if the weight is a time
+  int64_t samples = 0;
+
+  Amount& operator+=(const Amount& other) {
+    weight += other.weight;
+    samples += other.samples;
+    return *this;
+  }
+};
+
+struct WeightedStack {
+  StackId stack;  // none for a sample without one
+  Amount amount;
+};
+
+// The samples that pass a filter, added up by thread and stack.
+struct Selection {
+  struct ThreadPart {
+    ThreadId thread;
+    Amount total;
+    std::vector<WeightedStack> stacks;
+  };
+
+  Weight weight;
+  Amount total;
+  std::vector<ThreadPart> threads;  // those with any samples of the weight, heaviest first
+  // These count the samples of every event.
+  int64_t sample_count = 0;
+  int64_t truncated_count = 0;
+  Table<EventId, int64_t> counts_by_event;
+
+  template <class Visit>
+  void for_each_stack(Visit visit) const {
+    for (const ThreadPart& part : threads) {
+      for (const WeightedStack& entry : part.stacks) visit(entry.stack, entry.amount);
+    }
+  }
+};
+
+// Throws if the filter names a task that is not there.
+Selection select_samples(const Profile& profile, Weight weight, const Filter& filter = {});
+
+}  // namespace sonde

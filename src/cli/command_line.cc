@@ -1,0 +1,282 @@
+#include "base/text.h"
+#include "cli/option_values.h"
+#include "cli/options.h"
+#include "cli/terminal.h"
+#include "cli/verb_parser.h"
+
+namespace sonde {
+namespace {
+
+constexpr std::string_view kOverview =
+    R"(sonde shows where a program's time goes.
+
+Usage: sonde COMMAND [OPTIONS]
+
+  record   Run a program, or attach to one, and profile it
+  report   Print where the time went
+  load     Open a profile in the Firefox Profiler
+  import   Convert a perf.data to a profile
+  export   Write a profile for other tools
+
+Start with:  sonde record ./my-program its-arguments
+Run `sonde COMMAND --help` for the options of a command.
+)";
+
+constexpr const char* kOnlyOnWindows = "it has a meaning only on Windows";
+
+void declare_symbol_options(VerbParser& parser, SymbolOptions& options) {
+  parser.section("Symbols");
+  parser.list("--symbol-dir", "DIR", options.directories,
+              "Also look here for binaries and debug files");
+  parser.list("--simpleperf-binary-cache", "DIR", options.directories,
+              "The same, in simpleperf's layout");
+  parser.flag("--debuginfod", options.use_debuginfod,
+              "Fetch missing debug files from $DEBUGINFOD_URLS");
+  parser.list("--breakpad-symbol-dir", "DIR", options.breakpad_directories,
+              "Look here for .sym files");
+  parser.list("--breakpad-symbol-server", "URL", options.breakpad_servers,
+              "Fetch .sym files from here");
+  parser.text("--breakpad-symbol-cache", "DIR", options.breakpad_cache,
+              "Keep fetched .sym files here");
+  parser.inert("--windows-symbol-server", true, kOnlyOnWindows);
+  parser.inert("--windows-symbol-cache", true, kOnlyOnWindows);
+}
+
+void declare_server_options(VerbParser& parser, ServerOptions& options) {
+  parser.section("Viewer");
+  parser.flag("-n,--no-open", options.prints_url_only,
+              "Print the viewer's URL, and open no browser");
+  parser.value("-P,--port", "PORT", "3000+ is the first free one from 3000 (default)",
+               [&](const std::string& text) { parse_port_range(text, options); });
+  parser.text("--address", "IP", options.address, "Listen here (default 127.0.0.1)");
+  parser.flag("-v,--verbose", options.is_verbose, "Log each request to the server");
+}
+
+void declare_making_options(VerbParser& parser, MakingOptions& options) {
+  IngestOptions& ingest = options.ingest;
+  parser.section("Output");
+  parser.text("-o,--output", "FILE", options.output_path, "Default profile.json.gz; - is stdout");
+  parser.flag("-s,--save-only", options.save_only, "Save and exit, without serving to the viewer");
+  parser.text("--profile-name", "NAME", options.profile_name, "The name that the viewer shows");
+  parser.section("Tracks");
+  parser.value("--include-args", "[=N]", "Add up to N arguments to process names",
+               [&](const std::string& text) { ingest.arguments_in_name = parse_count(text, 0); });
+  parser.flag("--reuse-threads", ingest.reuse_threads,
+              "Put tasks of one name on one track, in turn");
+  parser.flag("--main-thread-only", ingest.main_thread_only,
+              "Keep only each process's main thread");
+  parser.flag("--fold-recursive-prefix", ingest.fold_recursive_prefix,
+              "Fold repeated frames at the root");
+  parser.flag("--per-cpu-threads", ingest.per_cpu_threads, "Add a track for each CPU");
+  parser.flag("--cswitch-markers", ingest.switch_markers, "Mark when each thread was on a CPU");
+  parser.section("Generated code");
+  parser.flag("--jit-markers", options.jit_markers, "Mark when each function was compiled");
+  parser.list("--aux-file-dir", "DIR", ingest.aux_directories,
+              "Also look here for jitdumps, perf maps, markers");
+  parser.flag("--unlink-aux-files", ingest.unlink_aux_files,
+              "Delete those files once they are open");
+  for (const char* name : {"--unstable-presymbolicate", "--presymbolicate"}) {
+    parser.inert(name, false, "every profile carries its symbols");
+  }
+}
+
+bool has_server_option(const VerbParser& parser) {
+  return parser.was_given("--no-open") || parser.was_given("--port") ||
+         parser.was_given("--address");
+}
+
+void declare_sampling_options(VerbParser& parser, RecordOptions& options) {
+  SamplingRequest& sampling = options.sampling;
+  parser.section("What to record");
+  parser.value("-p,--pid", "PID,...", "Attach to running processes and their children",
+               [&](const std::string& text) { parse_pids(text, options.pids); });
+  parser.flag("-a,--all", options.whole_system, "The whole system (needs root)");
+  parser.value(
+      "-d,--duration", "SECONDS", "Stop then; a launched program gets SIGTERM",
+      [&](const std::string& text) { options.duration_ns = parse_duration_ns(text, false); });
+  parser.value("-r,--rate", "HZ", "Samples for each second of CPU (default 1000)",
+               [&](const std::string& text) { sampling.rate_hz = parse_number(text, 1, 1e9); });
+  parser.value("-e,--event", "EVENT,...", "Also sample page-faults, sched:sched_switch, ...",
+               [&](std::string_view text) {
+                 while (!text.empty()) sampling.extra_events.emplace_back(take_until(text, ','));
+               });
+  parser.value("--stack-size", "BYTES", "Stack copied for each sample (at most 63K)",
+               [&](const std::string& text) { sampling.stack_bytes = parse_size_bytes(text); });
+  parser.value("--iteration-count", "N", "Run the program N times",
+               [&](const std::string& text) { options.iteration_count = parse_count(text, 1); });
+  parser.flag("-i,--ignore-exit-code", options.ignore_exit_code,
+              "Go on to the next run even if one fails");
+  parser.value("--coreclr", "", "Make .NET name its generated code", [&](const std::string&) {
+    options.command.settings.emplace_back("DOTNET_PerfMapEnabled=2");
+  });
+  for (const char* name : {"--gfx", "--browsers"}) parser.inert(name, false, kOnlyOnWindows);
+}
+
+RecordOptions parse_record(const std::vector<std::string>& arguments) {
+  VerbParser parser("record",
+                    "Usage: sonde record [OPTIONS] [VAR=value...] [--] COMMAND...\n"
+                    "       sonde record [OPTIONS] -p PID | -a\n\n"
+                    "Samples a program, prints where its time went, saves a profile and opens it.",
+                    "  sonde record ./server --port 8080\n"
+                    "  sonde record -s --reuse-threads make -j8\n"
+                    "  sonde record -p 1234 -d 10\n");
+  RecordOptions options;
+  declare_sampling_options(parser, options);
+  declare_making_options(parser, options.making);
+  declare_server_options(parser, options.making.server);
+  declare_symbol_options(parser, options.making.symbols);
+
+  Command& command = options.command;
+  for (const std::string& operand : parser.parse(arguments, true)) {
+    const bool is_setting = command.arguments.empty() && is_environment_setting(operand);
+    (is_setting ? command.settings : command.arguments).push_back(operand);
+  }
+  options.making.server.was_configured = has_server_option(parser);
+  options.sampling.wants_arguments = options.making.ingest.arguments_in_name != 0;
+  const bool launches = !command.arguments.empty();
+  if (!options.pids.empty() && (launches || options.whole_system)) {
+    parser.fail_usage(
+        "--pid goes with neither a command nor --all; several pids are written -p 1,2");
+  }
+  if (!launches && options.pids.empty() && !options.whole_system)
+    parser.fail_usage("no command was given");
+  if (!launches && (options.iteration_count != 1 || !command.settings.empty())) {
+    parser.fail_usage("--iteration-count, --coreclr and VAR=value need a command to run");
+  }
+  return options;
+}
+
+ImportOptions parse_import(const std::vector<std::string>& arguments) {
+  VerbParser parser("import",
+                    "Usage: sonde import [OPTIONS] FILE\n\n"
+                    "Converts a recording of perf or simpleperf to a profile, and opens it.",
+                    "  sonde import perf.data\n"
+                    "  perf record -g -o - ./server | sonde import -s -\n");
+  ImportOptions options;
+  IngestOptions& ingest = options.making.ingest;
+  parser.section("What to import");
+  parser.value("--pid", "PID,...", "Only these processes",
+               [&](const std::string& text) { parse_pids(text, ingest.only_pids); });
+  parser.list("--name", "TEXT", ingest.only_names, "Only processes with this in their name");
+  parser.value("--override-arch", "ARCH", "x86_64 or aarch64, whatever the file says",
+               [&](const std::string& text) { options.arch_name = parse_arch_name(text); });
+  parser.inert("--coreclr", true, "it matters only while recording");
+  declare_making_options(parser, options.making);
+  declare_server_options(parser, options.making.server);
+  declare_symbol_options(parser, options.making.symbols);
+  options.input_path = parser.parse_with_file(arguments);
+  options.making.server.was_configured = has_server_option(parser);
+  if (ingest.arguments_in_name != 0)
+    print_note("--include-args does nothing: perf does not record arguments.");
+  return options;
+}
+
+LoadOptions parse_load(const std::vector<std::string>& arguments) {
+  VerbParser parser("load",
+                    "Usage: sonde load [OPTIONS] FILE\n\n"
+                    "Serves a profile, its sources and its machine code to the Firefox Profiler.",
+                    "  sonde load profile.json.gz\n"
+                    "  sonde load --no-open --port 4000 perf.data\n");
+  LoadOptions options;
+  declare_server_options(parser, options.server);
+  declare_symbol_options(parser, options.symbols);
+  options.input_path = parser.parse_with_file(arguments);
+  return options;
+}
+
+void declare_reading_options(VerbParser& parser, ReadingOptions& options) {
+  Filter& filter = options.filter;
+  parser.section("What to add up");
+  parser.value("-w,--weight", "WEIGHT", "cpu (default), samples or event:NAME",
+               [&](const std::string& text) {
+                 if (!is_weight_name(text))
+                   fail("\"{}\" is no weight; try cpu, samples or event:NAME", text);
+                 options.weight = text;
+               });
+  parser.list("-t,--thread,--tid", "NAME|TID", filter.threads, "Only these threads");
+  parser.list("-p,--process,--pid", "NAME|PID", filter.processes, "Only these processes");
+  parser.value("--from", "SECONDS", "Only from this time after the start",
+               [&](const std::string& text) { filter.from_ns = parse_duration_ns(text, true); });
+  parser.value("--to", "SECONDS", "Only until this time",
+               [&](const std::string& text) { filter.to_ns = parse_duration_ns(text, true); });
+  parser.flag("--no-inlines", options.hides_inlined,
+              "Count inlined calls as part of their callers");
+  declare_symbol_options(parser, options.symbols);
+}
+
+void parse_reading(VerbParser& parser, const std::vector<std::string>& arguments,
+                   ReadingOptions& options) {
+  declare_reading_options(parser, options);
+  options.input_path = parser.parse_with_file(arguments);
+  const Filter& filter = options.filter;
+  if (filter.to_ns && filter.from_ns.value_or(0) >= *filter.to_ns)
+    parser.fail_usage("--to must be after --from");
+}
+
+ReportOptions parse_report(const std::vector<std::string>& arguments) {
+  VerbParser parser(
+      "report",
+      "Usage: sonde report [OPTIONS] FILE\n\n"
+      "Prints the hottest functions of a profile or a perf.data, or another view of it.",
+      "  sonde report profile.json.gz --tree\n"
+      "  sonde report profile.json.gz --callers malloc --thread worker\n"
+      "  sonde report perf.data --json\n");
+  ReportOptions options;
+  parser.section("Views");
+  parser.flag("--tree", options.shows_tree, "The call tree, from the top down");
+  parser.text("--callers", "FUNCTION", options.callers_of, "Who calls this function");
+  parser.text("--annotate", "FUNCTION", options.annotated, "Its source lines and instructions");
+  parser.flag("--threads", options.shows_threads, "Each thread, with its hottest functions");
+  parser.flag("--json", options.as_json, "Write JSON");
+  parser.value("--sort", "self|total", "The order of functions (default self)",
+               [&](const std::string& text) {
+                 options.sorts_by_total = parse_choice(text, {"self", "total"}) == 1;
+               });
+  parser.value("--top", "N", "Rows to show (default 30; 0 or --json: all)",
+               [&](const std::string& text) { options.most_rows = parse_count(text, 0); });
+  parser.value(
+      "--min-percent", "PERCENT", "Hide smaller branches of a tree (default 1)",
+      [&](const std::string& text) { options.least_percent = parse_number(text, 0, 100); });
+  parse_reading(parser, arguments, options.reading);
+  return options;
+}
+
+ExportOptions parse_export(const std::vector<std::string>& arguments) {
+  VerbParser parser("export",
+                    "Usage: sonde export [OPTIONS] FILE\n\n"
+                    "Writes a profile or a perf.data in a format that other tools read.",
+                    "  sonde export profile.json.gz --format folded -o stacks.txt\n");
+  ExportOptions options;
+  parser.section("Output");
+  parser.value("-f,--format", "FORMAT", "folded: a line for each stack (default)",
+               [&](const std::string& text) { parse_choice(text, {"folded"}); });
+  parser.text("-o,--output", "FILE", options.output_path, "Default -, which is stdout");
+  parse_reading(parser, arguments, options.reading);
+  return options;
+}
+
+}  // namespace
+
+Request parse_command_line(std::vector<std::string> arguments) {
+  if (arguments.empty()) return TextRequest{std::string(kOverview), true};
+  if (arguments[0] == "help")
+    arguments = {arguments.size() > 1 ? arguments[1] : "--help", "--help"};
+  const std::string verb = arguments[0];
+  arguments.erase(arguments.begin());
+  try {
+    if (verb == "record") return parse_record(arguments);
+    if (verb == "import") return parse_import(arguments);
+    if (verb == "load") return parse_load(arguments);
+    if (verb == "report") return parse_report(arguments);
+    if (verb == "export") return parse_export(arguments);
+  } catch (const HelpWanted& help) {
+    return TextRequest{help.text};
+  }
+  if (verb == "-h" || verb == "--help") return TextRequest{std::string(kOverview)};
+  if (verb == "-V" || verb == "--version") return TextRequest{"sonde " SONDE_VERSION "\n"};
+  throw UsageError(
+      fmt::format("unknown command \"{}\"{}; see `sonde --help`", verb,
+                  suggestion_for(verb, {"record", "import", "load", "report", "export"})));
+}
+
+}  // namespace sonde

@@ -1,0 +1,120 @@
+#include "cli/option_values.h"
+
+#include <algorithm>
+#include <cmath>
+#include <numeric>
+
+#include "base/arch.h"
+#include "base/clock.h"
+#include "base/text.h"
+
+namespace sonde {
+namespace {
+
+// Removes the number that starts `text`, and leaves its unit. NaN if there is none.
+double take_number(std::string_view& text) {
+  double value = NAN;
+  text.remove_prefix(std::from_chars(text.data(), text.data() + text.size(), value).ptr -
+                     text.data());
+  return value;
+}
+
+size_t edit_distance(std::string_view one, std::string_view other) {
+  std::vector<size_t> row(other.size() + 1);
+  std::iota(row.begin(), row.end(), 0);
+  for (const char letter : one) {
+    size_t diagonal = row[0]++;
+    for (size_t i = 1; i < row.size(); ++i) {
+      const size_t replaced = diagonal + (letter == other[i - 1] ? 0 : 1);
+      diagonal = std::exchange(row[i], std::min({replaced, row[i] + 1, row[i - 1] + 1}));
+    }
+  }
+  return row.back();
+}
+
+}  // namespace
+
+double parse_number(std::string_view text, double least, double most) {
+  std::string_view rest = text;
+  const double value = take_number(rest);
+  if (rest.empty() && value >= least && value <= most) return value;
+  fail("\"{}\" is not a number from {} to {}", text, least, most);
+}
+
+size_t parse_count(std::string_view text, size_t least) {
+  const std::optional<size_t> count = parse_integer<size_t>(text);
+  if (!count || *count < least) fail("\"{}\" is not a whole number of {} or more", text, least);
+  return *count;
+}
+
+int64_t parse_duration_ns(std::string_view text, bool may_be_zero) {
+  constexpr double kLongestSeconds = 1e9;
+  std::string_view unit = text;
+  double seconds = take_number(unit);
+  seconds *= unit.empty() || unit == "s" ? 1 : unit == "ms" ? 1e-3 : unit == "m" ? 60 : NAN;
+  if ((seconds > 0 || (may_be_zero && seconds == 0)) && seconds <= kLongestSeconds) {
+    return std::llround(seconds * kNsPerSecond);
+  }
+  fail("\"{}\" is not a time such as 2.5, 500ms or 3m", text);
+}
+
+size_t parse_size_bytes(std::string_view text) {
+  std::string_view unit = text;
+  double bytes = take_number(unit);
+  bytes *= unit.empty()                                                  ? 1
+           : unit == "K" || unit == "k" || unit == "KB" || unit == "KiB" ? 1024
+                                                                         : NAN;
+  if (bytes >= 8 && bytes <= 64 * kKiB) return static_cast<size_t>(bytes);
+  fail("\"{}\" is not a size from 8 to 64K", text);
+}
+
+size_t parse_choice(std::string_view text, const std::vector<std::string>& choices) {
+  const auto found = std::ranges::find(choices, text);
+  if (found == choices.end()) fail("\"{}\" is not {}", text, join(choices, " or "));
+  return found - choices.begin();
+}
+
+void parse_pids(std::string_view text, std::vector<int32_t>& pids) {
+  std::string list(trim(text));
+  std::ranges::replace(list, ',', ' ');
+  std::string_view rest = list;
+  do {
+    const std::optional<int32_t> pid = parse_integer<int32_t>(take_word(rest));
+    if (!pid || *pid < 0) fail("\"{}\" is not a process id, or a list of them", text);
+    pids.push_back(*pid);
+  } while (!rest.empty());
+}
+
+void parse_port_range(std::string_view text, ServerOptions& options) {
+  constexpr int kPortsToTry = 100;
+  const bool is_range = text.ends_with('+');
+  const auto port = parse_integer<uint16_t>(text.substr(0, text.size() - (is_range ? 1 : 0)));
+  if (!port) fail("\"{}\" is not a port such as 3000 or 3000+", text);
+  options.first_port = *port;
+  options.last_port = is_range ? std::min<int>(*port + kPortsToTry - 1, UINT16_MAX) : *port;
+}
+
+std::string parse_arch_name(std::string_view text) {
+  const Arch arch = arch_from_name(text);
+  if (arch == Arch::kOther) fail("\"{}\" is not x86_64 or aarch64", text);
+  return arch == Arch::kX86_64 ? "x86_64" : "aarch64";
+}
+
+bool is_environment_setting(std::string_view argument) {
+  const std::string_view name = argument.substr(0, argument.find('='));
+  const auto is_name_character = [](unsigned char c) { return std::isalnum(c) || c == '_'; };
+  return !name.empty() && name.size() < argument.size() &&
+         std::ranges::all_of(name, is_name_character);
+}
+
+std::string suggestion_for(std::string_view typed, const std::vector<std::string>& known) {
+  constexpr size_t kMostEdits = 2;
+  const auto distance = [&](const std::string& name) {
+    return name.starts_with(typed) ? 1 : edit_distance(typed, name);
+  };
+  const auto best = std::ranges::min_element(known, {}, distance);
+  if (typed.size() <= 3 || best == known.end() || distance(*best) > kMostEdits) return {};
+  return fmt::format(" (did you mean {}?)", *best);
+}
+
+}  // namespace sonde

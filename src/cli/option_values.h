@@ -1,0 +1,30 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "cli/options.h"
+
+// Each parser throws an Error that says what it expected.
+
+namespace sonde {
+
+double parse_number(std::string_view text, double least, double most);
+size_t parse_count(std::string_view text, size_t least);
+// Seconds, unless it ends in ms, s or m.
+int64_t parse_duration_ns(std::string_view text, bool may_be_zero);
+// Bytes, unless it ends in K.
+size_t parse_size_bytes(std::string_view text);
+// Returns the index of the choice.
+size_t parse_choice(std::string_view text, const std::vector<std::string>& choices);
+void parse_pids(std::string_view text, std::vector<int32_t>& pids);
+void parse_port_range(std::string_view text, ServerOptions& options);
+std::string parse_arch_name(std::string_view text);
+
+bool is_environment_setting(std::string_view argument);
+
+// " (did you mean X?)" if one of `known` is close to `typed`, and else empty.
+std::string suggestion_for(std::string_view typed, const std::vector<std::string>& known);
+
+}  // namespace sonde

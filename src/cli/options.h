@@ -1,0 +1,122 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <variant>
+#include <vector>
+
+#include "analysis/selection.h"
+#include "base/error.h"
+#include "ingest/options.h"
+#include "os/child.h"
+#include "source/perf/sampling_plan.h"
+
+// What the user asked for, verb by verb.
+
+namespace sonde {
+
+inline constexpr int kFailureStatus = 1;
+inline constexpr int kUsageStatus = 2;
+
+class UsageError : public Error {
+ public:
+  using Error::Error;
+};
+
+struct SymbolOptions {
+  std::vector<std::string> directories;
+  std::vector<std::string> breakpad_directories;
+  std::vector<std::string> breakpad_servers;
+  std::string breakpad_cache;
+  bool use_debuginfod = false;
+};
+
+struct ServerOptions {
+  std::string address = "127.0.0.1";
+  int first_port = 3000;
+  int last_port = 3099;
+  bool prints_url_only = false;
+  bool is_verbose = false;
+  bool was_configured = false;  // by any option that has no other use
+};
+
+// For the verbs that make a profile.
+struct MakingOptions {
+  IngestOptions ingest;
+  bool jit_markers = false;
+  std::string profile_name;
+  std::string output_path = "profile.json.gz";
+  bool save_only = false;
+  SymbolOptions symbols;
+  ServerOptions server;
+};
+
+struct RecordOptions {
+  Command command;  // may have no arguments if there are `pids`, or for the whole system
+  std::vector<int32_t> pids;
+  bool whole_system = false;
+  SamplingRequest sampling;
+  std::optional<int64_t> duration_ns;
+  size_t iteration_count = 1;
+  bool ignore_exit_code = false;
+  MakingOptions making;
+};
+
+struct ImportOptions {
+  std::string input_path;
+  std::string arch_name;
+  MakingOptions making;
+};
+
+struct LoadOptions {
+  std::string input_path;
+  SymbolOptions symbols;
+  ServerOptions server;
+};
+
+// For the verbs that add a profile up.
+struct ReadingOptions {
+  std::string input_path;
+  std::string weight;
+  Filter filter;
+  bool hides_inlined = false;
+  SymbolOptions symbols;
+};
+
+struct ReportOptions {
+  ReadingOptions reading;
+  bool as_json = false;
+  bool sorts_by_total = false;
+  bool shows_tree = false;
+  bool shows_threads = false;
+  std::string callers_of;
+  std::string annotated;
+  std::optional<size_t> most_rows;
+  std::optional<double> least_percent;
+};
+
+struct ExportOptions {
+  ReadingOptions reading;
+  std::string output_path = "-";
+};
+
+// Help, or the version.
+struct TextRequest {
+  std::string text;
+  bool is_instead_of_usage = false;  // no command was given
+};
+
+using Request = std::variant<TextRequest, RecordOptions, ImportOptions, LoadOptions, ReportOptions,
+                             ExportOptions>;
+
+// Throws UsageError.
+Request parse_command_line(std::vector<std::string> arguments);
+
+// Each returns the exit status.
+int run(const RecordOptions& options);
+int run(const ImportOptions& options);
+int run(const LoadOptions& options);
+int run(const ReportOptions& options);
+int run(const ExportOptions& options);
+
+}  // namespace sonde

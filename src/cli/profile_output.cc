@@ -1,0 +1,58 @@
+#include "cli/profile_output.h"
+
+#include <unistd.h>
+
+#include "base/gzip.h"
+#include "base/output_file.h"
+#include "base/text.h"
+#include "cli/terminal.h"
+#include "format/firefox_writer.h"
+#include "format/summary.h"
+
+namespace sonde {
+namespace {
+
+void save_profile(const Profile& profile, const std::string& path) {
+  OutputFile file(path);
+  if (path.ends_with(".gz")) {
+    GzipWriter gzip(file);
+    write_firefox_profile(profile, gzip);
+    gzip.finish();
+  } else {
+    write_firefox_profile(profile, file);
+  }
+  file.commit();
+}
+
+std::string quoted_for_shell(const std::string& path) {
+  return percent_encode(path, "/+,:@") == path ? path : fmt::format("'{}'", path);
+}
+
+}  // namespace
+
+void save_and_summarize(Profile& profile, const MakingOptions& options) {
+  if (!options.profile_name.empty()) profile.recording.name = options.profile_name;
+  TextPage page(text_style_for(STDERR_FILENO));
+  add_summary(profile, page);
+  try {
+    show_progress("Saving");
+    save_profile(profile, options.output_path);
+  } catch (const Error&) {
+    print_to_stderr(page.text());  // the answer is still worth having
+    throw;
+  }
+  if (options.output_path != "-") {
+    page.line(fmt::format("Saved {}. Next: sonde report {} --tree", options.output_path,
+                          quoted_for_shell(options.output_path)));
+  }
+  print_to_stderr(page.text());
+}
+
+bool should_serve(const MakingOptions& options) {
+  // Outside the foreground, nobody could stop it with Ctrl-C.
+  const bool has_terminal = isatty(STDERR_FILENO) && tcgetpgrp(STDERR_FILENO) == getpgrp();
+  return !options.save_only &&
+         (options.server.was_configured || (has_terminal && options.output_path != "-"));
+}
+
+}  // namespace sonde

@@ -1,0 +1,100 @@
+#include "format/report.h"
+
+#include <unistd.h>
+
+#include <algorithm>
+
+#include "analysis/function_names.h"
+#include "cli/profile_input.h"
+#include "cli/symbol_places.h"
+#include "cli/terminal.h"
+#include "symbols/disassembler.h"
+#include "symbols/module_symbols.h"
+
+namespace sonde {
+namespace {
+
+constexpr size_t kDefaultRows = 30;
+constexpr double kDefaultLeastPercent = 1;
+
+void add_disassembly(const Profile& profile, const Symbol& symbol, const FileFinder& finder,
+                     Annotation::Code& code) {
+  constexpr uint64_t kLongestFunctionBytes = 4 * kMiB;
+  const SharedElf binary = find_module_binary(profile.modules[symbol.module], finder);
+  if (!binary) fail("the binary was not found");
+  const uint64_t size =
+      std::max<uint64_t>(symbol.size_bytes, code.costs.rbegin()->first + 1 - symbol.start);
+  const Disassembly listing =
+      disassemble(*binary, {symbol.start, symbol.start + std::min(size, kLongestFunctionBytes)});
+  std::vector<Annotation::Instruction> instructions;
+  for (const Instruction& one : listing.instructions)
+    instructions.push_back({one.address, one.intel_text});
+  add_instructions(code, std::move(instructions), listing.end);
+}
+
+void add_texts(const Profile& profile, const FileFinder& finder, Annotation& annotation) {
+  const ModuleId module = profile.functions[annotation.function].module;
+  for (auto& [file, lines] : annotation.files) {
+    const std::optional<std::string> text = read_source_file(
+        module ? profile.modules[module] : Module(), std::string(profile.strings[file]), finder);
+    if (text) add_source_text(lines, *text);
+  }
+  for (auto& [symbol, code] : annotation.code) {
+    try {
+      add_disassembly(profile, profile.symbols[symbol], finder, code);
+    } catch (const Error& error) {
+      code.problem = error.what();
+    }
+  }
+}
+
+Report make_report(const Profile& profile, const ReportOptions& options, const FileFinder& finder) {
+  const ReadingOptions& reading = options.reading;
+  const Inlined inlined = reading.hides_inlined ? Inlined::kInTheirCallers : Inlined::kAsFrames;
+  Report report{profile,
+                select_samples(profile, find_weight(profile, reading.weight), reading.filter)};
+  const size_t rows = options.most_rows.value_or(options.as_json ? 0 : kDefaultRows);
+  report.most_rows = rows == 0 ? SIZE_MAX : rows;
+  report.least_percent = options.least_percent.value_or(options.as_json ? 0 : kDefaultLeastPercent);
+  report.lists_threads = options.shows_threads;
+
+  CallTree tree = CallTree::top_down(profile, report.selection, inlined);
+  report.functions = total_by_function(profile, tree);
+  if (options.sorts_by_total) {
+    std::ranges::stable_sort(report.functions, std::greater(),
+                             [](const FunctionTotal& entry) { return entry.total.weight; });
+  }
+  if (!options.callers_of.empty()) {
+    report.callers = CallTree::callers_of(tree, find_functions(profile, options.callers_of));
+  }
+  if (options.shows_tree) report.tree = std::move(tree);
+  if (!options.annotated.empty()) {
+    for (const FunctionId function : find_functions(profile, options.annotated)) {
+      add_texts(profile, finder,
+                report.annotations.emplace_back(annotate(profile, report.selection, function)));
+    }
+  }
+  return report;
+}
+
+}  // namespace
+
+int run(const ReportOptions& options) {
+  ProfileInput input(options.reading.input_path);
+  const FileFinder finder = make_file_finder(options.reading.symbols, options.reading.input_path);
+  const Profile profile = input.read(finder);
+  const Report report = make_report(profile, options, finder);
+  if (options.as_json) {
+    if (input.is_recording()) print_notes(profile.diagnostics);
+    StringWriter json;
+    write_report_json(report, json);
+    print_to_stdout(json.text);
+  } else {
+    TextPage page(text_style_for(STDOUT_FILENO));
+    add_report_text(report, page);
+    print_to_stdout(page.text());
+  }
+  return 0;
+}
+
+}  // namespace sonde

@@ -1,0 +1,83 @@
+#include "cli/supervisor.h"
+
+#include <poll.h>
+
+#include <algorithm>
+
+#include "base/clock.h"
+#include "os/procfs.h"
+
+namespace sonde {
+namespace {
+
+// How long a program gets to act on a signal before we save without it.
+constexpr int64_t kGraceNs = 2 * kNsPerSecond;
+// An interactive program may take Ctrl-C as input. Twice in this time means "stop".
+constexpr int64_t kDoubleKeystrokeNs = 3 * kNsPerSecond;
+// Nothing wakes us when a process that is not our child ends.
+constexpr int64_t kLongestSleepNs = 100 * kNsPerMs;
+
+int milliseconds_until(int64_t deadline_ns) {
+  const int64_t left_ns = std::clamp<int64_t>(deadline_ns - monotonic_now_ns(), 0, kLongestSleepNs);
+  return static_cast<int>((left_ns + kNsPerMs - 1) / kNsPerMs);
+}
+
+}  // namespace
+
+Supervisor::Supervisor(LiveSource& source, SignalInbox& signals, std::optional<int64_t> duration_ns)
+    : source_(source),
+      signals_(signals),
+      deadline_ns_(duration_ns ? monotonic_now_ns() + *duration_ns : INT64_MAX) {}
+
+bool Supervisor::should_stop() const {
+  return stop_signal_ != 0 || monotonic_now_ns() >= deadline_ns_;
+}
+
+void Supervisor::deliver_for_a_while() {
+  std::array<pollfd, 2> watched{{{source_.ready_fd(), POLLIN}, {signals_.fd(), POLLIN}}};
+  poll(watched.data(), watched.size(), milliseconds_until(deadline_ns_));
+  source_.deliver();
+}
+
+void Supervisor::follow(Child& child) {
+  while (!child.outcome() && monotonic_now_ns() < deadline_ns_) {
+    deliver_for_a_while();
+    while (const std::optional<ReceivedSignal> received = signals_.take()) {
+      if (received->number != SIGCHLD) on_signal_for_child(*received, child);
+    }
+  }
+}
+
+void Supervisor::on_signal_for_child(const ReceivedSignal& received, const Child& child) {
+  if (!received.from_keyboard) child.send_signal(received.number);
+  if (received.number == SIGUSR1 || received.number == SIGUSR2) return;
+  const int64_t now_ns = monotonic_now_ns();
+  if (!received.from_keyboard) {
+    deadline_ns_ = std::min(deadline_ns_, now_ns + kGraceNs);
+  } else if (now_ns - std::exchange(last_keystroke_ns_, now_ns) < kDoubleKeystrokeNs) {
+    deadline_ns_ = now_ns;
+  }
+  stop_signal_ = received.number;
+}
+
+void Supervisor::follow(const std::vector<int32_t>& pids) {
+  while (!should_stop() && (pids.empty() || std::ranges::any_of(pids, process_is_running))) {
+    deliver_for_a_while();
+    while (const std::optional<ReceivedSignal> received = signals_.take()) {
+      if (received->number != SIGCHLD) stop_signal_ = received->number;
+    }
+  }
+}
+
+std::optional<Outcome> wait_for_end(Child& child, SignalInbox& signals, int64_t timeout_ns) {
+  const int64_t deadline_ns = monotonic_now_ns() + timeout_ns;
+  while (!child.outcome() && monotonic_now_ns() < deadline_ns) {
+    pollfd watched{signals.fd(), POLLIN};
+    poll(&watched, 1, milliseconds_until(deadline_ns));
+    const std::optional<ReceivedSignal> received = signals.take();
+    if (received && received->number != SIGCHLD) break;
+  }
+  return child.outcome();
+}
+
+}  // namespace sonde

@@ -1,0 +1,39 @@
+#pragma once
+
+#include <optional>
+
+#include "os/child.h"
+#include "source/perf/live_source.h"
+
+namespace sonde {
+
+// Keeps a recording flowing, passes signals on to the program, and decides when it is over.
+class Supervisor {
+ public:
+  Supervisor(LiveSource& source, SignalInbox& signals, std::optional<int64_t> duration_ns);
+
+  // Returns when the program has ended, or when it is time to stop without it.
+  void follow(Child& child);
+  // Returns when they have all ended, or when it is time to stop. With no pids, only then.
+  void follow(const std::vector<int32_t>& pids);
+
+  // Whether a signal or the time limit has asked for the end.
+  bool should_stop() const;
+  // The signal that asked, or 0.
+  int stop_signal() const { return stop_signal_; }
+
+ private:
+  void deliver_for_a_while();
+  void on_signal_for_child(const ReceivedSignal& received, const Child& child);
+
+  LiveSource& source_;
+  SignalInbox& signals_;
+  int64_t deadline_ns_;
+  int stop_signal_ = 0;
+  int64_t last_keystroke_ns_ = 0;
+};
+
+// Waits for a program that was asked to end, until `timeout_ns` have passed or a signal comes.
+std::optional<Outcome> wait_for_end(Child& child, SignalInbox& signals, int64_t timeout_ns);
+
+}  // namespace sonde

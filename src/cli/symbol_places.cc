@@ -1,0 +1,88 @@
+#include "cli/symbol_places.h"
+
+#include <unistd.h>
+
+#include <mutex>
+#include <set>
+
+#include "base/environment.h"
+#include "base/text.h"
+#include "cli/terminal.h"
+#include "serve/http.h"
+
+namespace sonde {
+namespace {
+
+constexpr int kDefaultTimeoutSeconds = 15;
+
+std::string cache_directory() {
+  const std::string_view base = environment_value("XDG_CACHE_HOME");
+  return base.empty() ? fmt::format("{}/.cache/sonde", environment_value("HOME"))
+                      : fmt::format("{}/sonde", base);
+}
+
+// Gives up on a server at its first failure, so that a dead one costs one time-out.
+class Downloader {
+ public:
+  bool download(const std::string& url, const std::string& path) {
+    const std::string server = url.substr(0, url.find('/', url.find("//") + 2));
+    if (const std::lock_guard lock(mutex_); failed_servers_.contains(server)) return false;
+    const int timeout_seconds = parse_integer<int>(environment_value("DEBUGINFOD_TIMEOUT"))
+                                    .value_or(kDefaultTimeoutSeconds);
+    const std::string activity = "Fetching from " + server;
+    show_progress(activity);
+    try {
+      const bool was_found = download_file(
+          url, path, std::max(timeout_seconds, 1),
+          [&](uint64_t done, uint64_t total) { show_progress(activity, done, total); });
+      if (was_found) print_note(fmt::format("fetched {}", url));
+      return was_found;
+    } catch (const std::exception& error) {
+      const std::lock_guard lock(mutex_);
+      if (failed_servers_.insert(server).second) {
+        print_note(fmt::format("giving up on the symbol server {}: {}", server, error.what()));
+      }
+      return false;
+    }
+  }
+
+ private:
+  std::mutex mutex_;
+  std::set<std::string> failed_servers_;
+};
+
+}  // namespace
+
+FileFinder make_file_finder(const SymbolOptions& options, const std::string& input_path) {
+  SymbolPlaces places{.directories = options.directories,
+                      .breakpad_directories = options.breakpad_directories,
+                      .breakpad_servers = options.breakpad_servers,
+                      .breakpad_cache = options.breakpad_cache,
+                      .debuginfod_cache = cache_directory() + "/debuginfod"};
+  for (const auto* directories : {&options.directories, &options.breakpad_directories}) {
+    for (const std::string& directory : *directories) {
+      if (access((directory + "/.").c_str(), X_OK) != 0) {
+        print_note(fmt::format("cannot look for symbols in {}: {}", directory, errno_text()));
+      }
+    }
+  }
+  if (!input_path.empty()) places.directories.push_back(directory_name(input_path));
+  if (places.breakpad_cache.empty()) places.breakpad_cache = cache_directory() + "/breakpad";
+
+  // Distributions set DEBUGINFOD_URLS for everyone, so that alone is no consent.
+  if (options.use_debuginfod || !environment_value("SONDE_USE_DEBUGINFOD").empty() ||
+      !environment_value("SAMPLY_USE_DEBUGINFOD").empty()) {
+    for (std::string_view urls = trim(environment_value("DEBUGINFOD_URLS")); !urls.empty();) {
+      places.debuginfod_servers.emplace_back(take_word(urls));
+    }
+    if (places.debuginfod_servers.empty())
+      print_note("debuginfod is not used: DEBUGINFOD_URLS names no server.");
+  }
+  places.download = [downloader = std::make_shared<Downloader>()](const std::string& url,
+                                                                  const std::string& path) {
+    return downloader->download(url, path);
+  };
+  return FileFinder(std::move(places));
+}
+
+}  // namespace sonde

@@ -1,0 +1,92 @@
+#include "cli/terminal.h"
+
+#include <fmt/core.h>
+#include <sys/ioctl.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <mutex>
+
+#include "base/clock.h"
+#include "base/environment.h"
+#include "base/output_file.h"
+#include "base/text.h"
+
+namespace sonde {
+namespace {
+
+constexpr std::string_view kEraseLine = "\r\x1b[K";
+
+struct ProgressLine {
+  std::mutex mutex;
+  bool is_shown = false;
+  int64_t shown_at_ns = 0;
+};
+
+ProgressLine& progress_line() {
+  static ProgressLine line;
+  return line;
+}
+
+bool is_capable_terminal(int fd) { return isatty(fd) && environment_value("TERM") != "dumb"; }
+
+}  // namespace
+
+TextStyle text_style_for(int fd) {
+  TextStyle style{.has_color = is_capable_terminal(fd) && environment_value("NO_COLOR").empty()};
+  winsize size{};
+  if (ioctl(fd, TIOCGWINSZ, &size) != 0 || size.ws_col == 0) {
+    size.ws_col = parse_integer<uint16_t>(environment_value("COLUMNS")).value_or(120);
+  }
+  style.width = std::max<size_t>(size.ws_col, 60);
+  return style;
+}
+
+void print_to_stderr(std::string_view text) {
+  ProgressLine& line = progress_line();
+  const std::lock_guard lock(line.mutex);
+  if (std::exchange(line.is_shown, false)) write_fully(STDERR_FILENO, kEraseLine);
+  write_fully(STDERR_FILENO, text);
+}
+
+void print_note(std::string_view sentence) {
+  print_to_stderr(fmt::format("sonde: {}\n", printable(sentence)));
+}
+
+void print_notes(const Diagnostics& diagnostics) {
+  for (const std::string& note : diagnostics.notes()) print_note(note);
+}
+
+void show_progress(std::string_view activity, uint64_t done_bytes, uint64_t total_bytes) {
+  constexpr int64_t kRedrawNs = 50 * kNsPerMs;
+  constexpr uint64_t kBarWidth = 24;
+  ProgressLine& line = progress_line();
+  const std::lock_guard lock(line.mutex);
+  const int64_t now_ns = monotonic_now_ns();
+  if ((done_bytes != 0 && now_ns - line.shown_at_ns < kRedrawNs) ||
+      !is_capable_terminal(STDERR_FILENO)) {
+    return;
+  }
+  std::string text = printable(activity.substr(0, 40));
+  if (total_bytes != 0) {
+    const uint64_t percent = std::min<uint64_t>(done_bytes * 100 / total_bytes, 100);
+    text += fmt::format(" [{:<{}}] {}%", std::string(percent * kBarWidth / 100, '='), kBarWidth,
+                        percent);
+  } else if (done_bytes != 0) {
+    text += fmt::format(" {} MB", done_bytes / 1'000'000);
+  }
+  write_fully(STDERR_FILENO, std::string(kEraseLine) + text);
+  line.is_shown = true;
+  line.shown_at_ns = now_ns;
+}
+
+void clear_progress() { print_to_stderr(""); }
+
+void print_to_stdout(std::string_view text) {
+  clear_progress();
+  OutputFile out("-");
+  out.write(text);
+  out.commit();
+}
+
+}  // namespace sonde

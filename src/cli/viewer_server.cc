@@ -1,0 +1,97 @@
+#include "cli/viewer_server.h"
+
+#include <poll.h>
+
+#include "base/environment.h"
+#include "base/gzip.h"
+#include "base/text.h"
+#include "cli/terminal.h"
+#include "format/firefox_writer.h"
+#include "os/browser.h"
+#include "os/machine.h"
+#include "serve/routes.h"
+
+namespace sonde {
+namespace {
+
+std::string url_setting(const char* name, const std::string& fallback) {
+  std::string_view url = environment_value(name);
+  while (url.ends_with('/')) url.remove_suffix(1);
+  return url.empty() ? fallback : std::string(url);
+}
+
+class LoggingHandler final : public HttpHandler {
+ public:
+  explicit LoggingHandler(Routes& routes) : routes_(routes) {}
+
+  bool admits(const HttpRequest& request) const override { return routes_.admits(request); }
+  HttpResponse respond(const HttpRequest& request) override {
+    HttpResponse response = routes_.respond(request);
+    print_note(fmt::format("{} {} {}", response.status, request.method, request.path));
+    return response;
+  }
+
+ private:
+  Routes& routes_;
+};
+
+// On every address, or behind a proxy, the server cannot know what it will be called.
+std::vector<std::string> expected_hosts(const std::string& host) {
+  if (host == "0.0.0.0" || host == "[::]" || !environment_value("SAMPLY_SERVER_URL").empty())
+    return {};
+  return {host, "127.0.0.1", "localhost", "[::1]"};
+}
+
+void announce_server(const std::string& base_url, int port, const ServerOptions& options) {
+  const std::string url =
+      fmt::format("{}/from-url/{}/?symbolServer={}",
+                  url_setting("PROFILER_URL", "https://profiler.firefox.com"),
+                  percent_encode(base_url + "/profile.json"), percent_encode(base_url));
+  print_to_stdout(url + "\n");
+  if (!options.prints_url_only && !open_in_browser(url)) {
+    const std::string_view user = environment_value("USER");
+    print_to_stderr(fmt::format(
+        "There is no browser here. On your own machine, run this, and then open the URL above:\n"
+        "  ssh -L {0}:{1}:{0} {2}{3}{4}\n",
+        port, options.address, user, user.empty() ? "" : "@", this_machine().host_name));
+  }
+  print_to_stderr("Serving the profile to the viewer. Ctrl-C stops.\n");
+}
+
+void wait_for_stop_signal(SignalInbox& signals) {
+  for (pollfd watched{signals.fd(), POLLIN};; poll(&watched, 1, -1)) {
+    const std::optional<ReceivedSignal> received = signals.take();
+    if (received && received->number != SIGCHLD) return;
+  }
+}
+
+}  // namespace
+
+void serve_profile(const Profile& profile, const ServerOptions& options, const FileFinder& finder) {
+  StringWriter json;
+  write_firefox_profile(profile, json);
+  serve_json(json.text, profile.modules, options, finder);
+}
+
+void serve_json(std::string_view json, Table<ModuleId, Module> modules,
+                const ServerOptions& options, const FileFinder& finder) {
+  StringWriter compressed;
+  GzipWriter gzip(compressed);
+  gzip.write(json);
+  gzip.finish();
+
+  const std::string host =
+      contains(options.address, ":") ? "[" + options.address + "]" : options.address;
+  SymbolApi symbols(std::move(modules), finder);
+  Routes routes(std::move(compressed.text), symbols, expected_hosts(host));
+  LoggingHandler logged_routes(routes);
+  SignalInbox signals;
+  const HttpServer server(options.address, options.first_port, options.last_port,
+                          options.is_verbose ? static_cast<HttpHandler&>(logged_routes) : routes);
+  const std::string origin =
+      url_setting("SAMPLY_SERVER_URL", fmt::format("http://{}:{}", host, server.port()));
+  announce_server(origin + routes.prefix(), server.port(), options);
+  wait_for_stop_signal(signals);
+}
+
+}  // namespace sonde

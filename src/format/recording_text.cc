@@ -1,0 +1,143 @@
+#include "format/recording_text.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <cstring>
+#include <set>
+
+#include "analysis/function_names.h"
+#include "analysis/hot_spots.h"
+#include "base/clock.h"
+#include "base/text.h"
+#include "format/units.h"
+
+namespace sonde {
+namespace {
+
+using Tone = TextPage::Tone;
+
+constexpr size_t kMostModuleCaveats = 4;
+
+std::string describe_outcome(const Outcome& outcome) {
+  if (outcome.signal == 0) return fmt::format("exit {}", outcome.exit_code);
+  const char* name = sigabbrev_np(outcome.signal);
+  return name ? fmt::format("killed by SIG{}", name)
+              : fmt::format("killed by signal {}", outcome.signal);
+}
+
+std::string describe_samples(const Profile& profile, const Selection& selection) {
+  std::vector<std::string> parts;
+  for (const EventId id : profile.events.ids()) {
+    const SampledEvent& event = profile.events[id];
+    if (selection.counts_by_event[id] == 0 && !event.measures_cpu()) continue;
+    std::string part = format_counted(selection.counts_by_event[id], "sample");
+    if (!profile.recording.sampler.empty()) part += " of " + event.name;
+    if (event.interval_ns > 0) {
+      part += fmt::format(" at {:.6g} Hz",
+                          double{kNsPerSecond} / static_cast<double>(event.interval_ns));
+    }
+    parts.push_back(part);
+  }
+  return parts.empty() ? "No samples" : join(parts, ", ");
+}
+
+std::string describe_completeness(const Profile& profile, const Selection& selection) {
+  std::vector<std::string> parts;
+  const int64_t count = selection.sample_count;
+  const int64_t cut = selection.truncated_count;
+  if (profile.recording.truncation_is_known && count != 0) {
+    parts.push_back(fmt::format("{} of stacks whole", format_percent(count - cut, count)));
+  } else if (count != 0) {
+    parts.emplace_back("stacks are as recorded, and may lack callers");
+  }
+  if (cut != 0) parts.push_back(fmt::format("{} under {}", format_count(cut), kTruncatedName));
+  if (profile.recording.loss_is_known && profile.diagnostics.lost() == 0)
+    parts.emplace_back("nothing lost");
+  return parts.empty() ? "" : ": " + join(parts, ", ");
+}
+
+void add_symbol_caveats(const Profile& profile, const Selection& selection, TextPage& page) {
+  const int64_t total = selection.total.weight;
+  size_t count = 0;
+  for (const ModuleShare& share : share_by_module(profile, selection)) {
+    const Module unknown{.name = "code outside any known file"};
+    const Module& module = share.module ? profile.modules[share.module] : unknown;
+    const bool is_noticeable = share.unnamed_weight * 100 >= std::max<int64_t>(total, 1);
+    if (module.kind == ModuleKind::kJit || (module.problem.empty() && !is_noticeable)) continue;
+    if (++count > kMostModuleCaveats) continue;
+    const std::string cause = module.problem.empty() ? "" : ": " + module.problem;
+    page.line(share.unnamed_weight == 0
+                  ? fmt::format("Symbols are incomplete for {}{}.", module.name, cause)
+                  : fmt::format("No symbols for {} ({} of {}){}.", module.name,
+                                format_percent(share.unnamed_weight, total),
+                                weight_title(profile, selection.weight), cause),
+              Tone::kWarning);
+  }
+  if (count > kMostModuleCaveats) {
+    page.line(fmt::format(
+                  "Symbols are missing for {} too.",
+                  format_counted(static_cast<int64_t>(count - kMostModuleCaveats), "more module")),
+              Tone::kWarning);
+  }
+}
+
+void add_kernel_caveat(const Recording& recording, TextPage& page) {
+  if (recording.kernel_sampled != false) return;
+  if (!recording.outcome || recording.outcome->system_ns == 0) {
+    page.line("User space only: kernel time was not sampled.");
+    return;
+  }
+  page.line(
+      fmt::format("User space only: {} of kernel time was not sampled. That needs root, or "
+                  "kernel.perf_event_paranoid=1.",
+                  format_duration(recording.outcome->system_ns)));
+}
+
+}  // namespace
+
+std::string weight_title(const Profile& profile, const Weight& weight) {
+  return weight.is_time() ? "CPU" : weight.event ? profile.events[weight.event].name : weight.name;
+}
+
+void add_headline(const Profile& profile, const Selection& selection, TextPage& page) {
+  const Recording& recording = profile.recording;
+  std::vector<std::string> parts;
+  if (recording.outcome) parts.push_back(describe_outcome(*recording.outcome));
+  parts.push_back(format_duration(recording.duration_ns) + " wall");
+  parts.push_back(format_weight(selection.weight, selection.total.weight) + " " +
+                  weight_title(profile, selection.weight));
+  std::set<ProcessId> processes;
+  int64_t thread_count = 0;
+  for (const Thread& thread : profile.threads) {
+    if (thread.is_cpu_track) continue;
+    processes.insert(thread.process);
+    ++thread_count;
+  }
+  if (processes.size() > 1) {
+    parts.push_back(format_counted(static_cast<int64_t>(processes.size()), "process", "processes"));
+  }
+  parts.push_back(format_counted(thread_count, "thread"));
+
+  const std::string facts = join(parts, "  ");
+  std::string name = recording.command.empty() ? recording.name : join(recording.command, " ");
+  std::ranges::replace(name, '\n', ' ');
+  const size_t room = std::max<size_t>(page.width() - std::min(page.width(), facts.size() + 2), 24);
+  if (name.size() > room) name = name.substr(0, room - 3) + "...";
+  page.line(name.empty() ? facts : fmt::format("{}  {}", name, facts), Tone::kStrong);
+}
+
+void add_caveats(const Profile& profile, const Selection& selection, TextPage& page) {
+  page.line();
+  page.line(describe_samples(profile, selection) + describe_completeness(profile, selection) + ".");
+  for (const DamageKind& kind : kDamageKinds) {
+    if (const auto count = static_cast<int64_t>(profile.diagnostics[kind.damage])) {
+      page.line(fmt::format("{} {}", format_count(count), kind.explanation), Tone::kWarning);
+    }
+  }
+  add_kernel_caveat(profile.recording, page);
+  add_symbol_caveats(profile, selection, page);
+  for (const std::string& note : profile.diagnostics.notes()) page.line(note, Tone::kWarning);
+}
+
+}  // namespace sonde

@@ -1,0 +1,19 @@
+#pragma once
+
+#include "analysis/selection.h"
+#include "format/text_page.h"
+
+// The lines that open and close both the summary and a report.
+
+namespace sonde {
+
+// What ran, how it ended and how much it used.
+void add_headline(const Profile& profile, const Selection& selection, TextPage& page);
+
+// How far the figures can be trusted: what was cut, lost, unnamed or not recorded.
+void add_caveats(const Profile& profile, const Selection& selection, TextPage& page);
+
+// Such as "CPU" or "page-faults".
+std::string weight_title(const Profile& profile, const Weight& weight);
+
+}  // namespace sonde

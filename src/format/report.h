@@ -1,0 +1,36 @@
+#pragma once
+
+#include <optional>
+#include <vector>
+
+#include "analysis/annotation.h"
+#include "analysis/call_tree.h"
+#include "base/writer.h"
+#include "format/text_page.h"
+
+namespace sonde {
+
+// What `sonde report` has worked out, for either of its forms.
+struct Report {
+  const Profile& profile;
+  Selection selection;
+  std::vector<FunctionTotal> functions;
+  // These are there only if asked for.
+  std::optional<CallTree> tree;
+  std::optional<CallTree> callers;
+  std::vector<Annotation> annotations;
+  bool lists_threads = false;
+
+  size_t most_rows = SIZE_MAX;
+  double least_percent = 0;  // for the branches of trees
+
+  bool is_worth_showing(const CallTree::Node& node) const {
+    return static_cast<double>(node.total.weight) * 100 >=
+           least_percent * static_cast<double>(selection.total.weight);
+  }
+};
+
+void add_report_text(const Report& report, TextPage& page);
+void write_report_json(const Report& report, Writer& out);
+
+}  // namespace sonde

@@ -1,0 +1,43 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace sonde {
+
+struct TextStyle {
+  bool has_color = false;
+  size_t width = 100;
+};
+
+// Builds text for a terminal. Names come from other programs, so control characters are replaced.
+class TextPage {
+ public:
+  enum class Tone : uint8_t { kPlain, kStrong, kFaint, kWarning };
+  struct Column {
+    std::string title;
+    bool aligns_right = false;
+    Tone tone = Tone::kPlain;
+  };
+  using Row = std::vector<std::string>;
+
+  explicit TextPage(TextStyle style) : style_(style) {}
+
+  size_t width() const { return style_.width; }
+  void line(std::string_view text = {}, Tone tone = Tone::kPlain);
+  // With a blank line before it, unless it is the first.
+  void heading(std::string_view text);
+  // Indented. The titles are shown if there are any, and a column with no content is left out.
+  void table(const std::vector<Column>& columns, std::vector<Row> rows);
+
+  const std::string& text() const { return text_; }
+
+ private:
+  std::string toned(std::string_view text, Tone tone) const;
+
+  TextStyle style_;
+  std::string text_;
+};
+
+}  // namespace sonde

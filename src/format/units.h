@@ -1,0 +1,21 @@
+#pragma once
+
+#include <string>
+
+#include "analysis/selection.h"
+
+namespace sonde {
+
+// For programs: times are in microseconds.
+int64_t in_output_unit(const Weight& weight, int64_t value);
+
+// For people.
+std::string format_duration(int64_t duration_ns);
+std::string format_count(int64_t count);
+// Such as "1 thread" or "2 threads".
+std::string format_counted(int64_t count, std::string_view singular, std::string_view plural = {});
+std::string format_weight(const Weight& weight, int64_t value);
+// Never rounds to 0% or 100% what is not.
+std::string format_percent(int64_t part, int64_t whole, int decimals = 0);
+
+}  // namespace sonde

@@ -1,0 +1,151 @@
+#include "serve/http.h"
+
+#include <httplib.h>
+
+#include <filesystem>
+#include <thread>
+
+#include "base/bytes.h"
+#include "base/error.h"
+#include "base/output_file.h"
+#include "base/text.h"
+
+namespace sonde {
+namespace {
+
+constexpr size_t kLargestBodyBytes = 32 * kMiB;
+
+// The library's default, SO_REUSEPORT, would let us share a port with another profiler.
+void set_listening_options(int socket) {
+  const int yes = 1;
+  setsockopt(socket, SOL_SOCKET, SO_REUSEADDR, &yes, sizeof yes);
+  fcntl(socket, F_SETFD, FD_CLOEXEC);
+}
+
+// The library would buffer a chunked or a compressed body without any limit. Returns 0 if it is
+// safe.
+int status_for_unsafe_body(const httplib::Request& request) {
+  const auto length = parse_integer<uint64_t>(request.get_header_value("Content-Length"));
+  if (request.has_header("Content-Encoding")) return 415;
+  if (request.has_header("Transfer-Encoding") || (request.method == "POST" && !length)) return 411;
+  return length > kLargestBodyBytes ? 413 : 0;
+}
+
+void send(const HttpResponse& answer, httplib::Response& response) {
+  response.status = answer.status;
+  for (const auto& [name, value] : answer.headers) response.set_header(name, value);
+  if (!answer.body || answer.body->empty()) return;
+  // A provider is sent as it is, where the library would compress a plain body, perhaps again.
+  response.set_content_provider(
+      answer.body->size(), answer.content_type,
+      [body = answer.body](size_t offset, size_t size, httplib::DataSink& sink) {
+        const std::string_view all = *body;
+        const std::string_view part = all.substr(std::min(offset, all.size()), size);
+        return !part.empty() && sink.write(part.data(), part.size());
+      });
+}
+
+}  // namespace
+
+struct HttpServer::State {
+  httplib::Server server;
+  int port = -1;
+  std::thread thread;
+};
+
+HttpServer::HttpServer(const std::string& address, int first_port, int last_port,
+                       HttpHandler& handler)
+    : state_(std::make_unique<State>()) {
+  using Handling = httplib::Server::HandlerResponse;
+  httplib::Server& server = state_->server;
+  server.set_socket_options(set_listening_options);
+  server.set_payload_max_length(kLargestBodyBytes);
+  // The unread body of a refused request must not be taken for the next request.
+  server.set_keep_alive_max_count(1);
+  server.set_keep_alive_timeout(1);
+  server.set_pre_routing_handler(
+      [&handler](const httplib::Request& request, httplib::Response& response) {
+        const std::string host = request.get_header_value("Host");
+        const HttpRequest head{request.method, request.path, host};
+        if (request.method != "POST" || !handler.admits(head)) {
+          send(handler.respond(head), response);
+        } else if (const int status = status_for_unsafe_body(request)) {
+          response.status = status;
+        } else {
+          return Handling::Unhandled;
+        }
+        return Handling::Handled;
+      });
+  // With a reader, the library does not try to parse the body as a form, which curl says it is.
+  server.Post(".*", [&handler](const httplib::Request& request, httplib::Response& response,
+                               const httplib::ContentReader& read) {
+    std::string body;
+    if (!request.is_multipart_form_data()) {
+      read([&](const char* data, size_t size) { return !body.append(data, size).empty(); });
+    }
+    const std::string host = request.get_header_value("Host");
+    send(handler.respond({request.method, request.path, host, body}), response);
+  });
+
+  errno = 0;
+  if (first_port == 0) state_->port = server.bind_to_any_port(address);
+  for (int port = first_port; port != 0 && port <= last_port && state_->port < 0; ++port) {
+    if (server.bind_to_port(address, port)) state_->port = port;
+  }
+  if (state_->port < 0) {
+    fail("cannot listen on {}, port {}{}: {}; choose another with --address or --port", address,
+         first_port, last_port > first_port ? fmt::format(" to {}", last_port) : "",
+         errno == 0 ? "no such address" : errno_text());
+  }
+  state_->thread = std::thread([&server] { server.listen_after_bind(); });
+  // Until then, stopping it would have no effect.
+  while (!server.is_running()) std::this_thread::yield();
+}
+
+HttpServer::~HttpServer() {
+  state_->server.stop();
+  state_->thread.join();
+}
+
+int HttpServer::port() const { return state_->port; }
+
+bool download_file(const std::string& url, const std::string& path, int timeout_seconds,
+                   const DownloadProgress& on_progress) {
+  if (!url.starts_with("http://") && !url.starts_with("https://")) fail("it is no HTTP URL");
+  const size_t path_start = url.find('/', url.find("://") + 3);
+  httplib::Client client(url.substr(0, path_start));
+  client.set_follow_location(true);
+  client.set_url_encode(false);
+  client.set_connection_timeout(timeout_seconds);
+  client.set_read_timeout(timeout_seconds);
+
+  std::optional<OutputFile> file;
+  int status = 0;
+  const httplib::Result result = client.Get(
+      url.substr(path_start),
+      [&](const httplib::Response& response) {
+        status = response.status;
+        if (status != 200) return false;
+        std::error_code ignored;  // making the file will name the cause
+        std::filesystem::create_directories(directory_name(path), ignored);
+        file.emplace(path);
+        return true;
+      },
+      [&](const char* data, size_t size) {
+        file->write({data, size});
+        return true;
+      },
+      [&](uint64_t done_bytes, uint64_t total_bytes) {
+        on_progress(done_bytes, total_bytes);
+        return true;
+      });
+  if (status == 404 || status == 403) return false;
+  if (status != 200 && status != 0) fail("it answered with status {}", status);
+  if (result.error() == httplib::Error::Read)
+    fail("it broke off, or timed out after {} s", timeout_seconds);
+  if (!result || !file) fail("it cannot be reached ({})", httplib::to_string(result.error()));
+  file->commit();
+  return true;
+}
+
+}  // namespace sonde
