@@ -1,0 +1,39 @@
+# shellcheck shell=bash disable=SC2034 # the lists are used by the script that sources this
+# The system packages that ./dev needs, by their Debian and Ubuntu names.
+
+build_packages=(
+  g++ cmake ninja-build pkg-config
+  libabsl-dev libcapstone-dev libcli11-dev libcpp-httplib-dev libdeflate-dev libdw-dev libelf-dev
+  libfmt-dev libgmock-dev libgtest-dev libiberty-dev liblzma-dev libprotozero-dev libsimdjson-dev
+  libzstd-dev zlib1g-dev
+)
+
+# Ubuntu ties perf to the running kernel. Without it, the tests that need it are skipped.
+perf_package=()
+if grep -qs '^ID=debian' /etc/os-release; then perf_package=(linux-perf); fi
+
+test_packages=(
+  python3 python3-pytest clang lld llvm mold binutils dwz elfutils debuginfod libc6-dbg xz-utils
+  "${perf_package[@]}"
+)
+lint_packages=(python3 clang-format clang-tidy flake8 git mypy shellcheck)
+bench_packages=(python3 "${perf_package[@]}")
+# For the tests that run a virtual machine, or code for another processor.
+emulation_packages=(
+  qemu-system-x86 busybox-static cpio qemu-user gcc-aarch64-linux-gnu libc6-dev-arm64-cross
+)
+
+install_missing() {
+  command -v dpkg-query >/dev/null || return 0 # elsewhere, CMake names what is missing
+  local package missing=() as_root=()
+  for package in "$@"; do
+    dpkg-query -W -f '${Status}\n' "$package" 2>/dev/null | grep -q 'ok installed' ||
+      missing+=("$package")
+  done
+  [ ${#missing[@]} -gt 0 ] || return 0
+  echo "Installing: ${missing[*]}" >&2
+  [ "$(id -u)" -eq 0 ] || as_root=(sudo)
+  "${as_root[@]}" apt-get update -qq >&2
+  "${as_root[@]}" env DEBIAN_FRONTEND=noninteractive \
+    apt-get install -qq -y --no-install-recommends "${missing[@]}" >/dev/null
+}

@@ -1,0 +1,82 @@
+import contextlib
+import os
+import resource
+import shutil
+import signal
+import subprocess
+import tempfile
+from pathlib import Path
+
+import pytest
+
+from harness import BUILT_SONDE, PROGRAMS, Sonde, run, tool
+
+
+@contextlib.contextmanager
+def open_directory():
+    """Unlike pytest's own, an unprivileged user can enter and write it."""
+    with tempfile.TemporaryDirectory(prefix="sonde-test-") as path:
+        os.chmod(path, 0o777)
+        yield Path(path)
+
+
+@pytest.fixture(scope="session")
+def session_directory():
+    resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
+    with open_directory() as path:
+        shutil.copy(BUILT_SONDE, path / "sonde")
+        yield path
+
+
+@pytest.fixture
+def directory():
+    with open_directory() as path:
+        yield path
+
+
+@pytest.fixture
+def sonde(session_directory, directory, monkeypatch):
+    """Runs in an empty directory, with no symbol server, browser or cache of the user's."""
+    for name in ("DEBUGINFOD_URLS", "SAMPLY_USE_DEBUGINFOD", "SONDE_USE_DEBUGINFOD", "BROWSER",
+                 "DISPLAY", "WAYLAND_DISPLAY", "PROFILER_URL", "SAMPLY_SERVER_URL", "COLUMNS"):
+        monkeypatch.delenv(name, raising=False)
+    monkeypatch.setenv("XDG_CACHE_HOME", str(directory / "cache"))
+    monkeypatch.setenv("PERF_BUILDID_DIR", str(directory / "perf-cache"))
+    return Sonde(session_directory / "sonde", directory)
+
+
+@pytest.fixture(scope="session")
+def build(session_directory):
+    """Compiles a file of tests/programs, once for each set of flags. Copy it before changing it."""
+    built = {}
+
+    def build_program(source, *flags, compiler=None):
+        compiler = compiler or {".c": "gcc", ".cc": "g++"}[Path(source).suffix]
+        key = (source, flags, compiler)
+        if key not in built:
+            home = Path(tempfile.mkdtemp(dir=session_directory))
+            home.chmod(0o755)
+            path = home / Path(source).stem
+            run(tool(compiler), "-O2", "-g", "-pthread", PROGRAMS / source, *flags, "-o", path,
+                cwd=home)
+            built[key] = path
+        return built[key]
+
+    return build_program
+
+
+@pytest.fixture
+def start(directory):
+    """Starts a process in a session of its own, which is killed when the test ends."""
+    started = []
+
+    def start_process(*command, **options):
+        options = {"cwd": directory, "stdin": subprocess.DEVNULL, "text": True, **options}
+        words = [str(word) for word in command]
+        started.append(subprocess.Popen(words, start_new_session=True, **options))
+        return started[-1]
+
+    yield start_process
+    for process in started:
+        with contextlib.suppress(ProcessLookupError), process:
+            os.killpg(process.pid, signal.SIGKILL)

@@ -1,0 +1,148 @@
+"""Runs the built sonde as a user would, and reads what it made."""
+
+import collections
+import functools
+import gzip
+import json
+import os
+import shutil
+import subprocess
+import time
+from pathlib import Path
+
+import pytest
+
+ROOT = Path(__file__).resolve().parents[2]
+PROGRAMS = ROOT / "tests" / "programs"
+DATA = ROOT / "tests" / "data"
+BUILT_SONDE = Path(os.environ.get("SONDE", ROOT / "build" / "sonde"))
+PEERS = Path(
+    os.environ.get("SONDE_PEERS")
+    or Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "sonde" / "peers"
+)
+TIMEOUT_SECONDS = 120
+IS_ROOT = os.geteuid() == 0
+
+# A prefix that runs a command without privilege. Root hides faults of permission and of limits.
+UNPRIVILEGED = ["setpriv", "--reuid=65534", "--regid=65534", "--clear-groups"] if IS_ROOT else []
+
+needs_root = pytest.mark.skipif(not IS_ROOT, reason="needs root")
+
+
+def paranoid_level():
+    return int(Path("/proc/sys/kernel/perf_event_paranoid").read_text())
+
+
+def tool(name):
+    """The path of a program, or else the test is skipped."""
+    return shutil.which(name) or pytest.skip(f"{name} is not installed")
+
+
+def peer(relative_path):
+    """The path of something that `./dev peers` fetches, or else the test is skipped."""
+    path = PEERS / relative_path
+    found = path if path.exists() else shutil.which(path.name)
+    if found:
+        return Path(found)
+    reason = f"{path.name} is missing; run ./dev peers"
+    return pytest.fail(reason) if os.environ.get("SONDE_REQUIRE_PEERS") else pytest.skip(reason)
+
+
+def run(*command, status=0, **options):
+    """Runs a command to its end. `status=None` accepts any."""
+    options = {"capture_output": True, "text": True, "errors": "replace", **options}
+    if "input" not in options:
+        options.setdefault("stdin", subprocess.DEVNULL)
+    result = subprocess.run([str(word) for word in command], timeout=TIMEOUT_SECONDS, **options)
+    assert status is None or result.returncode == status, (result.returncode, result.stderr)
+    return result
+
+
+def wait_until(condition, what):
+    deadline = time.monotonic() + TIMEOUT_SECONDS
+    while not condition():
+        assert time.monotonic() < deadline, f"timed out waiting for {what}"
+        time.sleep(0.01)
+
+
+def one_line(text):
+    """The only line of an error message."""
+    assert len(text.splitlines()) == 1, text
+    return text.strip()
+
+
+class Sonde:
+    """The program, run in one directory."""
+
+    def __init__(self, path, directory):
+        self.path = path
+        self.directory = directory
+        self.saved_count = 0
+
+    def __call__(self, *arguments, prefix=(), **options):
+        return run(*prefix, self.path, *arguments, **{"cwd": self.directory, **options})
+
+    def make(self, verb, *arguments, **options):
+        self.saved_count += 1
+        path = self.directory / f"profile-{self.saved_count}.json.gz"
+        return Profile(self, path, self(verb, "-s", "-o", path, *arguments, **options))
+
+    def record(self, *arguments, **options):
+        return self.make("record", *arguments, **options)
+
+    def convert(self, *arguments, **options):
+        return self.make("import", *arguments, **options)
+
+
+class Profile:
+    """A file that sonde can read, and the run that made it."""
+
+    def __init__(self, sonde, path, result=None):
+        self.sonde = sonde
+        self.path = path
+        self.result = result
+        self.summary = result.stderr if result else ""
+
+    @functools.cached_property
+    def json(self):
+        return json.loads(gzip.decompress(self.path.read_bytes()))
+
+    def report(self, *options):
+        return json.loads(self.sonde("report", self.path, "--json", *options).stdout)
+
+    def functions(self, *options):
+        """By name. Of several with one name, the heaviest."""
+        return {entry["name"]: entry for entry in reversed(self.report(*options)["functions"])}
+
+    def stacks(self, *options):
+        """Weights by (thread, outermost, ..., innermost)."""
+        stacks = collections.Counter()
+        for line in self.sonde("export", self.path, "-f", "folded", *options).stdout.splitlines():
+            frames, weight = line.rsplit(" ", 1)
+            stacks[tuple(frames.split(";"))] += int(weight)
+        return stacks
+
+    def share(self, *chain, among=None):
+        """The part of the weight whose stacks hold `chain`, as direct calls.
+
+        With `among`, only the stacks that hold that function count.
+        """
+        stacks = {s: weight for s, weight in self.stacks().items() if not among or among in s}
+        assert stacks, f"no stack holds {among}" if among else "there are no samples"
+        matching = sum(weight for stack, weight in stacks.items() if holds(stack, chain))
+        return matching / sum(stacks.values())
+
+    def markers(self):
+        """(thread, name, text, start in ms, end in ms) for each marker."""
+        strings = self.json["shared"]["stringArray"]
+        return [
+            (thread["name"], strings[name], strings[data.get("text", name)], start, end)
+            for thread in self.json["threads"]
+            for name, data, start, end in zip(
+                *(thread["markers"][key] for key in ("name", "data", "startTime", "endTime"))
+            )
+        ]
+
+
+def holds(stack, chain):
+    return any(stack[at:at + len(chain)] == tuple(chain) for at in range(1, len(stack)))

@@ -1,0 +1,51 @@
+// Spends its CPU time 60:30:10 in share_60, share_30 and share_10, all inside the inlined `stir`.
+// Usage: shares [ROUNDS [THREADS]]. The work is fixed, and it prints how many seconds it took.
+#include <pthread.h>
+#include <stdint.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <time.h>
+
+// A round spans many samples, so that they cannot lock onto one part of it.
+enum { kUnitSteps = 400009, kMostThreads = 256 };
+
+static long round_count = 100;
+static _Thread_local volatile uint64_t state = 1;
+
+__attribute__((always_inline)) static inline void stir(long steps) {
+  uint64_t value = state;
+  for (long step = 0; step < steps; ++step) value = (value ^ value >> 29) * 0xbf58476d1ce4e5b9;
+  state = value;
+}
+
+__attribute__((noinline)) void share_60(void) { stir(6L * kUnitSteps); }
+__attribute__((noinline)) void share_30(void) { stir(3L * kUnitSteps); }
+__attribute__((noinline)) void share_10(void) { stir(1L * kUnitSteps); }
+
+__attribute__((noinline)) void* run_rounds(void* argument) {
+  for (long round = 0; round < round_count; ++round) {
+    share_60();
+    share_30();
+    share_10();
+  }
+  return argument;
+}
+
+static double now_seconds(void) {
+  struct timespec now;
+  clock_gettime(CLOCK_MONOTONIC, &now);
+  return (double)now.tv_sec + (double)now.tv_nsec / 1e9;
+}
+
+int main(int argc, char** argv) {
+  if (argc > 1) round_count = atol(argv[1]);
+  const int thread_count = argc > 2 ? atoi(argv[2]) : 1;
+  if (thread_count > kMostThreads) return 2;
+  pthread_t threads[kMostThreads];
+  const double start_seconds = now_seconds();
+  for (int i = 1; i < thread_count; ++i) pthread_create(&threads[i], NULL, run_rounds, NULL);
+  run_rounds(NULL);
+  for (int i = 1; i < thread_count; ++i) pthread_join(threads[i], NULL);
+  printf("%.4f\n", now_seconds() - start_seconds);
+  return 0;
+}
