@@ -16,7 +16,7 @@ test_packages=(
   python3 python3-pytest clang lld llvm mold binutils dwz elfutils debuginfod libc6-dbg xz-utils
   "${perf_package[@]}"
 )
-lint_packages=(python3 clang-format clang-tidy flake8 git mypy shellcheck)
+lint_packages=(python3 clang-format clang-tidy flake8 mypy shellcheck)
 bench_packages=(python3 "${perf_package[@]}")
 # For the tests that run a virtual machine, or code for another processor.
 emulation_packages=(

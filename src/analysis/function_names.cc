@@ -67,7 +67,7 @@ std::string shorten_name(std::string_view name, size_t width) {
   if (result.size() > width) result = replace_groups(result, '<', '>', "<...>");
   if (result.size() <= width) return result;
   const size_t kept = std::max(width, 2 * kElision.size()) - kElision.size();
-  const size_t scope = result.find("::", result.size() - std::min(kept, result.size()));
+  const size_t scope = result.find("::", result.size() - std::min(kept + 2, result.size()));
   if (scope != std::string::npos) return std::string(kElision) + result.substr(scope + 2);
   const size_t last_scope = result.rfind("::");
   if (last_scope != std::string::npos) result.erase(0, last_scope + 2);

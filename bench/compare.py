@@ -1,0 +1,127 @@
+"""Compares sonde's cost with samply's and perf's in one run. Exits 1 if a target is missed."""
+
+import argparse
+import json
+import os
+import re
+import shutil
+import sys
+import tempfile
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Callable, Iterator, Mapping
+
+from measure import Command, interleave, medians, run
+from peers import ROOT, SONDE, find_samply, let_samply_start, recorders
+
+PROGRAMS = ROOT / "tests" / "programs"
+CORE_COUNT = len(os.sched_getaffinity(0))
+
+
+@dataclass
+class Row:
+    title: str
+    figures: Mapping[str, float]
+    pattern: str
+    target: str
+    is_met: bool
+
+    def show(self) -> None:
+        figures = (f"{name} {self.pattern.format(value)}" for name, value in self.figures.items())
+        print(f"{self.title}\n  {', '.join(figures)}")
+        print(f"  {'met' if self.is_met else 'MISSED'}: {self.target}", flush=True)
+
+
+def ratio_row(
+    title: str, figures: Mapping[str, float], pattern: str, peer: str, most: float
+) -> Row:
+    ratio = figures["sonde"] / figures[peer]
+    return Row(title, figures, pattern, f"{ratio:.3f} of {peer}, at most {most}", ratio <= most)
+
+
+def compile_program(name: str, directory: Path) -> Path:
+    run(["gcc", "-O2", "-g", "-pthread", PROGRAMS / f"{name}.c", "-o", name], directory)
+    return directory / name
+
+
+def start_up(directory: Path, rounds: int) -> Iterator[Row]:
+    runs = interleave(recorders(["true"]), rounds, directory)
+    wall_ms = medians(runs, lambda result: result.wall_seconds * 1000)
+    yield ratio_row("Recording `true`, from start to saved", wall_ms, "{:.0f} ms", "samply", 0.5)
+
+
+def lost_count(name: str, stderr: str) -> int:
+    pattern = {
+        "sonde": r"([\d,]+) (?:records lost|samples dropped)",
+        "samply": r"Lost (\d+) events",
+        "perf": r"lost (\d+) chunks",
+    }[name]
+    return sum(int(count.replace(",", "")) for count in re.findall(pattern, stderr))
+
+
+def overhead(directory: Path, rounds: int) -> Iterator[Row]:
+    program: Command = [compile_program("shares", directory), 250, CORE_COUNT]
+    for rate_hz in (1000, 10000):
+        runs = interleave({"alone": program, **recorders(program, rate_hz)}, rounds, directory)
+        seconds = medians(runs, lambda result: float(result.stdout))
+        where = f"at {rate_hz} Hz with all {CORE_COUNT} cores busy"
+        yield ratio_row(f"The program's own time {where}", seconds, "{:.3f} s", "samply", 1.0)
+
+        del runs["alone"]
+        lost = {
+            name: float(sum(lost_count(name, result.stderr) for result in results))
+            for name, results in runs.items()
+        }
+        title = f"Events lost in {rounds} runs {where} (for perf, chunks)"
+        yield Row(title, lost, "{:.0f}", "none", lost["sonde"] == 0)
+        peak_mb = {
+            name: max(result.peak_rss_bytes for result in results) / 1e6
+            for name, results in runs.items()
+        }
+        is_small = peak_mb["sonde"] < 60
+        yield Row(f"Peak memory {where}", peak_mb, "{:.0f} MB", "under 60 MB", is_small)
+
+
+def import_speed(directory: Path, rounds: int) -> Iterator[Row]:
+    if not shutil.which("perf"):
+        print("The import is skipped: perf is not installed.")
+        return
+    compile_example = ["g++", "-std=c++20", "-O2", "-c", ROOT / "examples" / "word_count.cc"]
+    run(["perf", "record", "-N", "-F", 10000, "-m", 512, "--call-graph", "dwarf,16384",
+         "-o", "large.data", "--", *compile_example], directory)
+    commands: dict[str, Command] = {
+        "sonde": [SONDE, "import", "-s", "-o", "sonde.json.gz", "large.data"],
+        "samply": [find_samply(), "import", "-s", "-o", "samply.json.gz", "large.data"],
+    }
+    seconds = medians(interleave(commands, rounds, directory), lambda result: result.wall_seconds)
+    samples = json.loads(run([SONDE, "report", "--json", "sonde.json.gz"], directory).stdout)
+    size_mb = (directory / "large.data").stat().st_size / 1e6
+    title = (f"Importing {size_mb:.0f} MB, {samples['samples']} DWARF samples of g++ "
+             "(sonde with symbols, samply without)")
+    yield ratio_row(title, seconds, "{:.2f} s", "samply", 1.0)
+
+
+BENCHMARKS: dict[str, Callable[[Path, int], Iterator[Row]]] = {
+    "start-up": start_up,
+    "overhead": overhead,
+    "import": import_speed,
+}
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(prog="./dev bench", description=__doc__)
+    parser.add_argument("--only", action="append", choices=BENCHMARKS)
+    parser.add_argument("--rounds", type=int, default=9, help="the median of how many runs")
+    options = parser.parse_args()
+    all_met = True
+    with tempfile.TemporaryDirectory(prefix="sonde-bench-") as path:
+        let_samply_start(Path(path))
+        for name in options.only or BENCHMARKS:
+            for row in BENCHMARKS[name](Path(path), options.rounds):
+                row.show()
+                all_met &= row.is_met
+    return 0 if all_met else 1
+
+
+if __name__ == "__main__":
+    sys.exit(main())

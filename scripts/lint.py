@@ -1,0 +1,92 @@
+"""Runs every formatter check, linter and type checker, and reports all that fail."""
+
+import json
+import os
+import shlex
+import subprocess
+import sys
+from collections import defaultdict
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parents[1]
+BUILD = ROOT / "build"
+SHELL_SCRIPTS = ["dev", ".ci/run", "scripts/fetch-peers", "scripts/packages.sh"]
+
+Command = list[str]
+
+
+def files(*patterns: str) -> list[str]:
+    folders = ("src", "tests", "examples", "bench", "scripts")
+    return sorted(
+        str(path.relative_to(ROOT))
+        for folder in folders
+        for pattern in patterns
+        for path in (ROOT / folder).rglob(pattern)
+    )
+
+
+def clang_tidy(path: str, *flags: str) -> Command:
+    return ["clang-tidy", "--quiet", f"--config-file={ROOT / '.clang-tidy'}", path, "--", *flags]
+
+
+def tidy_built_sources() -> list[Command]:
+    """Checks each folder as one unit. Most of clang-tidy's time goes on the headers they share."""
+    sources = defaultdict(list)
+    flags: dict[Path, list[str]] = {}
+    for entry in json.loads((BUILD / "compile_commands.json").read_text()):
+        path = Path(entry["file"])
+        if BUILD in path.parents:
+            continue
+        sources[path.parent].append(path)
+        words = shlex.split(entry["command"])
+        own = [word for word in words if word.startswith(("-D", "-I", "-std", "-W"))]
+        own += [f"-isystem{after}" for word, after in zip(words, words[1:]) if word == "-isystem"]
+        flags[path.parent] = max(own, flags.get(path.parent, []), key=len)
+
+    (BUILD / "lint").mkdir(exist_ok=True)
+    commands = []
+    for folder, paths in sorted(sources.items(), key=lambda item: -len(item[1])):
+        unit = BUILD / "lint" / ("_".join(folder.relative_to(ROOT).parts) + ".cc")
+        unit.write_text("".join(f'#include "{path}"\n' for path in paths))
+        commands.append(clang_tidy(str(unit), *flags[folder]))
+    return commands
+
+
+def tidy_sample_programs() -> list[Command]:
+    programs = [
+        path for path in files("*.c", "*.cc") if path.startswith(("tests/programs/", "bench/"))
+    ]
+    standards = {".c": "-std=gnu17", ".cc": "-std=c++20"}
+    return [clang_tidy(path, standards[Path(path).suffix]) for path in programs]
+
+
+def passes(command: Command) -> bool:
+    result = subprocess.run(command, cwd=ROOT, capture_output=True, text=True)
+    if result.returncode != 0:
+        print(f"FAILED: {shlex.join(command[:4])}\n{result.stdout}{result.stderr}", flush=True)
+    return result.returncode == 0
+
+
+def main() -> int:
+    c_sources = files("*.c", "*.cc", "*.h")
+    if sys.argv[1:] == ["--fix-format"]:
+        return 0 if passes(["clang-format", "-i", *c_sources]) else 1
+    typed_python = [path for path in files("*.py") if not path.startswith("tests/")]
+    commands = [
+        [sys.executable, "scripts/check_includes.py"],
+        ["clang-format", "--dry-run", "-Werror", *c_sources],
+        ["shellcheck", "--external-sources", *SHELL_SCRIPTS],
+        [sys.executable, "-m", "flake8", *files("*.py")],
+        [sys.executable, "-m", "mypy", f"--cache-dir={BUILD / 'mypy'}", *typed_python],
+        *tidy_built_sources(),
+        *tidy_sample_programs(),
+    ]
+    with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
+        results = list(pool.map(passes, commands))
+    print(f"{sum(results)} of {len(results)} checks passed.")
+    return 0 if all(results) else 1
+
+
+if __name__ == "__main__":
+    sys.exit(main())

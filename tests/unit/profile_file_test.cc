@@ -1,0 +1,91 @@
+#include <gtest/gtest.h>
+
+#include <random>
+
+#include "base/error.h"
+#include "format/firefox_reader.h"
+#include "format/firefox_writer.h"
+#include "format/summary.h"
+#include "profile_builder.h"
+
+namespace sonde {
+namespace {
+
+// It sets every field of the model to something other than its default.
+Profile make_rich_profile() {
+  ProfileBuilder builder;
+  Profile& profile = builder.profile;
+  const EventId faults = profile.events.add({"page-faults"});
+  builder.add_samples(2, "main work +helper");
+  builder.add_samples(2, "main touch", faults);
+  builder.add_samples(1, "");
+  profile.recording = {"app",
+                       {"./app", "an argument"},
+                       "perf",
+                       "x86_64",
+                       "Linux 6.1",
+                       1'700'000'000'123,
+                       987'654'321'012'345,
+                       86'400'000'000'001,
+                       false,
+                       true,
+                       false,
+                       Outcome{3, 9, 10, 20}};
+  profile.diagnostics.count(Damage::kThrottles, 4);
+  profile.diagnostics.note("A note.");
+  profile.modules.add({"[kernel]", "[kernel.kallsyms]", "", "0", ModuleKind::kKernel, "hidden"});
+
+  const StringId file = profile.strings.intern("main.c");
+  profile.functions[FunctionId(0)].file = file;
+  profile.functions[FunctionId(1)].is_named = false;
+  Frame& frame = profile.frames[FrameId(0)];
+  frame.file = profile.strings.intern("table.inc");
+  frame.line = 12;
+  frame.category = Category::kJit;
+  frame.symbol = profile.symbols.add({ModuleId(0), {16}, 32, file});
+
+  Thread& thread = profile.threads[ThreadId(0)];
+  thread.lifetime = {1, 86'399'999'999'999};
+  thread.samples[1].cpu_delta_us = 999;
+  thread.samples[1].period = 77;
+  thread.markers = {{file, frame.file, -5, 7}, {file, {}, 9}};
+  profile.threads.add({profile.processes.add({7, "same pid", {5, 6}}), 7, "same tid"});
+  profile.threads.add({profile.processes.add({0, "CPU"}), 1, "CPU 1", false, true});
+  return std::move(profile);
+}
+
+std::string written(const Profile& profile) {
+  StringWriter out;
+  write_firefox_profile(profile, out);
+  return out.text;
+}
+
+TEST(ProfileFile, ReadsBackAsTheModelThatWroteIt) {
+  const Profile original = make_rich_profile();
+  const Profile copy = read_firefox_profile(JsonDocument(written(original)).root());
+  EXPECT_EQ(written(copy), written(original));
+  EXPECT_TRUE(copy == original);
+}
+
+TEST(ProfileFile, WrongNumbersGiveAnErrorOrAUsableProfile) {
+  const std::string json = written(make_rich_profile());
+  std::mt19937 random(1);
+  int refused_count = 0;
+  for (int round = 0; round < 3000; ++round) {
+    std::string damaged = json;
+    const size_t at = json.find_first_of("0123456789", random() % (json.size() - 10));
+    if (at == std::string::npos) continue;
+    damaged.replace(at, 1, std::array{"-1", "3", "99999999999", "null", "-7"}[random() % 5]);
+    try {
+      TextPage page({});
+      add_summary(read_firefox_profile(JsonDocument(damaged).root()), page);
+    } catch (const Error&) {
+      ++refused_count;
+    }
+  }
+  EXPECT_GT(refused_count, 100);
+  EXPECT_LT(refused_count, 2900);
+}
+
+}  // namespace
+}  // namespace sonde

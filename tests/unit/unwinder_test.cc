@@ -1,0 +1,173 @@
+#include "unwind/unwinder.h"
+
+#include <dwarf.h>
+#include <gmock/gmock.h>
+
+#include <atomic>
+#include <random>
+
+#include "unwind/expression.h"
+
+namespace {
+std::atomic<size_t> allocation_count = 0;
+}
+
+void* operator new(size_t size) {
+  ++allocation_count;
+  if (void* memory = std::malloc(size)) return memory;
+  throw std::bad_alloc();
+}
+void operator delete(void* memory) noexcept { std::free(memory); }
+void operator delete(void* memory, size_t /*size*/) noexcept { std::free(memory); }
+
+namespace sonde {
+namespace {
+
+using Code = std::vector<uint8_t>;
+using testing::ElementsAre;
+
+constexpr uint8_t kRbxNumber = 3;
+constexpr uint8_t kRspNumber = 7;
+constexpr uint8_t kRipNumber = 16;
+constexpr uint64_t kStackAddress = 0x7000;
+constexpr uint64_t kRootFunction = 0x1900;
+
+// A binary of 256-byte functions at 0x1000 to 0x2000, with a hand-written .debug_frame.
+class FakeBinary final : public BinaryCfi, public CodeMap {
+ public:
+  FakeBinary() {
+    add_entry(UINT32_MAX, {1, 0, 1, 0x78, kRipNumber, DW_CFA_def_cfa, kRspNumber, 8,
+                           DW_CFA_offset | kRipNumber, 1});
+    add_function(kRootFunction, {DW_CFA_undefined, kRipNumber});
+  }
+
+  void add_function(uint64_t start, const Code& instructions) {
+    Code body;
+    append(body, start);
+    append(body, uint64_t{256});
+    body.insert(body.end(), instructions.begin(), instructions.end());
+    add_entry(0, body);
+    table_ = CfiTable({.bytes = bytes_, .is_debug_frame = true});
+  }
+
+  std::optional<Match> find(ElfAddress address) override {
+    ++lookup_count;
+    const std::optional<Fde> fde = table_.find(address);
+    return fde ? std::optional(Match{&table_.section(), *fde}) : std::nullopt;
+  }
+  ElfAddress entry_point() const override { return {}; }
+  const CodeRegion* find(RuntimeAddress address) const override {
+    return region_.range.contains(address) ? &region_ : nullptr;
+  }
+
+  size_t lookup_count = 0;
+
+ private:
+  template <class T>
+  static void append(Code& code, T value) {
+    for (size_t i = 0; i < sizeof value; ++i) code.push_back(value >> 8 * i);
+  }
+  void add_entry(uint32_t id, const Code& body) {
+    append(bytes_, static_cast<uint32_t>(body.size() + 4));
+    append(bytes_, id);
+    bytes_.insert(bytes_.end(), body.begin(), body.end());
+  }
+
+  Code bytes_;
+  CfiTable table_;
+  CodeRegion region_{{{0x1000}, {0x2000}}, {0x1000}, this};
+};
+
+class Unwinding : public testing::Test {
+ protected:
+  WalkEnd walk(uint64_t pc, const std::vector<uint64_t>& stack) {
+    registers.set(kRipNumber, pc);
+    registers.set(kRspNumber, kStackAddress);
+    const Bytes bytes(reinterpret_cast<const uint8_t*>(stack.data()), stack.size() * 8);
+    const size_t allocations_before = allocation_count;
+    const Walk result = unwinder.walk(registers, bytes, binary, frames);
+    EXPECT_EQ(allocation_count, allocations_before);
+    addresses.clear();
+    for (size_t i = 0; i < result.frame_count; ++i) addresses.push_back(frames[i].address.value);
+    return result.end;
+  }
+
+  FakeBinary binary;
+  Unwinder unwinder{Arch::kX86_64};
+  Registers registers;
+  std::array<UnwoundFrame, 8> frames;
+  std::vector<uint64_t> addresses;
+};
+
+TEST_F(Unwinding, UsesTheRowOfTheInstructionAndCompilesItOnce) {
+  binary.add_function(0x1000, {DW_CFA_advance_loc | 4, DW_CFA_def_cfa_offset, 24});
+  EXPECT_EQ(walk(0x1003, {0x1905, 0, 0x1909}), WalkEnd::kRoot);
+  EXPECT_THAT(addresses, ElementsAre(0x1003, 0x1904));
+  EXPECT_EQ(walk(0x1004, {0x1905, 0, 0x1909}), WalkEnd::kRoot);
+  EXPECT_THAT(addresses, ElementsAre(0x1004, 0x1908));
+
+  const size_t lookups_before = binary.lookup_count;
+  walk(0x1004, {0x1905, 0, 0x1909});
+  EXPECT_EQ(binary.lookup_count, lookups_before);
+}
+
+TEST_F(Unwinding, RestoresARegisterThatTheCallersFrameHangsOn) {
+  binary.add_function(0x1000, {DW_CFA_def_cfa_offset, 16, DW_CFA_offset | kRbxNumber, 2});
+  binary.add_function(0x1100, {DW_CFA_def_cfa, kRbxNumber, 8});
+  registers.set(kRbxNumber, 12345);
+  EXPECT_EQ(walk(0x1000, {kStackAddress + 24, 0x1110, 0, 0x1905}), WalkEnd::kRoot);
+  EXPECT_THAT(addresses, ElementsAre(0x1000, 0x110f, 0x1904));
+}
+
+TEST_F(Unwinding, SaysWhyItDidNotReachTheRoot) {
+  binary.add_function(0x1000, {});
+  EXPECT_EQ(walk(0x1000, {0x1001, 0x1001}), WalkEnd::kStackEnded);
+  EXPECT_EQ(walk(0x1000, std::vector<uint64_t>(20, 0x1001)), WalkEnd::kTooManyFrames);
+  EXPECT_EQ(walk(0x1000, {0xdead}), WalkEnd::kNoCaller);
+  EXPECT_THAT(addresses, ElementsAre(0x1000));
+}
+
+TEST_F(Unwinding, SurvivesRandomInstructions) {
+  std::mt19937 random(1);
+  for (int round = 0; round < 3000; ++round) {
+    Code instructions(random() % 16);
+    for (uint8_t& byte : instructions) byte = random() % 2 ? random() % 24 : random();
+    FakeBinary other;
+    other.add_function(0x1000, instructions);
+    registers.set(kRipNumber, 0x1000 + round % 256);
+    registers.set(kRspNumber, kStackAddress);
+    EXPECT_GE(Unwinder(Arch::kX86_64).walk(registers, instructions, other, frames).frame_count, 1U);
+  }
+}
+
+std::optional<uint64_t> evaluate(Code code, const Registers& registers = {}) {
+  code.insert(code.begin(), static_cast<uint8_t>(code.size()));
+  return evaluate_expression(code, registers, {}, std::nullopt);
+}
+
+TEST(Expression, FindsTheFrameOfAPltStubBeforeAndAfterItsPush) {
+  const Code rule{DW_OP_breg7, 8,        DW_OP_breg16, 0,         DW_OP_lit15, DW_OP_and,
+                  DW_OP_lit11, DW_OP_ge, DW_OP_lit3,   DW_OP_shl, DW_OP_plus};
+  Registers registers;
+  registers.set(kRspNumber, 1000);
+  registers.set(kRipNumber, 0x1026);
+  EXPECT_EQ(evaluate(rule, registers), 1008U);
+  registers.set(kRipNumber, 0x102b);
+  EXPECT_EQ(evaluate(rule, registers), 1016U);
+}
+
+TEST(Expression, TakesOperandsInTheirOrder) {
+  EXPECT_EQ(evaluate({DW_OP_lit9, DW_OP_lit2, DW_OP_minus}), 7U);
+  EXPECT_EQ(evaluate({DW_OP_lit2, DW_OP_lit9, DW_OP_swap, DW_OP_div}), 4U);
+}
+
+TEST(Expression, GivesNothingForWhatItCannotKnow) {
+  EXPECT_EQ(evaluate({DW_OP_breg7, 0}), std::nullopt);
+  EXPECT_EQ(evaluate({DW_OP_lit8, DW_OP_deref}), std::nullopt);
+  EXPECT_EQ(evaluate({DW_OP_lit1, DW_OP_lit0, DW_OP_div}), std::nullopt);
+  EXPECT_EQ(evaluate({DW_OP_plus}), std::nullopt);
+  EXPECT_EQ(evaluate({DW_OP_skip, 0xfd, 0xff}), std::nullopt);  // jumps to itself
+}
+
+}  // namespace
+}  // namespace sonde
