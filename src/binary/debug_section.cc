@@ -7,6 +7,7 @@
 #include "base/byte_reader.h"
 #include "base/decompress.h"
 #include "base/error.h"
+#include "base/text.h"
 
 namespace sonde {
 namespace {
@@ -17,6 +18,21 @@ constexpr uint64_t kHighestCompressionRatio = 2000;
 
 const ElfSection* find_zdebug_section(const ElfFile& file, std::string_view name) {
   return file.section(fmt::format(".z{}", name.substr(1)));
+}
+
+// DWARF 5 has the same section at both ends of the link. In the supplement, its path is empty.
+std::optional<SupplementLink> read_debug_sup(const ElfFile& file, bool of_supplement) {
+  try {
+    const DebugSection section(file, ".debug_sup");
+    if (!section.exists()) return std::nullopt;
+    const Blob content = section.plain_copy();
+    ByteReader reader(content.bytes());
+    reader.skip(2);  // the version
+    if ((reader.u8() != 0) != of_supplement) return std::nullopt;
+    return SupplementLink{std::string(reader.c_string()), to_hex(reader.take(reader.uleb128()))};
+  } catch (const Error&) {
+    return std::nullopt;
+  }
 }
 
 }  // namespace
@@ -63,6 +79,18 @@ Blob DebugSection::plain_copy() const {
 
 bool has_debug_section(const ElfFile& file, std::string_view name) {
   return file.section(name) || find_zdebug_section(file, name);
+}
+
+std::optional<SupplementLink> read_supplement_link(const ElfFile& file) {
+  const ElfSection* section = file.section(".gnu_debugaltlink");
+  if (!section) return read_debug_sup(file, false);
+  QuietByteReader reader(section->bytes);
+  return SupplementLink{std::string(reader.c_string()), to_hex(reader.take_rest())};
+}
+
+std::string supplement_id_of(const ElfFile& file) {
+  const std::optional<SupplementLink> own = read_debug_sup(file, true);
+  return own ? own->id : file.build_id();
 }
 
 SharedElf unpack_mini_debug_info(const ElfFile& file) {

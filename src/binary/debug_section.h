@@ -25,6 +25,15 @@ class DebugSection {
 
 bool has_debug_section(const ElfFile& file, std::string_view name);
 
+// Names the file to which dwz moved what several debug files share.
+struct SupplementLink {
+  std::string path;
+  std::string id;  // in hex
+};
+std::optional<SupplementLink> read_supplement_link(const ElfFile& file);
+// The id by which others link to `file`.
+std::string supplement_id_of(const ElfFile& file);
+
 // The small ELF file that some distributions pack into .gnu_debugdata. Null if there is none.
 SharedElf unpack_mini_debug_info(const ElfFile& file);
 

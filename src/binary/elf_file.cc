@@ -100,9 +100,31 @@ ElfAddress ElfFile::base_address() const {
   return first == segments_.end() ? ElfAddress() : first->address;
 }
 
+bool ElfFile::is_debug_only() const {
+  return std::ranges::any_of(sections_, [](const ElfSection& section) {
+    return section.name == ".text" && section.type == SHT_NOBITS;
+  });
+}
+
+// A debug file keeps the addresses of the segments, but not their offsets. A mapping of all the
+// code can still be told by its size.
+std::optional<ElfAddress> ElfFile::address_of_whole_code(uint64_t mapped_bytes) const {
+  for (const uint64_t page_bytes : {4 * kKiB, 16 * kKiB, 64 * kKiB}) {
+    for (const ElfSegment& segment : segments_) {
+      const uint64_t into_page = segment.address.value % page_bytes;
+      const uint64_t spare_bytes = mapped_bytes - (into_page + segment.memory_size);
+      if (segment.type == PT_LOAD && segment.executable && spare_bytes < page_bytes) {
+        return ElfAddress{segment.address.value - into_page};
+      }
+    }
+  }
+  return std::nullopt;
+}
+
 // lld and mold let segments share a page of the file, at different addresses. Of those that the
 // mapping touches, the executable one is meant.
 std::optional<ElfAddress> ElfFile::address_of_mapping(FileOffset offset, uint64_t size) const {
+  if (is_debug_only()) return address_of_whole_code(size);
   for (const bool must_be_executable : {true, false}) {
     for (const ElfSegment& segment : segments_) {
       if (segment.type == PT_LOAD && (segment.executable || !must_be_executable) &&

@@ -59,6 +59,9 @@ class ElfFile {
   // True if the section headers are cut off or malformed. The file can still run.
   bool has_damaged_sections() const { return has_damaged_sections_; }
 
+  // True if it describes code that it does not hold, as a separate debug file does.
+  bool is_debug_only() const;
+
   // In hex; empty if there is none.
   const std::string& build_id() const { return build_id_; }
   // The address that module offsets count from.
@@ -76,6 +79,7 @@ class ElfFile {
   UniqueFd reopen() const;
 
  private:
+  std::optional<ElfAddress> address_of_whole_code(uint64_t mapped_bytes) const;
   void read_segments(Elf* elf);
   void read_sections(Elf* elf);
   void read_build_id();

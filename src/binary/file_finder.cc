@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 #include <libdeflate.h>
+#include <strings.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -28,9 +29,16 @@ SharedElf first_accepted(const Paths& paths, Accept accept) {
   return nullptr;
 }
 
-SharedElf open_with_build_id(const std::optional<std::string>& path, const std::string& build_id) {
-  SharedElf file = path ? ElfFile::try_open(*path) : nullptr;
-  return file && same_build_id(file->build_id(), build_id) ? file : nullptr;
+// The first line of a .sym file is MODULE SYSTEM ARCH ID NAME.
+bool is_breakpad_file_of(const std::string& path, std::string_view debug_id) {
+  const UniqueFd fd = open_regular_file(path);
+  const std::string start = fd ? read_at(fd.get(), 0, kKiB) : "";
+  std::string_view text = start;
+  if (!take_word(text).ends_with("MODULE")) return false;
+  take_word(text);
+  take_word(text);
+  const std::string_view id = take_word(text);
+  return id.size() == debug_id.size() && strncasecmp(id.data(), debug_id.data(), id.size()) == 0;
 }
 
 // Ids come from files, and go into paths and URLs.
@@ -86,8 +94,7 @@ SharedElf FileFinder::find_binary(const WantedBinary& wanted) const {
   }
   std::ranges::move(paths_by_build_id(wanted.build_id), std::back_inserter(paths));
   return first_accepted(paths, [&](const ElfFile& file) {
-    const bool is_debug_only = !file.sections().empty() && !file.section(".text");
-    if (is_debug_only) return false;
+    if (file.is_debug_only()) return false;
     if (!wanted.build_id.empty()) return same_build_id(file.build_id(), wanted.build_id);
     return debug_id_of(file) == wanted.debug_id &&
            wanted.debug_id != debug_id_from_build_id("");  // which stands for "unknown"
@@ -128,11 +135,10 @@ SharedElf FileFinder::find_debug_file(const WantedBinary& wanted, const ElfFile*
 }
 
 SharedElf FileFinder::find_supplement(const ElfFile& debug_file) const {
-  const ElfSection* section = debug_file.section(".gnu_debugaltlink");
-  if (!section) return nullptr;
-  QuietByteReader reader(section->bytes);
-  const std::string path(reader.c_string());
-  const std::string build_id = to_hex(reader.take_rest());
+  const std::optional<SupplementLink> link = read_supplement_link(debug_file);
+  if (!link) return nullptr;
+  const std::string& path = link->path;
+  const std::string& build_id = link->id;
 
   Paths paths = paths_by_build_id(build_id);
   paths.push_back(path);
@@ -142,58 +148,76 @@ SharedElf FileFinder::find_supplement(const ElfFile& debug_file) const {
     paths.push_back(fmt::format("{}/{}", directory, base_name(path)));
   }
   SharedElf found = first_accepted(
-      paths, [&](const ElfFile& file) { return same_build_id(file.build_id(), build_id); });
+      paths, [&](const ElfFile& file) { return same_build_id(supplement_id_of(file), build_id); });
   return found ? found : download_debug_file(build_id);
 }
 
 SharedElf FileFinder::download_binary(const std::string& build_id) const {
-  return open_with_build_id(ask_debuginfod(build_id, "executable"), build_id);
+  return download_elf(build_id, "executable");
 }
 
 SharedElf FileFinder::download_debug_file(const std::string& build_id) const {
-  return open_with_build_id(ask_debuginfod(build_id, "debuginfo"), build_id);
+  return download_elf(build_id, "debuginfo");
+}
+
+SharedElf FileFinder::download_elf(const std::string& build_id, const std::string& artifact) const {
+  SharedElf file;
+  const auto has_build_id = [&](const std::string& path) {
+    file = ElfFile::try_open(path);
+    return file && same_build_id(file->build_id(), build_id);
+  };
+  return ask_debuginfod(build_id, artifact, has_build_id) ? file : nullptr;
 }
 
 std::optional<std::string> FileFinder::download_source(const std::string& build_id,
                                                        const std::string& source_path) const {
   if (!source_path.starts_with('/')) return std::nullopt;
-  const std::optional<std::string> path = ask_debuginfod(build_id, "source" + source_path);
+  const std::optional<std::string> path =
+      ask_debuginfod(build_id, "source" + source_path, [](const std::string&) { return true; });
   return path ? read_file(*path) : std::nullopt;
 }
 
 std::optional<std::string> FileFinder::find_breakpad_file(const std::string& name,
                                                           const std::string& debug_id) const {
-  if (!is_hex_id(debug_id) || name.empty() || name == ".." || contains(name, "/")) {
+  if (!is_hex_id(debug_id) || debug_id == debug_id_from_build_id("") || name.empty() ||
+      name == ".." || contains(name, "/")) {
     return std::nullopt;
   }
   const std::string relative = fmt::format("{0}/{1}/{0}.sym", name, debug_id);
+  const auto is_right = [&](const std::string& path) {
+    return is_breakpad_file_of(path, debug_id);
+  };
   for (const std::string& directory : places_.breakpad_directories) {
     std::string path = fmt::format("{}/{}", directory, relative);
-    if (open_regular_file(path)) return path;
+    if (is_right(path)) return path;
   }
   return cached_download(places_.breakpad_servers, relative,
-                         fmt::format("{}/{}", places_.breakpad_cache, relative));
+                         fmt::format("{}/{}", places_.breakpad_cache, relative), is_right);
 }
 
 std::optional<std::string> FileFinder::ask_debuginfod(const std::string& build_id,
-                                                      const std::string& artifact) const {
+                                                      const std::string& artifact,
+                                                      const IsRight& is_right) const {
   if (!is_hex_id(build_id)) return std::nullopt;
   std::string leaf = artifact;
   std::ranges::replace(leaf, '/', '#');
-  return cached_download(places_.debuginfod_servers,
-                         fmt::format("buildid/{}/{}", build_id, artifact),
-                         fmt::format("{}/{}/{}", places_.debuginfod_cache, build_id, leaf));
+  return cached_download(
+      places_.debuginfod_servers, fmt::format("buildid/{}/{}", build_id, artifact),
+      fmt::format("{}/{}/{}", places_.debuginfod_cache, build_id, leaf), is_right);
 }
 
 std::optional<std::string> FileFinder::cached_download(const Paths& servers,
                                                        const std::string& url_path,
-                                                       const std::string& cache_path) const {
+                                                       const std::string& cache_path,
+                                                       const IsRight& is_right) const {
   if (servers.empty() || !places_.download) return std::nullopt;
-  if (open_regular_file(cache_path)) return cache_path;
+  if (open_regular_file(cache_path) && is_right(cache_path)) return cache_path;
   for (const std::string& server : servers) {
     const std::string url = fmt::format("{}{}{}", server, server.ends_with('/') ? "" : "/",
                                         percent_encode(url_path, "/"));
-    if (places_.download(url, cache_path)) return cache_path;
+    if (!places_.download(url, cache_path)) continue;
+    if (is_right(cache_path)) return cache_path;
+    unlink(cache_path.c_str());  // such as the error page of a proxy
   }
   return std::nullopt;
 }

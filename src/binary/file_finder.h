@@ -49,12 +49,17 @@ class FileFinder {
                                                 const std::string& debug_id) const;
 
  private:
+  using IsRight = std::function<bool(const std::string& path)>;
+
+  SharedElf download_elf(const std::string& build_id, const std::string& artifact) const;
   std::vector<std::string> paths_by_build_id(const std::string& build_id) const;
   std::optional<std::string> ask_debuginfod(const std::string& build_id,
-                                            const std::string& artifact) const;
+                                            const std::string& artifact,
+                                            const IsRight& is_right) const;
   std::optional<std::string> cached_download(const std::vector<std::string>& servers,
                                              const std::string& url_path,
-                                             const std::string& cache_path) const;
+                                             const std::string& cache_path,
+                                             const IsRight& is_right) const;
 
   SymbolPlaces places_;
 };

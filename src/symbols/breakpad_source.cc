@@ -1,7 +1,5 @@
 #include "symbols/breakpad_source.h"
 
-#include <strings.h>
-
 #include <algorithm>
 
 #include "base/text.h"
@@ -132,20 +130,9 @@ class BreakpadSource final : public SymbolSource {
   std::optional<uint64_t> current_function_;
 };
 
-// The first line is MODULE SYSTEM ARCH ID NAME.
-bool describes_module(std::string_view text, std::string_view debug_id) {
-  if (!take_word(text).ends_with("MODULE")) return false;
-  take_word(text);
-  take_word(text);
-  const std::string_view id = take_word(text);
-  return id.size() == debug_id.size() && strncasecmp(id.data(), debug_id.data(), id.size()) == 0;
-}
-
 }  // namespace
 
-std::unique_ptr<SymbolSource> open_breakpad_source(std::string text, std::string_view debug_id,
-                                                   Diagnostics& diagnostics) {
-  if (!describes_module(text, debug_id)) return nullptr;
+std::unique_ptr<SymbolSource> open_breakpad_source(std::string text, Diagnostics& diagnostics) {
   return std::make_unique<BreakpadSource>(std::move(text), diagnostics);
 }
 

@@ -8,8 +8,7 @@
 
 namespace sonde {
 
-// Reads a Breakpad .sym file, skipping and counting bad lines. Null unless it is for `debug_id`.
-std::unique_ptr<SymbolSource> open_breakpad_source(std::string text, std::string_view debug_id,
-                                                   Diagnostics& diagnostics);
+// Reads a Breakpad .sym file, skipping and counting bad lines.
+std::unique_ptr<SymbolSource> open_breakpad_source(std::string text, Diagnostics& diagnostics);
 
 }  // namespace sonde

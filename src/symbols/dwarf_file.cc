@@ -69,7 +69,9 @@ SharedElf with_plain_dwarf(const ElfFile& file) {
 void DwarfFile::EndDwarf::operator()(Dwarf* dwarf) const { dwarf_end(dwarf); }
 
 DwarfFile::DwarfFile(SharedElf file, SharedElf supplement) : file_(std::move(file)) {
-  if (has_compressed_dwarf(*file_)) file_ = with_plain_dwarf(*file_);
+  // Left with the link, libdw would take whatever file has the supplement's name.
+  const bool lacks_supplement = !supplement && read_supplement_link(*file_);
+  if (lacks_supplement || has_compressed_dwarf(*file_)) file_ = with_plain_dwarf(*file_);
   // libdw looks for .dwo and .dwp files beside the binary only if it has the binary's descriptor.
   fd_ = file_->reopen();
   elf_ = fd_ ? ElfHandle(elf_begin(fd_.get(), ELF_C_READ_MMAP, nullptr)) : file_->open_handle();

@@ -13,18 +13,38 @@ namespace {
 // Corrupt entries can nest without end.
 constexpr int kDeepestEntry = 500;
 
+// Returns false if it met an entry that cannot be read.
 template <class Visit>
-void for_each_child(Dwarf_Die& parent, Visit visit) {
+bool for_each_child(Dwarf_Die& parent, Visit visit) {
   Dwarf_Die child;
-  for (int status = dwarf_child(&parent, &child); status == 0;
-       status = dwarf_siblingof(&child, &child)) {
-    visit(child);
+  int status = dwarf_child(&parent, &child);
+  for (; status == 0; status = dwarf_siblingof(&child, &child)) visit(child);
+  return status > 0;
+}
+
+// libdw follows references to a dwz file in their GNU form, but not in that of DWARF 5.
+bool follow_reference(Dwarf_Attribute& reference, Dwarf_Die& target) {
+  if (reference.form != DW_FORM_ref_sup4) return dwarf_formref_die(&reference, &target) != nullptr;
+  Dwarf_Attribute in_gnu_form = reference;
+  in_gnu_form.form = DW_FORM_GNU_ref_alt;
+  return dwarf_formref_die(&in_gnu_form, &target) != nullptr;
+}
+
+// From the entry itself, or else from the one that it is a copy or the definition of.
+Dwarf_Attribute* inherited_attribute(Dwarf_Die die, unsigned name, Dwarf_Attribute& result) {
+  constexpr int kLongestChain = 16;
+  for (int step = 0; step < kLongestChain; ++step) {
+    if (dwarf_attr(&die, name, &result)) return &result;
+    const bool has_origin = dwarf_attr(&die, DW_AT_abstract_origin, &result) ||
+                            dwarf_attr(&die, DW_AT_specification, &result);
+    if (!has_origin || !follow_reference(result, die)) break;
   }
+  return nullptr;
 }
 
 const char* inherited_string(Dwarf_Die& die, unsigned name) {
   Dwarf_Attribute attribute;
-  return dwarf_formstring(dwarf_attr_integrate(&die, name, &attribute));
+  return dwarf_formstring(inherited_attribute(die, name, attribute));
 }
 
 uint32_t own_number(Dwarf_Die& die, unsigned name) {
@@ -45,11 +65,19 @@ DwarfIndex::DwarfIndex(SharedElf file, SharedElf supplement)
     : file_(std::move(file), std::move(supplement)) {
   Dwarf_CU* unit = nullptr;
   Dwarf_Die die;
-  while (dwarf_get_units(file_.get(), unit, &unit, nullptr, nullptr, &die, nullptr) == 0) {
-    if (!die.addr) continue;  // a version of DWARF that libdw does not know
+  while (true) {
+    const int status = dwarf_get_units(file_.get(), unit, &unit, nullptr, nullptr, &die, nullptr);
+    met_damage_ |= status < 0;
+    if (status != 0) break;
+    // There is no entry if libdw does not know the unit's version.
+    if (!die.addr || dwarf_tag(&die) == DW_TAG_invalid) {
+      met_damage_ = true;
+      continue;
+    }
     add_spans(die, units_.size(), unit_spans_);
     units_.push_back({die});
   }
+  met_damage_ |= units_.empty();
   sort_by_start(unit_spans_);
 }
 
@@ -82,7 +110,7 @@ const DwarfIndex::Span* DwarfIndex::find_span(const std::vector<Span>& sorted_sp
 
 void DwarfIndex::collect_functions(Dwarf_Die& parent, bool everywhere, int depth,
                                    std::vector<Span>& spans) {
-  for_each_child(parent, [&](Dwarf_Die& die) {
+  met_damage_ |= !for_each_child(parent, [&](Dwarf_Die& die) {
     const int tag = dwarf_tag(&die);
     if (tag == DW_TAG_subprogram) add_spans(die, 0, spans);
     if ((everywhere || tag == DW_TAG_namespace) && depth < kDeepestEntry) {
@@ -93,7 +121,7 @@ void DwarfIndex::collect_functions(Dwarf_Die& parent, bool everywhere, int depth
 
 void DwarfIndex::collect_inlined_calls(Dwarf_Die& parent, uint32_t inline_depth, int depth,
                                        std::vector<Span>& spans) {
-  for_each_child(parent, [&](Dwarf_Die& die) {
+  met_damage_ |= !for_each_child(parent, [&](Dwarf_Die& die) {
     const int tag = dwarf_tag(&die);
     const bool is_call = tag == DW_TAG_inlined_subroutine;
     const bool is_block =
@@ -154,6 +182,13 @@ DwarfIndex::Answer DwarfIndex::describe(ElfAddress address) {
     dwarf_lineno(row, &line);
     answer.places.back().file = full_path(dwarf_linesrc(row, nullptr, nullptr), unit);
     answer.places.back().line = line;
+  } else if (dwarf_hasattr(&unit.die, DW_AT_stmt_list)) {
+    Dwarf_Lines* rows = nullptr;
+    size_t row_count = 0;
+    met_damage_ |= dwarf_getsrclines(&unit.die, &rows, &row_count) != 0;
+  }
+  for (SourcePlace& place : answer.places) {
+    if (place.file.empty()) place.line = 0;
   }
   return answer;
 }
@@ -169,7 +204,7 @@ SourcePlace DwarfIndex::place_in(Dwarf_Die function, Unit& unit) {
   }
   Dwarf_Attribute file;
   entry->second.declared_in =
-      file_named_by(dwarf_attr_integrate(&function, DW_AT_decl_file, &file), unit);
+      file_named_by(inherited_attribute(function, DW_AT_decl_file, file), unit);
   return entry->second;
 }
 
@@ -193,7 +228,9 @@ std::string_view DwarfIndex::full_path(const char* path, Unit& unit) {
   if (!path) return {};
   const auto [entry, is_new] = full_paths_.try_emplace(path);
   if (is_new) {
-    const char* directory = inherited_string(unit.die, DW_AT_comp_dir);
+    Dwarf_Attribute attribute;
+    const char* directory =
+        dwarf_formstring(dwarf_attr_integrate(&unit.die, DW_AT_comp_dir, &attribute));
     const std::string prefix = directory ? fmt::format("{}/", directory) : "";
     const bool is_full = path[0] == '/' || std::string_view(path).starts_with(prefix);
     entry->second = paths_[paths_.intern(repair_utf8(is_full ? path : prefix + path))];

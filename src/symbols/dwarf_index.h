@@ -26,6 +26,8 @@ class DwarfIndex {
 
   // Whether an address fell in a unit whose .dwo could not be read.
   bool missed_split_units() const { return missed_split_units_; }
+  // Whether any part that was needed could not be read.
+  bool met_damage() const { return met_damage_; }
 
  private:
   struct Span {
@@ -41,10 +43,9 @@ class DwarfIndex {
 
   static void add_spans(Dwarf_Die& die, uint32_t index, std::vector<Span>& spans);
   static const Span* find_span(const std::vector<Span>& sorted_spans, ElfAddress address);
-  static void collect_functions(Dwarf_Die& parent, bool everywhere, int depth,
-                                std::vector<Span>& spans);
-  static void collect_inlined_calls(Dwarf_Die& parent, uint32_t inline_depth, int depth,
-                                    std::vector<Span>& spans);
+  void collect_functions(Dwarf_Die& parent, bool everywhere, int depth, std::vector<Span>& spans);
+  void collect_inlined_calls(Dwarf_Die& parent, uint32_t inline_depth, int depth,
+                             std::vector<Span>& spans);
 
   const Span* find_function(Unit& unit, ElfAddress address);
   const std::vector<Span>& inlined_calls_in(Dwarf_Die function);
@@ -61,6 +62,7 @@ class DwarfIndex {
   StringTable paths_;
   DemangledNames names_;
   bool missed_split_units_ = false;
+  bool met_damage_ = false;
 };
 
 }  // namespace sonde

@@ -53,7 +53,9 @@ class ElfSource final : public SymbolSource {
   }
 
   std::string problem() const override {
-    if (!dwarf_ || !dwarf_->missed_split_units()) return problem_;
+    if (!dwarf_ || !problem_.empty()) return problem_;
+    if (dwarf_->met_damage()) return "some of its debug information is corrupt";
+    if (!dwarf_->missed_split_units()) return {};
     const bool has_package = access((binary_->path() + ".dwp").c_str(), R_OK) == 0;
     return has_package ? "inlined calls are missing, since reading a .dwp needs elfutils 0.191"
                        : "inlined calls are missing, since its .dwo files were not found";
@@ -70,7 +72,7 @@ class ElfSource final : public SymbolSource {
   void read_dwarf(const FileFinder& finder) {
     if (!has_debug_section(*debug_file_, ".debug_info")) return;
     SharedElf supplement = finder.find_supplement(*debug_file_);
-    if (!supplement && debug_file_->section(".gnu_debugaltlink")) {
+    if (!supplement && read_supplement_link(*debug_file_)) {
       problem_ = "names of inlined calls are missing, since its dwz file was not found";
     }
     dwarf_.emplace(debug_file_, std::move(supplement));

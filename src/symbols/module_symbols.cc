@@ -54,9 +54,8 @@ ModuleSymbols open_module_symbols(const Module& module, SharedElf binary, const 
 
   if (!has_dwarf(debug_file)) {
     if (const auto path = finder.find_breakpad_file(module.name, module.debug_id)) {
-      result.source =
-          open_breakpad_source(read_file(*path).value_or(""), module.debug_id, result.diagnostics);
-      if (result.source) return result;
+      result.source = open_breakpad_source(read_file(*path).value_or(""), result.diagnostics);
+      return result;
     }
     if (SharedElf fetched = finder.download_debug_file(module.build_id)) debug_file = fetched;
   }
