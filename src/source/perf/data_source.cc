@@ -140,7 +140,15 @@ class PerfDataReader {
     if (info.arch_name.empty()) info.arch_name = this_machine().arch_name;
     sink_.begin(info);
     merger_.emplace(layouts_, arch_from_name(info.arch_name), 2, diagnostics_,
-                    [this](const Event& event, const RecordStamp&) { sink_.on_event(event); });
+                    [this](Event& event, const RecordStamp&) { deliver(event); });
+  }
+
+  // simpleperf dates the mapping of generated code to when it was compiled, which can be days
+  // before the recording. So a mapping never starts the clock.
+  void deliver(Event& event) {
+    if (!std::holds_alternative<MappingEvent>(event.body)) has_started_ |= event.time_ns != 0;
+    if (!has_started_) event.time_ns = 0;
+    sink_.on_event(event);
   }
 
   void finish(const std::string& problem, uint64_t stop_offset) {
@@ -163,6 +171,7 @@ class PerfDataReader {
   std::optional<RecordMerger> merger_;
   const Blob* current_chunk_ = nullptr;
   size_t round_count_ = 0;
+  bool has_started_ = false;
 };
 
 }  // namespace

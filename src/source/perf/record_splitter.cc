@@ -7,7 +7,10 @@ namespace sonde {
 
 std::optional<Bytes> RecordSplitter::next() {
   if (!make_available(sizeof(perf_event_header))) return std::nullopt;
-  const size_t size = header_of(&chunk_->bytes()[begin_]).size;
+  const perf_event_header header = header_of(&chunk_->bytes()[begin_]);
+  const size_t size = header.size;
+  // Unknown types are skipped, but no tool numbers its own this high.
+  if (header.type > UINT16_MAX) fail("a record claims to be of type {}", header.type);
   if (size < sizeof(perf_event_header)) fail("a record claims to be {} bytes long", size);
   if (!make_available(size)) return std::nullopt;
   const Bytes record = chunk_->bytes().subspan(begin_, size);

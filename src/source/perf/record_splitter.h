@@ -19,7 +19,7 @@ class RecordSplitter {
 
   explicit RecordSplitter(Read read) : read_(std::move(read)) {}
 
-  // Nothing if no whole record is available now. Throws if a record's size is impossible.
+  // Nothing if no whole record is available now. Throws if a record's header is impossible.
   std::optional<Bytes> next();
   // For data that follows a record without being part of it.
   void skip(uint64_t size);

@@ -6,6 +6,7 @@
 
 #include "base/byte_reader.h"
 #include "base/error.h"
+#include "base/text.h"
 
 namespace sonde {
 namespace {
@@ -20,11 +21,16 @@ struct SimpleperfFile {
   std::vector<EmbeddedSymbols::Entry> entries;
 };
 
+// Android's compiled Java methods are saved as ELF files, whose symbols have runtime addresses.
+bool is_jit_cache(std::string_view path) {
+  return contains(path, "_jit_app_cache") || contains(path, "_jit_zygote_cache");
+}
+
 void add_simpleperf_file(SimpleperfFile file, SourceInfo& info) {
   using Origin = EmbeddedSymbols::Origin;
   EmbeddedSymbols symbols{.entries = std::move(file.entries)};
   if (file.type == kDexFile) symbols.origin = Origin::kFileStart;
-  if (file.type == kElfBinary || file.type == kKernelModule) {
+  if ((file.type == kElfBinary && !is_jit_cache(file.path)) || file.type == kKernelModule) {
     const bool has_offset = file.code_offset != UINT64_MAX;
     symbols.origin =
         file.type == kElfBinary && has_offset ? Origin::kFileStart : Origin::kMappingStart;
