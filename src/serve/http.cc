@@ -65,6 +65,9 @@ HttpServer::HttpServer(const std::string& address, int first_port, int last_port
   server.set_keep_alive_timeout(1);
   server.set_pre_routing_handler(
       [&handler](const httplib::Request& request, httplib::Response& response) {
+        // The library would promise any range that is asked for, even one past the end. A server
+        // may always send the whole instead.
+        const_cast<httplib::Request&>(request).ranges.clear();
         const std::string host = request.get_header_value("Host");
         const HttpRequest head{request.method, request.path, host};
         if (request.method != "POST" || !handler.admits(head)) {
