@@ -1,0 +1,71 @@
+"""Mozilla's profiler-cli, an independent reader of the format, accepts our files and our server."""
+
+import json
+import os
+import re
+import shutil
+from pathlib import Path
+
+import pytest
+
+from harness import peer, run
+from perf_files import samply_import
+
+# Its default is a public server.
+NO_SYMBOL_SERVER = ("--symbol-server", "http://127.0.0.1:9")
+
+
+@pytest.fixture
+def viewer(sonde, directory):
+    program = peer("node/bin/profiler-cli")
+    environment = {**os.environ, "PATH": f"{program.parent}:{os.environ['PATH']}",
+                   "PROFILER_CLI_SESSION_DIR": str(directory / "viewer"),
+                   "PROFILER_CLI_SAMPLY_PATH": str(sonde.path)}
+
+    def command(*arguments, **options):
+        return run(program, *arguments, env=environment, **options).stdout
+
+    yield command
+    command("stop", status=None)
+
+
+def functions(viewer):
+    listed = json.loads(viewer("thread", "functions", "--json"))["functions"]
+    return {entry["name"]: entry for entry in listed}
+
+
+def test_it_names_the_hot_function_of_a_deleted_binary(sonde, build, directory, viewer):
+    binary = Path(shutil.copy(build("spin.c"), directory))
+    profile = sonde.record(binary, 200)
+    binary.unlink()
+    viewer("load", profile.path, *NO_SYMBOL_SERVER)
+    hot = functions(viewer)["hot"]
+    assert hot["library"] == "spin" and hot["totalPercentage"] > 80
+    assert hot["totalSamples"] == profile.functions()["hot"]["total_samples"]
+
+
+@pytest.mark.parametrize("whose", ["sonde", "samply"])
+def test_sonde_stands_in_for_samply(sonde, build, directory, viewer, whose):
+    binary = build("spin.c")
+    path = sonde.record(binary, 200).path if whose == "sonde" else samply_import(directory, binary)
+    viewer("load", "--with-samply", path)
+    hot = functions(viewer)["hot"]
+    assert hot["totalPercentage"] > 80
+    source = viewer("function", "annotate", hot["functionHandle"], "--mode", "src")
+    assert "void hot(double duration_ms)" in source
+    assembly = viewer("function", "annotate", hot["functionHandle"], "--mode", "asm")
+    assert re.search(r"\bret\b", assembly) and "Warning" not in assembly
+
+
+def test_markers_processes_events_and_cpu_tracks(sonde, build, viewer):
+    spin = build("spin.c")
+    profile = sonde.record("-e", "page-faults", "--per-cpu-threads", "--cswitch-markers",
+                           "sh", "-c", f"{spin} 50 & {spin} 50; wait")
+    viewer("load", profile.path, *NO_SYMBOL_SERVER)
+    listing = viewer("thread", "list")
+    handles = re.findall(r"(t-\d+) +spin ", listing)
+    assert len(handles) == 2 and re.search(r"t-\d+ +CPU", listing)
+    viewer("thread", "select", handles[0])
+    assert "hot" in functions(viewer)
+    assert "page-faults" in viewer("thread", "markers")
+    assert "spin" in viewer("profile", "info")
