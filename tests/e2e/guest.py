@@ -1,0 +1,76 @@
+"""Runs shell commands as root in an emulated machine, for what a test may not do to its host."""
+
+import io
+import platform
+import re
+import stat
+import subprocess
+import tarfile
+from pathlib import Path
+
+import pytest
+
+from harness import peer, run, tool
+
+BOOT_TIMEOUT_SECONDS = 900
+INIT = """#!/bin/busybox sh
+/bin/busybox mkdir -p /proc /sys /dev /tmp /results /etc
+/bin/busybox --install -s /bin
+for kind in proc:/proc sysfs:/sys devtmpfs:/dev; do mount -t ${kind%:*} none ${kind#*:}; done
+echo guest:x:1000:1000::/:/bin/sh >/etc/passwd
+chmod 777 /tmp /results
+cd /results
+for step in /steps/*; do
+  name=${step#/steps/*-}
+  sh $step >$name.output 2>&1
+  echo $? >$name.status
+done
+exec 3<>/dev/ttyS1
+stty raw <&3
+tar cf - . >&3
+exec 3>&-
+reboot -f
+"""
+
+
+def initial_ram_disk(files):
+    """A "newc" cpio archive of executable files, given as {absolute path: content}."""
+    directories = {parent for path in files for parent in Path(path).parents[:-1]}
+    entries = [(str(path), stat.S_IFDIR, b"") for path in sorted(directories)]
+    entries += [(path, stat.S_IFREG, content) for path, content in files.items()]
+    archive = bytearray()
+    for inode, (path, kind, content) in enumerate([*entries, ("TRAILER!!!", 0, b"")], 1):
+        name = path.lstrip("/").encode() + b"\0"
+        fields = (inode, kind | 0o755, 0, 0, 1, 0, len(content), 0, 0, 0, 0, len(name), 0)
+        for part in (b"070701" + b"".join(b"%08x" % field for field in fields) + name, content):
+            archive += part + bytes(-len(part) % 4)
+    return archive
+
+
+def run_in_guest(steps, programs, directory):
+    """Runs each script of {name: script}, with `programs` in /bin.
+
+    `directory` gets the files that they make, and NAME.output and NAME.status for each.
+    """
+    if platform.machine() != "x86_64":
+        pytest.skip("the guest is an x86-64 machine")
+    qemu, kernel = tool("qemu-system-x86_64"), peer("vmlinuz")
+    files = {"/init": INIT.encode()}
+    for number, (name, script) in enumerate(steps.items()):
+        files[f"/steps/{number:02}-{name}"] = script.encode()
+    for program in map(Path, [tool("busybox"), *programs]):
+        files[f"/bin/{program.name}"] = program.read_bytes()
+        for library in re.findall(r"(/\S+) \(0x", run("ldd", program, status=None).stdout):
+            files[library] = Path(library).read_bytes()
+    (directory / "initrd").write_bytes(initial_ram_disk(files))
+    subprocess.run(
+        [qemu, "-nodefaults", "-display", "none", "-no-reboot", "-accel", "tcg", "-cpu", "max",
+         "-smp", "2", "-m", "1024", "-kernel", kernel, "-initrd", "initrd",
+         "-append", "console=ttyS0 quiet panic=-1",
+         "-serial", "file:console.txt", "-serial", "file:results.tar"],
+        cwd=directory, stdin=subprocess.DEVNULL, check=True, timeout=BOOT_TIMEOUT_SECONDS)
+    results = (directory / "results.tar").read_bytes()
+    assert results, (directory / "console.txt").read_text(errors="replace")
+    with tarfile.open(fileobj=io.BytesIO(results)) as archive:
+        for member in filter(tarfile.TarInfo.isfile, archive):
+            (directory / Path(member.name).name).write_bytes(archive.extractfile(member).read())

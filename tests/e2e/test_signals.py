@@ -1,0 +1,128 @@
+"""Signals and terminals: the program gets what it would alone, and the profile is never lost."""
+
+import contextlib
+import os
+import select
+import signal
+import sys
+
+import pytest
+
+from harness import TIMEOUT_SECONDS, Profile, tool, wait_until
+from live import PIPES, attach, launch_to_gate, open_gate, reach_gate, stat_fields
+
+STUBBORN = """
+import signal, time
+signal.signal(signal.SIGINT, lambda *_: print("interrupted", flush=True))
+print("ready", flush=True)
+while True:
+    time.sleep(0.01)
+"""
+WORK_THEN_WAIT = "{} 100; echo; exec sleep 600"
+
+
+class Terminal:
+    """`sonde record` in the foreground of a pseudo-terminal."""
+
+    def __init__(self, sonde, start, *arguments, **settings):
+        self.profile = Profile(sonde, sonde.directory / "profile.json.gz")
+        self.text = ""
+        self.master, slave = os.openpty()
+        environment = {name: value for name, value in os.environ.items() if name != "NO_COLOR"}
+        # A session's leader that opens a terminal gets it as its controlling one.
+        script = f'exec "$@" <>{os.ttyname(slave)} >&0 2>&0'
+        self.process = start(
+            tool("env"), "--default-signal", "sh", "-c", script, "sh", sonde.path, "record", "-s",
+            *arguments, env={**environment, "TERM": "xterm", **settings}, stdout=slave)
+        os.close(slave)
+
+    def expect(self, text):
+        while text not in self.text:
+            assert select.select([self.master], [], [], TIMEOUT_SECONDS)[0], self.text
+            self.text += os.read(self.master, 4096).decode(errors="replace")
+
+    def type(self, keys):
+        os.write(self.master, keys.encode())
+
+    def finish(self):
+        self.expect("Saved")
+        return self.process.wait(TIMEOUT_SECONDS)
+
+
+@pytest.fixture
+def on_terminal(sonde, start):
+    with contextlib.ExitStack() as stack:
+        def start_on_terminal(*arguments, **settings):
+            terminal = Terminal(sonde, start, *arguments, **settings)
+            stack.callback(os.close, terminal.master)
+            return terminal
+
+        yield start_on_terminal
+
+
+@pytest.mark.parametrize("number", [signal.SIGTERM, signal.SIGHUP, signal.SIGINT], ids=str)
+def test_a_signal_ends_the_program_and_saves(sonde, build, start, number):
+    recording = launch_to_gate(sonde, start, "sh", "-c", WORK_THEN_WAIT.format(build("spin.c")),
+                               prefix=[tool("env"), "--default-signal"])
+    recording.process.send_signal(number)
+    assert recording.finish(128 + number).functions()["hot"]["total"] > 60_000
+
+
+def test_a_program_that_ignores_the_signal_does_not_hold_up_the_profile(sonde, build, start):
+    script = "trap '' TERM; exec 2>&-; " + WORK_THEN_WAIT.format(build("spin.c"))
+    recording = launch_to_gate(sonde, start, "sh", "-c", script)
+    recording.process.terminate()
+    profile = recording.finish(143)
+    assert profile.functions()["hot"]["total"] > 60_000
+    assert "is still running" in profile.summary
+
+
+@pytest.mark.parametrize("number", [signal.SIGTERM, signal.SIGHUP, signal.SIGINT], ids=str)
+def test_a_signal_saves_and_leaves_an_attached_program_running(sonde, build, start, number):
+    program = reach_gate(start(build("gated.c"), 1e6, **PIPES))
+    recording = attach(sonde, start, "-p", program.pid, prefix=[tool("env"), "--default-signal"])
+    open_gate(program)
+    wait_until(lambda: int(stat_fields(program.pid)[11]) >= 10, "ten ticks of work")
+    recording.process.send_signal(number)
+    assert recording.finish().functions()["gated_work"]["total"] > 50_000
+    assert stat_fields(program.pid)[0] == "R"
+
+
+def test_the_program_has_the_terminal(on_terminal):
+    terminal = on_terminal("sh", "-c", "test -t 0 -a -t 1 && read word </dev/tty && echo got $word")
+    terminal.type("hello\n")
+    terminal.expect("got hello")
+    assert terminal.finish() == 0
+
+
+def test_ctrl_c_ends_the_program_and_saves(on_terminal, build):
+    terminal = on_terminal("sh", "-c", f"{build('spin.c')} 100; exec {build('gated.c')} 0")
+    terminal.expect("\n")
+    terminal.type("\x03")
+    assert terminal.finish() == 130
+    assert terminal.profile.functions()["hot"]["total"] > 60_000
+
+
+def test_a_second_ctrl_c_stops_a_program_that_survives_the_first(on_terminal):
+    terminal = on_terminal(sys.executable, "-c", STUBBORN)
+    terminal.expect("ready")
+    terminal.type("\x03")
+    terminal.expect("interrupted")
+    # Two that come before sonde has taken the first would count as one.
+    wait_until(lambda: "ShdPnd:\t0000000000000000" in
+               open(f"/proc/{terminal.process.pid}/status").read(), "sonde to take the signal")
+    assert terminal.text.count("interrupted") == 1 and terminal.process.poll() is None
+    terminal.type("\x03")
+    assert terminal.finish() == 143
+    assert terminal.profile.report()["samples"] > 0
+
+
+def test_colour_is_only_for_a_terminal_that_wants_it(sonde, on_terminal, build):
+    def has_colour(**settings):
+        terminal = on_terminal(build("spin.c"), 30, **settings)
+        terminal.finish()
+        return "\x1b[1m" in terminal.text
+
+    assert has_colour()
+    assert not has_colour(NO_COLOR="1")
+    assert "\x1b" not in sonde.record(build("spin.c"), 30).summary

@@ -1,0 +1,77 @@
+"""-a, and each level of kernel.perf_event_paranoid. All of it runs in one boot of a guest."""
+
+import pytest
+
+from guest import run_in_guest
+from harness import Profile, one_line
+from live import tracks
+
+RECORD = "sonde record -r 250"
+
+
+def as_user(level, command):
+    return f"echo {level} >/proc/sys/kernel/perf_event_paranoid; su guest -c '{command}'"
+
+
+STEPS = {
+    "with_command": f"""mkfifo /tmp/gate; sleep 600 & idle=$!
+        gated 1000000 </dev/null >/tmp/gate & busy=$!; read line </tmp/gate
+        {RECORD} -a -o with_command.gz spin 400 3; status=$?; kill $busy $idle; exit $status""",
+    "timed": f"{RECORD} -a -d 0.5 --per-cpu-threads -o timed.gz",
+    "level_3": as_user(3, f"{RECORD} -o level_3.gz touch ran"),
+    "level_2": as_user(2, f"{RECORD} -o level_2.gz spin 400"),
+    "level_1": as_user(1, f"{RECORD} -o level_1.gz spin 400"),
+    "all_at_level_1": as_user(1, f"{RECORD} -a -o all_at_level_1.gz touch ran"),
+    "all_at_level_0": as_user(0, f"{RECORD} -a -o all_at_level_0.gz spin 400"),
+}
+
+
+@pytest.fixture(scope="module")
+def results(session_directory, build, tmp_path_factory):
+    directory = tmp_path_factory.mktemp("guest")
+    run_in_guest(STEPS, [session_directory / "sonde", build("spin.c"), build("gated.c")], directory)
+    return directory
+
+
+@pytest.fixture
+def step(sonde, results):
+    def profile_of_step(name, status=0):
+        profile = Profile(sonde, results / f"{name}.gz")
+        profile.summary = (results / f"{name}.output").read_text()
+        assert int((results / f"{name}.status").read_text()) == status, profile.summary
+        return profile
+
+    return profile_of_step
+
+
+def test_old_and_new_processes_are_recorded_while_a_command_runs(step):
+    profile = step("with_command", status=3)
+    assert profile.share("main", "outer", "middle", "hot", among="hot") > 0.95
+    assert profile.share("main", "gated_work", among="gated_work") > 0.95
+    assert not tracks(profile, "sleep")
+
+
+def test_an_idle_system_for_a_given_time(step):
+    profile = step("timed")
+    assert profile.report()["duration_ns"] >= 0.5e9
+    assert "swapper" not in [thread["name"] for thread in profile.report()["threads"]]
+
+
+def test_level_3_refuses_with_the_remedy(step, results):
+    assert "perf_event_paranoid=2" in one_line(step("level_3", status=1).summary)
+    assert not (results / "ran").exists()
+
+
+@pytest.mark.parametrize("name, has_kernel", [
+    ("level_2", False), ("level_1", True), ("all_at_level_0", True)
+])
+def test_an_ordinary_user_gets_what_the_level_allows(step, name, has_kernel):
+    profile = step(name)
+    assert profile.share("main", "outer", "middle", "hot", among="hot") > 0.95
+    assert profile.report()["kernel_sampled"] is has_kernel
+    assert ("User space only" in profile.summary) is not has_kernel
+
+
+def test_the_whole_system_is_refused_above_level_0(step, results):
+    assert "whole system" in one_line(step("all_at_level_1", status=1).summary)
+    assert not (results / "ran").exists()

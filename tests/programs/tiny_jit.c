@@ -1,0 +1,130 @@
+// Generates x86-64 code, describes it as a runtime would, and runs each function for 100 ms.
+// Usage: tiny_jit STEP..., where a step is one of
+//   load NAME   new code at the current address, in ./jit-PID.dump, at line 42 of script.js
+//   move        the last code moves to a new address
+//   map NAME    new code at a new address, in /tmp/perf-PID.map
+//   text TEXT   TEXT is added to that map as it is
+//   run         run the current code
+//   fork        a child takes the remaining steps
+//   unlink      the jitdump is deleted
+//   gate        wait at the gate
+#include <fcntl.h>
+#include <stdint.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <sys/wait.h>
+
+#include "burn.h"
+#include "gate.h"
+
+// push rbp; mov rbp, rsp; mov ecx, 1 << 20; again: dec ecx; jnz again; pop rbp; ret
+static const char kCode[16] = "\x55\x48\x89\xe5\xb9\x00\x00\x10\x00\xff\xc9\x75\xfc\x5d\xc3";
+enum { kLoad, kMove, kLines, kLoopOffset = 9 };
+
+static char* code;
+static char dump_path[64];
+static FILE* dump;
+static uint64_t code_index;
+
+static void put(const void* bytes, size_t size) { fwrite(bytes, 1, size, dump); }
+static void put32(uint32_t value) { put(&value, sizeof value); }
+static void put64(uint64_t value) { put(&value, sizeof value); }
+
+static uint64_t now_ns(void) {
+  struct timespec now;
+  clock_gettime(CLOCK_MONOTONIC, &now);
+  return now.tv_sec * 1000000000ULL + now.tv_nsec;
+}
+
+static void open_dump(void) {
+  sprintf(dump_path, "jit-%d.dump", getpid());
+  dump = fopen(dump_path, "w+");
+  const uint32_t header[] = {0x4a695444, 1, 40, 62, 0, getpid()};
+  put(header, sizeof header);
+  put64(now_ns());
+  put64(0);
+  fflush(dump);
+  mmap(NULL, 4096, PROT_READ | PROT_EXEC, MAP_PRIVATE, fileno(dump), 0);
+}
+
+static void begin_record(uint32_t type, size_t body_bytes) {
+  if (!dump) open_dump();
+  put32(type);
+  put32(16 + body_bytes);
+  put64(now_ns());
+}
+
+static void put_line(size_t offset, uint32_t line) {
+  put64((uintptr_t)code + offset);
+  put64(line);
+  put("script.js", 10);
+}
+
+static void put_place(const char* second_address) {
+  put32(getpid());
+  put32(getpid());
+  put64((uintptr_t)code);
+  put64((uintptr_t)second_address);
+}
+
+static void load(const char* name) {
+  begin_record(kLines, 16 + 2 * 26);
+  put64((uintptr_t)code);
+  put64(2);
+  put_line(0, 41);
+  put_line(kLoopOffset, 42);
+  begin_record(kLoad, 40 + strlen(name) + 1 + sizeof kCode);
+  put_place(code);
+  put64(sizeof kCode);
+  put64(++code_index);
+  put(name, strlen(name) + 1);
+  put(kCode, sizeof kCode);
+}
+
+static void take_new_address(void) { code = memcpy(code + 64, kCode, sizeof kCode); }
+
+static void move(void) {
+  const char* old = code;
+  take_new_address();
+  begin_record(kMove, 48);
+  put_place(old);
+  put64((uintptr_t)code);
+  put64(sizeof kCode);
+  put64(code_index);
+}
+
+static int map_fd(void) {
+  static int fd;
+  char path[64];
+  sprintf(path, "/tmp/perf-%d.map", getpid());
+  return fd ? fd : (fd = open(path, O_WRONLY | O_CREAT | O_TRUNC, 0644));
+}
+
+__attribute__((noinline)) void run_code(void) {
+  for (const double end_ms = thread_cpu_ms() + 100; thread_cpu_ms() < end_ms;) {
+    ((void (*)(void))code)();
+  }
+}
+
+int main(int argc, char** argv) {
+  code = mmap(NULL, 4096, PROT_READ | PROT_WRITE | PROT_EXEC, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+  take_new_address();
+  for (int i = 1; i < argc; ++i) {
+    const char* step = argv[i];
+    if (strcmp(step, "load") == 0) load(argv[++i]);
+    if (strcmp(step, "move") == 0) move();
+    if (strcmp(step, "map") == 0) {
+      take_new_address();
+      dprintf(map_fd(), "%lx %zx %s\n", (uintptr_t)code, sizeof kCode, argv[++i]);
+    }
+    if (strcmp(step, "text") == 0) dprintf(map_fd(), "%s", argv[++i]);
+    if (strcmp(step, "run") == 0) run_code();
+    if (strcmp(step, "fork") == 0 && fork() != 0) return wait(NULL) < 0;
+    if (strcmp(step, "unlink") == 0) unlink(dump_path);
+    if (strcmp(step, "gate") == 0) wait_at_gate();
+    fflush(NULL);
+  }
+  return 0;
+}
