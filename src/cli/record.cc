@@ -79,8 +79,7 @@ class Recorder {
   void name_attached_recording(const std::vector<int32_t>& pids) {
     std::vector<std::string> names;
     for (const int32_t pid : pids) {
-      names.push_back(
-          fmt::format("{} (pid {})", read_task_status(pid).value_or(TaskStatus()).name, pid));
+      names.push_back(fmt::format("{} (pid {})", read_task_name(pid).value_or(""), pid));
     }
     profile_.recording.name = pids.empty() ? "the whole system" : join(names, ", ");
     print_note(fmt::format("recording {}. Ctrl-C stops and saves.", profile_.recording.name));

@@ -2,6 +2,7 @@
 
 #include <memory>
 #include <optional>
+#include <string>
 #include <vector>
 
 #include "base/hash_map.h"
@@ -14,6 +15,7 @@ namespace sonde {
 
 struct ProcessState {
   ProcessId id;
+  std::string arguments_in_name;  // each after a space
   AddressSpace code;
   HashMap<RuntimeAddress, FrameId> generated_frames;
   size_t live_threads = 0;

@@ -88,9 +88,12 @@ void TaskTracker::on_name(const Event& event, const NameEvent& name) {
   Thread& thread = profile_.threads[state.id];
   thread.name = repair_utf8(name.name);
   if (!thread.is_main) return;
+  std::string& arguments = state.process->arguments_in_name;
+  if (name.by_exec || !name.arguments.empty()) arguments.clear();
   for (size_t i = 1; i < name.arguments.size() && i <= arguments_in_name_; ++i) {
-    thread.name += ' ' + repair_utf8(name.arguments[i]);
+    arguments += ' ' + repair_utf8(name.arguments[i]);
   }
+  thread.name += arguments;
   profile_.processes[thread.process].name = thread.name;
 }
 

@@ -38,7 +38,11 @@ MemoryMapping parse_mapping(std::string_view line) {
   mapping.file_offset = {hex(take_word(line))};
   take_word(line);  // the device
   mapping.inode = parse_integer<uint64_t>(take_word(line)).value_or(0);
-  mapping.path = trim(line);
+  mapping.path = line.substr(std::min(line.find_first_not_of(' '), line.size()));
+  constexpr std::string_view kEscapedNewline = "\\012";
+  for (size_t at = 0; (at = mapping.path.find(kEscapedNewline, at)) != std::string::npos;) {
+    mapping.path.replace(at, kEscapedNewline.size(), "\n");
+  }
   return mapping;
 }
 
@@ -49,13 +53,20 @@ std::optional<TaskStatus> read_task_status(int32_t tid) {
   for_each_line(read_task_file(tid, "status"), [&](std::string_view line) {
     const std::string_view key = take_until(line, ':');
     const int32_t number = parse_integer<int32_t>(trim(line)).value_or(0);
-    if (key == "Name") status.name = trim(line);
     if (key == "State") status.is_zombie = trim(line).starts_with('Z');
     if (key == "Tgid") status.pid = number;
     if (key == "PPid") status.parent_pid = number;
     if (key == "Threads") status.thread_count = number;
   });
   return status.pid == 0 ? std::nullopt : std::optional(status);
+}
+
+// Unlike `status`, this file does not escape the name.
+std::optional<std::string> read_task_name(int32_t tid) {
+  std::string name = read_task_file(tid, "comm");
+  if (name.empty()) return std::nullopt;
+  name.pop_back();  // the newline
+  return name;
 }
 
 bool process_is_running(int32_t pid) {
@@ -96,8 +107,11 @@ std::vector<std::string> read_arguments(int32_t pid) {
 std::vector<MemoryMapping> read_mappings(int32_t pid) {
   std::vector<MemoryMapping> mappings;
   for (const int32_t tid : list_threads(pid)) {
-    for_each_line(read_task_file(tid, "maps"),
-                  [&](std::string_view line) { mappings.push_back(parse_mapping(line)); });
+    const std::string text = read_task_file(tid, "maps");
+    // A path may end in white space, so lines are not trimmed.
+    for (std::string_view rest = text; !rest.empty();) {
+      mappings.push_back(parse_mapping(take_until(rest, '\n')));
+    }
     if (!mappings.empty()) break;
   }
   return mappings;

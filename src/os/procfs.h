@@ -12,7 +12,6 @@
 namespace sonde {
 
 struct TaskStatus {
-  std::string name;
   int32_t pid = 0;
   int32_t parent_pid = 0;
   bool is_zombie = false;
@@ -22,6 +21,7 @@ struct TaskStatus {
   bool process_has_ended() const { return is_zombie && thread_count <= 1; }
 };
 std::optional<TaskStatus> read_task_status(int32_t tid);
+std::optional<std::string> read_task_name(int32_t tid);
 bool process_is_running(int32_t pid);
 
 std::vector<int32_t> list_processes();

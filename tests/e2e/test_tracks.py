@@ -27,17 +27,15 @@ def test_the_profiles_name(sonde):
 
 
 @pytest.mark.parametrize("option, name", [
-    ("--include-args", "gated 200 --flag"), ("--include-args=1", "gated 200"),
-    ("--include-args=0", "gated"),
+    ("--include-args", "renamed 200 renamed"), ("--include-args=1", "renamed 200"),
+    ("--include-args=0", "renamed"),
 ])
-def test_arguments_in_names(sonde, build, start, directory, option, name):
-    # It renames itself after its last argument, which must not lose the others.
-    command = [build("gated.c"), 200, "--flag"]
-    expected = name.replace("gated", "--flag")
+def test_arguments_in_names(sonde, build, start, option, name):
+    command = [build("gated.c"), 200, "renamed"]
     launched = sonde.record(option, *command)
     attached = record_from_gate(sonde, start, reach_gate(start(*command, **PIPES)), option)
     for profile in (launched, attached):
-        assert [track["processName"] for track in tracks(profile)] == [expected]
+        assert [track["processName"] for track in tracks(profile)] == [name]
 
 
 def test_arguments_of_children(sonde, build, directory):

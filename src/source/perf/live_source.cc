@@ -3,6 +3,7 @@
 #include <thread>
 
 #include "base/clock.h"
+#include "base/text.h"
 #include "os/machine.h"
 #include "os/procfs.h"
 #include "source/perf/running_tasks.h"
@@ -13,6 +14,7 @@ namespace {
 constexpr int kLongestWaitMs = 20;
 // A program's arguments can be read only while it lives.
 constexpr int kLongestWaitForArgumentsMs = 1;
+constexpr size_t kLongestTaskNameBytes = 15;
 // A CPU takes a record's time before it copies the stack and publishes the record.
 constexpr int64_t kLongestWriteNs = 500 * kNsPerUs;
 
@@ -120,9 +122,10 @@ void LiveSource::read_arguments_if_exec(Bytes record) {
     std::this_thread::sleep_for(std::chrono::microseconds(100));
     arguments = read_arguments(stamp.pid);
   }
-  // After another exec, these would be the next program's.
-  const std::optional<TaskStatus> status = read_task_status(stamp.pid);
-  if (status && status->name == text_before_nul(stamp.body.subspan(2 * sizeof(int32_t)))) {
+  // After another exec, these would be the next program's. But a program may also rename itself.
+  const std::string_view name = text_before_nul(stamp.body.subspan(2 * sizeof(int32_t)));
+  if (!arguments.empty() && (base_name(arguments[0]).substr(0, kLongestTaskNameBytes) == name ||
+                             read_task_name(stamp.pid) == name)) {
     arguments_by_exec_time_[stamp.time_ns] = std::move(arguments);
   }
 }

@@ -21,13 +21,12 @@ void describe_running_processes(const std::vector<int32_t>& pids, bool with_argu
                                 EventSink& sink) {
   for (const int32_t pid : pids) {
     for (const int32_t tid : list_threads(pid)) {
-      const std::optional<TaskStatus> status = read_task_status(tid);
-      if (!status) continue;
+      const std::optional<std::string> name = read_task_name(tid);
+      if (!name) continue;
       const auto arguments =
           with_arguments && tid == pid ? read_arguments(pid) : std::vector<std::string>();
-      sink.on_event({.pid = pid,
-                     .tid = tid,
-                     .body = NameEvent{.name = status->name, .arguments = arguments}});
+      sink.on_event(
+          {.pid = pid, .tid = tid, .body = NameEvent{.name = *name, .arguments = arguments}});
     }
     for (const MemoryMapping& mapping : read_mappings(pid)) {
       sink.on_event({.pid = pid,
