@@ -25,9 +25,14 @@ int milliseconds_until(int64_t deadline_ns) {
 }  // namespace
 
 Supervisor::Supervisor(LiveSource& source, SignalInbox& signals, std::optional<int64_t> duration_ns)
-    : source_(source),
-      signals_(signals),
-      deadline_ns_(duration_ns ? monotonic_now_ns() + *duration_ns : INT64_MAX) {}
+    : source_(source), signals_(signals), duration_ns_(duration_ns) {}
+
+// The time that it takes to set up does not count.
+void Supervisor::start_timer() {
+  if (const auto duration_ns = std::exchange(duration_ns_, std::nullopt)) {
+    deadline_ns_ = monotonic_now_ns() + *duration_ns;
+  }
+}
 
 bool Supervisor::should_stop() const {
   return stop_signal_ != 0 || monotonic_now_ns() >= deadline_ns_;
@@ -40,6 +45,7 @@ void Supervisor::deliver_for_a_while() {
 }
 
 void Supervisor::follow(Child& child) {
+  start_timer();
   while (!child.outcome() && monotonic_now_ns() < deadline_ns_) {
     deliver_for_a_while();
     while (const std::optional<ReceivedSignal> received = signals_.take()) {
@@ -61,6 +67,7 @@ void Supervisor::on_signal_for_child(const ReceivedSignal& received, const Child
 }
 
 void Supervisor::follow(const std::vector<int32_t>& pids) {
+  start_timer();
   while (!should_stop() && (pids.empty() || std::ranges::any_of(pids, process_is_running))) {
     deliver_for_a_while();
     while (const std::optional<ReceivedSignal> received = signals_.take()) {

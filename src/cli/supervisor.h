@@ -23,12 +23,14 @@ class Supervisor {
   int stop_signal() const { return stop_signal_; }
 
  private:
+  void start_timer();
   void deliver_for_a_while();
   void on_signal_for_child(const ReceivedSignal& received, const Child& child);
 
   LiveSource& source_;
   SignalInbox& signals_;
-  int64_t deadline_ns_;
+  std::optional<int64_t> duration_ns_;  // until the timer starts
+  int64_t deadline_ns_ = INT64_MAX;
   int stop_signal_ = 0;
   int64_t last_keystroke_ns_ = 0;
 };

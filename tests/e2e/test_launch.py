@@ -53,16 +53,16 @@ def test_a_failing_program_gives_its_status_and_a_profile(sonde, build, ending, 
 @pytest.mark.parametrize("command, status, cause", [
     ("no-such-command", 127, "command not found"),
     ("./no-such-file", 127, "No such file"),
-    ("script", 127, "did you mean ./script"),
-    ("./script", 127, "interpreter"),
+    ("local-script", 127, "did you mean ./local-script"),
+    ("./local-script", 127, "interpreter"),
     ("./data", 126, "Permission denied"),
 ])
 def test_a_command_that_cannot_run(sonde, directory, command, status, cause):
     (directory / "data").touch()
-    (directory / "script").write_text("#!/no/such/interpreter\n")
-    (directory / "script").chmod(0o755)
+    (directory / "local-script").write_text("#!/no/such/interpreter\n")
+    (directory / "local-script").chmod(0o755)
     assert cause in one_line(sonde("record", command, status=status).stderr)
-    assert sorted(path.name for path in directory.iterdir()) == ["data", "script"]
+    assert sorted(path.name for path in directory.iterdir()) == ["data", "local-script"]
 
 
 @pytest.mark.parametrize("options, cause", [
