@@ -9,6 +9,7 @@
 #include "cli/terminal.h"
 #include "cli/viewer_server.h"
 #include "ingest/ingestor.h"
+#include "os/machine.h"
 #include "os/procfs.h"
 #include "symbols/symbolicate.h"
 
@@ -56,6 +57,7 @@ class Recorder {
 
  private:
   void record() {
+    raise_open_file_limit();  // for rings, events, and the files that we hold for each process
     const std::vector<int32_t> pids = find_processes(options_.pids);
     LiveSource source(options_.sampling, ingestor_, profile_.diagnostics);
     if (options_.whole_system || !pids.empty()) {

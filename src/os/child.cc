@@ -8,6 +8,7 @@
 #include <algorithm>
 
 #include "base/clock.h"
+#include "os/machine.h"
 
 namespace sonde {
 namespace {
@@ -65,6 +66,7 @@ Child::Child(const Command& command, const SignalInbox& signals) : program_(comm
   if (pid_ == 0) {
     channel_.reset();
     signals.restore_original_state();
+    restore_open_file_limit();
     exec_when_released(childs_end.get(), c_arguments.data(), c_environment.data());
   }
 }

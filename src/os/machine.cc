@@ -11,6 +11,18 @@
 #include "base/text.h"
 
 namespace sonde {
+namespace {
+
+const rlimit& original_open_file_limit() {
+  static const rlimit kLimit = [] {
+    rlimit limit{};
+    getrlimit(RLIMIT_NOFILE, &limit);
+    return limit;
+  }();
+  return kLimit;
+}
+
+}  // namespace
 
 MachineIdentity this_machine() {
   utsname names{};
@@ -43,14 +55,15 @@ std::optional<int64_t> kernel_setting(std::string_view name) {
 bool has_hybrid_cores() { return access("/sys/bus/event_source/devices/cpu_atom", F_OK) == 0; }
 
 uint64_t raise_open_file_limit() {
-  rlimit limit{};
-  getrlimit(RLIMIT_NOFILE, &limit);
+  const rlimit& limit = original_open_file_limit();
   for (const rlim_t wanted : {rlim_t{1} << 20, limit.rlim_max}) {
     const rlimit raised{wanted, wanted};
     if (wanted >= limit.rlim_max && setrlimit(RLIMIT_NOFILE, &raised) == 0) return wanted;
   }
   return limit.rlim_cur;
 }
+
+void restore_open_file_limit() { setrlimit(RLIMIT_NOFILE, &original_open_file_limit()); }
 
 // Since Linux 6.12, a thread with a shorter slice preempts the others. Older kernels ignore it.
 void request_prompt_wakeups() {

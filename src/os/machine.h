@@ -28,6 +28,8 @@ bool has_hybrid_cores();
 
 // Raises our limit on open files as far as we may, and returns it.
 uint64_t raise_open_file_limit();
+// Gives the caller the limit that we started with. Safe between fork and exec.
+void restore_open_file_limit();
 
 // Asks the scheduler to run the calling thread soon after it wakes. It needs no privilege.
 void request_prompt_wakeups();

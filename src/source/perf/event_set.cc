@@ -16,6 +16,8 @@ namespace {
 // A new thread escapes a scan only if its parent was not attached yet, so few scans are needed
 // even where threads never stop coming.
 constexpr int kMostScans = 4;
+// For /proc and for the program's files.
+constexpr uint64_t kSpareFds = 16;
 
 [[noreturn]] void fail_to_attach(int32_t pid, int error, size_t fds_per_thread) {
   if (error == EMFILE) {
@@ -35,7 +37,8 @@ constexpr int kMostScans = 4;
 
 }  // namespace
 
-EventSet::EventSet(const SamplingPlan& plan, const RingSet& rings) : plan_(plan), rings_(rings) {
+EventSet::EventSet(const SamplingPlan& plan, const RingSet& rings)
+    : plan_(plan), rings_(rings), open_file_limit_(raise_open_file_limit()) {
   for (uint32_t index = 0; index < plan.entries.size(); ++index) {
     layouts_.add({plan.entries[index].attributes, index});
   }
@@ -54,6 +57,7 @@ int EventSet::open_for(int32_t tid, bool from_exec) {
           ioctl(fd.get(), PERF_EVENT_IOC_ID, &id) != 0) {
         return errno;
       }
+      if (fd.get() + kSpareFds > open_file_limit_) return EMFILE;
       layouts_.add_id(id, index);
       fds_.push_back(std::move(fd));
     }
@@ -66,7 +70,6 @@ void EventSet::follow_from_exec(int32_t pid) {
 }
 
 void EventSet::attach(const std::vector<int32_t>& pids, Diagnostics& diagnostics) {
-  raise_open_file_limit();
   // We may be among the descendants, and would record ourselves recording.
   HashSet<int32_t> seen_tids;
   for (const int32_t tid : list_threads(getpid())) seen_tids.insert(tid);

@@ -34,6 +34,7 @@ class EventSet {
 
   const SamplingPlan& plan_;
   const RingSet& rings_;
+  const uint64_t open_file_limit_;
   RecordLayouts layouts_;
   std::vector<UniqueFd> fds_;
 };
