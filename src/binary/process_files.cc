@@ -6,16 +6,64 @@
 #include <sys/auxv.h>
 #include <sys/ioctl.h>
 #include <sys/stat.h>
+#include <unistd.h>
+
+#include <filesystem>
 
 #include "base/text.h"
 
 namespace sonde {
+namespace {
+
+std::vector<std::filesystem::path> entries_of(const std::string& directory) {
+  std::vector<std::filesystem::path> entries;
+  std::error_code error;
+  for (std::filesystem::directory_iterator at(directory, error), end; at != end;
+       at.increment(error)) {
+    entries.push_back(at->path());
+  }
+  return entries;
+}
+
+}  // namespace
+
+std::string proc_directory(int32_t pid) {
+  const auto leads_to_files = [](const std::string& directory) {
+    return access((directory + "/root").c_str(), F_OK) == 0;
+  };
+  std::string directory = fmt::format("/proc/{}", pid);
+  if (leads_to_files(directory) || errno != ENOENT) return directory;
+  for (const std::filesystem::path& task : entries_of(directory + "/task")) {
+    if (leads_to_files(task)) return "/proc" / task.filename();
+  }
+  return directory;
+}
+
+std::string_view without_deleted_suffix(std::string_view mapped_path) {
+  constexpr std::string_view kSuffix = " (deleted)";
+  if (mapped_path.ends_with(kSuffix)) mapped_path.remove_suffix(kSuffix.size());
+  return mapped_path;
+}
+
+std::string path_through_mapping(int32_t pid, Range<RuntimeAddress> range) {
+  return fmt::format("{}/map_files/{:x}-{:x}", proc_directory(pid), range.begin.value,
+                     range.end.value);
+}
+
+std::string path_through_descriptor(int32_t pid, std::string_view path) {
+  for (const std::filesystem::path& link : entries_of(proc_directory(pid) + "/fd")) {
+    std::error_code error;
+    if (without_deleted_suffix(std::filesystem::read_symlink(link, error).native()) == path)
+      return link;
+  }
+  return "";
+}
 
 // map_files needs privilege. `exe` does not, and also leads to a deleted file.
 std::vector<std::string> paths_through_process(int32_t pid, Range<RuntimeAddress> range,
                                                const std::string& path) {
-  return {fmt::format("/proc/{}/map_files/{:x}-{:x}", pid, range.begin.value, range.end.value),
-          fmt::format("/proc/{}/root{}", pid, path), path, fmt::format("/proc/{}/exe", pid)};
+  const std::string directory = proc_directory(pid);
+  return {path_through_mapping(pid, range), directory + "/root" + path, path, directory + "/exe"};
 }
 
 bool has_inode(int fd, uint64_t inode, uint64_t generation) {

@@ -11,6 +11,17 @@
 
 namespace sonde {
 
+// "/proc/PID", or the directory of another thread if the main one has ended.
+std::string proc_directory(int32_t pid);
+
+// The kernel marks the path of a file that has lost it.
+std::string_view without_deleted_suffix(std::string_view mapped_path);
+
+// Both lead to a file even if it is deleted or hidden. The first needs privilege; the second is
+// empty unless the process has the file open.
+std::string path_through_mapping(int32_t pid, Range<RuntimeAddress> range);
+std::string path_through_descriptor(int32_t pid, std::string_view path);
+
 // The paths that may lead to a file that `pid` has mapped at `range`, most certain first.
 std::vector<std::string> paths_through_process(int32_t pid, Range<RuntimeAddress> range,
                                                const std::string& path);

@@ -33,13 +33,19 @@ std::vector<int32_t> find_processes(const std::vector<int32_t>& ids) {
   return pids;
 }
 
+IngestOptions ingest_options_for(const RecordOptions& options) {
+  IngestOptions ingest = options.making.ingest;
+  ingest.opens_files_lazily = options.whole_system;  // thousands are mapped, and few will run
+  return ingest;
+}
+
 class Recorder {
  public:
   Recorder(const RecordOptions& options, const FileFinder& finder, Profile& profile)
       : options_(options),
         finder_(finder),
         profile_(profile),
-        ingestor_(profile, options.making.ingest, finder) {}
+        ingestor_(profile, ingest_options_for(options), finder) {}
 
   // Returns the exit status.
   int record_and_save() {

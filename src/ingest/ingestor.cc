@@ -17,7 +17,8 @@ namespace sonde {
 struct Ingestor::Trackers {
   explicit Trackers(Ingestor& owner)
       : tasks(owner.profile_, owner.options_.arguments_in_name),
-        modules(owner.profile_, owner.files_, owner.source_, owner.finder_),
+        modules(owner.profile_, owner.files_, owner.source_, owner.finder_,
+                owner.options_.opens_files_lazily),
         stacks(owner.profile_, modules, arch_from_name(owner.source_.arch_name)),
         cpus(owner.profile_, owner.source_, owner.options_),
         aux_files(owner.profile_, owner.source_, owner.options_) {}
@@ -144,6 +145,7 @@ CodeFiles Ingestor::finish(std::optional<int64_t> end_clock_ns) {
         std::max(recording.duration_ns, *end_clock_ns - recording.start_clock_ns);
   }
   trackers_->stacks.finish();
+  trackers_->modules.finish();
   trackers_->aux_files.add_markers();
   for (const ProcessState& process : trackers_->tasks.processes()) {
     if (process.generated_frames.empty()) continue;

@@ -11,10 +11,14 @@ namespace sonde {
 namespace {
 
 std::string path_of_file(std::string_view mapped_path) {
-  constexpr std::string_view kDeletedSuffix = " (deleted)";
-  if (mapped_path.ends_with(kDeletedSuffix)) mapped_path.remove_suffix(kDeletedSuffix.size());
   // perf appends the name of the symbol that the mapping starts at.
-  return std::string(mapped_path.starts_with(kKernelPath) ? kKernelPath : mapped_path);
+  return std::string(mapped_path.starts_with(kKernelPath) ? kKernelPath
+                                                          : without_deleted_suffix(mapped_path));
+}
+
+// The headers and the build id lie there.
+size_t hash_of_start(const ElfFile& file) {
+  return std::hash<std::string_view>()(as_text(file.bytes()).substr(0, 4 * kKiB));
 }
 
 }  // namespace
@@ -42,6 +46,7 @@ const SharedElf& MappedFile::elf() {
     elf_ = open();
     if (elf_) {
       wanted_.build_id = elf_->build_id();
+      hash_of_start_ = hash_of_start(*elf_);
       cfi_.emplace(elf_, [this] { return finder_.find_debug_file(wanted_, elf_.get()); });
     }
   }
@@ -55,6 +60,14 @@ void MappedFile::seen_again(const MappingEvent& mapping, int32_t pid) {
   pid_ = pid;
   range_ = mapping.range;
 }
+
+bool MappedFile::inode_has_new_content() const {
+  if (!elf_ || inode_ == 0) return false;
+  const UniqueFd fd = open_regular_file(wanted_.path);
+  return fd && has_inode(fd.get(), inode_, inode_generation_) && !elf_->reopen();
+}
+
+bool MappedFile::content_was_lost() const { return elf_ && hash_of_start(*elf_) != hash_of_start_; }
 
 SharedElf MappedFile::open() {
   const bool is_from_here = where_ == RecordedWhere::kLive || where_ == RecordedWhere::kThisMachine;

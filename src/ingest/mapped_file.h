@@ -21,6 +21,10 @@ class MappedFile {
   BinaryCfi* cfi() { return elf() ? &*cfi_ : nullptr; }
   // If it could not be opened, the next `elf` tries again through this process.
   void seen_again(const MappingEvent& mapping, int32_t pid);
+  // Whether its inode was written to since, so that a new mapping of it is of another file.
+  bool inode_has_new_content() const;
+  // A large file is not copied, so writing to it changes what we hold.
+  bool content_was_lost() const;
 
   const EmbeddedSymbols* embedded_symbols() const { return embedded_symbols_; }
   Module describe();
@@ -43,6 +47,7 @@ class MappedFile {
 
   bool has_tried_ = false;
   SharedElf elf_;
+  size_t hash_of_start_ = 0;
   std::optional<ElfCfi> cfi_;
   std::string problem_;
 };

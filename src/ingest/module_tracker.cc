@@ -19,19 +19,25 @@ bool is_anonymous_memory(std::string_view path) {
 }  // namespace
 
 MappedFile& ModuleTracker::file_of(const MappingEvent& mapping, int32_t pid) {
-  const auto [entry, is_new] =
-      mapped_files_.try_emplace({std::string(mapping.path), std::string(mapping.build_id),
-                                 mapping.inode, mapping.inode_generation},
-                                mapping, pid, source_, finder_);
-  if (!is_new && source_.where == RecordedWhere::kLive) entry->second.seen_again(mapping, pid);
-  return entry->second;
+  const bool is_live = source_.where == RecordedWhere::kLive;
+  MappedFile*& file = latest_files_[{std::string(mapping.path), std::string(mapping.build_id),
+                                     mapping.inode, mapping.inode_generation}];
+  if (!file || (is_live && (file->inode_has_new_content() || file->content_was_lost()))) {
+    file = &mapped_files_.emplace_back(mapping, pid, source_, finder_);
+  } else if (is_live) {
+    file->seen_again(mapping, pid);
+  }
+  return *file;
 }
 
 bool ModuleTracker::map_user_code(const Event& event, const MappingEvent& mapping,
                                   ProcessState& process) {
   MappedFile* file = is_anonymous_memory(mapping.path) ? nullptr : &file_of(mapping, event.pid);
-  // A new program may be gone, and its file too, by the time that a sample needs it.
-  if (file && source_.where == RecordedWhere::kLive && event.time_ns != 0) file->elf();
+  // The program may be gone, and its file too, by the time that a sample needs it.
+  if (file && source_.where == RecordedWhere::kLive &&
+      (event.time_ns != 0 || !opens_files_lazily_)) {
+    file->elf();
+  }
   // Runtimes generate code in memory files, but whole programs are run from them too.
   if (file && mapping.path.starts_with("/memfd:") && !file->elf() && !file->embedded_symbols()) {
     file = nullptr;
@@ -80,6 +86,16 @@ FrameId ModuleTracker::user_frame(RuntimeAddress address, const Mapping* mapping
 
 FrameId ModuleTracker::kernel_frame(RuntimeAddress address) {
   return intern_frame(address, kernel_.find(address), Category::kKernel);
+}
+
+void ModuleTracker::finish() {
+  for (MappedFile& file : mapped_files_) {
+    if (!file.module || !file.content_was_lost() ||
+        files_.binaries[file.module.index()] != file.elf())
+      continue;
+    files_.binaries[file.module.index()].reset();
+    profile_.modules[file.module].problem = "the file was overwritten during the recording";
+  }
 }
 
 ModuleId ModuleTracker::add_module(Module module, SharedElf binary) {

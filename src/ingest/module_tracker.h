@@ -1,5 +1,6 @@
 #pragma once
 
+#include <deque>
 #include <map>
 #include <tuple>
 
@@ -13,8 +14,12 @@ namespace sonde {
 class ModuleTracker {
  public:
   ModuleTracker(Profile& profile, CodeFiles& files, const SourceInfo& source,
-                const FileFinder& finder)
-      : profile_(profile), files_(files), source_(source), finder_(finder) {}
+                const FileFinder& finder, bool opens_files_lazily)
+      : profile_(profile),
+        files_(files),
+        source_(source),
+        finder_(finder),
+        opens_files_lazily_(opens_files_lazily) {}
 
   // Returns false if the mapping is no file, but generated code.
   bool map_user_code(const Event& event, const MappingEvent& mapping, ProcessState& process);
@@ -23,6 +28,9 @@ class ModuleTracker {
   // `mapping` holds `address`, or is null if none does.
   FrameId user_frame(RuntimeAddress address, const Mapping* mapping, ProcessState& process);
   FrameId kernel_frame(RuntimeAddress address);
+
+  // Lets go of the files that were overwritten, which would give wrong names.
+  void finish();
 
  private:
   MappedFile& file_of(const MappingEvent& mapping, int32_t pid);
@@ -34,8 +42,10 @@ class ModuleTracker {
   CodeFiles& files_;
   const SourceInfo& source_;
   const FileFinder& finder_;
+  const bool opens_files_lazily_;
+  std::deque<MappedFile> mapped_files_;
   // By path, build id, inode and generation.
-  std::map<std::tuple<std::string, std::string, uint64_t, uint64_t>, MappedFile> mapped_files_;
+  std::map<std::tuple<std::string, std::string, uint64_t, uint64_t>, MappedFile*> latest_files_;
   AddressSpace kernel_;
   bool kernel_is_running_here_ = false;
   ModuleId generated_module_;

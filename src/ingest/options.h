@@ -15,6 +15,8 @@ struct IngestOptions {
   bool per_cpu_threads = false;
   bool switch_markers = false;
   bool unlink_aux_files = false;
+  // Files that were mapped before the recording are opened only if a sample needs them.
+  bool opens_files_lazily = false;
   // Where else to look for jitdumps, perf maps and marker files.
   std::vector<std::string> aux_directories;
   // If either is given, only the processes that match one are kept.

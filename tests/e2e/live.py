@@ -66,10 +66,6 @@ def stat_fields(pid):
     return Path(f"/proc/{pid}/stat").read_bytes().rsplit(b") ", 1)[1].decode().split()
 
 
-def has_mapped(pid, path):
-    return str(path) in Path(f"/proc/{pid}/maps").read_text(errors="replace")
-
-
 def about_ms(expected_ms):
     """Matches a weight in microseconds. A host that takes the CPU away makes it inexact."""
     return pytest.approx(expected_ms * 1000, rel=0.3)

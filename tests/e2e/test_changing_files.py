@@ -1,12 +1,13 @@
 """Code is named from the file that ran, whatever becomes of its path."""
 
+import os
 import shutil
 
 import pytest
 
-from harness import UNPRIVILEGED, wait_until
-from live import (PIPES, about_ms, attach, has_mapped, launch_to_gate, open_gate, prose,
-                  reach_gate, record_from_gate)
+from harness import UNPRIVILEGED
+from live import (PIPES, about_ms, attach, launch_to_gate, open_gate, prose, reach_gate,
+                  record_from_gate)
 
 USERS = pytest.mark.parametrize("prefix", [[], UNPRIVILEGED], ids=["as-is", "unprivileged"])
 IDS = pytest.mark.parametrize("id_flag", ["-Wl,--build-id", "-Wl,--build-id=none"],
@@ -72,14 +73,27 @@ def test_a_library_that_is_out_of_reach_is_not_named_from_its_successor(
 @IDS
 @pytest.mark.parametrize("change", ["cp {other} program; ./program 100", ": >program"],
                          ids=["overwritten", "emptied"])
-def test_a_program_that_is_changed_in_place_after_its_run(sonde, build, start, id_flag, change):
-    path = shutil.copy(build("gated.c", id_flag), sonde.directory / "program")
+def test_a_program_that_is_changed_in_place_after_its_run(sonde, build, id_flag, change):
+    shutil.copy(build("gated.c", id_flag), sonde.directory / "program")
     other = build("gated.c", id_flag, "-Dgated_work=other_work")
-    recording = launch_to_gate(sonde, start, "sh", "-c",
-                               "./program 100; " + change.format(other=other))
-    wait_until(lambda: has_mapped(recording.process.pid, path) or True, "sonde to hold the file")
-    recording.process.stdin.close()
-    profile = recording.finish()
+    profile = sonde.record("sh", "-c", "./program 100; " + change.format(other=other))
     check_named(profile)
     if "cp" in change:
         assert profile.functions()["other_work"]["total"] == about_ms(100)
+
+
+def test_a_file_too_large_to_copy_is_not_named_from_what_overwrote_it(sonde, build, directory):
+    for name, flags in (("program", ()), ("other", ("-Dgated_work=other_work",))):
+        os.truncate(shutil.copy(build("gated.c", *flags), directory / name), 8 << 20)
+    profile = sonde.record("sh", "-c", "./program 100; cp other program; ./program 100")
+    assert profile.functions()["other_work"]["total"] == about_ms(100)
+    assert "No symbols for program" in prose(profile)
+
+
+@USERS
+def test_a_deleted_program_whose_main_thread_has_ended(sonde, build, start, prefix):
+    path = shutil.copy(build("task_shapes.c"), sonde.directory / "program")
+    program = reach_gate(start(*prefix, path, "main_exits", 1, 100, **PIPES))
+    path.unlink()
+    profile = record_from_gate(sonde, start, program, prefix=prefix)
+    assert profile.functions()["work"]["total"] == about_ms(100)
