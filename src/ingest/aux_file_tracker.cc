@@ -28,9 +28,24 @@ bool was_last_written_before(int fd, int64_t unix_ns) {
   return fstat(fd, &status) == 0 && status.st_mtim.tv_sec + kSlackSeconds < unix_ns / kNsPerSecond;
 }
 
+UniqueFd duplicate(const UniqueFd& fd) { return UniqueFd(fcntl(fd.get(), F_DUPFD_CLOEXEC, 0)); }
+
+// Such code often leaves its caller's frame pointer alone. The walk then skips frames and still
+// reaches the root, so only the options can tell. False if some of them are in a file.
+bool is_java_without_frame_pointers(const std::string& proc_directory) {
+  using namespace std::string_view_literals;
+  const std::string arguments = read_file(proc_directory + "/cmdline").value_or("");
+  if (base_name(arguments.c_str()) != "java") return false;
+  const std::string options = arguments + read_file(proc_directory + "/environ").value_or("");
+  return std::ranges::none_of(
+      std::array{"+PreserveFramePointer"sv, "\0@"sv, "-XX:Flags="sv, "-XX:VMOptionsFile="sv},
+      [&](std::string_view sign) { return contains(options, sign); });
+}
+
 }  // namespace
 
 bool AuxFileTracker::is_aux_file(std::string_view path) {
+  path = without_deleted_suffix(path);
   return is_jitdump(path) || is_marker_file(path);
 }
 
@@ -50,11 +65,13 @@ UniqueFd AuxFileTracker::open_aux_file(std::vector<std::string> paths, std::stri
 void AuxFileTracker::on_aux_file(const Event& event, const MappingEvent& mapping,
                                  const ThreadState& thread) {
   ProcessFiles& files = files_[thread.process->id];
-  const std::string path(mapping.path);
+  const std::string path(without_deleted_suffix(mapping.path));
   if (!files.seen_paths.insert(path).second) return;
   std::vector<std::string> paths{path};
   if (source_.where == RecordedWhere::kLive) {
-    paths.insert(paths.begin(), fmt::format("/proc/{}/root{}", event.pid, path));
+    paths = {proc_directory(event.pid) + "/root" + path,
+             path_through_mapping(event.pid, mapping.range),
+             path_through_descriptor(event.pid, path), path};
   }
   UniqueFd fd = open_aux_file(paths, base_name(path));
   if (!fd) {
@@ -72,33 +89,60 @@ void AuxFileTracker::on_generated_code(const Event& event, const ProcessState& p
   ProcessFiles& files = files_[process.id];
   if (source_.where != RecordedWhere::kLive || files.own_pid) return;
   files.own_pid = pid_in_own_namespace(event.pid);
-  files.tmp_directory = UniqueFd(
-      open(fmt::format("/proc/{}/root/tmp", event.pid).c_str(), O_PATH | O_DIRECTORY | O_CLOEXEC));
+  const std::string directory = proc_directory(event.pid);
+  files.tmp_directory =
+      UniqueFd(open((directory + "/root/tmp").c_str(), O_PATH | O_DIRECTORY | O_CLOEXEC));
+  files.is_java_without_frame_pointers = is_java_without_frame_pointers(directory);
 }
 
-UniqueFd AuxFileTracker::open_perf_map(const Process& process, const ProcessFiles& files) {
+// A fork has generated code without mapping any.
+void AuxFileTracker::on_fork(const Event& event, const ProcessState& process) {
+  if (!process.forked_from) return;
+  const auto parent = files_.find(process.forked_from->id);
+  if (parent != files_.end() && parent->second.own_pid) on_generated_code(event, process);
+}
+
+const UniqueFd& AuxFileTracker::perf_map_of(const ProcessState& state) {
+  ProcessFiles& files = files_[state.id];
+  if (files.perf_map) return *files.perf_map;
+  const Process& process = profile_.processes[state.id];
   const std::string name = fmt::format("perf-{}.map", files.own_pid.value_or(process.pid));
   const std::string directory =
       files.tmp_directory ? fmt::format("/proc/self/fd/{}", files.tmp_directory.get()) : "/tmp";
-  return open_aux_file({fmt::format("{}/{}", directory, name)}, name);
-}
-
-GeneratedCode AuxFileTracker::take_generated_code(const ProcessState& state) {
-  const Process& process = profile_.processes[state.id];
-  ProcessFiles& files = files_[state.id];
-  GeneratedCode code{.pid = process.pid,
-                     .process_name = process.name,
-                     .jitdumps = std::move(files.jitdumps),
-                     .perf_map = open_perf_map(process, files)};
-  for (const auto& [address, frame] : state.generated_frames) code.frames.push_back(frame);
-  std::ranges::sort(code.frames);
+  UniqueFd& map =
+      files.perf_map.emplace(open_aux_file({fmt::format("{}/{}", directory, name)}, name));
 
   // Runtimes leave their maps behind, and pids come round again.
   const int64_t start_unix_ns =
       profile_.recording.start_unix_ms * kNsPerMs + process.lifetime.start_ns;
-  if (code.perf_map && source_.where == RecordedWhere::kLive && !state.is_older_than_recording &&
-      was_last_written_before(code.perf_map.get(), start_unix_ns)) {
-    code.perf_map.reset();
+  if (map && source_.where == RecordedWhere::kLive && !state.is_older_than_recording &&
+      was_last_written_before(map.get(), start_unix_ns)) {
+    map.reset();
+  }
+  return map;
+}
+
+GeneratedCode AuxFileTracker::take_generated_code(const ProcessState& state) {
+  // A fork that writes no files of its own runs the code that its parent described.
+  const ProcessState* writer = &state;
+  while (writer->forked_from && !perf_map_of(*writer) && files_[writer->id].jitdumps.empty()) {
+    writer = writer->forked_from;
+  }
+  const Process& process = profile_.processes[state.id];
+  GeneratedCode code{.pid = process.pid,
+                     .process_name = process.name,
+                     .perf_map = duplicate(perf_map_of(*writer))};
+  const ProcessFiles& files = files_[writer->id];
+  for (const UniqueFd& jitdump : files.jitdumps) {
+    if (UniqueFd copy = duplicate(jitdump)) code.jitdumps.push_back(std::move(copy));
+  }
+  for (const auto& [address, frame] : state.generated_frames) code.frames.push_back(frame);
+  std::ranges::sort(code.frames);
+
+  // With no names either, the advice on those covers this too.
+  if (files.is_java_without_frame_pointers && (code.perf_map || !code.jitdumps.empty())) {
+    profile_.diagnostics.note(
+        "Java stacks skip their compiled callers: run java with -XX:+PreserveFramePointer.");
   }
   return code;
 }

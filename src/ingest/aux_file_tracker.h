@@ -21,6 +21,7 @@ class AuxFileTracker {
   static bool is_aux_file(std::string_view path);
   void on_aux_file(const Event& event, const MappingEvent& mapping, const ThreadState& thread);
   void on_generated_code(const Event& event, const ProcessState& process);
+  void on_fork(const Event& event, const ProcessState& process);
 
   // Both are for when the recording has ended.
   void add_markers();
@@ -33,10 +34,12 @@ class AuxFileTracker {
     // As the process sees them.
     UniqueFd tmp_directory;
     std::optional<int32_t> own_pid;
+    std::optional<UniqueFd> perf_map;  // once it was sought
+    bool is_java_without_frame_pointers = false;
   };
 
   UniqueFd open_aux_file(std::vector<std::string> paths, std::string_view name);
-  UniqueFd open_perf_map(const Process& process, const ProcessFiles& files);
+  const UniqueFd& perf_map_of(const ProcessState& state);
 
   Profile& profile_;
   const SourceInfo& source_;

@@ -102,6 +102,7 @@ void Ingestor::handle(const Event& event, const MappingEvent& mapping) {
 
 void Ingestor::handle(const Event& event, const ForkEvent& fork) {
   trackers_->tasks.on_fork(event, fork);
+  trackers_->aux_files.on_fork(event, trackers_->tasks.process_of(event));
 }
 
 void Ingestor::handle(const Event& event, const NameEvent& name) {
@@ -155,7 +156,11 @@ CodeFiles Ingestor::finish(std::optional<int64_t> end_clock_ns) {
 
   if (last_sampled_thread_) remove_bystanders();
   trackers_.reset();
-  shape_tracks(profile_, options_);
+  const TrackPids track_pids = shape_tracks(profile_, options_);
+  for (GeneratedCode& code : files_.generated) {
+    const auto track = track_pids.find({code.pid, code.process_name});
+    if (track != track_pids.end()) code.pid = track->second;
+  }
   return std::move(files_);
 }
 

@@ -15,7 +15,8 @@ namespace sonde {
 
 struct ProcessState {
   ProcessId id;
-  std::string arguments_in_name;  // each after a space
+  std::string arguments_in_name;              // each after a space
+  const ProcessState* forked_from = nullptr;  // until it calls exec
   AddressSpace code;
   HashMap<RuntimeAddress, FrameId> generated_frames;
   size_t live_threads = 0;

@@ -78,6 +78,7 @@ void TaskTracker::on_fork(const Event& event, const ForkEvent& fork) {
   if (event.pid != fork.parent_pid) {
     process = &add_process(event.pid, name, event.time_ns);
     process->code = parent.process->code;
+    process->forked_from = parent.process;
   }
   add_thread(*process, event.tid, name, event.time_ns);
 }
@@ -104,6 +105,7 @@ void TaskTracker::on_exec(const Event& event) {
   if (old.sample_count < kFewestSamplesForOwnTrack && old.live_threads == 1 &&
       !main_thread.has_ended && old.generated_frames.empty()) {
     old.code.clear();
+    old.forked_from = nullptr;
     return;
   }
   // The thread that called exec takes over the main thread's id, and reports no exit of its own.

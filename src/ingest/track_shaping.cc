@@ -30,12 +30,15 @@ std::pair<TrackId, bool> take_track(Table<TrackId, Task>& tracks, std::vector<Tr
 // Each process takes over the oldest track of an ended process of its name, and each thread that of
 // an ended thread of its name in that track's process. Both tables are in the order in which their
 // tasks started.
-void reuse_tracks(Profile& profile) {
+TrackPids reuse_tracks(Profile& profile) {
+  TrackPids track_pids;
   Table<ProcessId, ProcessId> track_of_process;
   std::map<std::string, std::vector<ProcessId>> process_tracks;
   for (const Process& process : std::exchange(profile.processes, {})) {
-    track_of_process.add(
-        take_track(profile.processes, process_tracks[process.name], process).first);
+    const ProcessId track =
+        take_track(profile.processes, process_tracks[process.name], process).first;
+    track_of_process.add(track);
+    track_pids[{process.pid, process.name}] = profile.processes[track].pid;
   }
 
   std::map<std::tuple<ProcessId, bool, std::string>, std::vector<ThreadId>> thread_tracks;
@@ -54,6 +57,7 @@ void reuse_tracks(Profile& profile) {
     track.samples.insert(track.samples.end(), thread.samples.begin(), thread.samples.end());
     track.markers.insert(track.markers.end(), thread.markers.begin(), thread.markers.end());
   }
+  return track_pids;
 }
 
 // Stacks that were cut in a deep recursion line up once the run at their outer end is one frame.
@@ -88,7 +92,7 @@ void remove_threads(Profile& profile, const std::function<bool(const Thread&)>& 
   profile.processes = std::move(processes);
 }
 
-void shape_tracks(Profile& profile, const IngestOptions& options) {
+TrackPids shape_tracks(Profile& profile, const IngestOptions& options) {
   const auto is_chosen = [&](const Process& process) {
     const auto is_in_name = [&](const std::string& part) { return contains(process.name, part); };
     return !options.chooses_processes() ||
@@ -99,8 +103,8 @@ void shape_tracks(Profile& profile, const IngestOptions& options) {
     return !thread.is_cpu_track && (!is_chosen(profile.processes[thread.process]) ||
                                     (options.main_thread_only && !thread.is_main));
   });
-  if (options.reuse_threads) reuse_tracks(profile);
   if (options.fold_recursive_prefix) fold_recursive_prefix(profile);
+  return options.reuse_threads ? reuse_tracks(profile) : TrackPids();
 }
 
 }  // namespace sonde

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <functional>
+#include <map>
 
 #include "ingest/options.h"
 #include "model/profile.h"
@@ -9,10 +10,13 @@
 
 namespace sonde {
 
+// By the pid and name of a process, the pid of the track that it took over.
+using TrackPids = std::map<std::pair<int32_t, std::string>, int32_t>;
+
 // Also removes the processes that are left without a thread.
 void remove_threads(Profile& profile, const std::function<bool(const Thread&)>& is_unwanted);
 
 // Applies the options that choose, reuse and fold tracks.
-void shape_tracks(Profile& profile, const IngestOptions& options);
+TrackPids shape_tracks(Profile& profile, const IngestOptions& options);
 
 }  // namespace sonde

@@ -36,7 +36,7 @@ class JitNamer {
       read_perf_map(contents.emplace_back(Blob::from_file(code.perf_map.get())).bytes(), functions,
                     profile_.diagnostics);
     }
-    if (add_markers) mark_loads(code.pid, std::span(functions).first(timed_count));
+    if (add_markers) mark_loads(code, std::span(functions).first(timed_count));
 
     size_t unnamed_count = 0;
     for (const auto& [frame, holders] : find_holders(code.frames, functions)) {
@@ -137,8 +137,11 @@ class JitNamer {
     return later == versions->second.begin() ? frame : std::prev(later)->second;
   }
 
-  void mark_loads(int32_t pid, std::span<const JitFunction> functions) {
-    const auto main_thread = std::ranges::find(profile_.threads, pid, &Thread::tid);
+  void mark_loads(const GeneratedCode& code, std::span<const JitFunction> functions) {
+    const auto main_thread = std::ranges::find_if(profile_.threads, [&](const Thread& thread) {
+      // Before an exec, the pid was another program's.
+      return thread.tid == code.pid && profile_.processes[thread.process].name == code.process_name;
+    });
     if (main_thread == profile_.threads.end()) return;
     for (const JitFunction& function : functions) {
       main_thread->markers.push_back({profile_.strings.intern("JitFunctionAdd"),

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from harness import PROGRAMS, peer, run, tool
+from harness import PROGRAMS, UNPRIVILEGED, peer, run, tool
 from live import (PIPES, about_ms, attach, frames_of, open_gate, prose, reach_gate,
                   record_from_gate, tracks, whole_share)
 
@@ -58,9 +58,11 @@ def test_code_from_before_an_attach(sonde, jit, start, how):
     assert profile.functions()["old\ufffd"]["total"] == about_ms(100)
 
 
-def test_a_jitdump_that_its_runtime_has_deleted(sonde, jit, start):
-    program = reach_gate(start(jit, "load", "first", "unlink", "gate", "run", **PIPES))
-    assert record_from_gate(sonde, start, program).functions()["first"]["total"] == about_ms(100)
+@pytest.mark.parametrize("prefix", [[], UNPRIVILEGED], ids=["as-is", "unprivileged"])
+def test_a_jitdump_that_its_runtime_has_deleted(sonde, jit, start, prefix):
+    program = reach_gate(start(*prefix, jit, "load", "first", "unlink", "gate", "run", **PIPES))
+    profile = record_from_gate(sonde, start, program, prefix=prefix)
+    assert profile.functions()["first"]["total"] == about_ms(100)
 
 
 def test_the_files_of_a_process_that_runs_on_are_read(sonde, jit, start):
@@ -92,6 +94,14 @@ def test_markers_for_compiled_functions(sonde, jit):
                      if name == "JitFunctionAdd"]
     assert (first[0], second[0]) == ("first", "second")
     assert 0 < first[1] < second[1] - 99
+
+
+def test_markers_follow_their_process_through_exec_and_onto_a_reused_track(sonde, jit):
+    script = f"i=0; while [ $i -lt 50000 ]; do i=$((i+1)); done; exec {jit} load first run"
+    profile = sonde.record("--jit-markers", "--reuse-threads", "--iteration-count", 2,
+                           "sh", "-c", script)
+    assert [thread for thread, name, *_ in profile.markers()
+            if name == "JitFunctionAdd"] == ["tiny_jit"] * 2
 
 
 def test_equal_functions_of_reused_processes_are_shared(sonde, jit):
