@@ -36,7 +36,12 @@ bool is_java_without_frame_pointers(const std::string& proc_directory) {
   using namespace std::string_view_literals;
   const std::string arguments = read_file(proc_directory + "/cmdline").value_or("");
   if (base_name(arguments.c_str()) != "java") return false;
-  const std::string options = arguments + read_file(proc_directory + "/environ").value_or("");
+  std::string options = arguments;
+  const std::string environment = read_file(proc_directory + "/environ").value_or("");
+  for (std::string_view rest = environment; !rest.empty();) {
+    std::string_view setting = take_until(rest, '\0');
+    if (contains(take_until(setting, '='), "JAVA")) options += '\0' + std::string(setting);
+  }
   return std::ranges::none_of(
       std::array{"+PreserveFramePointer"sv, "\0@"sv, "-XX:Flags="sv, "-XX:VMOptionsFile="sv},
       [&](std::string_view sign) { return contains(options, sign); });

@@ -102,7 +102,7 @@ def test_with_neither_no_caller_is_invented(sonde, build):
 
 
 def test_the_compiler(sonde, directory):
-    (directory / "a.cc").write_text("#include <map>\n#include <iostream>\nstd::map<int, int> a{{}};")
+    (directory / "a.cc").write_text("#include <iostream>\n#include <map>\nstd::map<int, int> a;")
     profile = sonde.record(tool("g++"), "-O2", "-c", "a.cc")
     assert {"cc1plus"} <= {thread["name"] for thread in profile.report()["threads"]}
     assert whole_share(profile) >= 0.95
