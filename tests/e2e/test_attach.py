@@ -69,7 +69,9 @@ def test_a_limit_on_files_that_cannot_be_raised_is_explained(sonde, build, start
 
 def test_threads_that_start_during_the_attach_are_recorded_once(sonde, build, start):
     program = reach_gate(start(build("task_shapes.c"), "relay", 8, 100, **PIPES))
-    workers = record_from_gate(sonde, start, program).report("--thread", "worker")["threads"]
+    # The duplicates pass through the buffers too, and must not overflow them.
+    profile = record_from_gate(sonde, start, program, "--stack-size", "2K")
+    workers = profile.report("--thread", "worker")["threads"]
     assert [thread["total"] for thread in workers] == [about_ms(100)] * 8
 
 

@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <utility>
 
 #include "base/error.h"
 #include "os/machine.h"
@@ -14,8 +15,9 @@ namespace sonde {
 namespace {
 
 // A new thread escapes a scan only if its parent was not attached yet, so few scans are needed
-// even where threads never stop coming.
-constexpr int kMostScans = 4;
+// even where threads never stop coming. A scan that missed some does not count.
+constexpr int kEnoughFullScans = 4;
+constexpr int kMostScans = 16;
 // For /proc and for the program's files.
 constexpr uint64_t kSpareFds = 16;
 
@@ -74,21 +76,38 @@ void EventSet::attach(const std::vector<int32_t>& pids, Diagnostics& diagnostics
   HashSet<int32_t> seen_tids;
   for (const int32_t tid : list_threads(getpid())) seen_tids.insert(tid);
 
-  for (size_t scan = 0, count_before = 0; scan < kMostScans && count_before != seen_tids.size();
-       ++scan) {
-    count_before = seen_tids.size();
+  for (int scan = 0, full_scans = 0; scan < kMostScans && full_scans < kEnoughFullScans; ++scan) {
+    const size_t count_before = seen_tids.size();
+    bool is_full = true;
     for (const int32_t pid : list_process_trees(pids)) {
-      for (const int32_t tid : list_threads(pid)) {
-        const int error = seen_tids.insert(tid).second ? open_for(tid, false) : 0;
-        if (error == 0 || error == ESRCH) continue;
-        if (error == EMFILE || std::ranges::count(pids, pid) != 0) {
-          fail_to_attach(pid, error, plan_.entries.size() * rings_.members().size());
-        }
-        diagnostics.note(
-            fmt::format("Child process {} was not recorded: {}.", pid, errno_text(error)));
+      const int error = open_for_new_threads(pid, seen_tids, is_full);
+      if (error == 0) continue;
+      if (error == EMFILE || std::ranges::count(pids, pid) != 0) {
+        fail_to_attach(pid, error, plan_.entries.size() * rings_.members().size());
       }
+      diagnostics.note(
+          fmt::format("Child process {} was not recorded: {}.", pid, errno_text(error)));
     }
+    if (is_full && seen_tids.size() == count_before) return;
+    full_scans += is_full ? 1 : 0;
   }
+}
+
+int EventSet::open_for_new_threads(int32_t pid, HashSet<int32_t>& seen_tids, bool& is_full) {
+  std::vector<int32_t> tids = list_threads(pid);
+  // The newest are the likeliest to start another and end before we get to them.
+  std::ranges::reverse(tids);
+  int failure = 0;
+  for (const int32_t tid : tids) {
+    const int error = seen_tids.insert(tid).second ? open_for(tid, false) : 0;
+    if (error == EMFILE) return error;
+    if (error == ESRCH) is_full = false;
+    if (error != 0 && error != ESRCH) failure = error;
+  }
+  // A listing stops short if a thread ends at the wrong moment.
+  const std::optional<TaskStatus> status = read_task_status(pid);
+  if (status && std::cmp_less(tids.size(), status->thread_count)) is_full = false;
+  return failure;
 }
 
 void EventSet::follow_everything() {

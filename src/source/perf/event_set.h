@@ -2,6 +2,7 @@
 
 #include <vector>
 
+#include "base/hash_map.h"
 #include "source/perf/record_layouts.h"
 #include "source/perf/ring_set.h"
 #include "source/perf/sampling_plan.h"
@@ -29,8 +30,10 @@ class EventSet {
   uint64_t close();
 
  private:
-  // Returns an errno, or 0.
+  // Both return an errno, or 0.
   int open_for(int32_t tid, bool from_exec);
+  // Clears `is_full` if a thread may have slipped through.
+  int open_for_new_threads(int32_t pid, HashSet<int32_t>& seen_tids, bool& is_full);
 
   const SamplingPlan& plan_;
   const RingSet& rings_;
