@@ -188,7 +188,11 @@ void name_generated_code(Profile& profile, const std::vector<GeneratedCode>& gen
   JitNamer namer(profile, builder);
   for (const GeneratedCode& code : generated) namer.name_process(code, add_markers);
   namer.give_each_sample_its_version();
-  if (has_module(profile, "libjvm.so") && many_stacks_break_in_generated_code(profile)) {
+  const bool has_advised = std::ranges::any_of(
+      profile.diagnostics.notes(),
+      [](const std::string& note) { return contains(note, "PreserveFramePointer"); });
+  if (!has_advised && has_module(profile, "libjvm.so") &&
+      many_stacks_break_in_generated_code(profile)) {
     profile.diagnostics.note(std::string(kAdviceForBrokenJavaStacks));
   }
 }

@@ -195,4 +195,5 @@ def test_java(sonde, java):
     ((), "-XX:+DumpPerfMapAtExit"), (JAVA_MAP, "-XX:+PreserveFramePointer")
 ])
 def test_java_without_a_flag_is_told_which(sonde, java, flags, missing):
-    assert missing in " ".join(sonde.record(TIDY, *java, *flags, "Busy").report()["notes"])
+    notes = sonde.record(TIDY, *java, *flags, "Busy").report()["notes"]
+    assert " ".join(notes).count(missing) == 1

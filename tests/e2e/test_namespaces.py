@@ -41,6 +41,7 @@ def test_a_program_that_exists_only_inside(sonde, build, start, contained, how, 
 @pytest.mark.skipif(platform.machine() != "x86_64", reason="it generates x86-64 code")
 @pytest.mark.parametrize("how", ["launch", "attach"])
 def test_generated_code_is_named_by_the_pid_and_tmp_inside(sonde, build, start, contained, how):
+    # The new /tmp may also hide the jitdump's path.
     command = contained(f"cp {build('tiny_jit.c')} inside; cd inside; mount -t tmpfs none /tmp; "
                         "./tiny_jit load dumped gate run map mapped run")
     functions = record(sonde, start, how, command).functions()

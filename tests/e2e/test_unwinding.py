@@ -94,11 +94,11 @@ def test_frame_pointers_serve_where_there_is_no_cfi(sonde, build):
 def test_with_neither_no_caller_is_invented(sonde, build):
     profile = sonde.record(build("spin.c", *NO_CFI, "-fomit-frame-pointer"), 200)
     true_callers = ("main", "outer", "middle", "hot")
-    for stack in profile.stacks():
-        if "hot" in stack:
-            found = stack[1:stack.index("hot") + 1]
-            assert found[-4:] == true_callers or (
-                found[0] == "[truncated]" and found[1:] == true_callers[1 - len(found):])
+    endings = {stack[1:stack.index("hot") + 1] for stack in profile.stacks() if "hot" in stack}
+    assert endings
+    for found in endings:
+        assert found[-4:] == true_callers or (
+            found[0] == "[truncated]" and found[1:] == true_callers[1 - len(found):])
 
 
 def test_the_compiler(sonde, directory):
