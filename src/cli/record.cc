@@ -9,6 +9,7 @@
 #include "cli/terminal.h"
 #include "cli/viewer_server.h"
 #include "ingest/ingestor.h"
+#include "os/machine.h"
 #include "os/procfs.h"
 #include "symbols/symbolicate.h"
 
@@ -32,13 +33,19 @@ std::vector<int32_t> find_processes(const std::vector<int32_t>& ids) {
   return pids;
 }
 
+IngestOptions ingest_options_for(const RecordOptions& options) {
+  IngestOptions ingest = options.making.ingest;
+  ingest.opens_files_lazily = options.whole_system;  // thousands are mapped, and few will run
+  return ingest;
+}
+
 class Recorder {
  public:
   Recorder(const RecordOptions& options, const FileFinder& finder, Profile& profile)
       : options_(options),
         finder_(finder),
         profile_(profile),
-        ingestor_(profile, options.making.ingest, finder) {}
+        ingestor_(profile, ingest_options_for(options), finder) {}
 
   // Returns the exit status.
   int record_and_save() {
@@ -56,6 +63,7 @@ class Recorder {
 
  private:
   void record() {
+    raise_open_file_limit();  // for rings, events, and the files that we hold for each process
     const std::vector<int32_t> pids = find_processes(options_.pids);
     LiveSource source(options_.sampling, ingestor_, profile_.diagnostics);
     if (options_.whole_system || !pids.empty()) {
@@ -79,8 +87,7 @@ class Recorder {
   void name_attached_recording(const std::vector<int32_t>& pids) {
     std::vector<std::string> names;
     for (const int32_t pid : pids) {
-      names.push_back(
-          fmt::format("{} (pid {})", read_task_status(pid).value_or(TaskStatus()).name, pid));
+      names.push_back(fmt::format("{} (pid {})", read_task_name(pid).value_or(""), pid));
     }
     profile_.recording.name = pids.empty() ? "the whole system" : join(names, ", ");
     print_note(fmt::format("recording {}. Ctrl-C stops and saves.", profile_.recording.name));
