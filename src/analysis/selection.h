@@ -10,12 +10,14 @@ namespace sonde {
 
 // What to add up.
 struct Weight {
-  enum class Kind : uint8_t { kCpu, kSamples, kEvent };
+  enum class Kind : uint8_t { kCpu, kWait, kWall, kSamples, kEvent, kRss };
   Kind kind = Kind::kCpu;
   EventId event;  // for kEvent
   std::string name;
 
-  bool is_time() const { return kind == Kind::kCpu; }
+  bool is_time() const { return has_cpu() || has_waits(); }
+  bool has_cpu() const { return kind == Kind::kCpu || kind == Kind::kWall; }
+  bool has_waits() const { return kind == Kind::kWait || kind == Kind::kWall; }
 };
 
 bool is_weight_name(std::string_view name);
@@ -30,9 +32,12 @@ struct Filter {
   std::optional<int64_t> to_ns;
 };
 
+// Throws if the filter names a task that is not there.
+std::vector<ThreadId> choose_threads(const Profile& profile, const Filter& filter);
+
 struct Amount {
-  int64_t weight = 0;  // nanoseconds, if the weight is a time
-  int64_t samples = 0;
+  int64_t weight = 0;   // nanoseconds, if the weight is a time
+  int64_t samples = 0;  // or waits
 
   Amount& operator+=(const Amount& other) {
     weight += other.weight;
@@ -61,6 +66,9 @@ struct Selection {
   int64_t sample_count = 0;
   int64_t truncated_count = 0;
   Table<EventId, int64_t> counts_by_event;
+  // Parts of the time waited.
+  int64_t estimated_wait_ns = 0;
+  int64_t stackless_wait_ns = 0;
 
   template <class Visit>
   void for_each_stack(Visit visit) const {

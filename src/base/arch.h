@@ -15,6 +15,10 @@ constexpr Arch arch_from_name(std::string_view name) {
   return Arch::kOther;
 }
 
+// As DWARF numbers them.
+constexpr unsigned stack_pointer_number(Arch arch) { return arch == Arch::kAarch64 ? 31 : 7; }
+constexpr unsigned program_counter_number(Arch arch) { return arch == Arch::kAarch64 ? 32 : 16; }
+
 // A thread's integer registers, by DWARF register number.
 class Registers {
  public:

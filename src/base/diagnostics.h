@@ -17,6 +17,7 @@ enum class Damage : uint8_t {
   kLateRecords,
   kBadRecords,
   kBadLines,
+  kUncountedGaps,
 };
 
 struct DamageKind {
@@ -27,7 +28,7 @@ struct DamageKind {
 
 inline constexpr std::array kDamageKinds = {
     DamageKind{Damage::kLostRecords, "lost_records",
-               "records lost: the kernel's buffer overflowed. Lower --rate or --stack-size."},
+               "records lost: the kernel's buffer overflowed. Record less, or with a larger one."},
     DamageKind{Damage::kDroppedSamples, "dropped_samples",
                "samples dropped: sonde could not keep up. Lower --rate."},
     DamageKind{Damage::kShortenedStacks, "shortened_stacks",
@@ -37,7 +38,9 @@ inline constexpr std::array kDamageKinds = {
     DamageKind{Damage::kLateRecords, "late_records", "records arrived out of time order."},
     DamageKind{Damage::kBadRecords, "bad_records", "records were malformed and skipped."},
     DamageKind{Damage::kBadLines, "bad_lines",
-               "bad lines were skipped in perf maps, marker files or .sym files."},
+               "bad lines were skipped in perf maps, marker files, .sym files or traces."},
+    DamageKind{Damage::kUncountedGaps, "uncounted_gaps",
+               "gaps, each of an unknown number of events."},
 };
 
 // What was cut, lost or not recorded. It is saved with the profile and shown with every report.

@@ -10,6 +10,7 @@ struct Outcome {
   int signal = 0;     // the one that killed it, or 0
   int64_t user_ns = 0;
   int64_t system_ns = 0;
+  int64_t peak_resident_bytes = 0;  // of its largest process; 0 if unknown
 
   int shell_status() const { return signal != 0 ? 128 + signal : exit_code; }
   bool operator==(const Outcome&) const = default;

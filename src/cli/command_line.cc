@@ -14,8 +14,9 @@ Usage: sonde COMMAND [OPTIONS]
 
   record   Run a program, or attach to one, and profile it
   report   Print where the time went
+  analyze  Print what the scheduler did with each task and CPU
   load     Open a profile in the Firefox Profiler
-  import   Convert a perf.data to a profile
+  import   Convert a perf.data or a trace.dat to a profile
   export   Write a profile for other tools
 
 Start with:  sonde record ./my-program its-arguments
@@ -100,6 +101,10 @@ void declare_sampling_options(VerbParser& parser, RecordOptions& options) {
                [&](std::string_view text) {
                  while (!text.empty()) sampling.extra_events.emplace_back(take_until(text, ','));
                });
+  parser.flag("--faults", options.wants_faults, "Give each page fault its stack");
+  parser.flag("--sched", sampling.wants_scheduler,
+              "Add wakeup latency, and with -a idle time (root)");
+  parser.flag("--rss", sampling.wants_rss, "Exact memory, with the stacks that grew it (root)");
   parser.value("--stack-size", "BYTES", "Stack copied for each sample (at most 63K)",
                [&](const std::string& text) { sampling.stack_bytes = parse_size_bytes(text); });
   parser.value("--iteration-count", "N", "Run the program N times",
@@ -133,6 +138,8 @@ RecordOptions parse_record(const std::vector<std::string>& arguments) {
   }
   options.making.server.was_configured = has_server_option(parser);
   options.sampling.wants_arguments = options.making.ingest.arguments_in_name != 0;
+  options.sampling.is_whole_system = options.whole_system;
+  if (options.wants_faults) options.sampling.extra_events.emplace_back("page-faults");
   const bool launches = !command.arguments.empty();
   if (!options.pids.empty() && (launches || options.whole_system)) {
     parser.fail_usage(
@@ -146,12 +153,18 @@ RecordOptions parse_record(const std::vector<std::string>& arguments) {
   return options;
 }
 
+void declare_instance_option(VerbParser& parser, std::optional<std::string>& instance) {
+  parser.value("--instance", "NAME", "Which buffer of a trace to read",
+               [&](const std::string& text) { instance = text; });
+}
+
 ImportOptions parse_import(const std::vector<std::string>& arguments) {
-  VerbParser parser("import",
-                    "Usage: sonde import [OPTIONS] FILE\n\n"
-                    "Converts a recording of perf or simpleperf to a profile, and opens it.",
-                    "  sonde import perf.data\n"
-                    "  perf record -g -o - ./server | sonde import -s -\n");
+  VerbParser parser(
+      "import",
+      "Usage: sonde import [OPTIONS] FILE\n\n"
+      "Converts a recording of perf, simpleperf or trace-cmd to a profile, and opens it.",
+      "  sonde import perf.data\n"
+      "  perf record -g -o - ./server | sonde import -s -\n");
   ImportOptions options;
   IngestOptions& ingest = options.making.ingest;
   parser.section("What to import");
@@ -160,6 +173,7 @@ ImportOptions parse_import(const std::vector<std::string>& arguments) {
   parser.list("--name", "TEXT", ingest.only_names, "Only processes with this in their name");
   parser.value("--override-arch", "ARCH", "x86_64 or aarch64, whatever the file says",
                [&](const std::string& text) { options.arch_name = parse_arch_name(text); });
+  declare_instance_option(parser, options.instance);
   parser.inert("--coreclr", true, "it matters only while recording");
   declare_making_options(parser, options.making);
   declare_server_options(parser, options.making.server);
@@ -184,21 +198,30 @@ LoadOptions parse_load(const std::vector<std::string>& arguments) {
   return options;
 }
 
-void declare_reading_options(VerbParser& parser, ReadingOptions& options) {
-  Filter& filter = options.filter;
-  parser.section("What to add up");
-  parser.value("-w,--weight", "WEIGHT", "cpu (default), samples or event:NAME",
-               [&](const std::string& text) {
-                 if (!is_weight_name(text))
-                   fail("\"{}\" is no weight; try cpu, samples or event:NAME", text);
-                 options.weight = text;
-               });
-  parser.list("-t,--thread,--tid", "NAME|TID", filter.threads, "Only these threads");
+void declare_filter_options(VerbParser& parser, Filter& filter) {
+  parser.list("--thread,--tid", "NAME|TID", filter.threads, "Only these threads");
   parser.list("-p,--process,--pid", "NAME|PID", filter.processes, "Only these processes");
   parser.value("--from", "SECONDS", "Only from this time after the start",
                [&](const std::string& text) { filter.from_ns = parse_duration_ns(text, true); });
   parser.value("--to", "SECONDS", "Only until this time",
                [&](const std::string& text) { filter.to_ns = parse_duration_ns(text, true); });
+}
+
+void check_time_range(const VerbParser& parser, const Filter& filter) {
+  if (filter.to_ns && filter.from_ns.value_or(0) >= *filter.to_ns)
+    parser.fail_usage("--to must be after --from");
+}
+
+void declare_reading_options(VerbParser& parser, ReadingOptions& options) {
+  parser.section("What to add up");
+  parser.value("-w,--weight", "WEIGHT",
+               "cpu (default), wait, wall, faults, rss, samples, event:NAME",
+               [&](const std::string& text) {
+                 if (!is_weight_name(text))
+                   fail("\"{}\" is no weight; try cpu, wait, wall or event:NAME", text);
+                 options.weight = text;
+               });
+  declare_filter_options(parser, options.filter);
   parser.flag("--no-inlines", options.hides_inlined,
               "Count inlined calls as part of their callers");
   declare_symbol_options(parser, options.symbols);
@@ -208,9 +231,7 @@ void parse_reading(VerbParser& parser, const std::vector<std::string>& arguments
                    ReadingOptions& options) {
   declare_reading_options(parser, options);
   options.input_path = parser.parse_with_file(arguments);
-  const Filter& filter = options.filter;
-  if (filter.to_ns && filter.from_ns.value_or(0) >= *filter.to_ns)
-    parser.fail_usage("--to must be after --from");
+  check_time_range(parser, options.filter);
 }
 
 ReportOptions parse_report(const std::vector<std::string>& arguments) {
@@ -241,6 +262,38 @@ ReportOptions parse_report(const std::vector<std::string>& arguments) {
   return options;
 }
 
+AnalyzeOptions parse_analyze(const std::vector<std::string>& arguments) {
+  VerbParser parser(
+      "analyze",
+      "Usage: sonde analyze [OPTIONS] [FILE]\n\n"
+      "Prints run time, waits, latency, faults and memory for each task and CPU, from\n"
+      "a profile, a perf.data or a trace. The default file is trace.dat.",
+      "  sonde analyze profile.json.gz\n"
+      "  sonde analyze -i trace.dat --sort max-wakeup --top 5\n");
+  AnalyzeOptions options;
+  std::vector<std::string> files;
+  parser.section("Input");
+  parser.list("-i,--input", "FILE", files, "The same as giving FILE");
+  declare_instance_option(parser, options.instance);
+  declare_filter_options(parser, options.filter);
+  parser.section("Output");
+  parser.flag("--json", options.as_json, "Write JSON");
+  parser.flag("-t,--nanoseconds", options.shows_nanoseconds, "Print nanoseconds, not microseconds");
+  parser.value("--sort", "KEY", "run (default), a state, max-wakeup, faults, migrations, tid",
+               [&](const std::string& text) {
+                 parse_choice(text, {"run", "wakeup", "preempted", "blocked", "sleeping", "other",
+                                     "max-wakeup", "faults", "migrations", "tid"});
+                 options.sort_key = text;
+               });
+  parser.value("--top", "N", "Tasks to show (default 15; 0 or --json: all)",
+               [&](const std::string& text) { options.most_rows = parse_count(text, 0); });
+  for (const std::string& operand : parser.parse(arguments, false)) files.push_back(operand);
+  if (files.size() > 1) parser.fail_usage(fmt::format("\"{}\" is one file too many", files[1]));
+  if (!files.empty()) options.input_path = files[0];
+  check_time_range(parser, options.filter);
+  return options;
+}
+
 ExportOptions parse_export(const std::vector<std::string>& arguments) {
   VerbParser parser("export",
                     "Usage: sonde export [OPTIONS] FILE\n\n"
@@ -268,15 +321,16 @@ Request parse_command_line(std::vector<std::string> arguments) {
     if (verb == "import") return parse_import(arguments);
     if (verb == "load") return parse_load(arguments);
     if (verb == "report") return parse_report(arguments);
+    if (verb == "analyze") return parse_analyze(arguments);
     if (verb == "export") return parse_export(arguments);
   } catch (const HelpWanted& help) {
     return TextRequest{help.text};
   }
   if (verb == "-h" || verb == "--help") return TextRequest{std::string(kOverview)};
   if (verb == "-V" || verb == "--version") return TextRequest{"sonde " SONDE_VERSION "\n"};
-  throw UsageError(
-      fmt::format("unknown command \"{}\"{}; see `sonde --help`", verb,
-                  suggestion_for(verb, {"record", "import", "load", "report", "export"})));
+  throw UsageError(fmt::format(
+      "unknown command \"{}\"{}; see `sonde --help`", verb,
+      suggestion_for(verb, {"record", "import", "load", "report", "analyze", "export"})));
 }
 
 }  // namespace sonde

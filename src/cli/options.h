@@ -56,6 +56,7 @@ struct RecordOptions {
   std::vector<int32_t> pids;
   bool whole_system = false;
   SamplingRequest sampling;
+  bool wants_faults = false;
   std::optional<int64_t> duration_ns;
   size_t iteration_count = 1;
   bool ignore_exit_code = false;
@@ -65,6 +66,7 @@ struct RecordOptions {
 struct ImportOptions {
   std::string input_path;
   std::string arch_name;
+  std::optional<std::string> instance;  // of a trace
   MakingOptions making;
 };
 
@@ -95,6 +97,16 @@ struct ReportOptions {
   std::optional<double> least_percent;
 };
 
+struct AnalyzeOptions {
+  std::string input_path = "trace.dat";
+  std::optional<std::string> instance;
+  Filter filter;
+  std::string sort_key = "run";
+  std::optional<size_t> most_rows;
+  bool shows_nanoseconds = false;
+  bool as_json = false;
+};
+
 struct ExportOptions {
   ReadingOptions reading;
   std::string output_path = "-";
@@ -107,7 +119,7 @@ struct TextRequest {
 };
 
 using Request = std::variant<TextRequest, RecordOptions, ImportOptions, LoadOptions, ReportOptions,
-                             ExportOptions>;
+                             AnalyzeOptions, ExportOptions>;
 
 // Throws UsageError.
 Request parse_command_line(std::vector<std::string> arguments);
@@ -117,6 +129,7 @@ int run(const RecordOptions& options);
 int run(const ImportOptions& options);
 int run(const LoadOptions& options);
 int run(const ReportOptions& options);
+int run(const AnalyzeOptions& options);
 int run(const ExportOptions& options);
 
 }  // namespace sonde

@@ -2,10 +2,12 @@
 
 #include <algorithm>
 
+#include "analysis/wait_kinds.h"
 #include "base/text.h"
 #include "cli/terminal.h"
 #include "format/firefox_reader.h"
 #include "ingest/ingestor.h"
+#include "source/ftrace/trace_source.h"
 #include "source/perf/data_source.h"
 #include "symbols/symbolicate.h"
 
@@ -23,16 +25,20 @@ auto naming_file_on_failure(const std::string& name, Read read) {
 
 }  // namespace
 
-ProfileInput::ProfileInput(const std::string& path)
-    : path_(path), file_(path), is_recording_(looks_like_perf_data(file_)) {
+ProfileInput::ProfileInput(const std::string& path) : path_(path), file_(path), kind_(identify()) {}
+
+ProfileInput::Kind ProfileInput::identify() {
+  if (looks_like_perf_data(file_)) return Kind::kPerfData;
+  if (looks_like_trace_dat(file_)) return Kind::kTraceDat;
+  if (trim(file_.peek(256)).starts_with('{')) return Kind::kJson;
+  if (looks_like_trace_text(file_)) return Kind::kTraceText;
   const std::string_view start = file_.peek(256);
-  if (is_recording_ || trim(start).starts_with('{')) return;
   if (start.empty()) fail("{} is not a profile: it is empty", file_.name());
   if (start.starts_with("\x7f"
                         "ELF")) {
     fail("{0} is not a profile but a program; to profile it, run `sonde record {0}`", file_.name());
   }
-  fail("{} is not a profile: sonde reads its own profiles, samply's JSON and perf.data",
+  fail("{} is not a profile: sonde reads its own profiles, samply's JSON, perf.data and traces",
        file_.name());
 }
 
@@ -42,7 +48,7 @@ std::string ProfileInput::sidecar_path() const {
 }
 
 bool ProfileInput::suits_viewer() const {
-  return !is_recording_ && !open_regular_file(sidecar_path());
+  return !is_recording() && !open_regular_file(sidecar_path());
 }
 
 void ProfileInput::refuse_to_replace(const std::string& output_path) const {
@@ -52,9 +58,17 @@ void ProfileInput::refuse_to_replace(const std::string& output_path) const {
 }
 
 Profile ProfileInput::read(const FileFinder& finder, const ImportOptions& options) {
-  Profile profile = is_recording_ ? import_recording(finder, options) : read_json(finder);
+  if (options.instance && (kind_ == Kind::kJson || kind_ == Kind::kPerfData))
+    print_note("--instance does nothing: only traces have instances.");
+  Profile profile = is_recording() ? import_recording(finder, options) : read_json(finder);
   clear_progress();
   return profile;
+}
+
+Profile ProfileInput::read_schedule(const std::optional<std::string>& instance) {
+  ImportOptions options{.instance = instance};
+  options.making.ingest.schedule_only = true;
+  return read(FileFinder({}), options);
 }
 
 ProfileInput::ViewerInput ProfileInput::read_for_viewer() {
@@ -72,11 +86,26 @@ Profile ProfileInput::import_recording(const FileFinder& finder, const ImportOpt
   const auto on_progress = [](uint64_t done, uint64_t total) {
     show_progress("Importing", done, total);
   };
-  read_perf_data(file_, {options.arch_name, on_progress}, ingestor, profile.diagnostics);
+  if (kind_ == Kind::kPerfData) {
+    read_perf_data(file_, {options.arch_name, on_progress}, ingestor, profile.diagnostics);
+  } else {
+    show_progress("Importing");
+    (kind_ == Kind::kTraceDat ? read_trace_dat : read_trace_text)(file_, options.instance, ingestor,
+                                                                  profile.diagnostics);
+    if (!profile.coverage.switches) {
+      print_notes(profile.diagnostics);
+      fail(
+          "{} has no scheduler events; record sched_switch and sched_waking, as `trace-cmd record "
+          "-e sched` does",
+          file_.name());
+    }
+  }
   CodeFiles files = ingestor.finish();
   if (profile.recording.name.empty()) profile.recording.name = base_name(file_.name());
+  if (ingest.schedule_only) return profile;
   show_progress("Reading symbols");
   symbolicate(profile, std::move(files), finder, options.making.jit_markers);
+  classify_waits(profile);
   return profile;
 }
 

@@ -14,15 +14,17 @@ class ProfileInput {
   // Throws if it is none of them.
   explicit ProfileInput(const std::string& path);
 
-  bool is_recording() const { return is_recording_; }
+  bool is_recording() const { return kind_ != Kind::kJson; }
   // Whether the viewer can take the file's own bytes. Else it needs what `read` makes of them.
   bool suits_viewer() const;
 
   // Throws if writing `output_path` would destroy this file.
   void refuse_to_replace(const std::string& output_path) const;
 
-  // Only one of these two may be called. The options matter only for a recording.
+  // Only one of these three may be called. The options matter only for a recording.
   Profile read(const FileFinder& finder, const ImportOptions& options = {});
+  // Of a recording, all but the samples and stacks, which take most of the time to read.
+  Profile read_schedule(const std::optional<std::string>& instance);
   struct ViewerInput {
     std::string json;
     Table<ModuleId, Module> modules;
@@ -30,13 +32,16 @@ class ProfileInput {
   ViewerInput read_for_viewer();
 
  private:
+  enum class Kind : uint8_t { kJson, kPerfData, kTraceDat, kTraceText };
+
+  Kind identify();
   Profile import_recording(const FileFinder& finder, const ImportOptions& options);
   Profile read_json(const FileFinder& finder);
   std::string sidecar_path() const;
 
   std::string path_;
   InputFile file_;
-  bool is_recording_;
+  Kind kind_;
 };
 
 }  // namespace sonde

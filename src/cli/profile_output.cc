@@ -42,8 +42,14 @@ void save_and_summarize(Profile& profile, const MakingOptions& options) {
     throw;
   }
   if (options.output_path != "-") {
-    page.line(fmt::format("Saved {}. Next: sonde report {} --tree", options.output_path,
-                          quoted_for_shell(options.output_path)));
+    const std::string path = quoted_for_shell(options.output_path);
+    page.line(fmt::format(
+        "Saved {}. Next: {}", options.output_path,
+        profile.events.empty()
+            ? "sonde analyze " + path
+            : fmt::format("sonde report {} --tree{}", path,
+                          is_mostly_waiting(profile) && profile.coverage.switches ? " --weight wait"
+                                                                                  : "")));
   }
   print_to_stderr(page.text());
 }

@@ -1,5 +1,6 @@
 #include <algorithm>
 
+#include "analysis/wait_kinds.h"
 #include "base/clock.h"
 #include "base/output_file.h"
 #include "base/text.h"
@@ -51,9 +52,11 @@ class Recorder {
   int record_and_save() {
     record();
     CodeFiles files = ingestor_.finish(end_ns_);
+    add_final_peak();
     if (child_ && !options_.whole_system) note_survivors();
     show_progress("Reading symbols");
     symbolicate(profile_, std::move(files), finder_, options_.making.jit_markers);
+    classify_waits(profile_);
     save_and_summarize(profile_, options_.making);
     return child_ ? status_of_program() : 0;
   }
@@ -65,7 +68,10 @@ class Recorder {
   void record() {
     raise_open_file_limit();  // for rings, events, and the files that we hold for each process
     const std::vector<int32_t> pids = find_processes(options_.pids);
-    LiveSource source(options_.sampling, ingestor_, profile_.diagnostics);
+    SamplingRequest request = options_.sampling;
+    for (const int32_t pid : pids.empty() ? pids : list_process_trees(pids))
+      request.thread_count += list_threads(pid).size();
+    LiveSource source(request, ingestor_, profile_.diagnostics);
     if (options_.whole_system || !pids.empty()) {
       source.prepare_to_attach(pids);
       ingestor_.start_at(monotonic_now_ns());
@@ -126,6 +132,8 @@ class Recorder {
     if (const std::optional<Outcome>& earlier = profile_.recording.outcome) {
       outcome.user_ns += earlier->user_ns;
       outcome.system_ns += earlier->system_ns;
+      outcome.peak_resident_bytes =
+          std::max(outcome.peak_resident_bytes, earlier->peak_resident_bytes);
     }
     profile_.recording.outcome = outcome;
   }
@@ -136,6 +144,16 @@ class Recorder {
       profile_.diagnostics.note("The time was up, so the program was sent SIGTERM.");
     if (const auto outcome = wait_for_end(*child_, signals_, kWaitBeforeSavingNs))
       add_outcome(*outcome);
+  }
+
+  // /proc cannot show what a program takes in its last moments. The kernel's own account does, but
+  // only for the largest process, whichever that was.
+  void add_final_peak() {
+    std::optional<Outcome>& outcome = profile_.recording.outcome;
+    if (outcome && options_.sampling.wants_rss) outcome->peak_resident_bytes = 0;  // ours is exact
+    if (!outcome || outcome->peak_resident_bytes == 0 || profile_.processes.size() != 1) return;
+    std::optional<int64_t>& peak = profile_.processes[ProcessId(0)].peak_resident_bytes;
+    peak = std::max(peak.value_or(0), outcome->peak_resident_bytes);
   }
 
   void note_survivors() {

@@ -9,6 +9,7 @@
 #include "base/address.h"
 #include "base/arch.h"
 #include "base/bytes.h"
+#include "event/schedule_events.h"
 #include "event/source_info.h"
 
 namespace sonde {
@@ -25,6 +26,17 @@ struct SampleEvent {
   const Registers* user_registers = nullptr;
   Bytes user_stack;  // upwards from the stack pointer
   bool user_chain_is_cut = false;
+  bool has_callers = true;  // else it has at most the sampled instruction
+  bool is_kept = true;      // else it only brings the stack for another event
+  Bytes raw;                // a tracepoint's record
+};
+
+// A look at a thread that is asleep.
+struct BlockedEvent {
+  WaitKind kind = WaitKind::kOther;
+  SampleEvent stack{.is_kept = false};
+  int64_t read_duration_ns = 0;
+  bool is_confirmed = false;  // by a second look, so it is right even if the thread ran meanwhile
 };
 
 struct MappingEvent {
@@ -44,6 +56,7 @@ struct ForkEvent {
   int32_t parent_pid = 0;
   int32_t parent_tid = 0;
   bool already_running = false;  // describes a task that is older than the recording
+  bool is_thread = false;        // matters only where the pids are unknown
 };
 
 struct NameEvent {
@@ -57,10 +70,11 @@ struct ExitEvent {};
 struct SwitchEvent {
   bool out = false;
   bool preempted = false;
+  int32_t other_tid = -1;  // who comes or went, if the recording sees all CPUs
 };
 
 struct LossEvent {
-  uint64_t records = 0;
+  uint64_t records = 0;   // 0 if the number is unknown
   bool by_kernel = true;  // else we dropped samples ourselves
 };
 
@@ -75,7 +89,8 @@ struct Event {
   int32_t tid = kUnknownTask;
   int32_t cpu = kUnknownCpu;
   std::variant<SampleEvent, MappingEvent, ForkEvent, NameEvent, ExitEvent, SwitchEvent, LossEvent,
-               ThrottleEvent>
+               ThrottleEvent, ActivityEvent, HandoverEvent, WakeEvent, BlockedEvent, HolderEvent,
+               FaultEvent, RssEvent, MemoryEvent>
       body;
 };
 

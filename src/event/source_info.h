@@ -29,12 +29,18 @@ enum class RecordedWhere : uint8_t { kLive, kThisMachine, kElsewhere, kUnknown }
 // What a source knows before its first event.
 struct SourceInfo {
   RecordedWhere where = RecordedWhere::kUnknown;
-  std::string name;       // of the recording; may be empty
-  std::string arch_name;  // as `uname -m` spells it
+  std::string sampler = "perf";  // empty for a trace
+  std::string name;              // of the recording; may be empty
+  std::string arch_name;         // as `uname -m` spells it
   std::string system;
   std::vector<SampledEvent> events;
-  bool has_switches = false;
+  bool has_switches = false;  // as SwitchEvents
+  bool has_handovers = false;
   bool has_cpus = false;
+  bool sees_all_cpus = false;  // whatever runs on them, and not only some tasks
+  bool has_wakeups = false;    // these three may also turn out true when such an event comes
+  bool counts_faults = false;
+  bool counts_major_faults = false;
   bool kernel_sampled = false;
   int64_t unix_minus_clock_ns = 0;  // 0 if unknown
   // Both by path.

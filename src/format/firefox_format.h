@@ -23,6 +23,8 @@ inline constexpr std::array kCategoryStyles = std::to_array<CategoryStyle>({
     {"Interpreter", "magenta"},
     {"Wasm", "blue"},
     {"Python", "lightblue"},
+    {"Waiting", "red"},
+    {"Idle", "transparent"},
 });
 
 // In the order of their enums.
@@ -31,5 +33,6 @@ inline constexpr std::array<std::string_view, 3> kCpuTimeNames = {"none", "perio
 
 inline constexpr std::string_view kTextMarkerType = "Text";
 inline constexpr std::string_view kEventMarkerType = "SampledEvent";
+inline constexpr std::string_view kStateMarkerType = "ThreadState";
 
 }  // namespace sonde

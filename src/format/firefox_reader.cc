@@ -116,6 +116,11 @@ class FirefoxReader {
     profile_.threads.add(std::move(thread));
   }
 
+  bool is_wait(StackId stack) const {
+    const Category category = stack ? profile_.frame_of(stack).category : Category::kOther;
+    return category == Category::kWaiting || category == Category::kIdle;
+  }
+
   void read_samples(JsonValue table, const FirefoxTables& tables, Thread& thread) const {
     const std::vector<int64_t> stacks = table["stack"].integers();
     const bool has_deltas = bool(table["timeDeltas"]);
@@ -127,6 +132,7 @@ class FirefoxReader {
     uint64_t time_ns = 0;
     for (size_t i = 0; i < stacks.size(); ++i) {
       time_ns = (has_deltas ? time_ns : 0) + ns_from_ms(times[i]);
+      if (is_wait(tables.stack(stacks[i]))) continue;
       const uint64_t weight = weights[i] < 0 ? 1 : weights[i];
       // samply writes a stretch of sleep as one heavy sample that used no CPU.
       const bool is_asleep = weight != 1 && cpu_deltas[i] == 0;
@@ -153,7 +159,9 @@ class FirefoxReader {
     std::vector<Sample> samples;
     for (size_t i = 0; i < data.size(); ++i) {
       const Lifetime span = read_lifetime(starts[i], ends[i]);
-      if (data[i]["type"].text_or("") == kEventMarkerType) {
+      const std::string type = data[i]["type"].text_or("");
+      if (type == kStateMarkerType) continue;
+      if (type == kEventMarkerType) {
         const int64_t stack = data[i]["cause"]["stack"].optional_integer().value_or(-1);
         samples.push_back({.time_ns = span.start_ns, .stack = tables.stack(stack)});
         continue;

@@ -8,6 +8,7 @@
 #include "base/json_writer.h"
 #include "base/text.h"
 #include "format/firefox_format.h"
+#include "format/firefox_timeline.h"
 #include "format/sonde_key.h"
 
 namespace sonde {
@@ -15,6 +16,9 @@ namespace {
 
 constexpr int kGeckoFormatVersion = 33;
 constexpr int kLibraryResource = 1;
+// In the order of RunState.
+constexpr std::array kStateMarkerNames = {"Running", "Woken",      "Preempted", "Sleeping",
+                                          "Blocked", "Other wait", "Unknown"};
 enum MarkerPhase : int { kInstant, kInterval };
 
 // The viewer has one kind of sample. Those of other events become markers with a stack.
@@ -46,7 +50,10 @@ class UniqueIds {
 class FirefoxWriter {
  public:
   FirefoxWriter(const Profile& profile, Writer& out)
-      : profile_(profile), json_(out), timeline_events_(choose_timeline_events(profile)) {}
+      : profile_(profile),
+        json_(out),
+        timeline_events_(choose_timeline_events(profile)),
+        shortest_state_ns_(shortest_marked_state_ns(profile)) {}
 
   void write() {
     json_.object([&] {
@@ -61,6 +68,7 @@ class FirefoxWriter {
       for (const Process& process : profile_.processes) pids_.add(unique_pids.make(process.pid));
       json_.key("threads").objects(profile_.threads,
                                    [&](const Thread& thread) { write_thread(thread); });
+      write_memory_counters(profile_, pids_, json_);
       write_sonde_key(profile_, timeline_events_, json_);
     });
     json_.finish();
@@ -85,23 +93,30 @@ class FirefoxWriter {
     return id ? int64_t{id.index()} : -1;
   }
 
-  // The names of modules, and then those of events, follow the profile's own strings.
+  // The names of modules, of events and of states follow the profile's own strings.
   size_t module_name_index(ModuleId id) const { return profile_.strings.size() + id.index(); }
   size_t event_name_index(EventId id) const {
     return profile_.strings.size() + profile_.modules.size() + id.index();
   }
 
+  size_t state_name_index(RunState state) const {
+    return event_name_index(EventId(profile_.events.size())) + static_cast<size_t>(state);
+  }
+
+  int64_t interval_ns() const {
+    const auto clock = std::ranges::find_if(profile_.events, &SampledEvent::measures_cpu);
+    return clock != profile_.events.end() && clock->interval_ns > 0 ? clock->interval_ns : kNsPerMs;
+  }
+
   void write_meta() {
     const Recording& recording = profile_.recording;
-    const auto clock = std::ranges::find_if(profile_.events, &SampledEvent::measures_cpu);
-    const int64_t interval_ns = clock == profile_.events.end() ? 0 : clock->interval_ns;
     json_.field("version", kGeckoFormatVersion);
     json_.field("preprocessedProfileVersion", kFirefoxFormatVersion);
     json_.field("product", recording.name);
     json_.field("oscpu", recording.system);
     json_.field("abi", recording.arch_name);
     json_.field("arguments", join(recording.command, " "));
-    json_.field("interval", JsonMilliseconds{interval_ns > 0 ? interval_ns : kNsPerMs});
+    json_.field("interval", JsonMilliseconds{interval_ns()});
     json_.field("startTime", recording.start_unix_ms);
     json_.field("profilingStartTime", 0);
     json_.field("profilingEndTime", JsonMilliseconds{recording.duration_ns});
@@ -120,6 +135,7 @@ class FirefoxWriter {
     json_.key("markerSchema").array([&] {
       write_marker_schema(kTextMarkerType, "text", "Details", "unique-string");
       write_marker_schema(kEventMarkerType, "period", "Occurrences", "integer");
+      write_marker_schema(kStateMarkerType, "details", "Details", "string");
     });
   }
 
@@ -129,7 +145,7 @@ class FirefoxWriter {
       json_.field("name", type);
       json_.field("tableLabel", fmt::format("{{marker.data.{}}}", key));
       json_.field("chartLabel", fmt::format("{{marker.data.{}}}", key));
-      json_.key("display").literal(type == kTextMarkerType
+      json_.key("display").literal(type != kEventMarkerType
                                        ? R"(["marker-chart","marker-table","timeline-overview"])"
                                        : R"(["marker-chart","marker-table"])");
       json_.key("fields").literal(
@@ -150,6 +166,7 @@ class FirefoxWriter {
       for (const std::string& text : profile_.strings) json_.value(text);
       for (const Module& module : profile_.modules) json_.value(module.name);
       for (const SampledEvent& event : profile_.events) json_.value(event.name);
+      for (const char* name : kStateMarkerNames) json_.value(name);
     });
   }
 
@@ -234,30 +251,41 @@ class FirefoxWriter {
     json_.field("unregisterTime", optional_time(thread.lifetime.end_ns));
     json_.key("pausedRanges").literal("[]");
 
-    std::vector<const Sample*> in_timeline;
+    std::vector<TimelineSample> in_timeline;
     std::vector<MarkerRow> markers;
     for (const Marker& marker : thread.markers) markers.push_back({marker});
     for (const Sample& sample : thread.samples) {
       if (timeline_events_[sample.event.index()]) {
-        in_timeline.push_back(&sample);
+        in_timeline.push_back({sample.time_ns, sample.stack, sample.cpu_delta_us});
       } else {
         markers.push_back(
             {{StringId(event_name_index(sample.event)), {}, sample.time_ns}, &sample});
       }
     }
+    // Waits are times, and would not add up with the counts of some other event.
+    if (profile_.events.empty() ||
+        std::ranges::any_of(profile_.events, &SampledEvent::measures_cpu))
+      add_wait_samples(thread, interval_ns(), in_timeline);
+    thread.for_each_span([&](const StateSpan& span, int64_t end_ns) {
+      if (span.state == RunState::kEnded ||
+          end_ns - span.start_ns < shortest_state_ns_.value_or(INT64_MAX))
+        return;
+      markers.push_back(
+          {{StringId(state_name_index(span.state)), {}, span.start_ns, end_ns}, nullptr, &span});
+    });
     write_samples(in_timeline);
     write_markers(markers);
   }
 
-  void write_samples(const std::vector<const Sample*>& samples) {
+  void write_samples(const std::vector<TimelineSample>& samples) {
     table("samples", samples, [&](auto column) {
       int64_t previous_ns = 0;
-      column("stack", [](const Sample* sample) { return sample->stack; });
-      column("timeDeltas", [&](const Sample* sample) {
-        return JsonMilliseconds{sample->time_ns - std::exchange(previous_ns, sample->time_ns)};
+      column("stack", [](const TimelineSample& sample) { return sample.stack; });
+      column("timeDeltas", [&](const TimelineSample& sample) {
+        return JsonMilliseconds{sample.time_ns - std::exchange(previous_ns, sample.time_ns)};
       });
-      column("threadCPUDelta", [](const Sample* sample) { return sample->cpu_delta_us; });
-      json_.field("weight", nullptr);
+      column("threadCPUDelta", [](const TimelineSample& sample) { return sample.cpu_delta_us; });
+      column("weight", [](const TimelineSample& sample) { return sample.weight; });
       json_.field("weightType", "samples");
     });
   }
@@ -265,6 +293,7 @@ class FirefoxWriter {
   struct MarkerRow {
     Marker marker;
     const Sample* sample = nullptr;
+    const StateSpan* span = nullptr;
   };
 
   void write_markers(const std::vector<MarkerRow>& rows) {
@@ -281,6 +310,13 @@ class FirefoxWriter {
   }
 
   void write_marker_data(const MarkerRow& row) {
+    if (const StateSpan* span = row.span) {
+      json_.field("type", kStateMarkerType);
+      json_.field("details", span->waker      ? "woken by " + profile_.threads[span->waker].name
+                             : span->cpu >= 0 ? fmt::format("CPU {}", span->cpu)
+                                              : "");
+      return;
+    }
     json_.field("type", row.sample ? kEventMarkerType : kTextMarkerType);
     if (!row.sample) {
       json_.field("text", row.marker.text ? row.marker.text : row.marker.name);
@@ -294,6 +330,7 @@ class FirefoxWriter {
   const Profile& profile_;
   JsonWriter json_;
   std::vector<bool> timeline_events_;
+  std::optional<int64_t> shortest_state_ns_;
   Table<ProcessId, std::string> pids_;
   UniqueIds unique_tids_;
 };

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <algorithm>
+#include <array>
 #include <cmath>
 #include <vector>
 
@@ -36,6 +38,20 @@ inline size_t checked_index(int64_t index, size_t size, std::string_view what) {
 template <class RowId>
 RowId optional_row(int64_t index, const std::vector<RowId>& rows, std::string_view what) {
   return index == -1 ? RowId() : rows[checked_index(index, rows.size(), what)];
+}
+
+template <class Enum, size_t kCount>
+Enum enum_named(JsonValue name, const std::array<std::string_view, kCount>& names) {
+  const auto found = std::ranges::find(names, name.text());
+  if (found == names.end()) fail("it has the unknown value \"{}\"", name.text());
+  return static_cast<Enum>(found - names.begin());
+}
+
+inline std::vector<JsonValue> items_for_each_row(JsonValue key, std::string_view name,
+                                                 size_t length) {
+  std::vector<JsonValue> items = key[name].items();
+  if (items.size() != length) fail("\"{}\" has {} entries, not {}", name, items.size(), length);
+  return items;
 }
 
 inline int64_t ns_from_ms(double milliseconds) {

@@ -82,6 +82,16 @@ void add_symbol_caveats(const Profile& profile, const Selection& selection, Text
   }
 }
 
+void add_wait_caveat(const Selection& selection, TextPage& page) {
+  const int64_t total = selection.total.weight;
+  if ((selection.estimated_wait_ns + selection.stackless_wait_ns) * 200 <= total) return;
+  page.line(
+      fmt::format("The times of waits are exact. For {} of the total the stack is that of a "
+                  "similar wait, and {} has none.",
+                  format_percent(selection.estimated_wait_ns, total),
+                  format_percent(selection.stackless_wait_ns, total)));
+}
+
 void add_kernel_caveat(const Recording& recording, TextPage& page) {
   if (recording.kernel_sampled != false) return;
   if (!recording.outcome || recording.outcome->system_ns == 0) {
@@ -97,6 +107,8 @@ void add_kernel_caveat(const Recording& recording, TextPage& page) {
 }  // namespace
 
 std::string weight_title(const Profile& profile, const Weight& weight) {
+  if (weight.kind == Weight::Kind::kRss) return "RSS growth";
+  if (weight.has_waits()) return weight.has_cpu() ? "CPU and waiting" : "waiting";
   return weight.is_time() ? "CPU" : weight.event ? profile.events[weight.event].name : weight.name;
 }
 
@@ -118,6 +130,10 @@ void add_headline(const Profile& profile, const Selection& selection, TextPage& 
     parts.push_back(format_counted(static_cast<int64_t>(processes.size()), "process", "processes"));
   }
   parts.push_back(format_counted(thread_count, "thread"));
+  int64_t peak_bytes = recording.outcome ? recording.outcome->peak_resident_bytes : 0;
+  for (const Process& process : profile.processes)
+    peak_bytes = std::max(peak_bytes, process.peak_resident_bytes.value_or(0));
+  if (peak_bytes != 0) parts.push_back("peak RSS " + format_bytes(peak_bytes));
 
   const std::string facts = join(parts, "  ");
   std::string name = recording.command.empty() ? recording.name : join(recording.command, " ");
@@ -127,17 +143,22 @@ void add_headline(const Profile& profile, const Selection& selection, TextPage& 
   page.line(name.empty() ? facts : fmt::format("{}  {}", name, facts), Tone::kStrong);
 }
 
-void add_caveats(const Profile& profile, const Selection& selection, TextPage& page) {
-  page.line();
-  page.line(describe_samples(profile, selection) + describe_completeness(profile, selection) + ".");
+void add_damage(const Diagnostics& diagnostics, TextPage& page) {
   for (const DamageKind& kind : kDamageKinds) {
-    if (const auto count = static_cast<int64_t>(profile.diagnostics[kind.damage])) {
+    if (const auto count = static_cast<int64_t>(diagnostics[kind.damage])) {
       page.line(fmt::format("{} {}", format_count(count), kind.explanation), Tone::kWarning);
     }
   }
+  for (const std::string& note : diagnostics.notes()) page.line(note, Tone::kWarning);
+}
+
+void add_caveats(const Profile& profile, const Selection& selection, TextPage& page) {
+  page.line();
+  page.line(describe_samples(profile, selection) + describe_completeness(profile, selection) + ".");
+  add_wait_caveat(selection, page);
   add_kernel_caveat(profile.recording, page);
   add_symbol_caveats(profile, selection, page);
-  for (const std::string& note : profile.diagnostics.notes()) page.line(note, Tone::kWarning);
+  add_damage(profile.diagnostics, page);
 }
 
 }  // namespace sonde

@@ -13,6 +13,9 @@ void add_headline(const Profile& profile, const Selection& selection, TextPage& 
 // How far the figures can be trusted: what was cut, lost, unnamed or not recorded.
 void add_caveats(const Profile& profile, const Selection& selection, TextPage& page);
 
+// The counts of what was lost or skipped, and the notes.
+void add_damage(const Diagnostics& diagnostics, TextPage& page);
+
 // Such as "CPU" or "page-faults".
 std::string weight_title(const Profile& profile, const Weight& weight);
 

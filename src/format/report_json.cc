@@ -76,8 +76,13 @@ class ReportJsonWriter {
       json_.field("problem", only_if(!module.problem.empty(), module.problem));
     });
     json_.field("weight", selection_.weight.name);
-    json_.field("unit", selection_.weight.is_time() ? "us" : "count");
+    json_.field("unit", selection_.weight.is_time()                    ? "us"
+                        : selection_.weight.kind == Weight::Kind::kRss ? "bytes"
+                                                                       : "count");
     write_weight("total", selection_.total.weight);
+    if (!selection_.weight.has_waits()) return;
+    write_weight("estimated_wait", selection_.estimated_wait_ns);
+    write_weight("stackless_wait", selection_.stackless_wait_ns);
   }
 
   void write_threads() {

@@ -5,6 +5,7 @@
 #include "base/error.h"
 #include "format/firefox_format.h"
 #include "format/json_columns.h"
+#include "format/schedule_key.h"
 
 namespace sonde {
 namespace {
@@ -15,6 +16,7 @@ void write_recording(const Recording& recording, JsonWriter& json) {
   json.field("startClockNs", recording.start_clock_ns);
   json.field("kernelSampled", recording.kernel_sampled);
   json.field("lossIsKnown", recording.loss_is_known);
+  json.field("imported", recording.is_imported);
   json.field("truncationIsKnown", recording.truncation_is_known);
   if (const std::optional<Outcome>& outcome = recording.outcome) {
     json.key("outcome").object([&] {
@@ -22,6 +24,7 @@ void write_recording(const Recording& recording, JsonWriter& json) {
       json.field("signal", outcome->signal);
       json.field("userNs", outcome->user_ns);
       json.field("systemNs", outcome->system_ns);
+      json.field("peakResidentBytes", outcome->peak_resident_bytes);
     });
   }
 }
@@ -33,11 +36,12 @@ void read_recording(JsonValue key, Recording& recording) {
   recording.start_clock_ns = key["startClockNs"].integer();
   if (const JsonValue sampled = key["kernelSampled"]) recording.kernel_sampled = sampled.is_true();
   recording.loss_is_known = key["lossIsKnown"].is_true();
+  recording.is_imported = key["imported"].is_true();
   recording.truncation_is_known = key["truncationIsKnown"].is_true();
   if (const JsonValue outcome = key["outcome"]) {
     recording.outcome = {static_cast<int>(outcome["exitCode"].integer()),
                          static_cast<int>(outcome["signal"].integer()), outcome["userNs"].integer(),
-                         outcome["systemNs"].integer()};
+                         outcome["systemNs"].integer(), outcome["peakResidentBytes"].integer()};
   }
 }
 
@@ -80,19 +84,6 @@ void merge_samples(JsonValue extras, const std::vector<bool>& timeline_events,
     sample.period = periods[i];
     sample.cpu_ns = cpu_ns[i];
   }
-}
-
-template <class Enum, size_t kCount>
-Enum enum_named(JsonValue name, const std::array<std::string_view, kCount>& names) {
-  const auto found = std::ranges::find(names, name.text());
-  if (found == names.end()) fail("it has the unknown value \"{}\"", name.text());
-  return static_cast<Enum>(found - names.begin());
-}
-
-std::vector<JsonValue> items_for_each_row(JsonValue key, std::string_view name, size_t length) {
-  std::vector<JsonValue> items = key[name].items();
-  if (items.size() != length) fail("\"{}\" has {} entries, not {}", name, items.size(), length);
-  return items;
 }
 
 void write_code_extras(const Profile& profile, JsonWriter& json) {
@@ -159,6 +150,7 @@ void write_sonde_key(const Profile& profile, const std::vector<bool>& timeline_e
       json.field("inTimeline", bool(timeline_events[id.index()]));
     });
     write_code_extras(profile, json);
+    json.key("schedule").object([&] { write_schedule_key(profile, json); });
     json.key("threads").objects(profile.threads, [&](const Thread& thread) {
       json.field("process", thread.process);
       if (thread.is_cpu_track) json.field("cpu", thread.tid);
@@ -206,6 +198,7 @@ void read_sonde_key(JsonValue key, const Table<ThreadId, std::vector<Sample>>& m
     }
     merge_samples(extras, timeline_events, marker_samples[id], thread);
   }
+  read_schedule_key(key["schedule"], profile);
 }
 
 }  // namespace sonde

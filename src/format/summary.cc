@@ -11,7 +11,9 @@
 #include "base/clock.h"
 #include "base/text.h"
 #include "format/recording_text.h"
+#include "format/schedule_report.h"
 #include "format/units.h"
+#include "format/wait_summary.h"
 
 namespace sonde {
 namespace {
@@ -19,7 +21,7 @@ namespace {
 using Tone = TextPage::Tone;
 
 constexpr size_t kMostHotSpots = 8;
-constexpr size_t kMostHotSpotsOfOtherEvents = 3;
+constexpr size_t kMostLesserHotSpots = 3;
 constexpr size_t kMostThreadGroups = 4;
 constexpr int64_t kFewestSamplesToTrust = 20;
 
@@ -122,16 +124,8 @@ void add_thread_groups(const Profile& profile, const Selection& selection, TextP
   page.table({{"", true, Tone::kStrong}, {"", true}, {}, {"", false, Tone::kFaint}}, rows);
 }
 
-void add_verdict(const Profile& profile, const Selection& selection, TextPage& page) {
-  const Recording& recording = profile.recording;
-  // Unsampled kernel time is computing too, so only the kernel's own accounts can tell.
-  const std::optional<Outcome>& outcome = recording.outcome;
-  const int64_t cpu_ns =
-      std::max(selection.total.weight, outcome ? outcome->user_ns + outcome->system_ns : 0);
-  const bool knows_all_cpu =
-      selection.weight.is_time() && (outcome || recording.kernel_sampled == true);
-  if (knows_all_cpu && recording.duration_ns > 100 * kNsPerMs &&
-      cpu_ns * 2 < recording.duration_ns) {
+void add_verdict(bool is_waiting, const Selection& selection, TextPage& page) {
+  if (is_waiting) {
     page.line("Mostly waiting, not computing.");
   } else if (selection.total.samples < kFewestSamplesToTrust) {
     page.line(
@@ -142,14 +136,47 @@ void add_verdict(const Profile& profile, const Selection& selection, TextPage& p
 
 }  // namespace
 
+bool is_mostly_waiting(const Profile& profile) {
+  const Selection selection = select_samples(profile, find_weight(profile, ""));
+  const Recording& recording = profile.recording;
+  // Unsampled kernel time is computing too, so the samples alone cannot tell.
+  int64_t run_ns = 0;
+  for (const Thread& thread : profile.threads) {
+    thread.for_each_span([&](const StateSpan& span, int64_t end_ns) {
+      if (span.state == RunState::kRunning) run_ns += end_ns - span.start_ns;
+    });
+  }
+  const std::optional<Outcome>& outcome = recording.outcome;
+  const int64_t cpu_ns = std::max(
+      {selection.total.weight, run_ns, outcome ? outcome->user_ns + outcome->system_ns : 0});
+  const bool knows_all_cpu =
+      selection.weight.is_time() &&
+      (outcome || recording.kernel_sampled == true || profile.coverage.switches);
+  return knows_all_cpu && recording.duration_ns > 100 * kNsPerMs &&
+         cpu_ns * 2 < recording.duration_ns;
+}
+
 void add_summary(const Profile& profile, TextPage& page) {
+  constexpr size_t kMostTasks = 8;
+  if (profile.coverage.switches && profile.events.empty())
+    return add_schedule_overview({profile, analyze_schedule(profile), kMostTasks}, page);
   const Selection selection = select_samples(profile, find_weight(profile, ""));
   add_headline(profile, selection, page);
-  add_verdict(profile, selection, page);
-  if (selection.total.weight != 0) add_hot_spots(profile, selection, kMostHotSpots, page);
-  if (selection.total.samples >= kFewestSamplesToTrust) {
+  const bool is_waiting = is_mostly_waiting(profile);
+  add_verdict(is_waiting, selection, page);
+  // Whichever is the answer comes first, and gets the room.
+
+  if (is_waiting) add_wait_summary(profile, page);
+  if (selection.total.weight != 0)
+    add_hot_spots(profile, selection, is_waiting ? kMostLesserHotSpots : kMostHotSpots, page);
+  if (!is_waiting && selection.total.samples >= kFewestSamplesToTrust) {
     add_hottest_path(profile, selection, page);
     add_thread_groups(profile, selection, page);
+  }
+  if (!is_waiting) add_wait_summary(profile, page);
+  if (profile.coverage.memory_growth) {
+    add_hot_spots(profile, select_samples(profile, {Weight::Kind::kRss}), kMostLesserHotSpots,
+                  page);
   }
   size_t other_count = 0;
   for (const EventId id : profile.events.ids()) {
@@ -157,8 +184,8 @@ void add_summary(const Profile& profile, TextPage& page) {
         selection.counts_by_event[id] == 0 || ++other_count > 2) {
       continue;
     }
-    add_hot_spots(profile, select_samples(profile, {Weight::Kind::kEvent, id}),
-                  kMostHotSpotsOfOtherEvents, page);
+    add_hot_spots(profile, select_samples(profile, {Weight::Kind::kEvent, id}), kMostLesserHotSpots,
+                  page);
   }
   add_caveats(profile, selection, page);
 }

@@ -5,6 +5,9 @@
 
 namespace sonde {
 
+// Whether, on average, less than half a CPU was in use.
+bool is_mostly_waiting(const Profile& profile);
+
 // One screenful that says where the time went.
 void add_summary(const Profile& profile, TextPage& page);
 

@@ -33,6 +33,7 @@ void TextPage::heading(std::string_view text) {
 void TextPage::table(const std::vector<Column>& columns, std::vector<Row> rows) {
   std::vector<size_t> widths(columns.size());
   for (Row& row : rows) {
+    if (row.size() == 1) continue;
     row.resize(columns.size());
     for (size_t i = 0; i < columns.size(); ++i) {
       row[i] = printable(row[i]);
@@ -57,7 +58,7 @@ void TextPage::table(const std::vector<Column>& columns, std::vector<Row> rows) 
   Row titles;
   for (const Column& column : columns) titles.push_back(column.title);
   if (!rows.empty() && !join(titles, "").empty()) add_row(titles, true);
-  for (const Row& row : rows) add_row(row, false);
+  for (const Row& row : rows) row.size() == 1 ? line("    " + row[0]) : add_row(row, false);
 }
 
 }  // namespace sonde

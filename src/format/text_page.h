@@ -28,7 +28,9 @@ class TextPage {
   void line(std::string_view text = {}, Tone tone = Tone::kPlain);
   // With a blank line before it, unless it is the first.
   void heading(std::string_view text);
-  // Indented. The titles are shown if there are any, and a column with no content is left out.
+  // Indented. The titles are shown if there are any, and a column with no content is left out. A
+  // row
+  // of one cell is a remark on the rows above, and spans the columns.
   void table(const std::vector<Column>& columns, std::vector<Row> rows);
 
   const std::string& text() const { return text_; }

@@ -27,12 +27,20 @@ std::string format_count(int64_t count) {
   return digits;
 }
 
+std::string format_bytes(int64_t bytes) {
+  const double mb = static_cast<double>(bytes) / 1e6;
+  if (mb >= 9995) return fmt::format("{:.1f} GB", mb / 1000);
+  return mb < 0.95 ? fmt::format("{:.0f} kB", mb * 1000)
+                   : fmt::format("{:.{}f} MB", mb, mb < 9.95 ? 1 : 0);
+}
+
 std::string format_counted(int64_t count, std::string_view singular, std::string_view plural) {
   if (count != 1 && !plural.empty()) return fmt::format("{} {}", format_count(count), plural);
   return fmt::format("{} {}{}", format_count(count), singular, count == 1 ? "" : "s");
 }
 
 std::string format_weight(const Weight& weight, int64_t value) {
+  if (weight.kind == Weight::Kind::kRss) return format_bytes(value);
   return weight.is_time() ? format_duration(value) : format_count(value);
 }
 

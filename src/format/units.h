@@ -12,6 +12,7 @@ int64_t in_output_unit(const Weight& weight, int64_t value);
 // For people.
 std::string format_duration(int64_t duration_ns);
 std::string format_count(int64_t count);
+std::string format_bytes(int64_t bytes);
 // Such as "1 thread" or "2 threads".
 std::string format_counted(int64_t count, std::string_view singular, std::string_view plural = {});
 std::string format_weight(const Weight& weight, int64_t value);

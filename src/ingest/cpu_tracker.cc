@@ -37,14 +37,16 @@ class ThreadLabeller {
 CpuTracker::CpuTracker(Profile& profile, const SourceInfo& source, const IngestOptions& options)
     : profile_(profile),
       has_switches_(source.has_switches),
-      wants_tracks_(options.per_cpu_threads && source.has_cpus),
-      wants_markers_(options.switch_markers) {
+      wants_tracks_((options.per_cpu_threads || source.sampler.empty()) && source.has_cpus &&
+                    !options.schedule_only),
+      wants_markers_(options.switch_markers),
+      is_trace_(source.sampler.empty()) {
   if (options.per_cpu_threads && !source.has_cpus) {
     profile.diagnostics.note(
         "Per-CPU tracks are not available: the samples do not name their CPU. Record with "
         "`perf record --sample-cpu`.");
   }
-  if (options.switch_markers && !source.has_switches) {
+  if (options.switch_markers && !source.has_switches && !source.has_handovers) {
     profile.diagnostics.note(
         "Context-switch markers are not available: no switches were recorded. Record with "
         "`perf record --switch-events`.");
@@ -57,18 +59,22 @@ void CpuTracker::on_switch(const Event& event, bool is_out, ThreadState& thread)
     if (!account.running_since_ns) account.running_since_ns = event.time_ns;
   } else if (const auto since_ns = std::exchange(account.running_since_ns, std::nullopt)) {
     account.unsampled_ns += event.time_ns - std::max(*since_ns, account.counted_until_ns);
-    if (wants_markers_ && has_switches_) mark_run(event, thread, *since_ns);
   }
 }
 
-void CpuTracker::mark_run(const Event& event, const ThreadState& state, int64_t start_ns) {
-  Thread& thread = profile_.threads[state.id];
+void CpuTracker::mark_runs() {
   const StringId name = profile_.strings.intern("Running on CPU");
-  const std::string cpu = event.cpu == kUnknownCpu ? "" : fmt::format("CPU {}", event.cpu);
-  thread.markers.push_back({name, profile_.strings.intern(cpu), start_ns, event.time_ns});
-  if (wants_tracks_ && event.cpu != kUnknownCpu) {
-    tracks_[event.cpu].markers.push_back(
-        {name, profile_.strings.intern(thread.name), start_ns, event.time_ns});
+  for (Thread& thread : profile_.threads) {
+    const StringId thread_name = profile_.strings.intern(thread.name);
+    thread.for_each_span([&](const StateSpan& span, int64_t end_ns) {
+      if (span.state != RunState::kRunning) return;
+      const bool has_cpu = span.cpu != kUnknownCpu;
+      if (wants_tracks_ && has_cpu)
+        tracks_[span.cpu].markers.push_back({name, thread_name, span.start_ns, end_ns});
+      if (!wants_markers_) return;
+      const std::string cpu = has_cpu ? fmt::format("CPU {}", span.cpu) : "";
+      thread.markers.push_back({name, profile_.strings.intern(cpu), span.start_ns, end_ns});
+    });
   }
 }
 
@@ -101,6 +107,7 @@ void CpuTracker::on_sample(const Event& event, ThreadState& thread, Sample& samp
 }
 
 void CpuTracker::finish(StackIndex& index) {
+  if (wants_markers_ || (wants_tracks_ && is_trace_)) mark_runs();
   if (!wants_tracks_) return;
   ThreadLabeller labeller(profile_, index);
   const ProcessId process = profile_.processes.add({.name = "CPU"});

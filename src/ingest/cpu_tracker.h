@@ -17,7 +17,7 @@ class CpuTracker {
   void on_switch(const Event& event, bool is_out, ThreadState& thread);
   // Fills in the sample's CPU times.
   void on_sample(const Event& event, ThreadState& thread, Sample& sample);
-  // Adds the tracks for each CPU, if they were asked for.
+  // Adds the tracks for each CPU, and markers of when threads ran, if they were asked for.
   void finish(StackIndex& index);
 
  private:
@@ -26,12 +26,13 @@ class CpuTracker {
     std::vector<Marker> markers;
   };
 
-  void mark_run(const Event& event, const ThreadState& thread, int64_t start_ns);
+  void mark_runs();
 
   Profile& profile_;
   const bool has_switches_;
   const bool wants_tracks_;
   const bool wants_markers_;
+  const bool is_trace_;  // its CPU tracks have no samples, only markers
   std::map<int32_t, CpuTrack> tracks_;
 };
 

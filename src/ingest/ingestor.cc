@@ -8,9 +8,12 @@
 #include "base/text.h"
 #include "ingest/aux_file_tracker.h"
 #include "ingest/cpu_tracker.h"
+#include "ingest/memory_tracker.h"
+#include "ingest/schedule_tracker.h"
 #include "ingest/stack_tracker.h"
 #include "ingest/task_tracker.h"
 #include "ingest/track_shaping.h"
+#include "ingest/wait_stacks.h"
 
 namespace sonde {
 
@@ -21,13 +24,17 @@ struct Ingestor::Trackers {
                 owner.options_.opens_files_lazily),
         stacks(owner.profile_, modules, arch_from_name(owner.source_.arch_name)),
         cpus(owner.profile_, owner.source_, owner.options_),
-        aux_files(owner.profile_, owner.source_, owner.options_) {}
+        aux_files(owner.profile_, owner.source_, owner.options_),
+        schedule(owner.profile_, tasks, owner.source_),
+        memory(owner.profile_) {}
 
   TaskTracker tasks;
   ModuleTracker modules;
   StackTracker stacks;
   CpuTracker cpus;
   AuxFileTracker aux_files;
+  ScheduleTracker schedule;
+  MemoryTracker memory;
 };
 
 Ingestor::Ingestor(Profile& profile, IngestOptions options, const FileFinder& finder)
@@ -39,11 +46,18 @@ void Ingestor::begin(const SourceInfo& info) {
   source_ = info;
   Recording& recording = profile_.recording;
   recording.name = info.name;
-  recording.sampler = "perf";
+  recording.sampler = info.sampler;
+  recording.is_imported = info.where != RecordedWhere::kLive;
   recording.arch_name = info.arch_name;
   recording.system = info.system;
   recording.kernel_sampled = info.kernel_sampled;
-  for (const SampledEvent& event : info.events) profile_.events.add(event);
+  profile_.coverage.faults = info.counts_faults;
+  profile_.coverage.major_faults = info.counts_major_faults;
+  for (const SampledEvent& event : info.events) {
+    profile_.events.add(event);
+    is_switch_event_.push_back(event.name.starts_with("sched:sched_switch") ||
+                               (info.has_switches && event.name.starts_with("context-switches")));
+  }
   trackers_ = std::make_unique<Trackers>(*this);
 }
 
@@ -68,12 +82,24 @@ void Ingestor::on_event(const Event& event) {
 
 void Ingestor::handle(const Event& event, const SampleEvent& sampled) {
   ThreadState& state = trackers_->tasks.thread_of(event);
-  Sample sample{.time_ns = event.time_ns,
-                .period = sampled.period,
-                .stack = trackers_->stacks.stack_of(sampled, state),
-                .event = EventId(sampled.event_index)};
-  trackers_->cpus.on_sample(event, state, sample);
+  const StackId stack =
+      options_.schedule_only ? StackId() : trackers_->stacks.stack_of(sampled, state);
+  tracepoint_stack_ = sampled.has_callers ? stack : StackId();
+  if (!sampled.is_kept) return;
+  if (event.tid > 0) {
+    trackers_->schedule.on_sample(event, state,
+                                  profile_.events[EventId(sampled.event_index)].interval_ns);
+    if (is_switch_event_[sampled.event_index])
+      trackers_->schedule.on_stack_at_switch(event, state, tracepoint_stack_);
+  }
   ++state.process->sample_count;
+  if (!options_.schedule_only) keep_sample(event, sampled, state, stack);
+}
+
+void Ingestor::keep_sample(const Event& event, const SampleEvent& sampled, ThreadState& state,
+                           StackId stack) {
+  Sample sample{event.time_ns, sampled.period, stack, EventId(sampled.event_index)};
+  trackers_->cpus.on_sample(event, state, sample);
   last_sampled_thread_ = state.id;
 
   Thread& thread = profile_.threads[state.id];
@@ -85,6 +111,7 @@ void Ingestor::handle(const Event& event, const SampleEvent& sampled) {
 }
 
 void Ingestor::handle(const Event& event, const MappingEvent& mapping) {
+  if (options_.schedule_only) return;
   if (mapping.in_kernel) return trackers_->modules.map_kernel_code(mapping);
   if (AuxFileTracker::is_aux_file(mapping.path)) {
     return trackers_->aux_files.on_aux_file(event, mapping, trackers_->tasks.thread_of(event));
@@ -101,29 +128,98 @@ void Ingestor::handle(const Event& event, const MappingEvent& mapping) {
 }
 
 void Ingestor::handle(const Event& event, const ForkEvent& fork) {
-  trackers_->tasks.on_fork(event, fork);
-  trackers_->aux_files.on_fork(event, trackers_->tasks.process_of(event));
+  TaskTracker& tasks = trackers_->tasks;
+  tasks.on_fork(event, fork);
+  ThreadState& child = tasks.thread_of(event);
+  trackers_->aux_files.on_fork(event, *child.process);
+  if (fork.already_running) return;
+  trackers_->schedule.on_new_thread(event, child);
+  const ThreadState* parent = tasks.find_thread(fork.parent_tid);
+  if (parent && parent->process != child.process)
+    trackers_->memory.on_fork(event, *parent, *child.process);
 }
 
 void Ingestor::handle(const Event& event, const NameEvent& name) {
+  if (name.by_exec) trackers_->memory.on_space_given_up(trackers_->tasks.process_of(event));
   trackers_->tasks.on_name(event, name);
-  if (name.by_exec) trackers_->cpus.on_switch(event, false, trackers_->tasks.thread_of(event));
+  if (!name.by_exec) return;
+  ThreadState& thread = trackers_->tasks.thread_of(event);
+  trackers_->cpus.on_switch(event, false, thread);
+  trackers_->schedule.on_sample(event, thread, 0);
+  trackers_->memory.on_exec(*thread.process);
 }
 
 void Ingestor::handle(const Event& event, const ExitEvent& /*exit*/) {
-  trackers_->cpus.on_switch(event, true, trackers_->tasks.thread_of(event));
+  ThreadState& thread = trackers_->tasks.thread_of(event);
+  trackers_->cpus.on_switch(event, true, thread);
+  trackers_->schedule.on_exit(event, thread);
   trackers_->tasks.on_exit(event);
+  if (thread.process->live_threads == 0) trackers_->memory.on_space_given_up(*thread.process);
 }
 
 void Ingestor::handle(const Event& event, const SwitchEvent& change) {
   // All CPUs' idle tasks share the id 0.
   if (event.tid > 0)
     trackers_->cpus.on_switch(event, change.out, trackers_->tasks.thread_of(event));
+  trackers_->schedule.on_switch(event, change);
+}
+
+void Ingestor::handle(const Event& event, const ActivityEvent& activity) {
+  tracepoint_stack_ = {};
+  trackers_->schedule.on_activity(event);
+  if (event.tid > 0 && !activity.name.empty())
+    trackers_->tasks.suggest_name(trackers_->tasks.thread_of(event), activity.name);
+}
+
+void Ingestor::handle(const Event& event, const HandoverEvent& handover) {
+  trackers_->schedule.on_handover(event, handover);
+  if (handover.state == RunState::kEnded && event.tid > 0 && !source_.has_switches)
+    handle(event, ExitEvent{});
+}
+
+void Ingestor::handle(const Event& event, const WakeEvent& wake) {
+  trackers_->schedule.on_wake(event, wake);
+}
+
+void Ingestor::handle(const Event& event, const BlockedEvent& blocked) {
+  ThreadState* thread = trackers_->tasks.find_thread(event.tid);
+  if (!thread || !trackers_->schedule.is_asleep_now(*thread)) return;
+  trackers_->schedule.on_blocked(event, blocked, *thread,
+                                 trackers_->stacks.stack_of(blocked.stack, *thread));
+}
+
+// The word was read from the program's memory, and is believed only if it names a sibling.
+void Ingestor::handle(const Event& event, const HolderEvent& lock) {
+  const ThreadState* waiter = trackers_->tasks.find_thread(event.tid);
+  const ThreadState* holder = trackers_->tasks.find_thread(lock.holder_tid);
+  if (waiter && holder && holder != waiter && holder->process == waiter->process) {
+    profile_.threads[waiter->id].holders.push_back({event.time_ns, holder->id});
+  }
+}
+
+void Ingestor::handle(const Event& event, const FaultEvent& faults) {
+  profile_.coverage.faults = true;
+  if (event.tid <= 0) return;
+  FaultCounts& counts = profile_.threads[trackers_->tasks.thread_of(event).id].faults;
+  counts.all += faults.count;
+  counts.major += faults.major_count;
+}
+
+void Ingestor::handle(const Event& event, const RssEvent& rss) {
+  ThreadState* thread = event.tid > 0 ? &trackers_->tasks.thread_of(event) : nullptr;
+  ProcessState* owner = trackers_->memory.on_rss(event, rss, thread, tracepoint_stack_);
+  if (thread && owner) thread->shares_memory_with = owner;
+}
+
+void Ingestor::handle(const Event& event, const MemoryEvent& reading) {
+  trackers_->memory.on_reading(event, reading, trackers_->tasks.process_of(event));
 }
 
 void Ingestor::handle(const Event& event, const LossEvent& loss) {
   profile_.diagnostics.count(loss.by_kernel ? Damage::kLostRecords : Damage::kDroppedSamples,
                              loss.records);
+  if (loss.records == 0) profile_.diagnostics.count(Damage::kUncountedGaps);
+  trackers_->schedule.on_loss(event, loss);
   mark_damage(event, "Lost events", fmt::format("{} lost", loss.records));
 }
 
@@ -145,7 +241,10 @@ CodeFiles Ingestor::finish(std::optional<int64_t> end_clock_ns) {
     recording.duration_ns =
         std::max(recording.duration_ns, *end_clock_ns - recording.start_clock_ns);
   }
+  trackers_->schedule.finish();
+  trackers_->tasks.join_guessed_processes();
   trackers_->stacks.finish();
+  if (!options_.schedule_only) estimate_wait_stacks(profile_);
   trackers_->modules.finish();
   trackers_->aux_files.add_markers();
   for (const ProcessState& process : trackers_->tasks.processes()) {
@@ -169,7 +268,12 @@ void Ingestor::remove_bystanders() {
   remove_threads(profile_, [&](const Thread& thread) {
     if (thread.is_cpu_track || !thread.markers.empty()) return false;
     const ProcessState& process = trackers_->tasks.processes()[thread.process.index()];
-    return process.is_older_than_recording && process.sample_count == 0;
+    const auto is_awake = [](const StateSpan& span) {
+      return span.state == RunState::kRunning || is_runnable(span.state);
+    };
+    const bool has_schedule =
+        source_.sees_all_cpus ? std::ranges::any_of(thread.spans, is_awake) : !thread.spans.empty();
+    return process.is_older_than_recording && process.sample_count == 0 && !has_schedule;
   });
 }
 

@@ -2,6 +2,7 @@
 
 #include <memory>
 #include <optional>
+#include <vector>
 
 #include "binary/file_finder.h"
 #include "event/event.h"
@@ -10,6 +11,8 @@
 #include "model/profile.h"
 
 namespace sonde {
+
+struct ThreadState;
 
 // Builds a profile of addresses from any source's events. It only hands each event to the
 // trackers that it concerns.
@@ -38,6 +41,16 @@ class Ingestor final : public EventSink {
   void handle(const Event& event, const SwitchEvent& change);
   void handle(const Event& event, const LossEvent& loss);
   void handle(const Event& event, const ThrottleEvent& throttle);
+  void handle(const Event& event, const ActivityEvent& activity);
+  void handle(const Event& event, const HandoverEvent& handover);
+  void handle(const Event& event, const WakeEvent& wake);
+  void handle(const Event& event, const BlockedEvent& blocked);
+  void handle(const Event& event, const HolderEvent& lock);
+  void handle(const Event& event, const FaultEvent& faults);
+  void handle(const Event& event, const RssEvent& rss);
+  void handle(const Event& event, const MemoryEvent& reading);
+  void keep_sample(const Event& event, const SampleEvent& sampled, ThreadState& state,
+                   StackId stack);
   void mark_damage(const Event& event, std::string_view name, const std::string& text);
   void remove_bystanders();
 
@@ -49,6 +62,8 @@ class Ingestor final : public EventSink {
   std::unique_ptr<Trackers> trackers_;
   bool has_started_ = false;
   ThreadId last_sampled_thread_;
+  std::vector<bool> is_switch_event_;
+  StackId tracepoint_stack_;  // of the sample that came with the tracepoint at hand
 };
 
 }  // namespace sonde

@@ -15,6 +15,7 @@ struct IngestOptions {
   bool per_cpu_threads = false;
   bool switch_markers = false;
   bool unlink_aux_files = false;
+  bool schedule_only = false;  // no samples and no stacks
   // Files that were mapped before the recording are opened only if a sample needs them.
   bool opens_files_lazily = false;
   // Where else to look for jitdumps, perf maps and marker files.

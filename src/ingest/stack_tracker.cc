@@ -42,7 +42,8 @@ StackId StackTracker::unwound_stack(const SampleEvent& sample, ThreadState& thre
   }
   const StackId stack = intern_user_frames(frames, walk.end == WalkEnd::kRoot, thread);
   if (walk.end == WalkEnd::kRoot) joiner_.learn(thread.id, frames, stack, profile_);
-  if (walk.end == WalkEnd::kOtherStack) joiner_.join_later(thread.id, frames.back(), profile_);
+  if (walk.end == WalkEnd::kOtherStack && sample.is_kept)
+    joiner_.join_later(thread.id, frames.back(), profile_);
   return stack;
 }
 
@@ -52,7 +53,7 @@ StackId StackTracker::chained_stack(const SampleEvent& sample, ThreadState& thre
     const RuntimeAddress address = instruction_in_chain(sample.user_chain, i);
     frames_[i] = {address, thread.process->code.find(address)};
   }
-  has_unchecked_stacks_ |= count != 0 && !sample.user_chain_is_cut;
+  has_unchecked_stacks_ |= !sample.has_callers || (count != 0 && !sample.user_chain_is_cut);
   return intern_user_frames(std::span(frames_).first(count), !sample.user_chain_is_cut, thread);
 }
 

@@ -41,12 +41,27 @@ struct CpuAccount {
   int64_t unsampled_ns = 0;  // run time that no sample has reported yet
 };
 
+// What is known of a thread's next switch, or of its present wait.
+struct ScheduleAccount {
+  std::optional<RunState> next_state;
+  StackId next_stack;
+  bool is_being_woken = false;  // although it is still on a CPU
+  ThreadId waker;
+  bool woke_while_leaving = false;
+  int64_t stack_is_good_from_ns = 0;  // if the wait ends sooner, its stack was torn
+};
+
 struct ThreadState {
   ThreadId id;
   ProcessState* process = nullptr;
   bool has_ended = false;
+  // A trace names threads alone, and each then has a process of its own until more is known.
+  bool process_is_guessed = false;
+  ProcessState* shares_memory_with = nullptr;
+  bool is_named = false;
   StackMemo memo;
   CpuAccount cpu;
+  ScheduleAccount schedule;
 };
 
 }  // namespace sonde

@@ -42,6 +42,7 @@ ThreadState& TaskTracker::add_thread(ProcessState& process, int32_t tid, std::st
 }
 
 ProcessState& TaskTracker::process_of(const Event& event) {
+  if (event.pid == kUnknownTask && event.tid > 0) return *thread_of(event).process;
   if (const auto found = process_by_pid_.find(event.pid); found != process_by_pid_.end()) {
     return *found->second;
   }
@@ -50,17 +51,75 @@ ProcessState& TaskTracker::process_of(const Event& event) {
   return process;
 }
 
+ThreadState* TaskTracker::find_thread(int32_t tid) const {
+  const auto found = thread_by_tid_.find(tid);
+  return found == thread_by_tid_.end() ? nullptr : found->second;
+}
+
 ThreadState& TaskTracker::thread_of(const Event& event) {
-  const auto found = thread_by_tid_.find(event.tid);
-  if (found != thread_by_tid_.end() &&
-      profile_.processes[found->second->process->id].pid == event.pid) {
-    return *found->second;
+  const bool has_pid = event.pid != kUnknownTask || event.tid <= 0;
+  if (ThreadState* known = find_thread(event.tid)) {
+    if (!has_pid || profile_.processes[known->process->id].pid == event.pid) return *known;
+    if (known->process_is_guessed) {
+      move_to_process(*known, process_of(event));
+      return *known;
+    }
   }
-  ProcessState& process = process_of(event);
-  return add_thread(process, event.tid, profile_.processes[process.id].name, event.time_ns);
+  ProcessState& process = has_pid
+                              ? process_of(event)
+                              : add_process(event.tid, name_until_known(event.tid), event.time_ns);
+  process.is_older_than_recording |= !has_pid;
+  ThreadState& thread =
+      add_thread(process, event.tid, profile_.processes[process.id].name, event.time_ns);
+  thread.process_is_guessed = !has_pid;
+  return thread;
+}
+
+ThreadState& TaskTracker::reuse_tid(int32_t tid, int64_t time_ns) {
+  if (auto old = thread_by_tid_.extract(tid)) end_thread(*old.mapped(), time_ns);
+  return thread_of({.time_ns = time_ns, .tid = tid});
+}
+
+void TaskTracker::suggest_name(ThreadState& thread, std::string_view name) {
+  if (thread.is_named || name.empty()) return;
+  Thread& named = profile_.threads[thread.id];
+  named.name = repair_utf8(name);
+  if (named.is_main) profile_.processes[named.process].name = named.name;
+  thread.is_named = true;
+}
+
+void TaskTracker::move_to_process(ThreadState& thread, ProcessState& process) {
+  if (!thread.has_ended) {
+    --thread.process->live_threads;
+    ++process.live_threads;
+  }
+  thread.process = &process;
+  thread.process_is_guessed = false;
+  Thread& moved = profile_.threads[thread.id];
+  moved.process = process.id;
+  moved.is_main = moved.tid == profile_.processes[process.id].pid;
+}
+
+void TaskTracker::join_guessed_processes() {
+  for (ThreadState& thread : threads_) {
+    if (thread.process_is_guessed && thread.shares_memory_with)
+      move_to_process(thread, *thread.shares_memory_with);
+  }
+}
+
+// A trace may report a new task twice, and only task_newtask says whether it is a thread.
+void TaskTracker::on_fork_without_pids(const Event& event, const ForkEvent& fork) {
+  const ThreadState* known = find_thread(event.tid);
+  if (event.tid <= 0 || (known && !known->has_ended && profile_.threads[known->id].spans.empty()))
+    return;
+  const ThreadState& parent = thread_of({.time_ns = event.time_ns, .tid = fork.parent_tid});
+  ThreadState& child = reuse_tid(event.tid, event.time_ns);
+  child.process->is_older_than_recording = false;
+  if (fork.is_thread) move_to_process(child, *parent.process);
 }
 
 void TaskTracker::on_fork(const Event& event, const ForkEvent& fork) {
+  if (event.pid == kUnknownTask) return on_fork_without_pids(event, fork);
   const auto known = thread_by_tid_.find(event.tid);
   const bool is_known = known != thread_by_tid_.end() && !known->second->has_ended;
   // A task that starts during an attach is both found in /proc and reported by the kernel.
@@ -80,12 +139,13 @@ void TaskTracker::on_fork(const Event& event, const ForkEvent& fork) {
     process->code = parent.process->code;
     process->forked_from = parent.process;
   }
-  add_thread(*process, event.tid, name, event.time_ns);
+  add_thread(*process, event.tid, name, event.time_ns).is_named = parent.is_named;
 }
 
 void TaskTracker::on_name(const Event& event, const NameEvent& name) {
   if (name.by_exec) on_exec(event);
-  const ThreadState& state = thread_of(event);
+  ThreadState& state = thread_of(event);
+  state.is_named = true;
   Thread& thread = profile_.threads[state.id];
   thread.name = repair_utf8(name.name);
   if (!thread.is_main) return;
@@ -102,6 +162,7 @@ void TaskTracker::on_exec(const Event& event) {
   ProcessState& old = process_of(event);
   ThreadState& main_thread = thread_of(event);
   old.is_older_than_recording = false;
+  main_thread.shares_memory_with = nullptr;
   if (old.sample_count < kFewestSamplesForOwnTrack && old.live_threads == 1 &&
       !main_thread.has_ended && old.generated_frames.empty()) {
     old.code.clear();
@@ -113,13 +174,11 @@ void TaskTracker::on_exec(const Event& event) {
   for (auto thread = threads_.rbegin(); old.live_threads > 0; ++thread) {
     if (thread->process == &old) end_thread(*thread, event.time_ns);
   }
-  add_thread(add_process(event.pid, "", event.time_ns), event.tid, "", event.time_ns);
+  add_thread(add_process(event.tid, "", event.time_ns), event.tid, "", event.time_ns);
 }
 
 void TaskTracker::on_exit(const Event& event) {
-  if (const auto found = thread_by_tid_.find(event.tid); found != thread_by_tid_.end()) {
-    end_thread(*found->second, event.time_ns);
-  }
+  if (ThreadState* thread = find_thread(event.tid)) end_thread(*thread, event.time_ns);
 }
 
 void TaskTracker::end_thread(ThreadState& thread, int64_t time_ns) {

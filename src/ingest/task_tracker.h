@@ -19,18 +19,29 @@ class TaskTracker {
   // still samples it on its way out.
   ThreadState& thread_of(const Event& event);
   ProcessState& process_of(const Event& event);
+  // Null if it is not known.
+  ThreadState* find_thread(int32_t tid) const;
+  // For a thread that is seen again after its end.
+  ThreadState& reuse_tid(int32_t tid, int64_t time_ns);
+  // Counts only for a thread that has had no name of its own yet.
+  void suggest_name(ThreadState& thread, std::string_view name);
 
   void on_fork(const Event& event, const ForkEvent& fork);
   void on_name(const Event& event, const NameEvent& name);
   void on_exit(const Event& event);
+  // Puts each thread whose process was guessed into the process whose memory it uses.
+  void join_guessed_processes();
 
   const std::deque<ProcessState>& processes() const { return processes_; }
+  std::deque<ThreadState>& threads() { return threads_; }
 
  private:
   ProcessState& add_process(int32_t pid, std::string name, int64_t start_ns);
   ThreadState& add_thread(ProcessState& process, int32_t tid, std::string name, int64_t start_ns);
   void end_thread(ThreadState& thread, int64_t time_ns);
   void on_exec(const Event& event);
+  void move_to_process(ThreadState& thread, ProcessState& process);
+  void on_fork_without_pids(const Event& event, const ForkEvent& fork);
 
   Profile& profile_;
   size_t arguments_in_name_;

@@ -11,20 +11,54 @@
 namespace sonde {
 namespace {
 
+void renumber_threads(Profile& profile, const Table<ThreadId, ThreadId>& new_ids) {
+  for (Thread& thread : profile.threads) {
+    for (StateSpan& span : thread.spans) {
+      if (span.waker) span.waker = new_ids[span.waker];
+    }
+    for (HolderSighting& sighting : thread.holders) sighting.holder = new_ids[sighting.holder];
+    std::erase_if(thread.holders, [](const HolderSighting& sighting) { return !sighting.holder; });
+  }
+}
+
+// A task's last events can come a little after its end, and so after the start of the next.
+template <class Row>
+void append_in_order(std::vector<Row>& rows, const std::vector<Row>& later, int64_t Row::*time_ns) {
+  for (Row row : later) {
+    if (!rows.empty()) row.*time_ns = std::max(row.*time_ns, rows.back().*time_ns);
+    rows.push_back(row);
+  }
+}
+
+void append_to_track(const Process& process, Process& track) {
+  append_in_order(track.memory, process.memory, &MemoryPoint::time_ns);
+  track.peak_resident_bytes = std::max(track.peak_resident_bytes, process.peak_resident_bytes);
+}
+
+void append_to_track(const Thread& thread, Thread& track) {
+  append_in_order(track.samples, thread.samples, &Sample::time_ns);
+  append_in_order(track.spans, thread.spans, &StateSpan::start_ns);
+  append_in_order(track.holders, thread.holders, &HolderSighting::time_ns);
+  append_in_order(track.growth, thread.growth, &MemoryGrowth::time_ns);
+  track.markers.insert(track.markers.end(), thread.markers.begin(), thread.markers.end());
+  track.faults.all += thread.faults.all;
+  track.faults.major += thread.faults.major;
+}
+
 // Moves `task` to the first of `candidates` that has ended by its start, or else to a new track.
-// Returns the track, and whether it was there already.
 template <class TrackId, class Task>
-std::pair<TrackId, bool> take_track(Table<TrackId, Task>& tracks, std::vector<TrackId>& candidates,
-                                    const Task& task) {
+TrackId take_track(Table<TrackId, Task>& tracks, std::vector<TrackId>& candidates,
+                   const Task& task) {
   for (const TrackId id : candidates) {
     std::optional<int64_t>& end_ns = tracks[id].lifetime.end_ns;
     if (end_ns && *end_ns <= task.lifetime.start_ns) {
       end_ns = task.lifetime.end_ns;
-      return {id, true};
+      append_to_track(task, tracks[id]);
+      return id;
     }
   }
   candidates.push_back(tracks.add(task));
-  return {candidates.back(), false};
+  return candidates.back();
 }
 
 // Each process takes over the oldest track of an ended process of its name, and each thread that of
@@ -35,13 +69,13 @@ TrackPids reuse_tracks(Profile& profile) {
   Table<ProcessId, ProcessId> track_of_process;
   std::map<std::string, std::vector<ProcessId>> process_tracks;
   for (const Process& process : std::exchange(profile.processes, {})) {
-    const ProcessId track =
-        take_track(profile.processes, process_tracks[process.name], process).first;
+    const ProcessId track = take_track(profile.processes, process_tracks[process.name], process);
     track_of_process.add(track);
     track_pids[{process.pid, process.name}] = profile.processes[track].pid;
   }
 
   std::map<std::tuple<ProcessId, bool, std::string>, std::vector<ThreadId>> thread_tracks;
+  Table<ThreadId, ThreadId> track_of_thread;
   const StringId marker_name = profile.strings.intern("Lifetime");
   for (Thread& thread : std::exchange(profile.threads, {})) {
     thread.process = track_of_process[thread.process];
@@ -50,13 +84,10 @@ TrackPids reuse_tracks(Profile& profile) {
       thread.markers.push_back({marker_name, profile.strings.intern(text), thread.lifetime.start_ns,
                                 thread.lifetime.end_ns.value_or(profile.recording.duration_ns)});
     }
-    const auto [id, is_reused] = take_track(
-        profile.threads, thread_tracks[{thread.process, thread.is_main, thread.name}], thread);
-    if (!is_reused) continue;
-    Thread& track = profile.threads[id];
-    track.samples.insert(track.samples.end(), thread.samples.begin(), thread.samples.end());
-    track.markers.insert(track.markers.end(), thread.markers.begin(), thread.markers.end());
+    track_of_thread.add(take_track(
+        profile.threads, thread_tracks[{thread.process, thread.is_main, thread.name}], thread));
   }
+  renumber_threads(profile, track_of_thread);
   return track_pids;
 }
 
@@ -76,11 +107,12 @@ void fold_recursive_prefix(Profile& profile) {
 
 void remove_threads(Profile& profile, const std::function<bool(const Thread&)>& is_unwanted) {
   Table<ThreadId, Thread> threads;
+  Table<ThreadId, ThreadId> new_thread_ids;
   std::vector<bool> is_used(profile.processes.size());
   for (Thread& thread : profile.threads) {
-    if (is_unwanted(thread)) continue;
-    is_used[thread.process.index()] = true;
-    threads.add(std::move(thread));
+    const bool stays = !is_unwanted(thread);
+    if (stays) is_used[thread.process.index()] = true;
+    new_thread_ids.add(stays ? threads.add(std::move(thread)) : ThreadId());
   }
   Table<ProcessId, Process> processes;
   Table<ProcessId, ProcessId> new_ids;
@@ -90,6 +122,7 @@ void remove_threads(Profile& profile, const std::function<bool(const Thread&)>& 
   for (Thread& thread : threads) thread.process = new_ids[thread.process];
   profile.threads = std::move(threads);
   profile.processes = std::move(processes);
+  renumber_threads(profile, new_thread_ids);
 }
 
 TrackPids shape_tracks(Profile& profile, const IngestOptions& options) {

@@ -57,7 +57,17 @@ struct Symbol {
   bool operator==(const Symbol&) const = default;
 };
 
-enum class Category : uint8_t { kOther, kUser, kKernel, kJit, kInterpreter, kWasm, kPython };
+enum class Category : uint8_t {
+  kOther,
+  kUser,
+  kKernel,
+  kJit,
+  kInterpreter,
+  kWasm,
+  kPython,
+  kWaiting,
+  kIdle
+};
 
 // An instruction, seen from one function. An instruction inside inlined calls has one frame for
 // each. For a caller, the address lies inside the call instruction.

@@ -28,6 +28,7 @@ struct Recording {
   // False unless we unwound the stacks: a frame-pointer chain does not say why it ends.
   bool truncation_is_known = true;
   std::optional<Outcome> outcome;
+  bool is_imported = false;
 
   bool operator==(const Recording&) const = default;
 };
@@ -36,6 +37,7 @@ struct Recording {
 struct Profile {
   Recording recording;
   Diagnostics diagnostics;
+  Coverage coverage;
   Table<EventId, SampledEvent> events;
 
   StringTable strings;
@@ -47,6 +49,7 @@ struct Profile {
 
   Table<ProcessId, Process> processes;
   Table<ThreadId, Thread> threads;
+  std::vector<CpuRecord> cpus;
 
   const Frame& frame_of(StackId stack) const { return frames[stacks[stack].frame]; }
   std::string_view name_of(FunctionId function) const { return strings[functions[function].name]; }

@@ -38,20 +38,26 @@ inline std::vector<FrameId> frames_outermost_first(const Profile& profile, Stack
   return frames;
 }
 
-// For each stack, whether a sample has it or a stack inside it.
+// Calls `visit` with each reference that a thread has to a stack.
+template <class AnyProfile, class Visit>
+void for_each_stack_reference(AnyProfile& profile, Visit visit) {
+  for (auto& thread : profile.threads) {
+    for (auto& sample : thread.samples) visit(sample.stack);
+    for (auto& span : thread.spans) visit(span.stack);
+    for (auto& growth : thread.growth) visit(growth.stack);
+  }
+}
+
+// For each stack, whether a thread refers to it or to a stack inside it.
 inline std::vector<bool> find_used_stacks(const Profile& profile) {
   std::vector<bool> is_used(profile.stacks.size());
-  for (const Thread& thread : profile.threads) {
-    for (const Sample& sample : thread.samples) {
-      for (StackId at = sample.stack; at && !is_used[at.index()]; at = profile.stacks[at].caller) {
-        is_used[at.index()] = true;
-      }
-    }
-  }
+  for_each_stack_reference(profile, [&](StackId at) {
+    for (; at && !is_used[at.index()]; at = profile.stacks[at].caller) is_used[at.index()] = true;
+  });
   return is_used;
 }
 
-// Builds the stack table anew and points the samples at it. For each old node that is used,
+// Builds the stack table anew and points the threads at it. For each old node that is used,
 // callers first, `rewrite(index, new_caller, old_frame)` returns the stack that takes its place.
 template <class Rewrite>
 void rewrite_stacks(Profile& profile, Rewrite rewrite) {
@@ -65,11 +71,9 @@ void rewrite_stacks(Profile& profile, Rewrite rewrite) {
     replacement[id] =
         rewrite(index, node.caller ? replacement[node.caller] : StackId(), node.frame);
   }
-  for (Thread& thread : profile.threads) {
-    for (Sample& sample : thread.samples) {
-      if (sample.stack) sample.stack = replacement[sample.stack];
-    }
-  }
+  for_each_stack_reference(profile, [&](StackId& stack) {
+    if (stack) stack = replacement[stack];
+  });
 }
 
 // A frame that is no code, such as "[truncated]".

@@ -7,6 +7,7 @@
 #include "base/id.h"
 #include "base/sampled_event.h"
 #include "model/code.h"
+#include "model/schedule.h"
 
 // Who ran, and when. Times count from the start of the profile.
 
@@ -14,7 +15,6 @@ namespace sonde {
 
 // The kernel reuses its pids and tids, so these are our own.
 using ProcessId = Id<struct Process>;
-using ThreadId = Id<struct Thread>;
 using EventId = Id<SampledEvent>;
 
 struct Lifetime {
@@ -49,6 +49,8 @@ struct Process {
   int32_t pid = 0;
   std::string name;
   Lifetime lifetime;
+  std::vector<MemoryPoint> memory;
+  std::optional<int64_t> peak_resident_bytes;
 
   bool operator==(const Process&) const = default;
 };
@@ -62,6 +64,17 @@ struct Thread {
   Lifetime lifetime;
   std::vector<Sample> samples;  // in time order
   std::vector<Marker> markers;
+  // These three are in time order too.
+  std::vector<StateSpan> spans;
+  std::vector<HolderSighting> holders;
+  std::vector<MemoryGrowth> growth;
+  FaultCounts faults;
+
+  // Calls `visit(span, end_ns)`.
+  template <class Visit>
+  void for_each_span(Visit visit) const {
+    for (size_t i = 0; i + 1 < spans.size(); ++i) visit(spans[i], spans[i + 1].start_ns);
+  }
 
   bool operator==(const Thread&) const = default;
 };

@@ -9,6 +9,7 @@
 
 #include "base/clock.h"
 #include "os/machine.h"
+#include "os/procfs.h"
 
 namespace sonde {
 namespace {
@@ -78,6 +79,7 @@ Child::~Child() {
 }
 
 void Child::release() {
+  bytes_before_exec_ = read_task_status(pid_).value_or(TaskStatus()).peak_resident_bytes;
   send(channel_.get(), "", 1, MSG_NOSIGNAL);
   int error = 0;
   if (TEMP_FAILURE_RETRY(read(channel_.get(), &error, sizeof error)) != sizeof error) {
@@ -108,6 +110,9 @@ std::optional<Outcome> Child::outcome() {
                        .signal = WIFSIGNALED(status) ? WTERMSIG(status) : 0,
                        .user_ns = timeval_ns(usage.ru_utime),
                        .system_ns = timeval_ns(usage.ru_stime)};
+    // The kernel's figure covers the copy of us that it was before its exec.
+    const int64_t peak_bytes = usage.ru_maxrss * 1024;
+    if (peak_bytes > bytes_before_exec_ + int64_t{kMiB}) outcome_->peak_resident_bytes = peak_bytes;
   }
   return outcome_;
 }

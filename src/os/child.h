@@ -41,6 +41,7 @@ class Child {
  private:
   std::string program_;
   int32_t pid_ = 0;
+  int64_t bytes_before_exec_ = 0;
   UniqueFd channel_;  // a byte releases it; it answers with an errno, or by closing on exec
   std::optional<Outcome> outcome_;
 };

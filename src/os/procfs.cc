@@ -52,11 +52,17 @@ std::optional<TaskStatus> read_task_status(int32_t tid) {
   TaskStatus status;
   for_each_line(read_task_file(tid, "status"), [&](std::string_view line) {
     const std::string_view key = take_until(line, ':');
-    const int32_t number = parse_integer<int32_t>(trim(line)).value_or(0);
-    if (key == "State") status.is_zombie = trim(line).starts_with('Z');
+    const std::string_view value = take_word(line);
+    const int64_t number = parse_integer<int64_t>(value).value_or(0);
+    if (key == "State") status.is_zombie = value == "Z";
     if (key == "Tgid") status.pid = number;
     if (key == "PPid") status.parent_pid = number;
     if (key == "Threads") status.thread_count = number;
+    if (key == "VmHWM") status.peak_resident_bytes = number * 1024;
+    if (key == "RssFile") status.memory[kFileMemory] = number * 1024;
+    if (key == "RssAnon") status.memory[kAnonymousMemory] = number * 1024;
+    if (key == "RssShmem") status.memory[kSharedMemory] = number * 1024;
+    if (key == "VmSwap") status.memory[kSwapMemory] = number * 1024;
   });
   return status.pid == 0 ? std::nullopt : std::optional(status);
 }

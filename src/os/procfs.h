@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "base/address.h"
+#include "base/thread_states.h"
 
 // What /proc says about tasks. A task can end at any moment, so missing files are no error.
 
@@ -16,6 +17,8 @@ struct TaskStatus {
   int32_t parent_pid = 0;
   bool is_zombie = false;
   int32_t thread_count = 0;
+  MemoryBytes memory{};
+  int64_t peak_resident_bytes = 0;  // 0 if it has no memory of its own
 
   // The main thread can end before the others.
   bool process_has_ended() const { return is_zombie && thread_count <= 1; }

@@ -5,7 +5,6 @@
 
 #include "base/error.h"
 #include "base/file.h"
-#include "base/text.h"
 
 namespace sonde {
 namespace {
@@ -27,15 +26,14 @@ UniqueFd open_tracefs() {
 
 }  // namespace
 
-uint64_t tracepoint_id(std::string_view system, std::string_view name) {
+std::string read_tracepoint_format(std::string_view system, std::string_view name) {
   const UniqueFd tracefs = open_tracefs();
   if (!tracefs) {
     fail("cannot record {}:{}: tracepoints need access to /sys/kernel/tracing; run as root", system,
          name);
   }
-  const auto text = read_file(fmt::format("events/{}/{}/id", system, name), tracefs.get());
-  const std::optional<uint64_t> id = text ? parse_integer<uint64_t>(trim(*text)) : std::nullopt;
-  if (id) return *id;
+  const auto text = read_file(fmt::format("events/{}/{}/format", system, name), tracefs.get());
+  if (text) return *text;
   if (errno == EACCES) fail("cannot record {}:{}: tracepoints need root", system, name);
   fail("this kernel has no tracepoint {}:{}; see /sys/kernel/tracing/available_events", system,
        name);

@@ -1,11 +1,12 @@
 #pragma once
 
-#include <cstdint>
+#include <string>
 #include <string_view>
 
 namespace sonde {
 
-// The kernel's number for a tracepoint. Throws if it does not exist or we may not see it.
-uint64_t tracepoint_id(std::string_view system, std::string_view name);
+// The text that gives a tracepoint's id and fields. Throws if it does not exist or we may not see
+// it.
+std::string read_tracepoint_format(std::string_view system, std::string_view name);
 
 }  // namespace sonde

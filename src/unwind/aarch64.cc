@@ -5,8 +5,8 @@ namespace {
 
 constexpr unsigned kFramePointer = 29;
 constexpr unsigned kLinkRegister = 30;
-constexpr unsigned kStackPointer = 31;
-constexpr unsigned kProgramCounter = 32;
+constexpr unsigned kStackPointer = stack_pointer_number(Arch::kAarch64);
+constexpr unsigned kProgramCounter = program_counter_number(Arch::kAarch64);
 
 // Pointer authentication signs a return address in the bits above these.
 constexpr uint64_t kAddressMask = (uint64_t{1} << 48) - 1;
@@ -69,6 +69,7 @@ Step step_aarch64(Cursor& cursor, const StackMemory& memory, const CodeMap& /*co
 const Architecture kAarch64Architecture{
     .pc_register = kProgramCounter,
     .sp_register = kStackPointer,
+    .fp_register = kFramePointer,
     .code_address_mask = kAddressMask,
     .step_without_cfi = step_aarch64,
 };

@@ -2,6 +2,7 @@
 
 #include "base/arch.h"
 #include "unwind/code_map.h"
+#include "unwind/rule.h"
 #include "unwind/stack_memory.h"
 
 namespace sonde {
@@ -24,10 +25,15 @@ enum class Step : uint8_t { kMoved, kAtRoot, kStackEnded, kFailed };
 struct Architecture {
   unsigned pc_register;
   unsigned sp_register;
+  unsigned fp_register;
   // The bits of a return address that are not a signature or a tag.
   uint64_t code_address_mask;
   // Moves `cursor` to the caller of code that has no CFI, leaving `cursor.region` as it is.
   Step (*step_without_cfi)(Cursor& cursor, const StackMemory& memory, const CodeMap& code);
+  // The frame pointer of a function that has one, when the register is not known. May be null.
+  std::optional<uint64_t> (*find_frame)(const Rule& rule, RuntimeAddress function_start,
+                                        const Cursor& cursor, const StackMemory& memory,
+                                        const CodeMap& code) = nullptr;
 };
 
 extern const Architecture kX86_64Architecture;

@@ -16,7 +16,7 @@ std::optional<uint64_t> register_value(const Registers& registers, uint64_t numb
 
 std::optional<uint64_t> callers_value(const Rule& rule, const RegisterRule& saved, uint64_t cfa,
                                       const Cursor& cursor, const StackMemory& memory) {
-  using Kind = RegisterRule::Kind;
+  using enum RegisterRule::Kind;
   const Registers& registers = cursor.registers;
   const auto evaluate = [&] {
     return evaluate_expression(rule.section->bytes.subspan(saved.operand), registers, memory, cfa);
@@ -27,11 +27,11 @@ std::optional<uint64_t> callers_value(const Rule& rule, const RegisterRule& save
     return was_popped ? register_value(registers, saved.number) : memory.read(address);
   };
   switch (saved.kind) {
-    case Kind::kSavedAtOffset: return load(cfa + saved.operand);
-    case Kind::kOffset: return cfa + saved.operand;
-    case Kind::kInRegister: return register_value(registers, saved.operand);
-    case Kind::kExpression: return evaluate();
-    case Kind::kSavedAtExpression: {
+    case kSavedAtOffset: return load(cfa + saved.operand);
+    case kOffset: return cfa + saved.operand;
+    case kInRegister: return register_value(registers, saved.operand);
+    case kExpression: return evaluate();
+    case kSavedAtExpression: {
       const std::optional<uint64_t> address = evaluate();
       return address ? load(*address) : std::nullopt;
     }
@@ -89,7 +89,15 @@ Step Unwinder::step(Cursor& cursor, const StackMemory& memory, const CodeMap& co
       frame.function_start = frame.address - (address - rule.function_start);
       // The kernel makes a handler return to the trampoline's first instruction, not after a call.
       if (rule.is_signal_frame) frame.address = cursor.pc;
-      return rule.is_root ? Step::kAtRoot : apply(rule, cursor, memory, frame.cfa);
+      if (rule.is_root) return Step::kAtRoot;
+      const unsigned fp_register = architecture_.fp_register;
+      if (rule.cfa_register == fp_register && !cursor.registers.has(fp_register) &&
+          architecture_.find_frame) {
+        const auto found =
+            architecture_.find_frame(rule, frame.function_start, cursor, memory, code);
+        if (found) cursor.registers.set(fp_register, *found);
+      }
+      return apply(rule, cursor, memory, frame.cfa);
     }
     const ElfAddress entry = binary.entry_point();
     if (entry.value != 0 && address - entry < kEntryCodeBytes) return Step::kAtRoot;

@@ -1,4 +1,4 @@
-#include "unwind/architecture.h"
+#include "unwind/x86_64.h"
 
 namespace sonde {
 namespace {
@@ -7,8 +7,8 @@ using namespace std::string_view_literals;
 
 constexpr unsigned kRax = 0;
 constexpr unsigned kRbp = 6;
-constexpr unsigned kRsp = 7;
-constexpr unsigned kRip = 16;
+constexpr unsigned kRsp = stack_pointer_number(Arch::kX86_64);
+constexpr unsigned kRip = program_counter_number(Arch::kX86_64);
 
 constexpr auto kEndbr64 = "\xf3\x0f\x1e\xfa"sv;
 constexpr auto kPushRbp = "\x55"sv;
@@ -30,26 +30,14 @@ RuntimeAddress skip_endbr64(const CodeRegion& region, RuntimeAddress address) {
   return code_matches(region, address, kEndbr64) ? address + kEndbr64.size() : address;
 }
 
-// True also if we do not have the code.
-bool may_follow_call(const CodeRegion& region, RuntimeAddress address) {
-  const Bytes before = region.code_at(address - 7, 7);
-  if (before.empty() || before[2] == kDirectCall) return true;
-  for (size_t at = 0; at + 1 < before.size(); ++at) {
-    if (before[at] == kIndirectCall && (before[at + 1] >> 3 & 7) == 2) return true;
-  }
-  return false;
-}
-
 // Whether the top of the stack returns from a direct call to the function that holds `cursor.pc`,
 // and that function makes no frame. The PLT stubs of lld and mold are such functions.
 bool is_in_frameless_callee(const Cursor& cursor, const StackMemory& memory, const CodeMap& code) {
   const RuntimeAddress return_address{memory.read(cursor.registers.get(kRsp)).value_or(0)};
   const CodeRegion* caller = code.find(return_address);
-  const Bytes call = caller ? caller->code_at(return_address - 5, 5) : Bytes();
-  if (call.empty() || call[0] != kDirectCall) return false;
-  const RuntimeAddress callee = return_address + load_unaligned<int32_t>(&call[1]);
-  return cursor.pc - callee < kLongestFramelessBytes &&
-         !code_matches(*cursor.region, skip_endbr64(*cursor.region, callee), kPushRbp);
+  const auto callee = caller ? direct_callee(*caller, return_address) : std::nullopt;
+  return callee && cursor.pc - *callee < kLongestFramelessBytes &&
+         !code_matches(*cursor.region, skip_endbr64(*cursor.region, *callee), kPushRbp);
 }
 
 // How much lies on top of the return address, at places where rbp is still or again the caller's.
@@ -104,11 +92,28 @@ Step step_x86_64(Cursor& cursor, const StackMemory& memory, const CodeMap& code)
 
 }  // namespace
 
+bool may_follow_call(const CodeRegion& region, RuntimeAddress address) {
+  const Bytes before = region.code_at(address - 7, 7);
+  if (before.empty() || before[2] == kDirectCall) return true;
+  for (size_t at = 0; at + 1 < before.size(); ++at) {
+    if (before[at] == kIndirectCall && (before[at + 1] >> 3 & 7) == 2) return true;
+  }
+  return false;
+}
+
+std::optional<RuntimeAddress> direct_callee(const CodeRegion& region, RuntimeAddress address) {
+  const Bytes call = region.code_at(address - 5, 5);
+  if (call.empty() || call[0] != kDirectCall) return std::nullopt;
+  return address + load_unaligned<int32_t>(&call[1]);
+}
+
 const Architecture kX86_64Architecture{
     .pc_register = kRip,
     .sp_register = kRsp,
+    .fp_register = kRbp,
     .code_address_mask = UINT64_MAX,
     .step_without_cfi = step_x86_64,
+    .find_frame = find_x86_64_frame,
 };
 
 }  // namespace sonde

@@ -14,6 +14,7 @@ namespace sonde {
 namespace {
 
 enum Feature : uint64_t {
+  kTracingData = 1,
   kBuildIds = 2,
   kHostName = 3,
   kKernelRelease = 4,
@@ -69,6 +70,7 @@ void DataMetadata::add_event(Bytes attributes, Bytes ids) {
 void DataMetadata::add_feature(uint64_t feature, Bytes bytes) {
   ByteReader reader(bytes);
   switch (feature) {
+    case kTracingData: add_tracing_data(bytes); break;
     case kHostName: host_name_ = read_counted_string(reader); break;
     case kKernelRelease: kernel_release_ = read_counted_string(reader); break;
     case kArchName: info_.arch_name = read_counted_string(reader); break;
@@ -111,6 +113,48 @@ void DataMetadata::update_event(Bytes body) {
   for (Described& event : events_) {
     if (std::ranges::count(event.ids, id) != 0) event.name = text_before_nul(reader.take_rest());
   }
+}
+
+// The threads that perf was told to follow. The id -1 stands for all.
+void DataMetadata::add_thread_map(Bytes body) {
+  ByteReader reader(body);
+  has_no_target_ = reader.u64() != 0 && reader.i32() == -1;
+}
+
+// page-faults counts both kinds. Without it, the two kinds add up.
+SampleRole DataMetadata::role_of(const perf_event_attr& attributes) const {
+  const auto has_event = [&](uint64_t config) {
+    return std::ranges::any_of(events_, [&](const Described& event) {
+      return event.attributes.type == PERF_TYPE_SOFTWARE && event.attributes.config == config;
+    });
+  };
+  if (attributes.type != PERF_TYPE_SOFTWARE) return {};
+  const bool is_major = attributes.config == PERF_COUNT_SW_PAGE_FAULTS_MAJ;
+  const bool is_one_kind = is_major || attributes.config == PERF_COUNT_SW_PAGE_FAULTS_MIN;
+  return {.counts_faults = has_event(PERF_COUNT_SW_PAGE_FAULTS)
+                               ? attributes.config == PERF_COUNT_SW_PAGE_FAULTS
+                               : is_one_kind && has_event(PERF_COUNT_SW_PAGE_FAULTS_MIN),
+          .counts_major_faults = is_major};
+}
+
+void DataMetadata::describe_scheduling() {
+  const bool starts_at_exec = std::ranges::any_of(
+      events_, [](const Described& event) { return event.attributes.enable_on_exec; });
+  // Old versions of perf, and simpleperf, write no map of threads.
+  const bool is_system_wide = has_no_target_.value_or(!starts_at_exec && info_.symbols.empty());
+  tracing_.kernel_release = kernel_release_;
+  for (const Described& event : events_) {
+    const perf_event_attr& attributes = event.attributes;
+    const auto format =
+        std::ranges::find(tracing_.formats, attributes.config, &TracepointFormat::id);
+    if (attributes.type != PERF_TYPE_TRACEPOINT || !(attributes.sample_type & PERF_SAMPLE_RAW) ||
+        format == tracing_.formats.end())
+      continue;
+    info_.has_handovers |= format->name == "sched_switch";
+    info_.has_wakeups |= format->name == "sched_waking" || format->name == "sched_wakeup";
+  }
+  info_.sees_all_cpus =
+      is_system_wide && info_.has_cpus && (info_.has_switches || info_.has_handovers);
 }
 
 void DataMetadata::read_event_names(Bytes bytes) {
@@ -161,15 +205,20 @@ SourceInfo DataMetadata::finish(RecordLayouts& layouts) {
     const auto same_name = std::ranges::find(info_.events, event.name, &SampledEvent::name);
     const auto event_index = static_cast<uint32_t>(same_name - info_.events.begin());
     if (same_name == info_.events.end()) info_.events.push_back(event);
-    const size_t layout_index = layouts.add({attributes, event_index});
+    const SampleRole role = role_of(attributes);
+    const size_t layout_index = layouts.add({attributes, event_index, role});
     for (const uint64_t id : described.ids) layouts.add_id(id, layout_index);
 
     info_.has_switches |= attributes.context_switch != 0;
+    info_.counts_faults |= role.counts_faults;
+    info_.counts_major_faults |= role.counts_major_faults;
     if (EventCode{attributes.type, attributes.config} == kDummyEvent) continue;
     info_.has_cpus |= (attributes.sample_type & PERF_SAMPLE_CPU) != 0;
     info_.kernel_sampled |= !attributes.exclude_kernel;
   }
   keep_one_measure_of_cpu(info_.events);
+  info_.counts_major_faults &= info_.counts_faults;
+  describe_scheduling();
 
   const MachineIdentity here = this_machine();
   if (!kernel_release_.empty()) {

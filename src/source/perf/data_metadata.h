@@ -1,10 +1,12 @@
 #pragma once
 
+#include <optional>
 #include <string>
 #include <vector>
 
 #include "event/source_info.h"
 #include "source/perf/record_layouts.h"
+#include "source/tracepoint/tracing_metadata.h"
 
 namespace sonde {
 
@@ -17,8 +19,11 @@ class DataMetadata {
   void add_feature(uint64_t feature, Bytes bytes);
   void add_build_id(Bytes record);
   void update_event(Bytes body);
+  void add_tracing_data(Bytes bytes) { read_leading_blocks(bytes, tracing_); }
+  void add_thread_map(Bytes body);
 
   bool has_events() const { return !events_.empty(); }
+  const TracingMetadata& tracing() const { return tracing_; }
   // Fills `layouts` too.
   SourceInfo finish(RecordLayouts& layouts);
 
@@ -32,9 +37,13 @@ class DataMetadata {
   void read_event_names(Bytes bytes);
   void read_command_line(Bytes bytes);
   void read_simpleperf_settings(Bytes bytes);
+  SampleRole role_of(const perf_event_attr& attributes) const;
+  void describe_scheduling();
 
   std::vector<Described> events_;
   SourceInfo info_;
+  TracingMetadata tracing_;
+  std::optional<bool> has_no_target_;
   std::string host_name_;
   std::string kernel_release_;
 };

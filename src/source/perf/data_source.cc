@@ -8,6 +8,7 @@
 #include "source/perf/data_header.h"
 #include "source/perf/record_merger.h"
 #include "source/perf/record_splitter.h"
+#include "source/perf/sample_router.h"
 
 namespace sonde {
 namespace {
@@ -23,6 +24,7 @@ enum ToolRecord : uint32_t {
   kBuildIdRecord = 67,
   kFinishedRoundRecord = 68,
   kAuxTraceRecord = 71,
+  kThreadMapRecord = 73,
   kEventUpdateRecord = 78,
   kFeatureRecord = 80,
   kCompressedRecord = 81,
@@ -31,6 +33,12 @@ enum ToolRecord : uint32_t {
 
 // For files that never mark a round, such as simpleperf's.
 constexpr size_t kMostHeldChunks = 512 * kMiB / RecordSplitter::kChunkBytes;
+
+bool is_kernel_mapping(Bytes record) {
+  const perf_event_header header = header_of(record.data());
+  return (header.type == PERF_RECORD_MMAP || header.type == PERF_RECORD_MMAP2) &&
+         (header.misc & PERF_RECORD_MISC_CPUMODE_MASK) == PERF_RECORD_MISC_KERNEL;
+}
 
 class PerfDataReader {
  public:
@@ -100,7 +108,12 @@ class PerfDataReader {
       }
       case kBuildIdRecord: return metadata_.add_build_id(record);
       case kEventUpdateRecord: return metadata_.update_event(reader.take_rest());
-      case kTracingDataRecord: return origin.skip(reader.u32());
+      case kThreadMapRecord: return metadata_.add_thread_map(reader.take_rest());
+      case kTracingDataRecord: {
+        std::string tracing_data;
+        origin.skip(reader.u32(), &tracing_data);
+        return metadata_.add_tracing_data(as_bytes(tracing_data));
+      }
       case kAuxTraceRecord: return origin.skip(reader.u64());
       case kCompressedRecord: return unpack(reader.take_rest(), origin);
       case kAlignedCompressedRecord: return unpack(reader.take(reader.u64()), origin);
@@ -117,6 +130,11 @@ class PerfDataReader {
   }
 
   void push(Bytes record, const RecordSplitter& origin) {
+    // perf writes the kernel's mappings before the last of its own descriptions.
+    if (!merger_ && is_kernel_mapping(record)) {
+      early_records_.emplace_back(record.begin(), record.end());
+      return;
+    }
     if (!merger_) begin();
     if (origin.chunk().get() != current_chunk_) {
       current_chunk_ = origin.chunk().get();
@@ -140,15 +158,18 @@ class PerfDataReader {
     if (info.arch_name.empty()) info.arch_name = this_machine().arch_name;
     sink_.begin(info);
     merger_.emplace(layouts_, arch_from_name(info.arch_name), 2, diagnostics_,
-                    [this](Event& event, const RecordStamp&) { deliver(event); });
+                    [this](Event& event, const RecordStamp& stamp) { deliver(event, stamp); });
+    router_.emplace(metadata_.tracing(), sink_);
+    merger_->start_buffer(nullptr);
+    for (const std::vector<uint8_t>& record : early_records_) merger_->push(record);
   }
 
   // simpleperf dates the mapping of generated code to when it was compiled, which can be days
   // before the recording. So a mapping never starts the clock.
-  void deliver(Event& event) {
+  void deliver(Event& event, const RecordStamp& stamp) {
     if (!std::holds_alternative<MappingEvent>(event.body)) has_started_ |= event.time_ns != 0;
     if (!has_started_) event.time_ns = 0;
-    sink_.on_event(event);
+    router_->route(event, stamp);
   }
 
   void finish(const std::string& problem, uint64_t stop_offset) {
@@ -169,6 +190,8 @@ class PerfDataReader {
   ZstdStream zstd_;
   RecordSplitter unpacked_{[this](std::span<uint8_t> buffer) { return zstd_.read(buffer); }};
   std::optional<RecordMerger> merger_;
+  std::optional<SampleRouter> router_;
+  std::vector<std::vector<uint8_t>> early_records_;
   const Blob* current_chunk_ = nullptr;
   size_t round_count_ = 0;
   bool has_started_ = false;

@@ -5,6 +5,7 @@
 #include "base/error.h"
 #include "base/text.h"
 #include "os/tracefs.h"
+#include "source/tracepoint/tracepoint_format.h"
 
 namespace sonde {
 namespace {
@@ -57,7 +58,7 @@ EventCode event_code_from_name(std::string_view name) {
   }
   if (contains(name, ":") && !contains(name, "/")) {
     const std::string_view system = take_until(name, ':');
-    return {PERF_TYPE_TRACEPOINT, tracepoint_id(system, name)};
+    return {PERF_TYPE_TRACEPOINT, TracepointFormat(read_tracepoint_format(system, name)).id};
   }
   fail(
       "unknown event \"{}\"; try page-faults, context-switches, cache-misses, a raw code such as "

@@ -42,7 +42,7 @@ constexpr uint64_t kSpareFds = 16;
 EventSet::EventSet(const SamplingPlan& plan, const RingSet& rings)
     : plan_(plan), rings_(rings), open_file_limit_(raise_open_file_limit()) {
   for (uint32_t index = 0; index < plan.entries.size(); ++index) {
-    layouts_.add({plan.entries[index].attributes, index});
+    layouts_.add({plan.entries[index].attributes, index, plan.entries[index].role});
   }
 }
 
@@ -51,7 +51,7 @@ int EventSet::open_for(int32_t tid, bool from_exec) {
     perf_event_attr attributes = plan_.entries[index].attributes;
     attributes.enable_on_exec = from_exec;
     attributes.inherit = tid != -1;
-    attributes.exclude_idle = tid == -1 && attributes.type == PERF_TYPE_SOFTWARE;
+    attributes.exclude_idle = tid == -1 && EventCode{attributes.type, attributes.config}.is_clock();
     for (const RingSet::Member& ring : rings_.members()) {
       UniqueFd fd = open_perf_event(attributes, tid, ring.cpu);
       uint64_t id = 0;

@@ -1,5 +1,7 @@
 #include "source/perf/live_source.h"
 
+#include <unistd.h>
+
 #include <thread>
 
 #include "base/clock.h"
@@ -11,7 +13,7 @@
 namespace sonde {
 namespace {
 
-constexpr int kLongestWaitMs = 20;
+constexpr int kLongestWaitMs = 10;
 // A program's arguments can be read only while it lives.
 constexpr int kLongestWaitForArgumentsMs = 1;
 constexpr size_t kLongestTaskNameBytes = 15;
@@ -24,16 +26,23 @@ const SamplingPlan& fitted(SamplingPlan& plan, const SamplingRequest& request, c
   return plan;
 }
 
-SourceInfo describe_live_source(const SamplingPlan& plan) {
+SourceInfo describe_live_source(const SamplingPlan& plan, const SamplingRequest& request) {
   const MachineIdentity machine = this_machine();
   SourceInfo info{.where = RecordedWhere::kLive,
                   .arch_name = machine.arch_name,
                   .system = "Linux " + machine.kernel_release,
                   .has_switches = true,
+                  .has_handovers = request.wants_scheduler,
                   .has_cpus = true,
+                  .sees_all_cpus = request.is_whole_system,
+                  .has_wakeups = request.wants_scheduler,
+                  .counts_faults = plan.counts_faults,
+                  .counts_major_faults = plan.counts_faults,
                   .kernel_sampled = plan.kernel_sampled,
                   .unix_minus_clock_ns = clock_now_ns(CLOCK_REALTIME) - monotonic_now_ns()};
-  for (const SamplingPlan::Entry& entry : plan.entries) info.events.push_back(entry.event);
+  for (const SamplingPlan::Entry& entry : plan.entries) {
+    if (entry.role.is_kept) info.events.push_back(entry.event);
+  }
   return info;
 }
 
@@ -43,6 +52,7 @@ LiveSource::LiveSource(const SamplingRequest& request, EventSink& sink, Diagnost
     : sink_(sink),
       diagnostics_(diagnostics),
       wants_arguments_(request.wants_arguments),
+      has_exact_memory_(request.wants_rss),
       plan_(plan_sampling(request, diagnostics)),
       rings_(plan_.wanted_ring_bytes),
       events_(fitted(plan_, request, rings_, diagnostics), rings_),
@@ -50,8 +60,10 @@ LiveSource::LiveSource(const SamplingRequest& request, EventSink& sink, Diagnost
               wants_arguments_ ? kLongestWaitForArgumentsMs : kLongestWaitMs),
       merger_(events_.layouts(), arch_from_name(this_machine().arch_name), rings_.members().size(),
               diagnostics,
-              [this](Event& event, const RecordStamp& stamp) { forward(event, stamp); }) {
-  sink_.begin(describe_live_source(plan_));
+              [this](Event& event, const RecordStamp& stamp) { forward(event, stamp); }),
+      router_(plan_.tracing, sink),
+      blocked_threads_(arch_from_name(this_machine().arch_name), observations_, diagnostics) {
+  sink_.begin(describe_live_source(plan_, request));
   if (plan_.kernel_sampled) describe_running_kernel(sink_);
 }
 
@@ -69,20 +81,54 @@ void LiveSource::prepare_to_attach(const std::vector<int32_t>& pids) {
 // /proc is read after the events are on, so that no change falls between the two.
 void LiveSource::start_attached(const std::vector<int32_t>& pids) {
   events_.enable();
-  describe_running_processes(pids.empty() ? list_processes() : list_process_trees(pids),
-                             wants_arguments_, sink_);
+  const std::vector<int32_t> running = pids.empty() ? list_processes() : list_process_trees(pids);
+  describe_running_processes(running, wants_arguments_, sink_);
+  for (const int32_t pid : running) {
+    if (pid == getpid()) continue;
+    memory_.on_activity(pid);
+    for (const int32_t tid : list_threads(pid)) blocked_threads_.on_switch(pid, tid, 0, true);
+  }
+  memory_.look();
 }
 
 void LiveSource::deliver() {
-  for (std::shared_ptr<const Batch>& batch : reader_.take_batches())
-    take_in(std::exchange(batch, {}));
+  std::vector<std::shared_ptr<const Batch>> batches = reader_.take_batches();
+  for (const std::shared_ptr<const Batch>& batch : batches) preview(*batch);
+  blocked_threads_.look();
+  memory_.look();
+  for (std::shared_ptr<const Batch>& batch : batches) take_in(std::exchange(batch, {}));
 }
 
 void LiveSource::finish() {
+  const int64_t end_ns = monotonic_now_ns();
   events_.disable();
   reader_.stop();
   deliver();
   merger_.finish(lost_total_ + events_.close());
+  observations_.deliver_until(end_ns, sink_);
+}
+
+// What is read from /proc cannot wait for the sorter: most waits, and most programs of a build,
+// would be over by then.
+void LiveSource::preview(const Batch& batch) {
+  const int32_t own_pid = getpid();
+  int32_t last_pid = 0;
+  for (Bytes rest = batch.memory.bytes().first(batch.used_bytes); !rest.empty();) {
+    const perf_event_header header = header_of(rest.data());
+    const RecordStamp stamp = events_.layouts().read_stamp(rest.first(header.size));
+    rest = rest.subspan(header.size);
+    if (stamp.tid <= 0 || stamp.pid == own_pid) continue;
+    if (!has_exact_memory_ && std::exchange(last_pid, stamp.pid) != stamp.pid)
+      memory_.on_activity(stamp.pid);
+    if (is_switch(header)) {
+      blocked_threads_.on_switch(stamp.pid, stamp.tid, stamp.time_ns, is_switch_to_sleep(header));
+    } else if (header.type == PERF_RECORD_EXIT) {
+      blocked_threads_.on_exit(stamp.tid);
+    } else if (wants_arguments_ && header.type == PERF_RECORD_COMM &&
+               (header.misc & PERF_RECORD_MISC_COMM_EXEC)) {
+      read_arguments_at_exec(stamp);
+    }
+  }
 }
 
 void LiveSource::take_in(const std::shared_ptr<const Batch>& batch) {
@@ -92,7 +138,6 @@ void LiveSource::take_in(const std::shared_ptr<const Batch>& batch) {
     while (offset < end_offset) {
       const Bytes rest = batch->memory.bytes().subspan(offset);
       const Bytes record = rest.first(header_of(rest.data()).size);
-      if (wants_arguments_) read_arguments_if_exec(record);
       merger_.push(record);
       offset += record.size();
     }
@@ -111,11 +156,7 @@ void LiveSource::take_in(const std::shared_ptr<const Batch>& batch) {
   }
 }
 
-// This cannot wait for the sorter: most programs of a build would be gone by then.
-void LiveSource::read_arguments_if_exec(Bytes record) {
-  const perf_event_header header = header_of(record.data());
-  if (header.type != PERF_RECORD_COMM || !(header.misc & PERF_RECORD_MISC_COMM_EXEC)) return;
-  const RecordStamp stamp = events_.layouts().read_stamp(record);
+void LiveSource::read_arguments_at_exec(const RecordStamp& stamp) {
   std::vector<std::string> arguments = read_arguments(stamp.pid);
   // The kernel reports the exec before it has set up the new program's arguments.
   for (int tries = 0; arguments.empty() && tries < 20 && process_is_running(stamp.pid); ++tries) {
@@ -133,12 +174,13 @@ void LiveSource::read_arguments_if_exec(Bytes record) {
 void LiveSource::forward(Event& event, const RecordStamp& stamp) {
   if (duplicates_ && duplicates_->is_duplicate(event, stamp)) return;
   latest_event_ns_ = event.time_ns;
+  observations_.deliver_until(event.time_ns, sink_);
   std::vector<std::string> arguments;
   if (auto* name = std::get_if<NameEvent>(&event.body)) {
     if (auto entry = arguments_by_exec_time_.extract(stamp.time_ns)) arguments = entry.mapped();
     name->arguments = arguments;
   }
-  sink_.on_event(event);
+  router_.route(event, stamp);
 }
 
 }  // namespace sonde

@@ -6,6 +6,9 @@
 #include "source/perf/event_set.h"
 #include "source/perf/record_merger.h"
 #include "source/perf/ring_reader.h"
+#include "source/perf/sample_router.h"
+#include "source/poll/blocked_thread_watcher.h"
+#include "source/poll/memory_poller.h"
 
 namespace sonde {
 
@@ -29,18 +32,24 @@ class LiveSource {
   void finish();
 
  private:
+  void preview(const Batch& batch);
   void take_in(const std::shared_ptr<const Batch>& batch);
-  void read_arguments_if_exec(Bytes record);
+  void read_arguments_at_exec(const RecordStamp& stamp);
   void forward(Event& event, const RecordStamp& stamp);
 
   EventSink& sink_;
   Diagnostics& diagnostics_;
   const bool wants_arguments_;
+  const bool has_exact_memory_;
   SamplingPlan plan_;
   RingSet rings_;
   EventSet events_;
   RingReader reader_;
   RecordMerger merger_;
+  SampleRouter router_;
+  Observations observations_;
+  BlockedThreadWatcher blocked_threads_;
+  MemoryPoller memory_{observations_};
   std::optional<DuplicateFilter> duplicates_;
   HashMap<int64_t, std::vector<std::string>> arguments_by_exec_time_;
   uint64_t lost_total_ = 0;

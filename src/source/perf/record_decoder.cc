@@ -54,7 +54,9 @@ std::optional<Event> RecordDecoder::decode(const perf_event_header& header,
     case PERF_RECORD_SWITCH:
     case PERF_RECORD_SWITCH_CPU_WIDE:
       event.body =
-          SwitchEvent{flag(PERF_RECORD_MISC_SWITCH_OUT), flag(PERF_RECORD_MISC_SWITCH_OUT_PREEMPT)};
+          SwitchEvent{flag(PERF_RECORD_MISC_SWITCH_OUT), flag(PERF_RECORD_MISC_SWITCH_OUT_PREEMPT),
+                      header.type == PERF_RECORD_SWITCH ? kUnknownTask
+                                                        : static_cast<int32_t>(reader.u64() >> 32)};
       break;
     case PERF_RECORD_LOST: {
       reader.u64();  // the event's id

@@ -14,10 +14,28 @@ inline perf_event_header header_of(const uint8_t* record) {
   return load_unaligned<perf_event_header>(record);
 }
 
+inline bool is_switch(const perf_event_header& header) {
+  return header.type == PERF_RECORD_SWITCH || header.type == PERF_RECORD_SWITCH_CPU_WIDE;
+}
+
+inline bool is_switch_to_sleep(const perf_event_header& header) {
+  constexpr unsigned kHowItLeaves =
+      PERF_RECORD_MISC_SWITCH_OUT | PERF_RECORD_MISC_SWITCH_OUT_PREEMPT;
+  return is_switch(header) && (header.misc & kHowItLeaves) == PERF_RECORD_MISC_SWITCH_OUT;
+}
+
+// What an event's samples are for.
+struct SampleRole {
+  bool is_kept = true;  // as samples of the profile
+  bool counts_faults = false;
+  bool counts_major_faults = false;
+};
+
 // Which fields an event's records hold.
 struct RecordLayout {
   perf_event_attr attributes{};
   uint32_t event_index = 0;  // into SourceInfo::events
+  SampleRole role;
 
   bool has(uint64_t sample_flags) const { return (attributes.sample_type & sample_flags) != 0; }
 };

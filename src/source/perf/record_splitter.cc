@@ -19,9 +19,10 @@ std::optional<Bytes> RecordSplitter::next() {
   return record;
 }
 
-void RecordSplitter::skip(uint64_t size) {
+void RecordSplitter::skip(uint64_t size, std::string* copy) {
   while (size > 0 && make_available(1)) {
     const size_t step = std::min<uint64_t>(size, end_ - begin_);
+    if (copy) *copy += as_text(chunk_->bytes().subspan(begin_, step));
     begin_ += step;
     consumed_bytes_ += step;
     size -= step;

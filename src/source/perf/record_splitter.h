@@ -4,6 +4,7 @@
 #include <functional>
 #include <memory>
 #include <optional>
+#include <string>
 
 #include "base/blob.h"
 
@@ -22,7 +23,7 @@ class RecordSplitter {
   // Nothing if no whole record is available now. Throws if a record's header is impossible.
   std::optional<Bytes> next();
   // For data that follows a record without being part of it.
-  void skip(uint64_t size);
+  void skip(uint64_t size, std::string* copy = nullptr);
 
   // Holds the latest record.
   const std::shared_ptr<Blob>& chunk() const { return chunk_; }

@@ -2,6 +2,8 @@
 
 #include <bit>
 
+#include "source/perf/record_layouts.h"
+
 namespace sonde {
 namespace {
 
@@ -9,11 +11,16 @@ constexpr size_t kWord = sizeof(uint64_t);
 constexpr uint64_t kOneWordFields = PERF_SAMPLE_IDENTIFIER | PERF_SAMPLE_IP | PERF_SAMPLE_TID |
                                     PERF_SAMPLE_TIME | PERF_SAMPLE_CPU | PERF_SAMPLE_PERIOD;
 
+// Larger than any sample without a stack, such as that of a fault or of a wake-up.
+constexpr size_t kLargestPlainSampleBytes = 256;
+
 size_t offset_of_stack_size(const Ring& ring, uint64_t start, const perf_event_attr& attributes) {
   size_t offset = kWord * (1 + std::popcount(attributes.sample_type & kOneWordFields));
   if (attributes.sample_type & PERF_SAMPLE_CALLCHAIN) {
     offset += kWord * (1 + ring.word_at(start + offset));
   }
+  if (attributes.sample_type & PERF_SAMPLE_RAW)
+    offset += sizeof(uint32_t) + static_cast<uint32_t>(ring.word_at(start + offset));
   const bool has_registers = ring.word_at(start + offset) != PERF_SAMPLE_REGS_ABI_NONE;
   return offset + kWord * (1 + (has_registers ? std::popcount(attributes.sample_regs_user) : 0));
 }
@@ -49,11 +56,11 @@ bool drain_ring(Ring& ring, const perf_event_attr& attributes, Shedding shedding
   while (position < head) {
     const auto header = ring.word_at<perf_event_header>(position);
     if (header.size > batch.memory.size() - batch.used_bytes) break;
-    if (header.type != PERF_RECORD_SAMPLE) {
+    if (header.type != PERF_RECORD_SAMPLE || header.size <= kLargestPlainSampleBytes) {
       ring.copy_out(position, header.size, batch.memory.writable().data() + batch.used_bytes);
       batch.used_bytes += header.size;
-      batch.has_task_changes |=
-          header.type != PERF_RECORD_SWITCH && header.type != PERF_RECORD_SWITCH_CPU_WIDE;
+      batch.has_task_changes |= header.type != PERF_RECORD_SAMPLE && !is_switch(header);
+      batch.has_sleeps |= is_switch_to_sleep(header);
     } else if (shedding == Shedding::kSamples) {
       ++batch.dropped_samples;
     } else {

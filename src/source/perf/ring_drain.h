@@ -24,6 +24,7 @@ struct Batch {
   uint64_t shortened_stacks = 0;
   uint64_t dropped_samples = 0;
   bool has_task_changes = false;  // any record but samples and switches
+  bool has_sleeps = false;
 
   void clear() { *this = {.memory = std::move(memory)}; }
 };
@@ -33,7 +34,7 @@ enum class Shedding : uint8_t { kNothing, kOuterFrames, kSamples };
 inline constexpr size_t kShortenedStackBytes = 2 * kKiB;
 
 // Moves the records of `ring` into `batch`, keeping only the filled part of each stack. Returns
-// false if the batch was full first. `attributes` gives the layout of every sample.
+// false if the batch was full first. `attributes` gives the layout of the samples with stacks.
 bool drain_ring(Ring& ring, const perf_event_attr& attributes, Shedding shedding, Batch& batch);
 
 }  // namespace sonde

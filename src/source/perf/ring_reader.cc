@@ -13,8 +13,10 @@ namespace {
 constexpr size_t kShortenAboveBytes = 64 * kMiB;
 constexpr size_t kDropAboveBytes = 96 * kMiB;
 constexpr size_t kMostSpareBatches = 8;
-// A new mapping's file should be opened before its process can end or delete it.
-constexpr int kWaitAfterTaskChangeMs = 2;
+// A new mapping's file should be opened before its process can end or delete it, and a sleeping
+// thread's stack read before it wakes. A program that has slept will do so again.
+constexpr int kShortWaitMs = 2;
+constexpr int64_t kAlertAfterSleepNs = 100 * kNsPerMs;
 
 UniqueFd new_eventfd() {
   UniqueFd fd(eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK));
@@ -45,7 +47,7 @@ void RingReader::run() {
   std::vector<pollfd> watched{{stop_requested_.get(), POLLIN}};
   for (const RingSet::Member& member : rings_.members())
     watched.push_back({member.fd.get(), POLLIN});
-  for (int wait_ms = kWaitAfterTaskChangeMs; watched[0].revents == 0; wait_ms = drain_all()) {
+  for (int wait_ms = kShortWaitMs; watched[0].revents == 0; wait_ms = drain_all()) {
     poll(watched.data(), watched.size(), std::min(wait_ms, longest_wait_ms_));
   }
 }
@@ -66,7 +68,9 @@ int RingReader::drain_all() {
     batch->reads.push_back({index, batch->used_bytes});
   }
   batch->read_start_ns = start_ns;
-  const int wait_ms = batch->has_task_changes ? kWaitAfterTaskChangeMs : longest_wait_ms_;
+  if (batch->has_sleeps) alert_until_ns_ = start_ns + kAlertAfterSleepNs;
+  const int wait_ms =
+      batch->has_task_changes || start_ns < alert_until_ns_ ? kShortWaitMs : longest_wait_ms_;
   // One empty pass is news: it lets the sorter release the records of the pass before.
   if (std::exchange(last_pass_was_empty_, is_empty) && is_empty) {
     recycle(batch.release());

@@ -39,6 +39,7 @@ class RingReader {
   UniqueFd ready_;
   UniqueFd stop_requested_;
   bool last_pass_was_empty_ = true;
+  int64_t alert_until_ns_ = 0;
 
   std::mutex mutex_;
   std::vector<std::unique_ptr<Batch>> queue_;

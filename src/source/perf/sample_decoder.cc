@@ -51,7 +51,7 @@ SampleEvent SampleDecoder::decode(const perf_event_header& header, const RecordS
   if (layout.has(PERF_SAMPLE_CALLCHAIN)) {
     sample.user_chain_is_cut = read_callchain(reader, layout, in_kernel);
   }
-  if (layout.has(PERF_SAMPLE_RAW)) reader.skip(reader.u32());
+  if (layout.has(PERF_SAMPLE_RAW)) sample.raw = reader.take(reader.u32());
   if (layout.has(PERF_SAMPLE_BRANCH_STACK)) skip_branches(reader, attributes.branch_sample_type);
   const uint64_t abi = layout.has(PERF_SAMPLE_REGS_USER) ? reader.u64() : 0;
   if (abi != PERF_SAMPLE_REGS_ABI_NONE) {

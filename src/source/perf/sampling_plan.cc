@@ -7,6 +7,7 @@
 #include "base/clock.h"
 #include "base/error.h"
 #include "os/machine.h"
+#include "os/tracefs.h"
 #include "source/perf/perf_syscall.h"
 #include "source/perf/registers.h"
 #include "source/perf/sample_decoder.h"
@@ -112,10 +113,58 @@ void add_extra_event(SamplingPlan& plan, const std::string& name, double rate_hz
   plan.entries.push_back({{.name = name}, attributes});
 }
 
-size_t wanted_ring_bytes(const SamplingPlan& plan, double rate_hz) {
+// A sample of a few words, for every occurrence.
+perf_event_attr stackless_attributes(EventCode code, bool kernel_sampled) {
+  perf_event_attr attributes = base_attributes(code);
+  attributes.sample_type =
+      PERF_SAMPLE_IDENTIFIER | PERF_SAMPLE_TID | PERF_SAMPLE_TIME | PERF_SAMPLE_CPU;
+  if (code.type == PERF_TYPE_TRACEPOINT) attributes.sample_type |= PERF_SAMPLE_RAW;
+  attributes.sample_id_all = 1;
+  attributes.sample_period = 1;
+  attributes.exclude_kernel = !kernel_sampled;
+  return attributes;
+}
+
+EventCode add_tracepoint_format(SamplingPlan& plan, const char* option, const char* system,
+                                const char* name) {
+  if (!plan.kernel_sampled) fail("cannot record with {}: tracepoints need root", option);
+  return {PERF_TYPE_TRACEPOINT,
+          plan.tracing.formats.emplace_back(read_tracepoint_format(system, name)).id};
+}
+
+void add_tracepoints(SamplingPlan& plan, const SamplingRequest& request, double rate_hz) {
+  if (request.wants_rss) {
+    const EventCode code = add_tracepoint_format(plan, "--rss", "kmem", "rss_stat");
+    plan.entries.push_back(
+        {.attributes = sampling_attributes(code, rate_hz, true), .role{.is_kept = false}});
+    for (SamplingPlan::Entry& entry : plan.entries) entry.attributes.sample_type |= PERF_SAMPLE_RAW;
+  }
+  for (const char* name : {"sched_switch", "sched_waking", "sched_wakeup", "sched_wakeup_new"}) {
+    if (!request.wants_scheduler) break;
+    const EventCode code = add_tracepoint_format(plan, "--sched", "sched", name);
+    plan.entries.push_back(
+        {.attributes = stackless_attributes(code, true), .role{.is_kept = false}});
+  }
+}
+
+// A counter would cost less, but it cannot say which of the threads that inherited it faulted.
+void add_fault_counting(SamplingPlan& plan, const SamplingRequest& request,
+                        Diagnostics& diagnostics) {
+  const size_t fd_count = request.thread_count * online_cpus().size() * (plan.entries.size() + 2);
+  plan.counts_faults = fd_count + 64 < raise_open_file_limit();
+  if (!plan.counts_faults)
+    return diagnostics.note("Page faults were not counted: `ulimit -n` is too low for that.");
+  for (const uint64_t config : {PERF_COUNT_SW_PAGE_FAULTS_MIN, PERF_COUNT_SW_PAGE_FAULTS_MAJ}) {
+    plan.entries.push_back(
+        {.attributes = stackless_attributes({PERF_TYPE_SOFTWARE, config}, plan.kernel_sampled),
+         .role{false, true, config == PERF_COUNT_SW_PAGE_FAULTS_MAJ}});
+  }
+}
+
+size_t wanted_ring_bytes(const SamplingPlan& plan, const SamplingRequest& request, double rate_hz) {
   // Counted events come in bursts, at no rate that we could know.
   const double bytes =
-      plan.entries.size() > 1
+      !request.extra_events.empty() || request.wants_rss
           ? kLargestRingBytes * 4
           : std::min<double>(kLargestRingBytes,
                              rate_hz * kRingSeconds * plan.entries[0].attributes.sample_stack_user);
@@ -137,18 +186,20 @@ SamplingPlan plan_sampling(const SamplingRequest& request, Diagnostics& diagnost
   for (const std::string& name : request.extra_events) {
     add_extra_event(plan, name, rate_hz, diagnostics);
   }
+  add_tracepoints(plan, request, rate_hz);
+  add_fault_counting(plan, request, diagnostics);
 
   perf_event_attr probe = base_attributes(kDummyEvent);
   probe.read_format = kReadLostCount;
   const bool counts_loss = can_open(probe);
   for (SamplingPlan::Entry& entry : plan.entries) {
     if (counts_loss) entry.attributes.read_format = kReadLostCount;
-    if (request.stack_bytes) {
+    if (request.stack_bytes && entry.attributes.sample_stack_user != 0) {
       entry.attributes.sample_stack_user =
           std::min(*request.stack_bytes / 8 * 8, kLargestStackBytes);
     }
   }
-  plan.wanted_ring_bytes = wanted_ring_bytes(plan, rate_hz);
+  plan.wanted_ring_bytes = wanted_ring_bytes(plan, request, rate_hz);
   return plan;
 }
 

@@ -7,6 +7,8 @@
 #include "base/diagnostics.h"
 #include "base/sampled_event.h"
 #include "source/perf/event_names.h"
+#include "source/perf/record_layouts.h"
+#include "source/tracepoint/tracing_metadata.h"
 
 namespace sonde {
 
@@ -15,6 +17,10 @@ struct SamplingRequest {
   std::vector<std::string> extra_events;
   std::optional<size_t> stack_bytes;
   bool wants_arguments = false;
+  bool wants_scheduler = false;
+  bool wants_rss = false;
+  bool is_whole_system = false;
+  size_t thread_count = 1;  // that there are to attach to
 };
 
 // The request, fitted to what this machine and this user allow.
@@ -22,12 +28,16 @@ struct SamplingPlan {
   struct Entry {
     SampledEvent event;
     perf_event_attr attributes;
+    SampleRole role;
   };
 
-  // The first measures CPU time, and also reports mappings, tasks and switches. All have the same
-  // sample layout.
+  // The first measures CPU time, and also reports mappings, tasks and switches. Those whose samples
+  // are kept
+  // come before the others, and all that have stacks have the same sample layout.
   std::vector<Entry> entries;
   bool kernel_sampled = false;
+  bool counts_faults = false;
+  TracingMetadata tracing;
   size_t wanted_ring_bytes = 0;
 };
 

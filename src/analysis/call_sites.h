@@ -1,0 +1,21 @@
+#pragma once
+
+#include "model/profile.h"
+
+namespace sonde {
+
+// Whether a frame belongs to the kernel, or to a language's runtime or standard library.
+bool is_library_frame(const Profile& profile, const Frame& frame);
+
+// Where the program itself is in a stack. Each part is none if the stack does not have it.
+struct CallSite {
+  FunctionId function;
+  FunctionId caller;
+  FunctionId library_callee;
+  StringId file;
+  uint32_t line = 0;
+};
+
+CallSite find_call_site(const Profile& profile, StackId stack);
+
+}  // namespace sonde

@@ -1,0 +1,29 @@
+#pragma once
+
+#include <string_view>
+#include <vector>
+
+#include "analysis/call_sites.h"
+
+namespace sonde {
+
+// What the threads that held locks were doing while others waited for those locks.
+struct LockBlame {
+  struct Cause {
+    std::string_view thread_name;
+    std::optional<WaitKind> wait;  // none if it was computing
+    CallSite site;
+    int64_t total_ns = 0;
+    int64_t inferred_ns = 0;  // the part in which only timing points to this thread
+  };
+
+  int64_t total_ns = 0;
+  int64_t unexplained_ns = 0;  // neither the holder nor the waker is known
+  std::vector<Cause> causes;   // longest first
+};
+
+// A waiter is mostly woken by another waiter, which held the lock for a moment. This follows that
+// chain back to the thread that kept them all waiting.
+LockBlame blame_lock_waits(const Profile& profile);
+
+}  // namespace sonde

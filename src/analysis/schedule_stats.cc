@@ -1,0 +1,192 @@
+#include "analysis/schedule_stats.h"
+
+#include <algorithm>
+#include <bit>
+
+#include "base/clock.h"
+#include "base/error.h"
+
+namespace sonde {
+namespace {
+
+class TimingCollector {
+ public:
+  void add(int64_t start_ns, int64_t end_ns) {
+    const int64_t duration_ns = end_ns - start_ns;
+    const bool is_longest = durations_.empty() || duration_ns > timing_.max_ns ||
+                            (duration_ns == timing_.max_ns && start_ns < timing_.max_at_ns);
+    if (is_longest) {
+      timing_.max_ns = duration_ns;
+      timing_.max_at_ns = start_ns;
+    }
+    timing_.total_ns += duration_ns;
+    ++timing_.count;
+    durations_.push_back(duration_ns);
+  }
+
+  Timing finish() {
+    timing_.p50_ns = percentile(50);
+    timing_.p90_ns = percentile(90);
+    timing_.p99_ns = percentile(99);
+    return timing_;
+  }
+
+ private:
+  // The least duration that this share of all do not exceed.
+  int64_t percentile(size_t percent) {
+    if (durations_.empty()) return 0;
+    const auto at = durations_.begin() + ((durations_.size() * percent + 99) / 100 - 1);
+    std::ranges::nth_element(durations_, at);
+    return *at;
+  }
+
+  Timing timing_;
+  std::vector<int64_t> durations_;
+};
+
+size_t reported_index(RunState state) {
+  return std::ranges::find(kReportedStates, state) - kReportedStates.begin();
+}
+
+std::vector<std::pair<ThreadId, int64_t>> largest_first(
+    const std::map<ThreadId, int64_t>& amounts) {
+  std::vector<std::pair<ThreadId, int64_t>> sorted(amounts.begin(), amounts.end());
+  std::ranges::stable_sort(sorted, std::greater(), &std::pair<ThreadId, int64_t>::second);
+  return sorted;
+}
+
+class ScheduleAnalyzer {
+ public:
+  ScheduleAnalyzer(const Profile& profile, const Filter& filter)
+      : profile_(profile), coverage_(profile.coverage), filter_(filter) {
+    const int64_t end_ns =
+        std::min(filter.to_ns.value_or(INT64_MAX), profile.recording.duration_ns);
+    stats_.window = {std::min(filter.from_ns.value_or(0), end_ns), end_ns};
+  }
+
+  ScheduleStats analyze() {
+    for (const ThreadId id : choose_threads(profile_, filter_)) add_task(id);
+    std::ranges::stable_sort(stats_.tasks, std::greater(), &TaskStats::run_ns);
+    for (const CpuRecord& record : profile_.cpus) add_cpu(record);
+    add_processes();
+    if (coverage_.wakeups) stats_.wakeups = all_wakeups_.finish();
+    stats_.wakers = largest_first(all_wakers_);
+    return std::move(stats_);
+  }
+
+ private:
+  // Nothing if it lies outside the window.
+  std::optional<Range<int64_t>> clipped(int64_t start_ns, int64_t end_ns) const {
+    const Range<int64_t> part{std::max(start_ns, stats_.window.begin),
+                              std::min(end_ns, stats_.window.end)};
+    const bool is_inside = part.begin < part.end || (part.begin == part.end && start_ns == end_ns);
+    return is_inside ? std::optional(part) : std::nullopt;
+  }
+
+  void add_task(ThreadId id) {
+    const Thread& thread = profile_.threads[id];
+    TaskStats task{id};
+    std::array<TimingCollector, kReportedStates.size()> collectors;
+    std::map<ThreadId, int64_t> wakers;
+    std::optional<int16_t> last_cpu;
+    bool is_in_window = false;
+    thread.for_each_span([&](const StateSpan& span, int64_t end_ns) {
+      const std::optional<Range<int64_t>> part = clipped(span.start_ns, end_ns);
+      if (!part || span.state == RunState::kEnded) return;
+      is_in_window = true;
+      const int64_t duration_ns = part->end - part->begin;
+      task.lifetime_ns += duration_ns;
+      if (span.state == RunState::kUnknown) {
+        task.unknown_ns += duration_ns;
+      } else if (span.state == RunState::kRunning) {
+        task.run_ns += duration_ns;
+        run_ns_by_cpu_[span.cpu][id] += duration_ns;
+        if (std::exchange(last_cpu, span.cpu).value_or(span.cpu) != span.cpu) ++task.migrations;
+      } else {
+        // Without wake-up events, this is only a new thread's wait for its first turn.
+        const bool is_other = span.state == RunState::kWoken && !coverage_.wakeups;
+        collectors[reported_index(is_other ? RunState::kOther : span.state)].add(part->begin,
+                                                                                 part->end);
+        if (coverage_.wakeups) count_wakeup(span, *part, wakers);
+      }
+    });
+    if (!is_in_window) return;
+
+    for (size_t i = 0; i < collectors.size(); ++i) task.timings[i] = collectors[i].finish();
+    if (!coverage_.wakeups) task.timings[reported_index(RunState::kWoken)].reset();
+    if (!coverage_.sleep_states) task.timings[reported_index(RunState::kBlocked)].reset();
+    // Faults are counted for the whole recording, and cannot be cut to a window.
+    const bool is_whole = !filter_.from_ns && !filter_.to_ns;
+    if (coverage_.faults && is_whole) task.faults = thread.faults.all;
+    if (coverage_.major_faults && is_whole) task.major_faults = thread.faults.major;
+    task.wakers = largest_first(wakers);
+    stats_.tasks.push_back(std::move(task));
+  }
+
+  // `span` is never a thread's last.
+  void count_wakeup(const StateSpan& span, Range<int64_t> part,
+                    std::map<ThreadId, int64_t>& wakers) {
+    const RunState next = (&span + 1)->state;
+    if (span.state == RunState::kWoken) {
+      all_wakeups_.add(part.begin, part.end);
+      const auto whole_us = static_cast<uint64_t>((part.end - part.begin) / kNsPerUs);
+      ++stats_.wakeup_histogram[static_cast<int64_t>(std::bit_ceil(whole_us + 1)) * kNsPerUs];
+    } else if (is_asleep(span.state) && next == RunState::kWoken) {
+      ++wakers[span.waker];
+      ++all_wakers_[span.waker];
+    } else if (is_asleep(span.state) && next == RunState::kRunning) {
+      ++stats_.sleeps_ended_unseen;
+    }
+  }
+
+  void add_cpu(const CpuRecord& record) {
+    CpuStats cpu{&record, std::nullopt, largest_first(run_ns_by_cpu_[record.cpu])};
+    TimingCollector idle;
+    for (const Range<int64_t>& stretch : record.idle) {
+      if (const auto part = clipped(stretch.begin, stretch.end)) idle.add(part->begin, part->end);
+    }
+    if (coverage_.all_cpus) cpu.idle = idle.finish();
+    stats_.cpus.push_back(std::move(cpu));
+  }
+
+  void add_processes() {
+    std::map<ProcessId, ProcessStats> totals;
+    for (const TaskStats& task : stats_.tasks) {
+      const ProcessId id = profile_.threads[task.thread].process;
+      ProcessStats& process = totals.try_emplace(id, ProcessStats{id}).first->second;
+      ++process.thread_count;
+      process.run_ns += task.run_ns;
+      for (const RunState state : {RunState::kWoken, RunState::kPreempted}) {
+        process.runnable_ns += task.timing(state).value_or(Timing()).total_ns;
+      }
+      if (task.faults) process.faults = process.faults.value_or(0) + *task.faults;
+    }
+    for (const auto& entry : totals) stats_.processes.push_back(entry.second);
+    std::ranges::stable_sort(stats_.processes, std::greater(), &ProcessStats::run_ns);
+  }
+
+  const Profile& profile_;
+  const Coverage& coverage_;
+  const Filter& filter_;
+  ScheduleStats stats_;
+  TimingCollector all_wakeups_;
+  std::map<ThreadId, int64_t> all_wakers_;
+  std::map<int32_t, std::map<ThreadId, int64_t>> run_ns_by_cpu_;
+};
+
+}  // namespace
+
+const std::optional<Timing>& TaskStats::timing(RunState state) const {
+  return timings[reported_index(state)];
+}
+
+ScheduleStats analyze_schedule(const Profile& profile, const Filter& filter) {
+  if (!profile.coverage.switches) {
+    fail(
+        "there are no scheduler events to analyze; record sched_switch and sched_waking, with "
+        "`trace-cmd record -e sched`, `perf sched record` or `sonde record --sched`");
+  }
+  return ScheduleAnalyzer(profile, filter).analyze();
+}
+
+}  // namespace sonde

@@ -1,0 +1,16 @@
+#pragma once
+
+#include <string_view>
+
+#include "model/profile.h"
+
+namespace sonde {
+
+// Such as "lock" or "network or pipe".
+std::string_view wait_kind_name(WaitKind kind);
+
+// Settles what each wait of a symbolicated profile was for, from its system call and the names on
+// its stack, and puts a label that says so at the inner end of that stack.
+void classify_waits(Profile& profile);
+
+}  // namespace sonde

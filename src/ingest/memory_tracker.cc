@@ -1,0 +1,107 @@
+#include "ingest/memory_tracker.h"
+
+#include "base/clock.h"
+
+namespace sonde {
+namespace {
+
+// rss_stat fires for every page. The curve is thinned to this; the peak stays exact.
+constexpr int64_t kResolutionNs = kNsPerMs;
+
+}  // namespace
+
+MemoryBytes MemoryTracker::current(ProcessId process) const {
+  const std::vector<MemoryPoint>& points = profile_.processes[process].memory;
+  return points.empty() ? MemoryBytes() : points.back().bytes;
+}
+
+void MemoryTracker::add_point(ProcessId id, int64_t time_ns, const MemoryBytes& bytes) {
+  Process& process = profile_.processes[id];
+  process.peak_resident_bytes =
+      std::max(process.peak_resident_bytes.value_or(0), resident_bytes(bytes));
+  std::vector<MemoryPoint>& points = process.memory;
+  if (bytes == current(id)) return;
+  const bool replaces_last = !points.empty() &&
+                             points.back().time_ns / kResolutionNs == time_ns / kResolutionNs &&
+                             !(resident_bytes(points.back().bytes) == process.peak_resident_bytes &&
+                               resident_bytes(bytes) < process.peak_resident_bytes);
+  if (replaces_last) points.pop_back();
+  points.push_back({time_ns, bytes});
+}
+
+void MemoryTracker::on_reading(const Event& event, const MemoryEvent& reading,
+                               const ProcessState& process) {
+  add_point(process.id, event.time_ns, reading.bytes);
+  // The kernel's high-water mark sees between our readings, but also before the recording.
+  std::optional<int64_t>& peak = profile_.processes[process.id].peak_resident_bytes;
+  const int64_t earlier =
+      earlier_peaks_
+          .try_emplace(process.id, process.is_older_than_recording ? reading.peak_bytes : 0)
+          .first->second;
+  if (reading.peak_bytes > earlier) peak = std::max(*peak, reading.peak_bytes);
+}
+
+void MemoryTracker::bind(uint32_t space_id, ProcessState& process, int64_t time_ns) {
+  const bool had_other_space = space_of_process_.contains(process.id);
+  on_space_given_up(process);
+  Space& space = spaces_[space_id];
+  space.owner = &process;
+  space_of_process_[process.id] = space_id;
+  // A process that is older than the recording keeps what was read of it.
+  MemoryBytes bytes =
+      process.is_older_than_recording && !had_other_space ? current(process.id) : MemoryBytes();
+  for (size_t part = 0; part < bytes.size(); ++part)
+    bytes[part] = space.bytes[part].value_or(bytes[part]);
+  add_point(process.id, time_ns, bytes);
+}
+
+ProcessState* MemoryTracker::on_rss(const Event& event, const RssEvent& rss, ThreadState* thread,
+                                    StackId stack) {
+  const bool is_own = rss.is_own_space && thread && !thread->has_ended;
+  const std::optional<int64_t> before =
+      std::exchange(spaces_[rss.space_id].bytes[rss.part], rss.bytes);
+  ProcessState* owner = spaces_[rss.space_id].owner;
+  const int64_t bytes_before = owner ? current(owner->id)[rss.part] : before.value_or(0);
+  if (owner) {
+    MemoryBytes bytes = current(owner->id);
+    bytes[rss.part] = rss.bytes;
+    add_point(owner->id, event.time_ns, bytes);
+  } else if (is_own) {
+    bind(rss.space_id, *thread->process, event.time_ns);
+  } else if (thread && rss.bytes != 0) {
+    last_unowned_space_[thread->id] = rss.space_id;
+  }
+  if (!is_own) return nullptr;
+
+  const bool knows_before = before || !thread->process->is_older_than_recording;
+  if (stack && knows_before && rss.part != kSwapMemory && rss.bytes > bytes_before) {
+    profile_.coverage.memory_growth = true;
+    std::vector<MemoryGrowth>& growth = profile_.threads[thread->id].growth;
+    if (growth.empty() || growth.back().stack != stack ||
+        event.time_ns - growth.back().time_ns > kResolutionNs) {
+      growth.push_back({event.time_ns, 0, stack});
+    }
+    growth.back().bytes += rss.bytes - bytes_before;
+  }
+  return owner != thread->process ? owner : nullptr;
+}
+
+// The child's counters came before this, in the parent. They may be all that it ever gets.
+void MemoryTracker::on_fork(const Event& event, const ThreadState& parent, ProcessState& child) {
+  const auto copied = last_unowned_space_.extract(parent.id);
+  const auto space = copied ? spaces_.find(copied.mapped()) : spaces_.end();
+  if (space != spaces_.end() && !space->second.owner) bind(copied.mapped(), child, event.time_ns);
+}
+
+void MemoryTracker::on_exec(const ProcessState& process) {
+  on_space_given_up(process);
+  earlier_peaks_.erase(process.id);
+  profile_.processes[process.id].memory.clear();
+  profile_.processes[process.id].peak_resident_bytes.reset();
+}
+
+void MemoryTracker::on_space_given_up(const ProcessState& process) {
+  if (const auto bound = space_of_process_.extract(process.id)) spaces_.erase(bound.mapped());
+}
+
+}  // namespace sonde

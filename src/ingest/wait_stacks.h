@@ -1,0 +1,12 @@
+#pragma once
+
+#include "model/profile.h"
+
+namespace sonde {
+
+// Gives a stack to the waits whose own was not read, and marks it as estimated. A sleep gets that
+// of the thread's nearest sleep of about the same length, since the chance of being read depends on
+// length alone. A preemption gets that of the thread's nearest sample.
+void estimate_wait_stacks(Profile& profile);
+
+}  // namespace sonde

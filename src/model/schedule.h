@@ -1,0 +1,81 @@
+#pragma once
+
+#include <optional>
+#include <vector>
+
+#include "base/thread_states.h"
+#include "model/code.h"
+
+// When threads did not run, and why; what CPUs did; and how memory grew.
+
+namespace sonde {
+
+using ThreadId = Id<struct Thread>;
+
+// It lasts until the next one starts. A thread's last span is kEnded.
+struct StateSpan {
+  int64_t start_ns = 0;
+  StackId stack;   // of a wait; its innermost frame is a label for `kind`
+  ThreadId waker;  // who ended this sleep; none for an interrupt, or if it was not seen
+  int16_t cpu = -1;
+  RunState state = RunState::kUnknown;
+  WaitKind kind = WaitKind::kOther;
+  bool stack_is_estimated = false;  // it is that of a similar wait, or of a nearby sample
+
+  bool operator==(const StateSpan&) const = default;
+};
+
+// While a thread waited for a lock, this one was seen to hold it.
+struct HolderSighting {
+  int64_t time_ns = 0;
+  ThreadId holder;
+
+  bool operator==(const HolderSighting&) const = default;
+};
+
+struct FaultCounts {
+  int64_t all = 0;
+  int64_t major = 0;
+
+  bool operator==(const FaultCounts&) const = default;
+};
+
+struct MemoryGrowth {
+  int64_t time_ns = 0;
+  int64_t bytes = 0;
+  StackId stack;
+
+  bool operator==(const MemoryGrowth&) const = default;
+};
+
+struct MemoryPoint {
+  int64_t time_ns = 0;
+  MemoryBytes bytes{};
+
+  bool operator==(const MemoryPoint&) const = default;
+};
+
+struct CpuRecord {
+  int32_t cpu = 0;
+  std::vector<Range<int64_t>> idle;
+  int64_t unknown_ns = 0;
+  int64_t dropped_events = 0;
+  int64_t drops_of_unknown_size = 0;
+
+  bool operator==(const CpuRecord&) const = default;
+};
+
+// What a recording could see. A figure that it could not see is not 0, but missing.
+struct Coverage {
+  bool switches = false;
+  bool sleep_states = false;  // blocked from sleeping
+  bool wakeups = false;
+  bool all_cpus = false;  // and so idle time, and every wake-up
+  bool faults = false;
+  bool major_faults = false;
+  bool memory_growth = false;
+
+  bool operator==(const Coverage&) const = default;
+};
+
+}  // namespace sonde

@@ -1,0 +1,116 @@
+#include "source/ftrace/cpu_stream.h"
+
+#include "base/error.h"
+
+namespace sonde {
+namespace {
+
+// In the "commit" word of a page.
+constexpr uint64_t kLengthMask = (1U << 27) - 1;
+constexpr uint64_t kLostCountFollows = 1U << 30;
+constexpr uint64_t kEventsWereLost = 1U << 31;
+
+// An entry's first word has a type of 5 bits and a time delta of 27. Types 1 to 28 give its length.
+constexpr unsigned kDeltaBits = 27;
+enum EntryType : uint32_t { kLongRecord = 0, kPadding = 29, kTimeExtend = 30, kTimeStamp = 31 };
+
+}  // namespace
+
+CpuStream::CpuStream(Bytes file, const DatLayout& layout, const DatLayout::Buffer& buffer,
+                     const DatLayout::CpuData& data)
+    : layout_(layout),
+      buffer_(buffer),
+      cpu_(data.cpu),
+      stored_(file.subspan(std::min<uint64_t>(data.offset, file.size())),
+              layout.metadata.is_big_endian),
+      entries_({}, layout.metadata.is_big_endian) {
+  if (data.size == 0) return;
+  if (buffer.is_compressed) {
+    chunks_left_ = stored_.remaining() >= sizeof(uint32_t) ? stored_.u32() : 1;
+    return;
+  }
+  is_truncated_ = data.size > stored_.remaining();
+  pages_ = stored_.take(std::min<uint64_t>(data.size, stored_.remaining()));
+}
+
+bool CpuStream::advance() {
+  lost_before_.reset();
+  while (true) {
+    try {
+      if (next_in_page()) return true;
+      if (!next_page()) return false;
+    } catch (const Error& error) {
+      // The pages after a damaged one are still good.
+      problem_ = is_truncated_ && pages_.empty() ? "it is truncated"
+                                                 : fmt::format("it is damaged: {}", error.what());
+      lost_before_ = lost_before_.value_or(0);
+      entries_.take_rest();
+    }
+  }
+}
+
+bool CpuStream::next_page() {
+  if (pages_.empty() && chunks_left_ > 0) {
+    const uint32_t left_after = *std::exchange(chunks_left_, 0) - 1;  // in case this one is bad
+    read_compressed_block(stored_, *layout_.compression, chunk_);
+    chunks_left_ = left_after;
+    pages_ = chunk_;
+    return true;
+  }
+  if (pages_.empty() && std::exchange(is_truncated_, false)) {
+    problem_ = "it is truncated";
+    lost_before_ = lost_before_.value_or(0);
+  }
+  if (pages_.empty()) return false;
+  const Bytes page = pages_.first(std::min<size_t>(buffer_.page_bytes, pages_.size()));
+  pages_ = pages_.subspan(page.size());
+  start_page(page);
+  return true;
+}
+
+void CpuStream::start_page(Bytes page) {
+  const TracingMetadata& metadata = layout_.metadata;
+  EndianReader reader(page, metadata.is_big_endian);
+  time_ = reader.u64();
+  const uint64_t commit = reader.number(metadata.kernel_long_bytes);
+  const bool is_cut = page.size() < buffer_.page_bytes;
+  const uint64_t length = commit & kLengthMask;
+  entries_ = {reader.take(is_cut ? std::min(length, reader.remaining()) : length),
+              metadata.is_big_endian};
+  if (commit & kEventsWereLost) {
+    const bool has_count =
+        (commit & kLostCountFollows) && reader.remaining() >= metadata.kernel_long_bytes;
+    lost_before_ =
+        lost_before_.value_or(0) + (has_count ? reader.number(metadata.kernel_long_bytes) : 0);
+  }
+}
+
+bool CpuStream::next_in_page() {
+  while (entries_.remaining() >= sizeof(uint32_t)) {
+    const uint32_t word = entries_.u32();
+    const uint32_t type = entries_.is_big_endian() ? word >> kDeltaBits : word & 31;
+    const uint64_t delta = entries_.is_big_endian() ? word & kLengthMask : word >> 5;
+    if (type == kPadding && delta == 0) break;  // the rest of the page is unused
+    if (type == kTimeStamp) {
+      constexpr uint64_t kBitsThatDoNotFit = uint64_t{31} << 59;
+      time_ = (time_ & kBitsThatDoNotFit) | ((uint64_t{entries_.u32()} << kDeltaBits) + delta);
+      continue;
+    }
+    time_ += delta;
+    if (type == kTimeExtend) {
+      time_ += uint64_t{entries_.u32()} << kDeltaBits;
+    } else if (type == kPadding) {
+      entries_.skip(uint64_t{entries_.u32()} - sizeof(uint32_t));
+    } else {
+      const uint64_t size =
+          type == kLongRecord ? uint64_t{entries_.u32()} - sizeof(uint32_t) : 4 * type;
+      record_ = entries_.take(size);
+      entries_.skip(std::min<uint64_t>(-size % 4, entries_.remaining()));
+      return true;
+    }
+  }
+  entries_.take_rest();
+  return false;
+}
+
+}  // namespace sonde

@@ -1,0 +1,160 @@
+#include "source/ftrace/text_line.h"
+
+#include <algorithm>
+
+#include "base/clock.h"
+#include "source/tracepoint/sleep_states.h"
+
+namespace sonde {
+namespace {
+
+constexpr size_t kNowhere = std::string_view::npos;
+constexpr std::string_view kDigits = "0123456789";
+
+std::optional<int64_t> parse_timestamp_ns(std::string_view text) {
+  constexpr uint64_t kLatestSeconds = 4'000'000'000;
+  if (!text.ends_with(':')) return std::nullopt;
+  text.remove_suffix(1);
+  const std::optional<uint64_t> seconds = parse_integer<uint64_t>(take_until(text, '.'));
+  std::optional<uint64_t> fraction = parse_integer<uint64_t>(text);
+  if (!seconds || !fraction || *seconds > kLatestSeconds || text.size() > 9) return std::nullopt;
+  for (size_t digits = text.size(); digits < 9; ++digits) *fraction *= 10;
+  return std::max<int64_t>(*seconds * kNsPerSecond + *fraction, 1);
+}
+
+// A name may hold blanks, dashes, colons and brackets, so this reads from the right.
+bool parse_task(std::string_view text, TraceLine& line) {
+  if (text.ends_with(')') && contains(text, "(")) {
+    const size_t open = text.rfind('(');
+    line.context.pid = parse_integer<int32_t>(trim(text.substr(open + 1, text.size() - open - 2)))
+                           .value_or(kUnknownTask);
+    text = trim(text.substr(0, open));
+  }
+  const size_t dash = text.rfind('-');
+  const auto tid = dash == kNowhere ? std::nullopt : parse_integer<int32_t>(text.substr(dash + 1));
+  if (!tid) return false;
+  line.context.tid = *tid;
+  line.task_name = text.substr(0, dash);
+  // Names are padded to 16 characters, so what lies further left is an instance's.
+  constexpr size_t kNameWidth = 16;
+  if (dash > kNameWidth && contains(text.substr(0, dash - kNameWidth), ":")) {
+    line.instance = take_until(line.task_name, ':');
+    line.task_name = trim(line.task_name);
+  }
+  if (line.task_name.starts_with('<')) line.task_name = {};
+  return true;
+}
+
+std::optional<TraceLine> parse_around_cpu(std::string_view text, size_t open) {
+  TraceLine line;
+  std::string_view rest = text.substr(open + 1);
+  const std::optional<uint16_t> cpu = parse_integer<uint16_t>(take_until(rest, ']'));
+  if (!cpu || !parse_task(trim(text.substr(0, open)), line)) return std::nullopt;
+  const std::string_view first = take_word(rest);
+  std::optional<int64_t> time_ns = parse_timestamp_ns(first);
+  if (!time_ns) {
+    line.in_interrupt = first.size() > 2 && contains("hHsZz", first.substr(2, 1));
+    time_ns = parse_timestamp_ns(take_word(rest));
+  }
+  if (!time_ns) return std::nullopt;
+  line.context.time_ns = *time_ns;
+  line.context.cpu = *cpu;
+  line.event_name = trim(take_until(rest, ':'));
+  line.fields = trim(rest);
+  return line;
+}
+
+}  // namespace
+
+std::optional<TraceLine> parse_trace_line(std::string_view line) {
+  for (size_t open = line.find('['); open != kNowhere; open = line.find('[', open + 1)) {
+    if (std::optional<TraceLine> parsed = parse_around_cpu(line, open)) return parsed;
+  }
+  return std::nullopt;
+}
+
+std::optional<Event> parse_loss_line(std::string_view line) {
+  const size_t start = line.find("CPU:");
+  if (start == kNowhere || !(line.ends_with("EVENTS]") || line.ends_with("EVENTS DROPPED]"))) {
+    return std::nullopt;
+  }
+  line.remove_prefix(start + 4);
+  const std::optional<uint16_t> cpu = parse_integer<uint16_t>(take_word(line));
+  if (!cpu) return std::nullopt;
+  line.remove_prefix(std::min(line.find_first_of(kDigits), line.size()));
+  return Event{.cpu = *cpu,
+               .body = LossEvent{parse_integer<uint32_t>(take_word(line)).value_or(0)}};
+}
+
+TextFields::TextFields(const TraceLine& line, Tracepoint tracepoint)
+    : in_interrupt_(line.in_interrupt) {
+  const std::string_view fields = line.fields;
+  const bool is_wake = tracepoint == Tracepoint::kWaking || tracepoint == Tracepoint::kWakeup ||
+                       tracepoint == Tracepoint::kWakeupNew;
+  const size_t arrow = fields.find(" ==> ");
+  if (tracepoint == Tracepoint::kSwitch && !fields.starts_with("prev_comm=") && arrow != kNowhere) {
+    // NAME:TID [PRIORITY] STATE ==> NAME:TID [PRIORITY]
+    const std::string_view before = fields.substr(0, arrow);
+    read_short_task(before, Field::kPrevName, Field::kTid);
+    set(Field::kPrevState, before.substr(before.rfind(' ') + 1));
+    read_short_task(fields.substr(arrow + 5), Field::kNextName, Field::kNextTid);
+  } else if (is_wake && !fields.starts_with("comm=")) {
+    read_short_task(fields, Field::kName, Field::kTid);
+  } else {
+    read_pairs(fields);
+  }
+  const auto has_number = [&](Field field) {
+    return parse_integer<int32_t>(text(field)).has_value();
+  };
+  if (tracepoint == Tracepoint::kSwitch)
+    is_complete_ = has(Field::kPrevState) && has_number(Field::kNextTid);
+  if (is_wake || tracepoint == Tracepoint::kNewTask) is_complete_ = has_number(Field::kTid);
+  if (tracepoint == Tracepoint::kFork) is_complete_ = has_number(Field::kChildTid);
+  if (tracepoint == Tracepoint::kRss) is_complete_ = has(Field::kPart) && has(Field::kSize);
+}
+
+void TextFields::read_short_task(std::string_view task, Field name, Field tid) {
+  task = task.substr(0, task.rfind(" ["));
+  const size_t colon = task.rfind(':');
+  if (colon == kNowhere) return;
+  set(name, task.substr(0, colon));
+  set(tid, task.substr(colon + 1));
+}
+
+// A value may hold blanks, so it reaches to the next word that looks like a key.
+void TextFields::read_pairs(std::string_view fields) {
+  std::string_view* value = nullptr;
+  for (std::string_view rest = fields; !rest.empty();) {
+    const std::string_view word = take_word(rest);
+    const size_t key_size = word.find_first_not_of("abcdefghijklmnopqrstuvwxyz_");
+    if (word == "==>") {
+      value = nullptr;
+    } else if (key_size != 0 && key_size != kNowhere && word[key_size] == '=') {
+      const std::string_view key = word.substr(0, key_size);
+      const auto* known = std::ranges::find(kFieldNames, key == "type" ? "member" : key);
+      value = known == kFieldNames.end() ? nullptr : &values_[known - kFieldNames.begin()];
+      if (value) *value = word.substr(key_size + 1);
+    } else if (value) {
+      *value = {value->data(), word.data() + word.size()};
+    }
+  }
+}
+
+int64_t TextFields::number(Field field) const {
+  std::string_view value = text(field);
+  if (field == Field::kSize && value.ends_with('B')) value.remove_suffix(1);
+  if (field == Field::kPart && value.starts_with("MM_")) {
+    constexpr std::array<std::string_view, 4> kParts = {"MM_FILEPAGES", "MM_ANONPAGES",
+                                                        "MM_SWAPENTS", "MM_SHMEMPAGES"};
+    return std::ranges::find(kParts, value) - kParts.begin();
+  }
+  return parse_integer<int64_t>(value, field == Field::kCloneFlags ? 16 : 10).value_or(0);
+}
+
+RunState TextFields::state() const {
+  const std::string_view value = text(Field::kPrevState);
+  const auto number = parse_integer<uint64_t>(value, value.starts_with("0x") ? 16 : 10);
+  return number ? guess_state_from_number(*number) : state_from_letters(value);
+}
+
+}  // namespace sonde

@@ -1,0 +1,48 @@
+#pragma once
+
+#include <optional>
+#include <string_view>
+
+#include "source/tracepoint/tracepoint_events.h"
+
+namespace sonde {
+
+// One event, as tracefs or `trace-cmd report` prints it:
+//   [INSTANCE:] NAME-TID [(PID)] [CPU] [FLAGS] SECONDS: EVENT: FIELDS
+struct TraceLine {
+  std::string_view instance;
+  std::string_view task_name;
+  std::string_view event_name;
+  std::string_view fields;
+  Event context;
+  bool in_interrupt = false;
+};
+std::optional<TraceLine> parse_trace_line(std::string_view line);
+
+// "CPU:1 [LOST 12 EVENTS]", or "CPU:1 [12 EVENTS DROPPED]". It has no time.
+std::optional<Event> parse_loss_line(std::string_view line);
+
+// The fields of a line, as "key=value" or in the short forms of trace-cmd's plugins.
+class TextFields {
+ public:
+  TextFields(const TraceLine& line, Tracepoint tracepoint);
+
+  // Whether it has those that its tracepoint cannot do without.
+  bool is_complete() const { return is_complete_; }
+  bool has(Field field) const { return !text(field).empty(); }
+  std::string_view text(Field field) const { return values_[static_cast<size_t>(field)]; }
+  int64_t number(Field field) const;
+  RunState state() const;
+  bool in_interrupt() const { return in_interrupt_; }
+
+ private:
+  void set(Field field, std::string_view value) { values_[static_cast<size_t>(field)] = value; }
+  void read_pairs(std::string_view fields);
+  void read_short_task(std::string_view task, Field name, Field tid);
+
+  std::array<std::string_view, kFieldNames.size()> values_;
+  bool in_interrupt_;
+  bool is_complete_ = true;
+};
+
+}  // namespace sonde

@@ -1,0 +1,30 @@
+#pragma once
+
+#include <fmt/core.h>
+
+#include <string>
+#include <vector>
+
+#include "base/diagnostics.h"
+#include "base/text.h"
+#include "event/source_info.h"
+
+namespace sonde {
+
+inline SourceInfo describe_trace() {
+  return {.sampler = "",
+          .has_handovers = true,
+          .has_cpus = true,
+          .sees_all_cpus = true,
+          .kernel_sampled = true};
+}
+
+// The top-level buffer has an empty name.
+inline void note_other_buffers(const std::vector<std::string>& names, Diagnostics& diagnostics) {
+  if (names.empty()) return;
+  diagnostics.note(
+      fmt::format("The trace also has events in \"{}\"; --instance chooses the buffer.",
+                  printable(join(names, "\" and \""))));
+}
+
+}  // namespace sonde

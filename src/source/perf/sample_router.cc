@@ -1,0 +1,57 @@
+#include "source/perf/sample_router.h"
+
+namespace sonde {
+
+void SampleRouter::route(Event& event, const RecordStamp& stamp) {
+  auto* sample = std::get_if<SampleEvent>(&event.body);
+  if (!sample) return sink_.on_event(event);
+
+  const RecordLayout& layout = *stamp.layout;
+  const SampleRole& role = layout.role;
+  sample->is_kept = role.is_kept;
+  sample->has_callers = layout.has(PERF_SAMPLE_CALLCHAIN | PERF_SAMPLE_STACK_USER);
+  const bool has_sample = sample->is_kept || sample->has_callers;
+  if (layout.attributes.type == PERF_TYPE_TRACEPOINT && !sample->raw.empty()) {
+    return route_tracepoint(event, sample->raw, has_sample);
+  }
+  if (has_sample) sink_.on_event(event);
+  if (role.counts_faults || role.counts_major_faults) {
+    const auto count = static_cast<int64_t>(std::min<uint64_t>(sample->period, UINT32_MAX));
+    event.body = FaultEvent{role.counts_faults ? count : 0, role.counts_major_faults ? count : 0};
+    sink_.on_event(event);
+  }
+}
+
+int32_t SampleRouter::own_tid(int32_t kernels_tid) const {
+  if (own_tids_.empty() || kernels_tid == 0) return kernels_tid;
+  const auto found = own_tids_.find(kernels_tid);
+  return found == own_tids_.end() ? kUnknownTask : found->second;
+}
+
+void SampleRouter::route_tracepoint(const Event& event, Bytes record, bool has_sample) {
+  Event context{event.time_ns, event.pid, event.tid, event.cpu, ActivityEvent{}};
+  const int32_t kernels_tid = tracepoints_.tid_of(record);
+  if (event.tid < 0) {
+    // The last switch of a task comes after it has given up its ids.
+    context.pid = kUnknownTask;
+    context.tid = own_tid(kernels_tid);
+  } else if (event.tid > 0 && kernels_tid > 0 && kernels_tid != event.tid) {
+    own_tids_[kernels_tid] = event.tid;
+  }
+  sink_.on_event(context);
+  if (has_sample) sink_.on_event(event);
+
+  std::optional<Event> meaning = tracepoints_.decode(record, context);
+  // perf has records of its own for forks and names.
+  if (!meaning || std::holds_alternative<ForkEvent>(meaning->body) ||
+      std::holds_alternative<NameEvent>(meaning->body)) {
+    return;
+  }
+  if (auto* handover = std::get_if<HandoverEvent>(&meaning->body))
+    handover->next_tid = own_tid(handover->next_tid);
+  if (auto* wake = std::get_if<WakeEvent>(&meaning->body))
+    wake->woken_tid = own_tid(wake->woken_tid);
+  sink_.on_event(*meaning);
+}
+
+}  // namespace sonde

@@ -1,0 +1,32 @@
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <optional>
+#include <string_view>
+
+#include "base/thread_states.h"
+
+namespace sonde {
+
+// What /proc/TID/syscall says of a thread that is off the CPU.
+struct BlockedCall {
+  int64_t number = -1;  // -1 if it is in no system call
+  std::array<uint64_t, 6> arguments{};
+  uint64_t sp = 0;
+  uint64_t pc = 0;
+
+  bool operator==(const BlockedCall&) const = default;
+};
+
+// Nothing if the thread is running.
+std::optional<BlockedCall> parse_blocked_call(std::string_view text);
+
+// Looks at the descriptor that the call reads or writes, if it has one.
+WaitKind classify_call(const BlockedCall& call, int32_t tid);
+
+// Where to read the tid of the thread that holds the lock that the call waits for, if it is a lock
+// that records one.
+std::optional<uint64_t> address_of_holder(const BlockedCall& call);
+
+}  // namespace sonde

@@ -1,0 +1,60 @@
+#pragma once
+
+#include <optional>
+#include <vector>
+
+#include "base/diagnostics.h"
+#include "base/hash_map.h"
+#include "source/poll/blocked_call.h"
+#include "source/poll/observations.h"
+#include "source/poll/time_budget.h"
+
+namespace sonde {
+
+// Reads the stacks of threads that sleep, without stopping or waking them, and needing no
+// privilege. Copying a stack at every switch would make some programs several times slower. This
+// looks only now and then, so it sees every long wait and a sample of the short ones.
+class BlockedThreadWatcher {
+ public:
+  BlockedThreadWatcher(Arch arch, Observations& observations, Diagnostics& diagnostics)
+      : arch_(arch), observations_(observations), diagnostics_(diagnostics) {}
+
+  // These need not come in order across CPUs.
+  void on_switch(int32_t pid, int32_t tid, int64_t time_ns, bool goes_to_sleep);
+  void on_exit(int32_t tid) { threads_.erase(tid); }
+
+  void look();
+  // Whether it should look again soon, even if no thread switches.
+  bool is_busy() const { return !queue_.empty() || !lock_waiters_.empty(); }
+
+ private:
+  struct Watched {
+    int32_t pid = 0;
+    int64_t last_switch_ns = -1;
+    bool is_asleep = false;
+    bool last_wait_was_short = false;
+    bool is_queued = false;
+  };
+  struct LockWaiter {
+    int32_t pid;
+    int32_t tid;
+    int64_t asleep_since_ns;
+    uint64_t holder_address;
+    int32_t holder_tid = 0;
+  };
+
+  std::optional<BlockedCall> read_call(int32_t tid);
+  void read_stack(int32_t tid, const Watched& thread);
+  void read_holder(LockWaiter& waiter);
+
+  Arch arch_;
+  Observations& observations_;
+  Diagnostics& diagnostics_;
+  HashMap<int32_t, Watched> threads_;
+  std::deque<int32_t> queue_;  // longest asleep first
+  std::vector<LockWaiter> lock_waiters_;
+  std::vector<uint8_t> buffer_;
+  TimeBudget budget_{10, 100 * kNsPerMs};
+};
+
+}  // namespace sonde

@@ -1,0 +1,108 @@
+#pragma once
+
+#include <optional>
+#include <string_view>
+
+#include "base/text.h"
+#include "event/event.h"
+
+// What each tracepoint means, whether its fields come from a binary record or from a line of text.
+
+namespace sonde {
+
+enum class Tracepoint : uint8_t {
+  kSwitch,
+  kWaking,
+  kWakeup,
+  kWakeupNew,
+  kFault,
+  kRss,
+  kFork,
+  kNewTask,
+  kExec,
+  kRename
+};
+
+inline std::optional<Tracepoint> tracepoint_named(std::string_view name) {
+  constexpr std::array<std::string_view, 10> kNames = {
+      "sched_switch", "sched_waking",       "sched_wakeup", "sched_wakeup_new",   "page_fault_user",
+      "rss_stat",     "sched_process_fork", "task_newtask", "sched_process_exec", "task_rename"};
+  for (size_t i = 0; i < kNames.size(); ++i) {
+    if (kNames[i] == name) return static_cast<Tracepoint>(i);
+  }
+  return std::nullopt;
+}
+
+// The fields that we read, of any of them.
+enum class Field : uint8_t {
+  kPrevName,
+  kPrevState,
+  kNextName,
+  kNextTid,
+  kName,
+  kTid,
+  kChildTid,
+  kCloneFlags,
+  kFileName,
+  kNewName,
+  kSpaceId,
+  kIsOwnSpace,
+  kPart,
+  kSize
+};
+inline constexpr std::array<std::string_view, 14> kFieldNames = {
+    "prev_comm",   "prev_state", "next_comm", "next_pid", "comm", "pid",    "child_pid",
+    "clone_flags", "filename",   "newcomm",   "mm_id",    "curr", "member", "size"};
+
+// `context` has the time, the CPU and the thread that hit the tracepoint. `fields` has `has`,
+// `number` and `text` for a Field, and `state()` and `in_interrupt()`.
+template <class Fields>
+std::optional<Event> tracepoint_event(Tracepoint tracepoint, Fields& fields, Event context) {
+  constexpr int64_t kCloneThread = 0x10000;
+  constexpr size_t kLongestTaskName = 15;
+  const auto tid = [&](Field field) { return static_cast<int32_t>(fields.number(field)); };
+  const auto wake = [&](WakeEvent::Stage stage) {
+    return WakeEvent{stage, tid(Field::kTid), fields.text(Field::kName), fields.in_interrupt()};
+  };
+  switch (tracepoint) {
+    case Tracepoint::kSwitch:
+      context.body = HandoverEvent{fields.state(), fields.text(Field::kPrevName),
+                                   tid(Field::kNextTid), fields.text(Field::kNextName)};
+      break;
+    case Tracepoint::kWaking: context.body = wake(WakeEvent::Stage::kBegun); break;
+    case Tracepoint::kWakeup: context.body = wake(WakeEvent::Stage::kDone); break;
+    case Tracepoint::kWakeupNew: context.body = wake(WakeEvent::Stage::kOfNewThread); break;
+    case Tracepoint::kFault: context.body = FaultEvent{}; break;
+    case Tracepoint::kRss: {
+      const int64_t part = fields.number(Field::kPart);
+      if (part < kFileMemory || part > kSharedMemory || fields.number(Field::kSize) < 0)
+        return std::nullopt;
+      // Android's early version has no id, and speaks only of the current task's memory.
+      const bool has_id = fields.has(Field::kSpaceId);
+      context.body =
+          RssEvent{static_cast<uint32_t>(has_id ? fields.number(Field::kSpaceId) : context.tid),
+                   !has_id || fields.number(Field::kIsOwnSpace) != 0, static_cast<MemoryPart>(part),
+                   fields.number(Field::kSize)};
+      break;
+    }
+    case Tracepoint::kFork:
+    case Tracepoint::kNewTask:
+      context.body =
+          ForkEvent{.parent_pid = kUnknownTask,
+                    .parent_tid = context.tid,
+                    .is_thread = (fields.number(Field::kCloneFlags) & kCloneThread) != 0};
+      context.tid = tid(tracepoint == Tracepoint::kFork ? Field::kChildTid : Field::kTid);
+      break;
+    case Tracepoint::kExec:
+      context.body =
+          NameEvent{base_name(fields.text(Field::kFileName)).substr(0, kLongestTaskName), true};
+      break;
+    case Tracepoint::kRename:
+      context.body = NameEvent{fields.text(Field::kNewName)};
+      if (fields.has(Field::kTid)) context.tid = tid(Field::kTid);
+      break;
+  }
+  return context;
+}
+
+}  // namespace sonde
