@@ -52,6 +52,7 @@ class Recorder {
     record();
     CodeFiles files = ingestor_.finish(end_ns_);
     if (child_ && !options_.whole_system) note_survivors();
+    note_unsampled_time();
     show_progress("Reading symbols");
     symbolicate(profile_, std::move(files), finder_, options_.making.jit_markers);
     save_and_summarize(profile_, options_.making);
@@ -132,6 +133,7 @@ class Recorder {
 
   void end_program() {
     if (stop_signal_ != SIGTERM) child_->send_signal(SIGTERM);
+    child_->send_signal(SIGCONT);  // a stopped program cannot act on it
     if (stop_signal_ == 0)
       profile_.diagnostics.note("The time was up, so the program was sent SIGTERM.");
     if (const auto outcome = wait_for_end(*child_, signals_, kWaitBeforeSavingNs))
@@ -152,6 +154,26 @@ class Recorder {
     if (names.empty()) return;
     profile_.diagnostics.note(
         fmt::format("Left running, and no longer recorded: {}.", join(names, ", ")));
+  }
+
+  // Each new task counts towards its first sample from zero, so a brief one is never sampled.
+  void note_unsampled_time() {
+    constexpr int64_t kLeastWorthNotingNs = 50 * kNsPerMs;
+    const std::optional<Outcome>& outcome = profile_.recording.outcome;
+    if (!outcome || options_.making.ingest.main_thread_only || profile_.diagnostics.lost() != 0)
+      return;
+    const int64_t used_ns =
+        outcome->user_ns + (profile_.recording.kernel_sampled == true ? outcome->system_ns : 0);
+    int64_t missed_ns = used_ns;
+    for (const Thread& thread : profile_.threads) {
+      if (thread.is_cpu_track) continue;
+      for (const Sample& sample : thread.samples) missed_ns -= sample.cpu_ns;
+    }
+    if (missed_ns < kLeastWorthNotingNs || missed_ns * 4 < used_ns) return;
+    profile_.diagnostics.note(fmt::format(
+        "{} ms of the program's {} ms of CPU is in no sample: tasks that run for less than the "
+        "sampling interval are missed. Raise --rate.",
+        missed_ns / kNsPerMs, used_ns / kNsPerMs));
   }
 
   int status_of_program() {

@@ -155,6 +155,16 @@ def test_a_time_limit_ends_the_program(sonde, build):
     assert not Path(f"/proc/{tracks(profile)[0]['pid']}").exists()
 
 
+def test_a_time_limit_ends_a_stopped_program_too(sonde):
+    profile = sonde.record("-d", 0.3, "sh", "-c", "exec >&- 2>&-; kill -STOP $$", status=143)
+    assert "still running" not in profile.summary
+
+
+def test_time_in_tasks_too_brief_to_sample_is_pointed_out(sonde, build):
+    assert "in no sample" in prose(sonde.record("-r", 10, build("task_shapes.c"), "in_turn", 40, 5))
+    assert "in no sample" not in prose(sonde.record(build("spin.c"), 200))
+
+
 def test_a_daemon_is_left_running_and_named(sonde, start):
     script = "sh -c 'echo $$ >pid; exec sleep 600' 2>&- & " \
              "until grep -qs sleep /proc/$!/comm; do :; done; echo"
