@@ -167,6 +167,7 @@ def test_node(sonde, node, flag):
                            "--interpreted-frames-native-stack", PROGRAMS / "busy.js")
     assert share_of_calls(profile, "outerLoop", "innerLoop") > 0.5
     assert whole_share(profile) >= 0.95
+    assert "\ufffd" not in profile.summary
     assert "has no names" not in prose(profile)
 
 
