@@ -19,6 +19,12 @@ struct JitdumpRecordHeader {
   int64_t clock_ns;
 };
 
+// The jitdumps of some versions of node have garbage in place of file names.
+bool is_text(std::string_view name) {
+  return !name.empty() && repair_utf8(name) == name &&
+         std::ranges::none_of(name, [](unsigned char byte) { return byte < ' '; });
+}
+
 class JitdumpReader {
  public:
   explicit JitdumpReader(std::vector<JitFunction>& functions) : functions_(functions) {}
@@ -62,6 +68,7 @@ class JitdumpReader {
       reader.u32();  // a column
       line.file = reader.c_string();
       if (line.file == "\xff" && !lines.empty()) line.file = lines.back().file;
+      if (!is_text(line.file)) return;  // it may hold NULs, which put the rest out of step
       lines.push_back(line);
     }
     std::ranges::stable_sort(lines, {}, &JitFunction::Line::offset);

@@ -20,12 +20,6 @@ bool has_module(const Profile& profile, std::string_view name) {
   return std::ranges::count(profile.modules, name, &Module::name) != 0;
 }
 
-// The jitdumps of some versions of node have garbage in place of file names.
-bool is_text(std::string_view name) {
-  return repair_utf8(name) == name &&
-         std::ranges::none_of(name, [](unsigned char byte) { return byte < ' '; });
-}
-
 class JitNamer {
  public:
   JitNamer(Profile& profile, FrameBuilder& builder) : profile_(profile), builder_(builder) {}
@@ -128,7 +122,7 @@ class JitNamer {
         std::ranges::upper_bound(function.lines, offset, {}, &JitFunction::Line::offset);
     if (!function.lines.empty()) {
       const JitFunction::Line& line = after == function.lines.begin() ? *after : *(after - 1);
-      if (is_text(line.file)) place.file = line.file;
+      place.file = line.file;
       place.line = line.number;
     }
     bare.address = start->second + offset;
