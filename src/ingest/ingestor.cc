@@ -17,7 +17,8 @@ namespace sonde {
 struct Ingestor::Trackers {
   explicit Trackers(Ingestor& owner)
       : tasks(owner.profile_, owner.options_.arguments_in_name),
-        modules(owner.profile_, owner.files_, owner.source_, owner.finder_),
+        modules(owner.profile_, owner.files_, owner.source_, owner.finder_,
+                owner.options_.opens_files_lazily),
         stacks(owner.profile_, modules, arch_from_name(owner.source_.arch_name)),
         cpus(owner.profile_, owner.source_, owner.options_),
         aux_files(owner.profile_, owner.source_, owner.options_) {}
@@ -101,6 +102,7 @@ void Ingestor::handle(const Event& event, const MappingEvent& mapping) {
 
 void Ingestor::handle(const Event& event, const ForkEvent& fork) {
   trackers_->tasks.on_fork(event, fork);
+  trackers_->aux_files.on_fork(event, trackers_->tasks.process_of(event));
 }
 
 void Ingestor::handle(const Event& event, const NameEvent& name) {
@@ -144,6 +146,7 @@ CodeFiles Ingestor::finish(std::optional<int64_t> end_clock_ns) {
         std::max(recording.duration_ns, *end_clock_ns - recording.start_clock_ns);
   }
   trackers_->stacks.finish();
+  trackers_->modules.finish();
   trackers_->aux_files.add_markers();
   for (const ProcessState& process : trackers_->tasks.processes()) {
     if (process.generated_frames.empty()) continue;
@@ -153,7 +156,11 @@ CodeFiles Ingestor::finish(std::optional<int64_t> end_clock_ns) {
 
   if (last_sampled_thread_) remove_bystanders();
   trackers_.reset();
-  shape_tracks(profile_, options_);
+  const TrackPids track_pids = shape_tracks(profile_, options_);
+  for (GeneratedCode& code : files_.generated) {
+    const auto track = track_pids.find({code.pid, code.process_name});
+    if (track != track_pids.end()) code.pid = track->second;
+  }
   return std::move(files_);
 }
 

@@ -78,6 +78,7 @@ void TaskTracker::on_fork(const Event& event, const ForkEvent& fork) {
   if (event.pid != fork.parent_pid) {
     process = &add_process(event.pid, name, event.time_ns);
     process->code = parent.process->code;
+    process->forked_from = parent.process;
   }
   add_thread(*process, event.tid, name, event.time_ns);
 }
@@ -88,9 +89,12 @@ void TaskTracker::on_name(const Event& event, const NameEvent& name) {
   Thread& thread = profile_.threads[state.id];
   thread.name = repair_utf8(name.name);
   if (!thread.is_main) return;
+  std::string& arguments = state.process->arguments_in_name;
+  if (name.by_exec || !name.arguments.empty()) arguments.clear();
   for (size_t i = 1; i < name.arguments.size() && i <= arguments_in_name_; ++i) {
-    thread.name += ' ' + repair_utf8(name.arguments[i]);
+    arguments += ' ' + repair_utf8(name.arguments[i]);
   }
+  thread.name += arguments;
   profile_.processes[thread.process].name = thread.name;
 }
 
@@ -101,6 +105,7 @@ void TaskTracker::on_exec(const Event& event) {
   if (old.sample_count < kFewestSamplesForOwnTrack && old.live_threads == 1 &&
       !main_thread.has_ended && old.generated_frames.empty()) {
     old.code.clear();
+    old.forked_from = nullptr;
     return;
   }
   // The thread that called exec takes over the main thread's id, and reports no exit of its own.
