@@ -14,6 +14,7 @@ if grep -qs '^ID=debian' /etc/os-release; then perf_package=(linux-perf); fi
 
 test_packages=(
   python3 python3-pytest clang lld llvm mold binutils dwz elfutils debuginfod libc6-dbg xz-utils
+  iproute2 trace-cmd
   "${perf_package[@]}"
 )
 lint_packages=(python3 clang-format clang-tidy flake8 mypy shellcheck)

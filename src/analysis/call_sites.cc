@@ -12,6 +12,13 @@ bool starts_with_any(std::string_view text, std::initializer_list<std::string_vi
 
 }  // namespace
 
+bool is_start_up_code(std::string_view name) {
+  return name == "_start" || name == "clone" || name == "clone3" || name == "start_thread" ||
+         name == "kthread" ||
+         starts_with_any(
+             name, {"__libc_start_", "__clone", "ret_from_fork", "execute_native_thread_routine"});
+}
+
 bool is_library_frame(const Profile& profile, const Frame& frame) {
   if (!frame.address || frame.category == Category::kKernel) return true;
   const std::string_view module =
@@ -33,13 +40,12 @@ CallSite find_call_site(const Profile& profile, StackId stack) {
     if (is_library_frame(profile, frame)) {
       if (!site.function && frame.address && frame.inline_depth == 0 &&
           profile.functions[frame.function].is_named &&
-          !(site.library_callee &&
-            starts_with_any(profile.name_of(frame.function),
-                            {"start_thread", "clone", "kthread", "ret_from"}))) {
+          !(site.library_callee && is_start_up_code(profile.name_of(frame.function)))) {
         site.library_callee = frame.function;
       }
     } else if (!site.function) {
-      site = {frame.function, {}, site.library_callee, frame.file, frame.line};
+      site = {frame.function, {},         site.library_callee,
+              frame.file,     frame.line, frame.inline_depth != 0};
     } else if (frame.function != site.function) {
       site.caller = frame.function;
       break;

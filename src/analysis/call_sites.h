@@ -7,6 +7,9 @@ namespace sonde {
 // Whether a frame belongs to the kernel, or to a language's runtime or standard library.
 bool is_library_frame(const Profile& profile, const Frame& frame);
 
+// Whether a function only starts a program or a thread.
+bool is_start_up_code(std::string_view name);
+
 // Where the program itself is in a stack. Each part is none if the stack does not have it.
 struct CallSite {
   FunctionId function;
@@ -14,6 +17,7 @@ struct CallSite {
   FunctionId library_callee;
   StringId file;
   uint32_t line = 0;
+  bool is_inlined = false;
 };
 
 CallSite find_call_site(const Profile& profile, StackId stack);

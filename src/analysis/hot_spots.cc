@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <map>
 
+#include "analysis/call_sites.h"
+
 namespace sonde {
 namespace {
 
@@ -43,7 +45,8 @@ FunctionId telling_caller(const Profile& profile, StackId stack) {
     const Frame& frame = profile.frame_of(at);
     if (frame.inline_depth == 0 && frame.category != Category::kKernel &&
         frame.function != callee.function) {
-      return frame.address ? frame.function : FunctionId();
+      return frame.address && !is_start_up_code(profile.name_of(frame.function)) ? frame.function
+                                                                                 : FunctionId();
     }
   }
   return {};

@@ -81,7 +81,7 @@ class Blamer {
     if (first != end) return;
     ThreadId waker = thread.spans[index].waker;
     if (!waker) {
-      waker = only_sibling_running(waiter, woken_ns);
+      waker = infer_waker(waiter, woken_ns);
       path.is_inferred = true;
     }
     if (waker) explain_thread(waker, part, Role::kWaker, path);
@@ -108,22 +108,36 @@ class Blamer {
     }
   }
 
-  // Without wake-up events: a waker is on a CPU just before the thread that it wakes is.
-  ThreadId only_sibling_running(ThreadId waiter, int64_t time_ns) const {
+  // The run that the thread was in at `time_ns`, or had only just ended. Null if there is none.
+  static const StateSpan* run_just_before(const Thread& thread, int64_t time_ns) {
+    for (size_t index = span_before(thread, time_ns); index < thread.spans.size(); --index) {
+      if (thread.spans[index].state == RunState::kRunning) return &thread.spans[index];
+      if (thread.spans[index].start_ns < time_ns - kLongestWakeUpNs) break;
+    }
+    return nullptr;
+  }
+
+  // Without wake-up events: a waker is on a CPU just before the thread that it wakes is. Of the
+  // waiters that pass the lock along, any leads back to the same thread, so the latest will do.
+  ThreadId infer_waker(ThreadId waiter, int64_t time_ns) const {
     const std::vector<ThreadId>& siblings = siblings_[profile_.threads[waiter].process];
     if (siblings.size() > kMostThreadsToInferAmong) return {};
-    ThreadId found;
+    std::pair<int64_t, ThreadId> latest_waiter{-1, {}};
+    ThreadId other;
+    size_t other_count = 0;
     for (const ThreadId id : siblings) {
       const Thread& thread = profile_.threads[id];
-      bool was_running = false;
-      for (size_t index = span_before(thread, time_ns); id != waiter && index < thread.spans.size();
-           --index) {
-        was_running = thread.spans[index].state == RunState::kRunning;
-        if (was_running || thread.spans[index].start_ns < time_ns - kLongestWakeUpNs) break;
+      const StateSpan* run = id == waiter ? nullptr : run_just_before(thread, time_ns);
+      if (!run) continue;
+      if (run != thread.spans.data() && is_lock_wait(run[-1]) &&
+          run->start_ns >= time_ns - kLongestWakeUpNs) {
+        latest_waiter = std::max(latest_waiter, {run->start_ns, id});
+      } else {
+        other = id;
+        ++other_count;
       }
-      if (was_running && std::exchange(found, id)) return {};
     }
-    return found;
+    return latest_waiter.second || other_count != 1 ? latest_waiter.second : other;
   }
 
   // Each stretch of running goes to the sample that ends it, or else to the last one before.

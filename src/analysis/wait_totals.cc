@@ -6,7 +6,7 @@
 namespace sonde {
 
 std::vector<WaitTotal> total_waits(const Profile& profile) {
-  std::map<std::pair<WaitKind, FunctionId>, WaitTotal> by_place;
+  std::map<std::tuple<WaitKind, FunctionId, FunctionId>, WaitTotal> by_place;
   HashMap<StackId, std::pair<CallSite, WaitTotal*>> by_stack;  // a stack's label gives its kind
   for (const Thread& thread : profile.threads) {
     thread.for_each_span([&](const StateSpan& span, int64_t end_ns) {
@@ -14,7 +14,8 @@ std::vector<WaitTotal> total_waits(const Profile& profile) {
       auto& [site, total] = by_stack[span.stack];
       if (!total) {
         if (span.kind != WaitKind::kCpu) site = find_call_site(profile, span.stack);
-        total = &by_place[{span.kind, site.function ? site.function : site.library_callee}];
+        total = &by_place[{span.kind, site.function ? site.function : site.library_callee,
+                           site.is_inlined ? site.caller : FunctionId()}];
         total->kind = span.kind;
       }
       const int64_t duration_ns = end_ns - span.start_ns;

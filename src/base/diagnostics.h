@@ -28,7 +28,8 @@ struct DamageKind {
 
 inline constexpr std::array kDamageKinds = {
     DamageKind{Damage::kLostRecords, "lost_records",
-               "records lost: the kernel's buffer overflowed. Record less, or with a larger one."},
+               "records lost: the kernel's buffer overflowed. For a recording, lower --rate or "
+               "--stack-size."},
     DamageKind{Damage::kDroppedSamples, "dropped_samples",
                "samples dropped: sonde could not keep up. Lower --rate."},
     DamageKind{Damage::kShortenedStacks, "shortened_stacks",

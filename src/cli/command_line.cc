@@ -102,6 +102,8 @@ void declare_sampling_options(VerbParser& parser, RecordOptions& options) {
                  while (!text.empty()) sampling.extra_events.emplace_back(take_until(text, ','));
                });
   parser.flag("--faults", options.wants_faults, "Give each page fault its stack");
+  parser.flag("--no-fault-counts", sampling.skips_fault_counts,
+              "Do not even count them, which costs a little each");
   parser.flag("--sched", sampling.wants_scheduler,
               "Add wakeup latency, and with -a idle time (root)");
   parser.flag("--rss", sampling.wants_rss, "Exact memory, with the stacks that grew it (root)");

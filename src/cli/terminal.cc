@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <csignal>
 #include <mutex>
 
 #include "base/clock.h"
@@ -28,6 +29,19 @@ ProgressLine& progress_line() {
   return line;
 }
 
+// A closed stderr must not end us: the exit status is the program's. SIGPIPE is blocked, and not
+// ignored, because a program would inherit that.
+void write_to_stderr(std::string_view text) {
+  sigset_t broken_pipe;
+  sigset_t original;
+  sigemptyset(&broken_pipe);
+  sigaddset(&broken_pipe, SIGPIPE);
+  pthread_sigmask(SIG_BLOCK, &broken_pipe, &original);
+  const timespec no_wait{};
+  if (!write_fully(STDERR_FILENO, text)) sigtimedwait(&broken_pipe, nullptr, &no_wait);
+  pthread_sigmask(SIG_SETMASK, &original, nullptr);
+}
+
 bool is_capable_terminal(int fd) { return isatty(fd) && environment_value("TERM") != "dumb"; }
 
 }  // namespace
@@ -45,8 +59,8 @@ TextStyle text_style_for(int fd) {
 void print_to_stderr(std::string_view text) {
   ProgressLine& line = progress_line();
   const std::lock_guard lock(line.mutex);
-  if (std::exchange(line.is_shown, false)) write_fully(STDERR_FILENO, kEraseLine);
-  write_fully(STDERR_FILENO, text);
+  if (std::exchange(line.is_shown, false)) write_to_stderr(kEraseLine);
+  write_to_stderr(text);
 }
 
 void print_note(std::string_view sentence) {
@@ -75,7 +89,7 @@ void show_progress(std::string_view activity, uint64_t done_bytes, uint64_t tota
   } else if (done_bytes != 0) {
     text += fmt::format(" {} MB", done_bytes / 1'000'000);
   }
-  write_fully(STDERR_FILENO, std::string(kEraseLine) + text);
+  write_to_stderr(std::string(kEraseLine) + text);
   line.is_shown = true;
   line.shown_at_ns = now_ns;
 }

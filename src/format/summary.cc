@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <map>
 
+#include "analysis/call_sites.h"
 #include "analysis/call_tree.h"
 #include "analysis/function_names.h"
 #include "analysis/hot_spots.h"
@@ -43,7 +44,7 @@ void add_hot_spots(const Profile& profile, const Selection& selection, size_t li
     std::string name = shorten_name(profile.name_of(spot.function), name_width);
     if (spot.inlined_callee) {
       const std::string callee = shorten_name(profile.name_of(spot.inlined_callee), name_width / 2);
-      name = shorten_name(name, name_width - callee.size() - 3) + " > " + callee;
+      name = fmt::format("{} > {}", shorten_name(name, name_width - callee.size() - 3), callee);
     }
     rows.push_back(
         {format_percent(spot.weight, total), format_weight(selection.weight, spot.weight), name,
@@ -64,6 +65,11 @@ void add_hot_spots(const Profile& profile, const Selection& selection, size_t li
              rows);
 }
 
+bool is_in_kernel(const Profile& profile, FunctionId function) {
+  const ModuleId module = profile.functions[function].module;
+  return module && profile.modules[module].kind == ModuleKind::kKernel;
+}
+
 // Follows the heaviest callee, and shows the calls at which the weight divides. In a large program
 // no one function is hot, and these say which part is.
 void add_hottest_path(const Profile& profile, const Selection& selection, TextPage& page) {
@@ -74,7 +80,8 @@ void add_hottest_path(const Profile& profile, const Selection& selection, TextPa
   std::vector<std::string_view> names;
   for (const CallTree::Node* node = &tree[CallTree::kRoot]; rows.size() < kMostSteps;) {
     const CallTree::Node* next = node->children.empty() ? nullptr : &tree[node->children[0]];
-    if (next && next->total.weight * 10 < total) next = nullptr;
+    if (next && (next->total.weight * 10 < total || is_in_kernel(profile, next->function)))
+      next = nullptr;
     if (!names.empty() && (!next || next->total.weight * 10 < node->total.weight * 8)) {
       const size_t shown = std::min<size_t>(names.size(), 3);
       std::vector<std::string> chain;
@@ -88,7 +95,10 @@ void add_hottest_path(const Profile& profile, const Selection& selection, TextPa
     }
     if (!next) break;
     node = next;
-    names.push_back(profile.name_of(node->function));
+    const Function& function = profile.functions[node->function];
+
+    if (function.is_named && !is_start_up_code(profile.name_of(node->function)))
+      names.push_back(profile.name_of(node->function));
   }
   if (rows.empty()) return;
   page.heading("HOTTEST PATH");

@@ -103,8 +103,11 @@ void add_wait_summary(const Profile& profile, TextPage& page) {
   std::vector<TextPage::Row> rows;
   for (const WaitTotal* total : shown) {
     const CallSite& site = total->site;
-    std::string place =
-        chain_of(profile, site.function, site.library_callee, page.width() * 45 / 100);
+    const size_t width = page.width() * 45 / 100;
+    // An inlined function is often a mere wrapper, such as a lock's guard.
+    std::string place = site.is_inlined && site.caller
+                            ? chain_of(profile, site.caller, site.function, width)
+                            : chain_of(profile, site.function, site.library_callee, width);
     if (place.empty() && total->kind != WaitKind::kCpu) place = "(no stack)";
     rows.push_back({std::string(wait_kind_name(total->kind)), format_duration(total->total_ns),
                     format_count(total->count), place,

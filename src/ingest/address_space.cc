@@ -24,6 +24,7 @@ void bind_to_file(Mapping& mapping) {
   mapping.elf_start = *address;
   mapping.module_start = {*address - elf->base_address()};
   mapping.cfi = mapping.file->cfi();
+  if (elf->is_debug_only()) return;
   mapping.code = elf->bytes().subspan(std::min(mapping.file_offset.value, elf->bytes().size()));
 }
 

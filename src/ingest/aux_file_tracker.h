@@ -25,7 +25,7 @@ class AuxFileTracker {
 
   // Both are for when the recording has ended.
   void add_markers();
-  GeneratedCode take_generated_code(const ProcessState& process);
+  GeneratedCode take_generated_code(const ProcessState& state);
 
  private:
   struct ProcessFiles {

@@ -183,9 +183,10 @@ void Ingestor::handle(const Event& event, const WakeEvent& wake) {
 
 void Ingestor::handle(const Event& event, const BlockedEvent& blocked) {
   ThreadState* thread = trackers_->tasks.find_thread(event.tid);
-  if (!thread || !trackers_->schedule.is_asleep_now(*thread)) return;
-  trackers_->schedule.on_blocked(event, blocked, *thread,
-                                 trackers_->stacks.stack_of(blocked.stack, *thread));
+  StateSpan* sleep = thread ? trackers_->schedule.sleep_seen_by(event, blocked, *thread) : nullptr;
+  if (!sleep) return;
+  sleep->kind = blocked.kind;
+  if (!sleep->stack) sleep->stack = trackers_->stacks.stack_of(blocked.stack, *thread);
 }
 
 // The word was read from the program's memory, and is believed only if it names a sibling.

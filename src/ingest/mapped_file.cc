@@ -92,8 +92,11 @@ SharedElf MappedFile::open() {
   }
   if (wanted_.build_id.empty()) return nullptr;
   SharedElf found = finder_.find_binary(wanted_);
-  return found || where_ == RecordedWhere::kLive ? found
-                                                 : finder_.download_binary(wanted_.build_id);
+  if (found || where_ == RecordedWhere::kLive) return found;
+  // With lld and mold, offsets are not addresses. A debug file can still tell the addresses.
+  found = finder_.download_binary(wanted_.build_id);
+  if (!found) found = finder_.find_debug_file(wanted_, nullptr);
+  return found ? found : finder_.download_debug_file(wanted_.build_id);
 }
 
 SharedElf MappedFile::open_if_it_matches(const std::string& candidate, bool is_named_by_recording) {

@@ -1,6 +1,7 @@
 #include "ingest/memory_tracker.h"
 
 #include "base/clock.h"
+#include "model/stack_index.h"
 
 namespace sonde {
 namespace {
@@ -76,6 +77,8 @@ ProcessState* MemoryTracker::on_rss(const Event& event, const RssEvent& rss, Thr
   const bool knows_before = before || !thread->process->is_older_than_recording;
   if (stack && knows_before && rss.part != kSwapMemory && rss.bytes > bytes_before) {
     profile_.coverage.memory_growth = true;
+    // The kernel's part is much the same for every page.
+    if (const StackId own_code = user_part(profile_, stack)) stack = own_code;
     std::vector<MemoryGrowth>& growth = profile_.threads[thread->id].growth;
     if (growth.empty() || growth.back().stack != stack ||
         event.time_ns - growth.back().time_ns > kResolutionNs) {

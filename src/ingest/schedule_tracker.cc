@@ -287,21 +287,24 @@ void ScheduleTracker::on_loss(const Event& event, const LossEvent& loss) {
   gaps_.push_back(gap);
 }
 
-bool ScheduleTracker::is_asleep_now(const ThreadState& thread) const {
-  return is_asleep(state_of(thread)) || state_of(thread) == RunState::kUnknown;
-}
-
-void ScheduleTracker::on_blocked(const Event& event, const BlockedEvent& blocked,
-                                 ThreadState& thread, StackId stack) {
+StateSpan* ScheduleTracker::sleep_seen_by(const Event& event, const BlockedEvent& blocked,
+                                          ThreadState& thread) {
   std::vector<StateSpan>& spans = spans_of(thread);
   // With no switch so far, it has slept since before the recording began.
-  if (!is_asleep(state_of(thread)))
+  if (state_of(thread) == RunState::kUnknown)
     set_state(thread, RunState::kSleeping, spans.empty() ? 0 : event.time_ns);
-  spans.back().kind = blocked.kind;
-  if (spans.back().stack) return;
-  spans.back().stack = stack;
-  if (!blocked.is_confirmed)
-    thread.schedule.stack_is_good_from_ns = event.time_ns + blocked.read_duration_ns;
+  if (is_asleep(state_of(thread))) {
+    if (!blocked.is_confirmed && !spans.back().stack) {
+      thread.schedule.stack_is_good_from_ns = event.time_ns + blocked.read_duration_ns;
+    }
+    return &spans.back();
+  }
+  // The look took longer than several of this thread's waits, and saw one of them.
+  for (auto span = spans.rbegin(); blocked.is_confirmed && span != spans.rend(); ++span) {
+    if (is_asleep(span->state)) return &*span;
+    if (span->start_ns < event.time_ns - blocked.read_duration_ns) break;
+  }
+  return nullptr;
 }
 
 void ScheduleTracker::finish() {

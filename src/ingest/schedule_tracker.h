@@ -29,10 +29,8 @@ class ScheduleTracker {
   void on_new_thread(const Event& event, ThreadState& thread);
   void on_exit(const Event& event, ThreadState& thread);
   void on_loss(const Event& event, const LossEvent& loss);
-  // Whether `on_blocked` would have a use for the stack.
-  bool is_asleep_now(const ThreadState& thread) const;
-  void on_blocked(const Event& event, const BlockedEvent& blocked, ThreadState& thread,
-                  StackId stack);
+  // The sleep that a look at the thread belongs to. Null if it came too late for any.
+  StateSpan* sleep_seen_by(const Event& event, const BlockedEvent& blocked, ThreadState& thread);
   void finish();
 
  private:

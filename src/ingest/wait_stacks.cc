@@ -4,13 +4,14 @@
 #include <bit>
 
 #include "base/clock.h"
+#include "model/stack_index.h"
 
 namespace sonde {
 namespace {
 
 // Lengths within a factor of two share a class. All that are too short to tell apart share one.
 size_t length_class(const std::vector<StateSpan>& spans, size_t index) {
-  constexpr int64_t kShortestNs = 64 * kNsPerUs;
+  constexpr int64_t kShortestNs = 128 * kNsPerUs;
   return std::bit_width(
       static_cast<uint64_t>((spans[index + 1].start_ns - spans[index].start_ns) / kShortestNs));
 }
@@ -45,12 +46,6 @@ void estimate_sleeps(std::vector<StateSpan>& spans) {
       break;
     }
   }
-}
-
-StackId user_part(const Profile& profile, StackId stack) {
-  while (stack && profile.frame_of(stack).category == Category::kKernel)
-    stack = profile.stacks[stack].caller;
-  return stack;
 }
 
 void estimate_runnable(const Profile& profile, Thread& thread) {

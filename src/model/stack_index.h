@@ -38,6 +38,13 @@ inline std::vector<FrameId> frames_outermost_first(const Profile& profile, Stack
   return frames;
 }
 
+// Without the frames of the kernel.
+inline StackId user_part(const Profile& profile, StackId stack) {
+  while (stack && profile.frame_of(stack).category == Category::kKernel)
+    stack = profile.stacks[stack].caller;
+  return stack;
+}
+
 // Calls `visit` with each reference that a thread has to a stack.
 template <class AnyProfile, class Visit>
 void for_each_stack_reference(AnyProfile& profile, Visit visit) {

@@ -86,6 +86,16 @@ def test_symbol_dir(spin, directory, layout):
     spin.check("--symbol-dir", directory / "symbols")
 
 
+@pytest.mark.parametrize("linker", ["bfd", "lld", "mold"])
+def test_a_debug_file_is_enough_when_the_binary_is_gone(sonde, build, directory, linker):
+    tool(f"ld.{linker}")
+    subject = Subject(sonde, build("spin.c", f"-fuse-ld={linker}", "-Wl,--build-id"))
+    recording = samples_at(directory, subject.binary, subject.addresses)
+    subject.move_debug_info_to(directory / "symbols" / "spin.debug")
+    subject.binary.unlink()
+    assert places(sonde.convert("--symbol-dir", "symbols", recording)) == subject.expected
+
+
 def test_a_debug_file_of_another_build_is_refused(spin, build):
     run("strip", spin.binary)
     profile = spin.profile("--symbol-dir", build("spin.c", "-no-pie").parent)

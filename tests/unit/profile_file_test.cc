@@ -30,7 +30,8 @@ Profile make_rich_profile() {
                        false,
                        true,
                        false,
-                       Outcome{3, 9, 10, 20}};
+                       Outcome{3, 9, 10, 20, 30},
+                       true};
   profile.diagnostics.count(Damage::kThrottles, 4);
   profile.diagnostics.note("A note.");
   profile.modules.add({"[kernel]", "[kernel.kallsyms]", "", "0", ModuleKind::kKernel, "hidden"});
@@ -49,6 +50,19 @@ Profile make_rich_profile() {
   thread.samples[1].cpu_delta_us = 999;
   thread.samples[1].period = 77;
   thread.markers = {{file, frame.file, -5, 7}, {file, {}, 9}};
+  const FrameId label = add_label_frame(profile, "[waiting: lock]");
+  profile.frames[label].category = Category::kWaiting;
+  const StackId wait = profile.stacks.add({StackId(0), label});
+  thread.spans = {{1, {}, {}, 3, RunState::kRunning},
+                  {500, wait, ThreadId(1), -1, RunState::kBlocked, WaitKind::kLock, true},
+                  {90'000'000, {}, {}, -1, RunState::kEnded}};
+  thread.holders = {{600, ThreadId(1)}};
+  thread.growth = {{2, 4096, StackId(1)}};
+  thread.faults = {12, 2};
+  profile.coverage = {true, true, true, true, true, true, true};
+  profile.cpus = {{3, {{0, 1}, {500, 900}}, 7, 8, 9}};
+  profile.processes[ProcessId(0)].memory = {{4, {1, 2, 3, 4}}, {8, {1, 0, 3, 4}}};
+  profile.processes[ProcessId(0)].peak_resident_bytes = 99;
   profile.threads.add({profile.processes.add({7, "same pid", {5, 6}}), 7, "same tid"});
   profile.threads.add({profile.processes.add({0, "CPU"}), 1, "CPU 1", false, true});
   return std::move(profile);

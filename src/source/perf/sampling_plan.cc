@@ -24,7 +24,7 @@ constexpr size_t kCountedEventStackBytes = 16 * kKiB;
 
 constexpr double kRingSeconds = 0.05;
 constexpr size_t kSmallestWantedRingBytes = 2 * kMiB;
-constexpr size_t kLargestRingBytes = 8 * kMiB;
+constexpr size_t kLargestRingBytes = 16 * kMiB;
 constexpr size_t kAllRingsBytes = 256 * kMiB;
 constexpr size_t kFewestSamplesPerRing = 16;
 
@@ -165,7 +165,7 @@ size_t wanted_ring_bytes(const SamplingPlan& plan, const SamplingRequest& reques
   // Counted events come in bursts, at no rate that we could know.
   const double bytes =
       !request.extra_events.empty() || request.wants_rss
-          ? kLargestRingBytes * 4
+          ? kLargestRingBytes * 2
           : std::min<double>(kLargestRingBytes,
                              rate_hz * kRingSeconds * plan.entries[0].attributes.sample_stack_user);
   const size_t fair_share = std::bit_floor(kAllRingsBytes / online_cpus().size());
@@ -187,7 +187,7 @@ SamplingPlan plan_sampling(const SamplingRequest& request, Diagnostics& diagnost
     add_extra_event(plan, name, rate_hz, diagnostics);
   }
   add_tracepoints(plan, request, rate_hz);
-  add_fault_counting(plan, request, diagnostics);
+  if (!request.skips_fault_counts) add_fault_counting(plan, request, diagnostics);
 
   perf_event_attr probe = base_attributes(kDummyEvent);
   probe.read_format = kReadLostCount;

@@ -19,6 +19,7 @@ struct SamplingRequest {
   bool wants_arguments = false;
   bool wants_scheduler = false;
   bool wants_rss = false;
+  bool skips_fault_counts = false;
   bool is_whole_system = false;
   size_t thread_count = 1;  // that there are to attach to
 };

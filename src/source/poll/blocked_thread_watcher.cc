@@ -21,6 +21,16 @@ Bytes read_memory(int32_t tid, uint64_t address, std::span<uint8_t> buffer) {
   return buffer.first(std::max<ssize_t>(process_vm_readv(tid, &local, 1, &remote, 1, 0), 0));
 }
 
+// A loop that comes round to the same wait changes a counter or two. A torn copy differs more.
+bool are_alike(Bytes one, Bytes other) {
+  constexpr size_t kMostChangedWords = 4;
+  size_t changed_count = 0;
+  for (size_t at = 0; one.size() == other.size() && at + 8 <= one.size(); at += 8) {
+    if (std::memcmp(&one[at], &other[at], 8) != 0) ++changed_count;
+  }
+  return one.size() == other.size() && changed_count <= kMostChangedWords;
+}
+
 }  // namespace
 
 void BlockedThreadWatcher::on_switch(int32_t pid, int32_t tid, int64_t time_ns,
@@ -72,10 +82,10 @@ void BlockedThreadWatcher::read_stack(int32_t tid, const Watched& thread) {
   std::vector<uint8_t> stack(read.begin(), read.end());
   BlockedEvent blocked{.kind = classify_call(*call, tid)};
   // A thread that wakes meanwhile tears the copy. The switch records will show whether it did, but
-  // very short waits would then never be seen. Two equal readings vouch for those.
+  // very short waits would then never be seen. Two like readings vouch for those.
   if (thread.last_wait_was_short) {
     blocked.is_confirmed =
-        read_call(tid) == call && std::ranges::equal(stack, read_memory(tid, call->sp, buffer_));
+        read_call(tid) == call && are_alike(stack, read_memory(tid, call->sp, buffer_));
   }
   blocked.read_duration_ns = monotonic_now_ns() - start_ns;
 
