@@ -11,8 +11,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Callable, Iterator, Mapping
 
-from measure import Command, interleave, medians, run
-from peers import ROOT, SONDE, find_samply, let_samply_start, recorders
+from measure import Command, Run, interleave, medians, run
+from peers import ROOT, SONDE, find_samply, let_samply_start, mount_tracefs, recorders
 
 PROGRAMS = ROOT / "tests" / "programs"
 CORE_COUNT = len(os.sched_getaffinity(0))
@@ -23,13 +23,14 @@ class Row:
     title: str
     figures: Mapping[str, float]
     pattern: str
-    target: str
-    is_met: bool
+    target: str = ""
+    is_met: bool = True
 
     def show(self) -> None:
         figures = (f"{name} {self.pattern.format(value)}" for name, value in self.figures.items())
-        print(f"{self.title}\n  {', '.join(figures)}")
-        print(f"  {'met' if self.is_met else 'MISSED'}: {self.target}", flush=True)
+        print(f"{self.title}\n  {', '.join(figures)}", flush=True)
+        if self.target:
+            print(f"  {'met' if self.is_met else 'MISSED'}: {self.target}", flush=True)
 
 
 def ratio_row(
@@ -42,6 +43,11 @@ def ratio_row(
 def compile_program(name: str, directory: Path) -> Path:
     run(["gcc", "-O2", "-g", "-pthread", PROGRAMS / f"{name}.c", "-o", name], directory)
     return directory / name
+
+
+def printed_seconds(result: Run) -> float:
+    """The program times itself, so that the profiler's start and end do not count."""
+    return float(result.stdout)
 
 
 def start_up(directory: Path, rounds: int) -> Iterator[Row]:
@@ -63,7 +69,7 @@ def overhead(directory: Path, rounds: int) -> Iterator[Row]:
     program: Command = [compile_program("shares", directory), 250, CORE_COUNT]
     for rate_hz in (1000, 10000):
         runs = interleave({"alone": program, **recorders(program, rate_hz)}, rounds, directory)
-        seconds = medians(runs, lambda result: float(result.stdout))
+        seconds = medians(runs, printed_seconds)
         where = f"at {rate_hz} Hz with all {CORE_COUNT} cores busy"
         yield ratio_row(f"The program's own time {where}", seconds, "{:.3f} s", "samply", 1.0)
 
@@ -101,10 +107,63 @@ def import_speed(directory: Path, rounds: int) -> Iterator[Row]:
     yield ratio_row(title, seconds, "{:.2f} s", "samply", 1.0)
 
 
+def switch_cost(directory: Path, rounds: int) -> Iterator[Row]:
+    ping_pong = compile_program("ping_pong", directory)
+    first_cpu = min(os.sched_getaffinity(0))
+    placements: dict[str, Command] = {
+        "left to the scheduler": [ping_pong, 30000],
+        "on one CPU": ["taskset", "-c", first_cpu, ping_pong, 100000],
+    }
+    for placement, program in placements.items():
+        commands = {"alone": program, "sonde": recorders(program)["sonde"]}
+        if shutil.which("perf"):
+            commands["switch records alone"] = [
+                "perf", "record", "-N", "-e", "dummy", "--switch-events", "--", *program
+            ]
+        seconds = medians(interleave(commands, rounds, directory), printed_seconds)
+        title = f"A pipe ping-pong with wait stacks on, {placement}"
+        yield ratio_row(title, seconds, "{:.3f} s", "alone", 1.5)
+
+
+def fault_cost(directory: Path, rounds: int) -> Iterator[Row]:
+    program = compile_program("fault_storm", directory)
+    record = [SONDE, "record", "-s", "-o", "sonde.json.gz"]
+    commands: dict[str, Command] = {
+        "alone": [program],
+        "sonde": [*record, program],
+        "--no-fault-counts": [*record, "--no-fault-counts", program],
+        "--faults": [*record, "--faults", program],
+    }
+    seconds = medians(interleave(commands, rounds, directory), printed_seconds)
+    yield Row("A program that does nothing but page faults", seconds, "{:.3f} s")
+
+
+def analyze_speed(directory: Path, rounds: int) -> Iterator[Row]:
+    if not shutil.which("perf") or not mount_tracefs():
+        print("The analysis is skipped: it needs perf, and root for tracepoints.")
+        return
+    events = "sched:sched_switch,sched:sched_waking,sched:sched_wakeup,sched:sched_stat_runtime"
+    first_cpu = min(os.sched_getaffinity(0))
+    run(["perf", "record", "-N", "-R", "-c", 1, "-m", 4096, "-e", events, "-o", "sched.data", "--",
+         "taskset", "-c", first_cpu, compile_program("ping_pong", directory), 220000], directory)
+    commands: dict[str, Command] = {
+        "sonde": [SONDE, "analyze", "sched.data"],
+        "perf": ["perf", "sched", "-i", "sched.data", "latency"],
+    }
+    runs = interleave(commands, rounds, directory)
+    count = json.loads(run([SONDE, "report", "--json", "sched.data"], directory).stdout)["samples"]
+    title = f"`analyze` beside `perf sched latency`, on {count} events"
+    yield Row(title, medians(runs, lambda result: result.wall_seconds), "{:.2f} s")
+    yield Row("Its memory", medians(runs, lambda result: result.peak_rss_bytes / 1e6), "{:.0f} MB")
+
+
 BENCHMARKS: dict[str, Callable[[Path, int], Iterator[Row]]] = {
     "start-up": start_up,
     "overhead": overhead,
     "import": import_speed,
+    "switches": switch_cost,
+    "faults": fault_cost,
+    "analyze": analyze_speed,
 }
 
 

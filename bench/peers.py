@@ -21,26 +21,33 @@ def find_samply() -> str:
     return path
 
 
+def mount_for_ourselves(source: Path, target: Path, kind: bytes = b"") -> bool:
+    """Mounts in a new namespace, which only we and our children see. No `kind` is a bind mount."""
+    libc = ctypes.CDLL(None)
+    new_mount_namespace, bind, recursively_private = 0x20000, 0x1000, 0x44000
+    return not (
+        libc.unshare(new_mount_namespace)
+        or libc.mount(b"none", b"/", None, recursively_private, None)
+        or libc.mount(bytes(source), bytes(target), kind, 0 if kind else bind, None)
+    )
+
+
 def let_samply_start(directory: Path) -> None:
     """samply reads perf_event_paranoid, and gives up at 2 even as root, whom the kernel allows.
 
-    This moves us to a mount namespace in which that file reads 1. The real setting stays, and no
-    wrapper adds to samply's time.
+    This shows it a 1 instead. The real setting stays, and no wrapper adds to samply's time.
     """
-    if int(PARANOID.read_text()) <= 1:
-        return
-    if os.geteuid() != 0:
-        raise SystemExit("samply needs kernel.perf_event_paranoid=1; set that, or run this as root")
     stand_in = directory / "paranoid"
     stand_in.write_text("1\n")
-    libc = ctypes.CDLL(None, use_errno=True)
-    new_mount_namespace, bind, recursively_private = 0x20000, 0x1000, 0x44000
-    if (
-        libc.unshare(new_mount_namespace)
-        or libc.mount(b"none", b"/", None, recursively_private, None)
-        or libc.mount(bytes(stand_in), bytes(PARANOID), None, bind, None)
-    ):
-        raise SystemExit(f"cannot make a mount namespace: {os.strerror(ctypes.get_errno())}")
+    if int(PARANOID.read_text()) > 1 and not mount_for_ourselves(stand_in, PARANOID):
+        raise SystemExit("samply needs kernel.perf_event_paranoid=1; set that, or run this as root")
+
+
+def mount_tracefs() -> bool:
+    tracefs = Path("/sys/kernel/tracing")
+    return os.access(tracefs / "events", os.R_OK) or mount_for_ourselves(
+        Path("nodev"), tracefs, b"tracefs"
+    )
 
 
 def recorders(program: Command, rate_hz: int = 1000) -> dict[str, Command]:
