@@ -26,8 +26,9 @@ def files(*patterns: str) -> list[str]:
     )
 
 
-def clang_tidy(path: str, *flags: str) -> Command:
-    return ["clang-tidy", "--quiet", f"--config-file={ROOT / '.clang-tidy'}", path, "--", *flags]
+def clang_tidy(path: str, *flags: str, checks: str = "") -> Command:
+    config = f"--config-file={ROOT / '.clang-tidy'}"
+    return ["clang-tidy", path, "--quiet", config, f"--checks={checks}", "--", *flags]
 
 
 def tidy_built_sources() -> list[Command]:
@@ -57,14 +58,19 @@ def tidy_sample_programs() -> list[Command]:
     programs = [
         path for path in files("*.c", "*.cc") if path.startswith(("tests/programs/", "bench/"))
     ]
-    standards = {".c": "-std=gnu17", ".cc": "-std=c++20"}
-    return [clang_tidy(path, standards[Path(path).suffix]) for path in programs]
+    commands = []
+    for path in programs:
+        # They are for gcc, and some must make pointers out of numbers.
+        flags = ["-Wno-unknown-attributes", "-std=c++20" if path.endswith(".cc") else "-std=gnu17"]
+        flags += ["--target=aarch64-linux-gnu"] if "aarch64" in path else []
+        commands.append(clang_tidy(path, *flags, checks="-performance-no-int-to-ptr"))
+    return commands
 
 
 def passes(command: Command) -> bool:
     result = subprocess.run(command, cwd=ROOT, capture_output=True, text=True)
     if result.returncode != 0:
-        print(f"FAILED: {shlex.join(command[:4])}\n{result.stdout}{result.stderr}", flush=True)
+        print(f"FAILED: {shlex.join(command[:3])}\n{result.stdout}{result.stderr}", flush=True)
     return result.returncode == 0
 
 

@@ -17,7 +17,7 @@ test_packages=(
   iproute2 trace-cmd
   "${perf_package[@]}"
 )
-lint_packages=(python3 clang-format clang-tidy flake8 mypy shellcheck)
+lint_packages=(python3 clang-format clang-tidy flake8 mypy shellcheck libc6-dev-arm64-cross)
 bench_packages=(python3 "${perf_package[@]}")
 # For the tests that run a virtual machine, or code for another processor.
 emulation_packages=(

@@ -20,7 +20,7 @@ int main(int argc, char** argv) {
   char path[64];
   sprintf(path, "marker-%d.txt", getpid());
   const int fd = open(path, O_RDWR | O_CREAT | O_TRUNC, 0644);
-  mmap(NULL, 4096, PROT_READ, MAP_PRIVATE, fd, 0);
+  if (mmap(NULL, 4096, PROT_READ, MAP_PRIVATE, fd, 0) == MAP_FAILED) return 1;
   const long long start_ns = now_ns();
   first_phase();
   const long long middle_ns = now_ns();

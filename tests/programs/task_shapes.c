@@ -154,14 +154,14 @@ int main(int argc, char** argv) {
   static const struct {
     const char* name;
     void (*run)(void);
-  } shapes[] = {SHAPE(together),   SHAPE(in_turn), SHAPE(among_idlers),
-                SHAPE(main_exits), SHAPE(relay),   SHAPE(thread_execs),
-                SHAPE(undumpable), SHAPE(forks),   SHAPE(orphans)};
+  } kShapes[] = {SHAPE(together),   SHAPE(in_turn), SHAPE(among_idlers),
+                 SHAPE(main_exits), SHAPE(relay),   SHAPE(thread_execs),
+                 SHAPE(undumpable), SHAPE(forks),   SHAPE(orphans)};
   if (argc != 4) return 2;
   count = atoi(argv[2]);
   work_ms = atof(argv[3]);
-  for (size_t i = 0; i < sizeof shapes / sizeof *shapes; ++i) {
-    if (strcmp(argv[1], shapes[i].name) == 0) shapes[i].run();
+  for (size_t i = 0; i < sizeof kShapes / sizeof *kShapes; ++i) {
+    if (strcmp(argv[1], kShapes[i].name) == 0) kShapes[i].run();
   }
   return 0;
 }

@@ -46,7 +46,7 @@ static void open_dump(void) {
   put64(now_ns());
   put64(0);
   fflush(dump);
-  mmap(NULL, 4096, PROT_READ | PROT_EXEC, MAP_PRIVATE, fileno(dump), 0);
+  if (mmap(NULL, 4096, PROT_READ | PROT_EXEC, MAP_PRIVATE, fileno(dump), 0) == MAP_FAILED) abort();
 }
 
 static void begin_record(uint32_t type, size_t body_bytes) {
