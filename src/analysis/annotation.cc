@@ -6,7 +6,8 @@
 
 namespace sonde {
 
-Annotation annotate(const Profile& profile, const Selection& selection, FunctionId function) {
+Annotation annotate(const Profile& profile, const Selection& selection, FunctionId function,
+                    Inlined inlined) {
   Annotation annotation{function};
   std::vector<Annotation::Cost*> counted;  // so that recursion counts a sample once
   selection.for_each_stack([&](StackId stack, const Amount& amount) {
@@ -14,17 +15,19 @@ Annotation annotate(const Profile& profile, const Selection& selection, Function
     bool is_in_innermost_code = true;
     for (StackId at = stack; at; at = profile.stacks[at].caller) {
       const Frame& frame = profile.frame_of(at);
-      const auto count = [&](Annotation::Cost& cost) {
+      const auto count = [&](Annotation::Cost& cost, bool is_self) {
         if (std::ranges::count(counted, &cost) != 0) return;
         counted.push_back(&cost);
         cost.total += amount.weight;
-        if (is_in_innermost_code) cost.self += amount.weight;
+        if (is_self) cost.self += amount.weight;
       };
       if (frame.function == function) {
-        count(annotation.cost);
-        if (frame.line != 0) count(annotation.files[frame.file][frame.line].cost);
+        const bool is_self = inlined == Inlined::kAsFrames ? at == stack : is_in_innermost_code;
+        count(annotation.cost, is_self);
+        if (frame.line != 0) count(annotation.files[frame.file][frame.line].cost, is_self);
+        // An instruction's time is its own, whichever function it was written in.
         if (frame.symbol && frame.address)
-          count(annotation.code[frame.symbol].costs[*frame.address]);
+          count(annotation.code[frame.symbol].costs[*frame.address], is_in_innermost_code);
       }
       if (frame.inline_depth == 0) is_in_innermost_code = false;
     }

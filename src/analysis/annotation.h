@@ -5,15 +5,15 @@
 #include <string>
 #include <vector>
 
-#include "analysis/selection.h"
+#include "analysis/call_tree.h"
 
 namespace sonde {
 
 // One function's weight, by source line and by instruction.
 struct Annotation {
   struct Cost {
-    int64_t self = 0;   // with what was inlined there
-    int64_t total = 0;  // also with what was called from there
+    int64_t self = 0;
+    int64_t total = 0;  // with what was called from there
   };
   struct Line {
     Cost cost;
@@ -38,7 +38,8 @@ struct Annotation {
 };
 
 // Gives the costs alone. The texts come from files, which analysis does not read.
-Annotation annotate(const Profile& profile, const Selection& selection, FunctionId function);
+Annotation annotate(const Profile& profile, const Selection& selection, FunctionId function,
+                    Inlined inlined);
 
 // Adds the text of the lines that have a cost, and of a few around them.
 void add_source_text(std::map<uint32_t, Annotation::Line>& lines, std::string_view source);

@@ -20,6 +20,11 @@ InputFile::InputFile(const std::string& path)
   }
 }
 
+bool InputFile::is_at(const std::string& path) const {
+  const UniqueFd other = open_regular_file(path);
+  return other && file_identity(other.get()) == file_identity(fd_.get());
+}
+
 std::string_view InputFile::peek(size_t size) {
   if (const size_t have = peeked_.size(); have < size) {
     peeked_.resize(size);

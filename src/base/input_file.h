@@ -15,6 +15,8 @@ class InputFile {
 
   // For messages.
   const std::string& name() const { return name_; }
+  // Whether `path` leads to this very file.
+  bool is_at(const std::string& path) const;
 
   // The first bytes of what is still unread; fewer at the end of the file.
   std::string_view peek(size_t size);

@@ -11,11 +11,28 @@
 
 namespace sonde {
 
+namespace {
+
+// These lead to whatever a descriptor is open on, such as a log that must not be replaced.
+std::optional<int> descriptor_named_by(std::string_view path) {
+  if (path == "-" || path == "/dev/stdout") return STDOUT_FILENO;
+  if (path == "/dev/stderr") return STDERR_FILENO;
+  const std::string directory = directory_name(path);
+  const bool is_descriptor = directory == "/dev/fd" || directory == "/proc/self/fd";
+  return is_descriptor ? parse_integer<int>(base_name(path)) : std::nullopt;
+}
+
+}  // namespace
+
+bool OutputFile::is_stdout(const std::string& path) {
+  return descriptor_named_by(path) == STDOUT_FILENO;
+}
+
 OutputFile::OutputFile(std::string path) : path_(std::move(path)) {
   struct stat status {};
   const bool exists = stat(path_.c_str(), &status) == 0;
-  if (path_ == "-") {
-    fd_ = UniqueFd(fcntl(STDOUT_FILENO, F_DUPFD_CLOEXEC, 0));
+  if (const std::optional<int> descriptor = descriptor_named_by(path_)) {
+    fd_ = UniqueFd(fcntl(*descriptor, F_DUPFD_CLOEXEC, 0));
   } else if (exists ? !S_ISREG(status.st_mode) : errno != ENOENT || path_.empty()) {
     fd_ = UniqueFd(open(path_.c_str(), O_WRONLY | O_CLOEXEC));
   } else if (!exists || access(path_.c_str(), W_OK) == 0) {

@@ -19,6 +19,7 @@ class OutputFile final : public Writer {
 
   // Throws now what writing would throw later, and leaves nothing behind.
   static void check_writable(const std::string& path);
+  static bool is_stdout(const std::string& path);
 
   void write(std::string_view data) override;
   void commit();

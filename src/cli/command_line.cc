@@ -49,7 +49,8 @@ void declare_server_options(VerbParser& parser, ServerOptions& options) {
               "Print the viewer's URL, and open no browser");
   parser.value("-P,--port", "PORT", "3000+ is the first free one from 3000 (default)",
                [&](const std::string& text) { parse_port_range(text, options); });
-  parser.text("--address", "IP", options.address, "Listen here (default 127.0.0.1)");
+  parser.value("--address", "IP", "Listen here (default 127.0.0.1)",
+               [&](const std::string& text) { options.address = parse_ip_address(text); });
   parser.flag("-v,--verbose", options.is_verbose, "Log each request to the server");
 }
 
@@ -149,8 +150,9 @@ RecordOptions parse_record(const std::vector<std::string>& arguments) {
   }
   if (!launches && options.pids.empty() && !options.whole_system)
     parser.fail_usage("no command was given");
-  if (!launches && (options.iteration_count != 1 || !command.settings.empty())) {
-    parser.fail_usage("--iteration-count, --coreclr and VAR=value need a command to run");
+  if (!launches &&
+      (options.iteration_count != 1 || options.ignore_exit_code || !command.settings.empty())) {
+    parser.fail_usage("--iteration-count, -i, --coreclr and VAR=value need a command to run");
   }
   return options;
 }
@@ -216,8 +218,7 @@ void check_time_range(const VerbParser& parser, const Filter& filter) {
 
 void declare_reading_options(VerbParser& parser, ReadingOptions& options) {
   parser.section("What to add up");
-  parser.value("-w,--weight", "WEIGHT",
-               "cpu (default), wait, wall, faults, rss, samples, event:NAME",
+  parser.value("-w,--weight", "WEIGHT", "cpu (default), wait, wall, faults, rss, event:NAME",
                [&](const std::string& text) {
                  if (!is_weight_name(text))
                    fail("\"{}\" is no weight; try cpu, wait, wall or event:NAME", text);
@@ -237,13 +238,12 @@ void parse_reading(VerbParser& parser, const std::vector<std::string>& arguments
 }
 
 ReportOptions parse_report(const std::vector<std::string>& arguments) {
-  VerbParser parser(
-      "report",
-      "Usage: sonde report [OPTIONS] FILE\n\n"
-      "Prints the hottest functions of a profile or a perf.data, or another view of it.",
-      "  sonde report profile.json.gz --tree\n"
-      "  sonde report profile.json.gz --callers malloc --thread worker\n"
-      "  sonde report perf.data --json\n");
+  VerbParser parser("report",
+                    "Usage: sonde report [OPTIONS] FILE\n\n"
+                    "Prints the hottest functions of a profile, or another view of it.",
+                    "  sonde report profile.json.gz --tree\n"
+                    "  sonde report profile.json.gz --callers malloc --thread worker\n"
+                    "  sonde report perf.data --json\n");
   ReportOptions options;
   parser.section("Views");
   parser.flag("--tree", options.shows_tree, "The call tree, from the top down");
@@ -261,6 +261,12 @@ ReportOptions parse_report(const std::vector<std::string>& arguments) {
       "--min-percent", "PERCENT", "Hide smaller branches of a tree (default 1)",
       [&](const std::string& text) { options.least_percent = parse_number(text, 0, 100); });
   parse_reading(parser, arguments, options.reading);
+  const bool has_tree = options.shows_tree || !options.callers_of.empty();
+  if (options.most_rows && (has_tree || !options.annotated.empty()) && !options.shows_threads &&
+      !options.as_json)
+    print_note("--top does nothing in this view; --min-percent shortens a tree.");
+  if (options.least_percent && !has_tree)
+    print_note("--min-percent does nothing without --tree or --callers.");
   return options;
 }
 
@@ -281,7 +287,7 @@ AnalyzeOptions parse_analyze(const std::vector<std::string>& arguments) {
   parser.section("Output");
   parser.flag("--json", options.as_json, "Write JSON");
   parser.flag("-t,--nanoseconds", options.shows_nanoseconds, "Print nanoseconds, not microseconds");
-  parser.value("--sort", "KEY", "run (default), a state, max-wakeup, faults, migrations, tid",
+  parser.value("--sort", "KEY", "run, a state, max-wakeup, faults, migrations, tid",
                [&](const std::string& text) {
                  parse_choice(text, {"run", "wakeup", "preempted", "blocked", "sleeping", "other",
                                      "max-wakeup", "faults", "migrations", "tid"});
@@ -304,7 +310,10 @@ ExportOptions parse_export(const std::vector<std::string>& arguments) {
   ExportOptions options;
   parser.section("Output");
   parser.value("-f,--format", "FORMAT", "folded: a line for each stack (default)",
-               [&](const std::string& text) { parse_choice(text, {"folded"}); });
+               [&](const std::string& text) {
+                 if (text != "folded")
+                   fail("\"{}\" is no format that sonde writes; it has folded", text);
+               });
   parser.text("-o,--output", "FILE", options.output_path, "Default -, which is stdout");
   parse_reading(parser, arguments, options.reading);
   return options;

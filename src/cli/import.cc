@@ -2,6 +2,7 @@
 #include "cli/profile_input.h"
 #include "cli/profile_output.h"
 #include "cli/symbol_places.h"
+#include "cli/terminal.h"
 #include "cli/viewer_server.h"
 #include "ingest/track_shaping.h"
 
@@ -14,7 +15,15 @@ int run(const ImportOptions& options) {
   OutputFile::check_writable(making.output_path);
   const FileFinder finder = make_file_finder(making.symbols, options.input_path);
   Profile profile = input.read(finder, options);
-  if (!input.is_recording()) shape_tracks(profile, making.ingest);
+  if (!input.is_recording()) {
+    shape_tracks(profile, making.ingest);
+    if (making.ingest.per_cpu_threads || making.ingest.switch_markers || making.jit_markers ||
+        !options.arch_name.empty()) {
+      print_note(
+          "--per-cpu-threads, --cswitch-markers, --jit-markers and --override-arch do nothing to a "
+          "finished profile.");
+    }
+  }
   if (profile.threads.empty() && making.ingest.chooses_processes()) {
     fail("no process in {} matches --pid or --name", options.input_path);
   }

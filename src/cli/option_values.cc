@@ -1,5 +1,7 @@
 #include "cli/option_values.h"
 
+#include <arpa/inet.h>
+
 #include <algorithm>
 #include <cmath>
 #include <numeric>
@@ -98,6 +100,14 @@ std::string parse_arch_name(std::string_view text) {
   const Arch arch = arch_from_name(text);
   if (arch == Arch::kOther) fail("\"{}\" is not x86_64 or aarch64", text);
   return arch == Arch::kX86_64 ? "x86_64" : "aarch64";
+}
+
+std::string parse_ip_address(const std::string& text) {
+  if (text == "localhost") return "127.0.0.1";
+  in6_addr address{};
+  if (inet_pton(contains(text, ":") ? AF_INET6 : AF_INET, text.c_str(), &address) != 1)
+    fail("\"{}\" is not an IP address", text);
+  return text;
 }
 
 bool is_environment_setting(std::string_view argument) {

@@ -21,6 +21,7 @@ size_t parse_choice(std::string_view text, const std::vector<std::string>& choic
 void parse_pids(std::string_view text, std::vector<int32_t>& pids);
 void parse_port_range(std::string_view text, ServerOptions& options);
 std::string parse_arch_name(std::string_view text);
+std::string parse_ip_address(const std::string& text);
 
 bool is_environment_setting(std::string_view argument);
 

@@ -25,7 +25,10 @@ void save_profile(const Profile& profile, const std::string& path) {
 }
 
 std::string quoted_for_shell(const std::string& path) {
-  return percent_encode(path, "/+,:@") == path ? path : fmt::format("'{}'", path);
+  if (percent_encode(path, "/+,:@") == path) return path;
+  std::string quoted = "'";
+  for (const char c : path) quoted += c == '\'' ? R"('\'')" : std::string(1, c);
+  return quoted + "'";
 }
 
 }  // namespace
@@ -41,7 +44,7 @@ void save_and_summarize(Profile& profile, const MakingOptions& options) {
     print_to_stderr(page.text());  // the answer is still worth having
     throw;
   }
-  if (options.output_path != "-") {
+  if (!OutputFile::is_stdout(options.output_path)) {
     const std::string path = quoted_for_shell(options.output_path);
     page.line(fmt::format(
         "Saved {}. Next: {}", options.output_path,
@@ -57,8 +60,8 @@ void save_and_summarize(Profile& profile, const MakingOptions& options) {
 bool should_serve(const MakingOptions& options) {
   // Outside the foreground, nobody could stop it with Ctrl-C.
   const bool has_terminal = isatty(STDERR_FILENO) && tcgetpgrp(STDERR_FILENO) == getpgrp();
-  return !options.save_only &&
-         (options.server.was_configured || (has_terminal && options.output_path != "-"));
+  return !options.save_only && (options.server.was_configured ||
+                                (has_terminal && !OutputFile::is_stdout(options.output_path)));
 }
 
 }  // namespace sonde

@@ -70,8 +70,9 @@ Report make_report(const Profile& profile, const ReportOptions& options, const F
   if (options.shows_tree) report.tree = std::move(tree);
   if (!options.annotated.empty()) {
     for (const FunctionId function : find_functions(profile, options.annotated)) {
-      add_texts(profile, finder,
-                report.annotations.emplace_back(annotate(profile, report.selection, function)));
+      add_texts(
+          profile, finder,
+          report.annotations.emplace_back(annotate(profile, report.selection, function, inlined)));
     }
   }
   return report;

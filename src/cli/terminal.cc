@@ -53,6 +53,7 @@ TextStyle text_style_for(int fd) {
     size.ws_col = parse_integer<uint16_t>(environment_value("COLUMNS")).value_or(120);
   }
   style.width = std::max<size_t>(size.ws_col, 60);
+  style.wraps = isatty(fd) != 0;
   return style;
 }
 

@@ -22,9 +22,13 @@ void VerbParser::describe(std::string_view names, const std::string& placeholder
                           const std::string& help) {
   if (help.empty()) return;
   const std::string short_name = names[1] == '-' ? "" : std::string(take_until(names, ',')) + ",";
-  const std::string spelling = fmt::format("{:<3} {}{}{}", short_name, take_until(names, ','),
-                                           placeholder.starts_with('[') ? "" : " ", placeholder);
-  help_ += fmt::format("  {:<33} {}\n", spelling, help);
+  const std::string spelling =
+      fmt::format("{:<3} {}{}{}", short_name, take_until(names, ','),
+                  placeholder.empty() || placeholder.starts_with('[') ? "" : " ", placeholder);
+  constexpr size_t kSpellingWidth = 27;
+  const std::string gap =
+      spelling.size() > kSpellingWidth ? "\n" + std::string(kSpellingWidth + 2, ' ') : "";
+  help_ += fmt::format("  {:<{}}{} {}\n", spelling, kSpellingWidth, gap, help);
 }
 
 void VerbParser::flag(const std::string& names, bool& target, const std::string& help) {
@@ -39,6 +43,7 @@ void VerbParser::value(const std::string& names, const std::string& placeholder,
       app_->add_option(names)->multi_option_policy(CLI::MultiOptionPolicy::TakeAll);
   option->each([take = std::move(take), option](const std::string& given) {
     try {
+      if (given.empty() && option->get_name() != "--instance") fail("its value is empty");
       take(given);
     } catch (const Error& error) {
       throw UsageError(fmt::format("{}: {}", option->get_name(), error.what()));

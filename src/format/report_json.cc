@@ -49,12 +49,14 @@ class ReportJsonWriter {
   void write_recording() {
     const Recording& recording = profile_.recording;
     const int64_t truncated = selection_.truncated_count;
+    const Outcome outcome = recording.outcome.value_or(Outcome());
     json_.field("name", recording.name);
     json_.field("sampler", only_if(!recording.sampler.empty(), recording.sampler));
     json_.field("duration_ns", recording.duration_ns);
-    json_.field("exit_status", only_if(recording.outcome.has_value(),
-                                       recording.outcome.value_or(Outcome()).shell_status()));
+    json_.field("exit_status", only_if(recording.outcome.has_value(), outcome.shell_status()));
     json_.field("kernel_sampled", recording.kernel_sampled);
+    json_.field("user_ns", only_if(recording.outcome.has_value(), outcome.user_ns));
+    json_.field("system_ns", only_if(recording.outcome.has_value(), outcome.system_ns));
     json_.field("samples", selection_.sample_count);
     json_.field("lost", only_if(recording.loss_is_known, profile_.diagnostics.lost()));
     json_.field("truncated", only_if(recording.truncation_is_known || truncated != 0, truncated));

@@ -170,6 +170,9 @@ class ReportPrinter {
       if (line.text && number > previous + 1) rows.push_back(cost_row({}, "...", ""));
       std::string text;
       for (const char c : line.text.value_or("")) text += c == '\t' ? "    " : std::string(1, c);
+      constexpr size_t kFiguresWidth = 34;
+      if (text.size() > page_.width() - kFiguresWidth)
+        text.replace(page_.width() - kFiguresWidth - 3, text.size(), "...");
       rows.push_back(cost_row(line.cost, std::to_string(number), text));
       has_text |= line.text.has_value();
       previous = number;

@@ -22,7 +22,15 @@ std::string TextPage::toned(std::string_view text, Tone tone) const {
 }
 
 void TextPage::line(std::string_view text, Tone tone) {
-  text_ += toned(printable(text), tone) + '\n';
+  std::string rest = printable(text);
+  const size_t indent = std::min(rest.find_first_not_of(' '), rest.size()) + 2;
+  while (style_.wraps && character_count(rest) > style_.width) {
+    const size_t blank = rest.rfind(' ', style_.width);
+    if (blank == std::string::npos || blank <= indent) break;
+    text_ += toned(rest.substr(0, blank), tone) + '\n';
+    rest.replace(0, std::min(rest.find_first_not_of(' ', blank), rest.size()), indent, ' ');
+  }
+  text_ += toned(rest, tone) + '\n';
 }
 
 void TextPage::heading(std::string_view text) {

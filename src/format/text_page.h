@@ -9,6 +9,7 @@ namespace sonde {
 struct TextStyle {
   bool has_color = false;
   size_t width = 100;
+  bool wraps = false;  // a program that reads the text wants each sentence on one line
 };
 
 // Builds text for a terminal. Names come from other programs, so control characters are replaced.
@@ -25,6 +26,7 @@ class TextPage {
   explicit TextPage(TextStyle style) : style_(style) {}
 
   size_t width() const { return style_.width; }
+  // Wraps between words, and indents what follows.
   void line(std::string_view text = {}, Tone tone = Tone::kPlain);
   // With a blank line before it, unless it is the first.
   void heading(std::string_view text);
