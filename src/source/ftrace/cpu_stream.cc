@@ -9,10 +9,14 @@ namespace {
 constexpr uint64_t kLengthMask = (1U << 27) - 1;
 constexpr uint64_t kLostCountFollows = 1U << 30;
 constexpr uint64_t kEventsWereLost = 1U << 31;
+constexpr uint64_t kMostLostEvents = uint64_t{1} << 40;  // a larger count is damage
 
 // An entry's first word has a type of 5 bits and a time delta of 27. Types 1 to 28 give its length.
 constexpr unsigned kDeltaBits = 27;
 enum EntryType : uint32_t { kLongRecord = 0, kPadding = 29, kTimeExtend = 30, kTimeStamp = 31 };
+
+// Every record has its type, its flags and its task.
+constexpr uint64_t kCommonFieldBytes = 8;
 
 }  // namespace
 
@@ -51,10 +55,7 @@ bool CpuStream::advance() {
 
 bool CpuStream::next_page() {
   if (pages_.empty() && chunks_left_ > 0) {
-    const uint32_t left_after = *std::exchange(chunks_left_, 0) - 1;  // in case this one is bad
-    read_compressed_block(stored_, *layout_.compression, chunk_);
-    chunks_left_ = left_after;
-    pages_ = chunk_;
+    next_chunk();
     return true;
   }
   if (pages_.empty() && std::exchange(is_truncated_, false)) {
@@ -68,6 +69,28 @@ bool CpuStream::next_page() {
   return true;
 }
 
+void CpuStream::next_chunk() {
+  EndianReader sizes = stored_;
+  if (sizes.remaining() < 2 * sizeof(uint32_t) ||
+      uint64_t{sizes.u32()} + 2 * sizeof(uint32_t) > stored_.remaining()) {
+    chunks_left_ = 0;
+    is_truncated_ = true;
+    return;
+  }
+  --chunks_left_;
+  read_compressed_block(stored_, *layout_.compression, chunk_);
+  pages_ = chunk_;
+}
+
+// One wrong time would stretch the whole trace. Of three pages, the middle one is to blame if the
+// other two agree.
+bool CpuStream::is_out_of_order(uint64_t page_time) const {
+  if (pages_.size() < sizeof(uint64_t)) return page_time < page_time_;
+  const uint64_t next_time = EndianReader(pages_, entries_.is_big_endian()).u64();
+  return next_time != 0 && page_time_ <= next_time &&
+         (page_time < page_time_ || page_time > next_time);
+}
+
 void CpuStream::start_page(Bytes page) {
   const TracingMetadata& metadata = layout_.metadata;
   EndianReader reader(page, metadata.is_big_endian);
@@ -75,13 +98,16 @@ void CpuStream::start_page(Bytes page) {
   const uint64_t commit = reader.number(metadata.kernel_long_bytes);
   const bool is_cut = page.size() < buffer_.page_bytes;
   const uint64_t length = commit & kLengthMask;
+  if (is_out_of_order(time_) && (length != 0 || !pages_.empty()))
+    fail("the time of a page is out of order");
+  page_time_ = time_;
   entries_ = {reader.take(is_cut ? std::min(length, reader.remaining()) : length),
               metadata.is_big_endian};
   if (commit & kEventsWereLost) {
     const bool has_count =
         (commit & kLostCountFollows) && reader.remaining() >= metadata.kernel_long_bytes;
-    lost_before_ =
-        lost_before_.value_or(0) + (has_count ? reader.number(metadata.kernel_long_bytes) : 0);
+    const uint64_t count = has_count ? reader.number(metadata.kernel_long_bytes) : 0;
+    lost_before_ = lost_before_.value_or(0) + (count <= kMostLostEvents ? count : 0);
   }
 }
 
@@ -104,6 +130,7 @@ bool CpuStream::next_in_page() {
     } else {
       const uint64_t size =
           type == kLongRecord ? uint64_t{entries_.u32()} - sizeof(uint32_t) : 4 * type;
+      if (size < kCommonFieldBytes) fail("an event has only {} bytes", size);
       record_ = entries_.take(size);
       entries_.skip(std::min<uint64_t>(-size % 4, entries_.remaining()));
       return true;

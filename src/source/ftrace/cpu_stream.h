@@ -28,7 +28,9 @@ class CpuStream {
 
  private:
   bool next_page();
+  void next_chunk();
   void start_page(Bytes page);
+  bool is_out_of_order(uint64_t page_time) const;
   bool next_in_page();
 
   const DatLayout& layout_;
@@ -36,12 +38,13 @@ class CpuStream {
   int32_t cpu_;
   bool is_truncated_ = false;
   EndianReader stored_;
-  std::optional<uint32_t> chunks_left_;
+  uint32_t chunks_left_ = 0;
   std::vector<uint8_t> chunk_;
   Bytes pages_;
   EndianReader entries_;
   Bytes record_;
   uint64_t time_ = 0;
+  uint64_t page_time_ = 0;
   std::optional<uint64_t> lost_before_;
   std::string problem_;
 };

@@ -4,16 +4,19 @@
 
 #include "base/error.h"
 #include "base/text.h"
+#include "source/ftrace/cpu_search.h"
 
 namespace sonde {
 namespace {
 
+// A section has the id of the option that points to it.
 enum DatOption : uint16_t {
   kDoneOption = 0,
   kBufferOption = 3,
   kClockOption = 4,
   kUnameOption = 5,
   kOffsetOption = 7,
+  kCpuCountOption = 8,
   kClockScaleOption = 14,
   kHeadersOption = 16,
   kFormatsOption = 18,
@@ -21,7 +24,10 @@ enum DatOption : uint16_t {
 };
 
 constexpr size_t kTagBytes = 10;
-constexpr uint32_t kLargestBlockBytes = 256 * kMiB;
+constexpr size_t kSectionHeaderBytes = 16;
+// Only nearly empty pages shrink more than this, and a block has few of them.
+constexpr uint64_t kBestCompressionRatio = 256;
+constexpr uint64_t kMostBytesOfEmptyPages = 16 * kMiB;
 
 class DatLayoutReader {
  public:
@@ -35,12 +41,12 @@ class DatLayoutReader {
     try {
       version == "6" ? read_version_6() : read_version_7(reader);
     } catch (const Error& error) {
-      if (layout_.buffers.empty()) {
-        fail("it is truncated or damaged before the place of its events is given: {}",
-             error.what());
-      }
       layout_.problem = error.what();
     }
+    if (layout_.buffers.empty() && layout_.problem.empty()) layout_.problem = "it lists no buffer";
+    if (!layout_.problem.empty() && first_section_) search_sections(*first_section_);
+    if (layout_.buffers.empty())
+      fail("it is truncated or damaged before its first event: {}", layout_.problem);
     return std::move(layout_);
   }
 
@@ -73,6 +79,7 @@ class DatLayoutReader {
       layout_.metadata.kernel_release = take_word(text);
       layout_.arch_name = take_word(text);
     }
+    if (id == kCpuCountOption) cpu_count_ = std::min(reader_of(content).u32(), kMostTracedCpus);
     if (id == kClockScaleOption) {
       EndianReader reader = reader_of(content);
       layout_.clock_multiplier = reader.u32();
@@ -86,6 +93,7 @@ class DatLayoutReader {
     reader.skip(reader.u32());  // printk formats
     read_names(reader);
     const uint32_t cpu_count = reader.u32();
+    if (cpu_count > kMostTracedCpus) fail("it claims to have {} CPUs", cpu_count);
     std::vector<Bytes> instances;
     if (as_text(EndianReader(reader).take(kTagBytes)).starts_with("options")) {
       reader.skip(kTagBytes);
@@ -121,14 +129,57 @@ class DatLayoutReader {
       fail("it is compressed with {}", printable(compression));
     }
     reader.c_string();  // the version of that library
-    std::set<uint64_t> seen;
-    for (uint64_t offset = reader.u64(); offset != 0 && seen.insert(offset).second;) {
-      offset = read_options_section(offset);
+    uint64_t offset = reader.u64();
+    first_section_ = reader.position();
+    while (offset != 0 && !seen_sections_.contains(offset)) offset = read_options_section(offset);
+  }
+
+  // Sections lie end to end, so they can be found without the options that point to them.
+  void search_sections(uint64_t offset) {
+    std::vector<uint64_t> buffer_sections;
+    while (offset + kSectionHeaderBytes <= file_.size()) {
+      const uint16_t id = reader_of(file_, offset).u16();
+      try {
+        if (id == kBufferOption) buffer_sections.push_back(offset);
+        if (id == kDoneOption && !seen_sections_.contains(offset)) read_options_section(offset);
+        read_metadata_section(id, offset);
+      } catch (const Error&) {  // the next section may be good, and the warning is given already
+      }
+      offset = end_of_section(offset);
     }
+    for (const uint64_t section : buffer_sections) {
+      if (!seen_sections_.contains(section)) guess_buffer(section);
+    }
+  }
+
+  // Past the end of the file if it is cut, or if its writer never came back to give the size.
+  uint64_t end_of_section(uint64_t offset) const {
+    EndianReader reader = reader_of(file_, offset + kSectionHeaderBytes - sizeof(uint64_t));
+    const uint64_t size = reader.u64();
+    const bool is_unfinished = size == 0 && !seen_sections_.contains(offset);
+    return is_unfinished || size > reader.remaining() ? file_.size() + 1 : reader.position() + size;
+  }
+
+  void guess_buffer(uint64_t offset) {
+    if (layout_.metadata.page_bytes < kSmallestPageBytes) return;
+    const size_t number = layout_.buffers.size();
+    DatLayout::Buffer buffer{.name = number == 0 ? "" : fmt::format("unnamed-{}", number),
+                             .clock = chosen_clock_,
+                             .page_bytes = layout_.metadata.page_bytes,
+                             .is_compressed = layout_.compression.has_value(),
+                             .is_guessed = true};
+    const uint64_t end = end_of_section(offset);
+    buffer.cpus = search_cpu_data(reader_of(file_), buffer, offset + kSectionHeaderBytes, end);
+    if (buffer.cpus.empty()) return;
+    // A CPU that is cut off altogether may have run any task.
+    for (size_t cpu = buffer.cpus.size(); end > file_.size() && cpu < cpu_count_; ++cpu)
+      buffer.cpus.push_back({static_cast<int32_t>(cpu), file_.size(), 1});
+    layout_.buffers.push_back(std::move(buffer));
   }
 
   // Returns the offset of the next one, or 0.
   uint64_t read_options_section(uint64_t offset) {
+    seen_sections_.insert(offset);
     const std::vector<uint8_t> options = read_section(offset);
     for (EndianReader reader = reader_of(options);;) {
       const uint16_t id = reader.u16();
@@ -137,12 +188,21 @@ class DatLayoutReader {
       if (id == kDoneOption) return option.u64();
       if (id == kBufferOption) read_buffer_option(option);
       read_option(id, content);
-      if (id != kHeadersOption && id != kFormatsOption && id != kNamesOption) continue;
-      const std::vector<uint8_t> section = read_section(option.u64());
+      if (option.remaining() >= sizeof(uint64_t)) read_metadata_section(id, option.u64());
+    }
+  }
+
+  void read_metadata_section(uint16_t id, uint64_t offset) {
+    if (id != kHeadersOption && id != kFormatsOption && id != kNamesOption) return;
+    if (!seen_sections_.insert(offset).second) return;
+    try {
+      const std::vector<uint8_t> section = read_section(offset);
       EndianReader block = reader_of(section);
       if (id == kHeadersOption) read_page_headers(block, layout_.metadata);
       if (id == kFormatsOption) read_event_formats(block, layout_.metadata);
       if (id == kNamesOption) read_names(block);
+    } catch (const Error& error) {
+      if (layout_.problem.empty()) layout_.problem = error.what();
     }
   }
 
@@ -170,18 +230,27 @@ class DatLayoutReader {
   }
 
   void read_buffer_option(EndianReader& option) {
-    EndianReader section = reader_of(file_, option.u64());
+    const uint64_t offset = option.u64();
+    EndianReader section = reader_of(file_, offset);
     DatLayout::Buffer buffer{std::string(option.c_string()), std::string(option.c_string()),
                              option.u32(), read_section_header(section)};
     for (uint32_t left = option.u32(); left > 0; --left) {
-      buffer.cpus.push_back({static_cast<int32_t>(option.u32()), option.u64(), option.u64()});
+      const uint32_t cpu = option.u32();
+      if (cpu >= kMostTracedCpus || buffer.cpus.size() == kMostTracedCpus)
+        fail("the table of its CPUs has the number {}", cpu);
+      buffer.cpus.push_back({static_cast<int32_t>(cpu), option.u64(), option.u64()});
     }
+    seen_sections_.insert(offset);
     layout_.buffers.push_back(std::move(buffer));
   }
 
   Bytes file_;
   DatLayout layout_;
   std::string chosen_clock_;
+  // Of version 7.
+  std::optional<uint64_t> first_section_;
+  std::set<uint64_t> seen_sections_;
+  uint32_t cpu_count_ = 0;
 };
 
 }  // namespace
@@ -193,7 +262,8 @@ void read_compressed_block(EndianReader& reader, Compression compression,
   const uint32_t compressed_bytes = reader.u32();
   const uint32_t plain_bytes = reader.u32();
   const Bytes compressed = reader.take(compressed_bytes);
-  if (plain_bytes > kLargestBlockBytes) fail("a block claims to hold {} bytes", plain_bytes);
+  if (plain_bytes > kMostBytesOfEmptyPages + kBestCompressionRatio * compressed_bytes)
+    fail("a block claims to hold {} bytes", plain_bytes);
   plain.resize(plain_bytes);
   decompress_into(compression, compressed, plain);
 }

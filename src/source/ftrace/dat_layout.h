@@ -10,6 +10,9 @@
 
 namespace sonde {
 
+inline constexpr uint32_t kMostTracedCpus = 8192;
+inline constexpr uint32_t kSmallestPageBytes = 64;
+
 // Where things are in a trace.dat, of version 6 or 7.
 struct DatLayout {
   struct CpuData {
@@ -24,6 +27,7 @@ struct DatLayout {
     uint32_t page_bytes = 0;
     bool is_compressed = false;
     std::vector<CpuData> cpus;
+    bool is_guessed = false;  // its name and its CPUs' numbers were lost
   };
 
   TracingMetadata metadata;
@@ -41,7 +45,8 @@ struct DatLayout {
 // Throws if no buffer can be found.
 DatLayout read_dat_layout(Bytes file);
 
-// Reads two sizes and the compressed data that follows them. Throws if it is damaged.
+// Reads two sizes and the compressed data that follows them. Throws if it is damaged, but even
+// then leaves `reader` after the block, if that is whole.
 void read_compressed_block(EndianReader& reader, Compression compression,
                            std::vector<uint8_t>& plain);
 

@@ -23,7 +23,8 @@ class DatReader {
 
   void read(const std::optional<std::string>& instance) {
     const DatLayout::Buffer& buffer = choose_buffer(instance);
-    if (buffer.page_bytes < 64) fail("it gives {} bytes as the size of a page", buffer.page_bytes);
+    if (buffer.page_bytes < kSmallestPageBytes)
+      fail("it gives {} bytes as the size of a page", buffer.page_bytes);
     note_odd_clock(buffer.clock);
     SourceInfo info = describe_trace();
     info.arch_name = layout_.arch_name;
@@ -44,11 +45,15 @@ class DatReader {
       diagnostics_.note(
           fmt::format("Warning: the trace is truncated or damaged: {}.", layout_.problem));
     }
+    if (buffer.is_guessed) {
+      diagnostics_.note(
+          "Warning: the table of CPUs is lost, so they are numbered in the order of their data.");
+    }
   }
 
  private:
   bool has_switches(const DatLayout::Buffer& buffer) const {
-    return buffer.page_bytes != 0 &&
+    return buffer.page_bytes >= kSmallestPageBytes &&
            std::ranges::any_of(buffer.cpus, [&](const DatLayout::CpuData& data) {
              for (CpuStream stream(file_, layout_, buffer, data); stream.advance();) {
                if (decoder_.tracepoint_of(stream.record()) == Tracepoint::kSwitch) return true;
@@ -68,8 +73,7 @@ class DatReader {
         others.push_back(buffer.name);
       }
     }
-    if (!chosen && (instance || layout_.buffers.empty()))
-      fail("it has no buffer \"{}\"", instance.value_or(""));
+    if (!chosen && instance) fail("{}", missing_buffer(*instance, others));
     if (!instance) note_other_buffers(others, diagnostics_);
     return chosen ? *chosen : layout_.buffers.front();
   }

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/clock.h"
+#include "source/ftrace/dat_layout.h"
 #include "source/tracepoint/sleep_states.h"
 
 namespace sonde {
@@ -15,6 +16,8 @@ std::optional<int64_t> parse_timestamp_ns(std::string_view text) {
   constexpr uint64_t kLatestSeconds = 4'000'000'000;
   if (!text.ends_with(':')) return std::nullopt;
   text.remove_suffix(1);
+  if (const std::optional<uint64_t> ticks = parse_integer<uint64_t>(text))
+    return std::clamp<uint64_t>(*ticks, 1, kLatestSeconds * kNsPerSecond);
   const std::optional<uint64_t> seconds = parse_integer<uint64_t>(take_until(text, '.'));
   std::optional<uint64_t> fraction = parse_integer<uint64_t>(text);
   if (!seconds || !fraction || *seconds > kLatestSeconds || text.size() > 9) return std::nullopt;
@@ -23,7 +26,7 @@ std::optional<int64_t> parse_timestamp_ns(std::string_view text) {
 }
 
 // A name may hold blanks, dashes, colons and brackets, so this reads from the right.
-bool parse_task(std::string_view text, TraceLine& line) {
+bool parse_task(std::string_view text, size_t name_width, TraceLine& line) {
   if (text.ends_with(')') && contains(text, "(")) {
     const size_t open = text.rfind('(');
     line.context.pid = parse_integer<int32_t>(trim(text.substr(open + 1, text.size() - open - 2)))
@@ -35,9 +38,8 @@ bool parse_task(std::string_view text, TraceLine& line) {
   if (!tid) return false;
   line.context.tid = *tid;
   line.task_name = text.substr(0, dash);
-  // Names are padded to 16 characters, so what lies further left is an instance's.
-  constexpr size_t kNameWidth = 16;
-  if (dash > kNameWidth && contains(text.substr(0, dash - kNameWidth), ":")) {
+  // Names are padded to one width, so what lies further left is an instance's.
+  if (dash > name_width && contains(text.substr(0, dash - name_width), ": ")) {
     line.instance = take_until(line.task_name, ':');
     line.task_name = trim(line.task_name);
   }
@@ -45,18 +47,24 @@ bool parse_task(std::string_view text, TraceLine& line) {
   return true;
 }
 
-std::optional<TraceLine> parse_around_cpu(std::string_view text, size_t open) {
+std::optional<int32_t> parse_cpu(std::string_view text) {
+  const std::optional<uint32_t> cpu = parse_integer<uint32_t>(text);
+  return cpu && *cpu < kMostTracedCpus ? std::optional<int32_t>(*cpu) : std::nullopt;
+}
+
+// `rest` is what follows the CPU.
+std::optional<TraceLine> parse_parts(std::string_view task, size_t name_width,
+                                     std::optional<int32_t> cpu, std::string_view rest) {
   TraceLine line;
-  std::string_view rest = text.substr(open + 1);
-  const std::optional<uint16_t> cpu = parse_integer<uint16_t>(take_until(rest, ']'));
-  if (!cpu || !parse_task(trim(text.substr(0, open)), line)) return std::nullopt;
-  const std::string_view first = take_word(rest);
-  std::optional<int64_t> time_ns = parse_timestamp_ns(first);
-  if (!time_ns) {
-    line.in_interrupt = first.size() > 2 && contains("hHsZz", first.substr(2, 1));
-    time_ns = parse_timestamp_ns(take_word(rest));
+  if (!cpu || !parse_task(trim(task), name_width, line)) return std::nullopt;
+  std::string_view word = take_word(rest);
+  if (!word.ends_with(':')) {
+    line.in_interrupt = word.size() > 2 && contains("hHsZz", word.substr(2, 1));
+    word = take_word(rest);
   }
+  const std::optional<int64_t> time_ns = parse_timestamp_ns(word);
   if (!time_ns) return std::nullopt;
+  line.counts_ticks = !contains(word, ".");
   line.context.time_ns = *time_ns;
   line.context.cpu = *cpu;
   line.event_name = trim(take_until(rest, ':'));
@@ -67,19 +75,37 @@ std::optional<TraceLine> parse_around_cpu(std::string_view text, size_t open) {
 }  // namespace
 
 std::optional<TraceLine> parse_trace_line(std::string_view line) {
-  for (size_t open = line.find('['); open != kNowhere; open = line.find('[', open + 1)) {
-    if (std::optional<TraceLine> parsed = parse_around_cpu(line, open)) return parsed;
+  constexpr size_t kNameWidth = 16;
+  constexpr size_t kNameWidthWithJoinedFlags = 8;
+  constexpr size_t kLastCpuColumn = 512;
+  if (line.starts_with("# ")) return std::nullopt;
+  for (size_t at = line.find(' '); at < kLastCpuColumn; at = line.find(' ', at + 1)) {
+    std::string_view rest = line.substr(at + 1);
+    std::optional<TraceLine> parsed;
+    if (rest.starts_with('[')) {
+      const std::optional<int32_t> cpu = parse_cpu(take_until(rest, ']').substr(1));
+      parsed = parse_parts(line.substr(0, at), kNameWidth, cpu, rest);
+    } else if (const size_t size = rest.find_first_not_of(kDigits); size != 0 && size != kNowhere) {
+      parsed = parse_parts(line.substr(0, at), kNameWidthWithJoinedFlags,
+                           parse_cpu(rest.substr(0, size)), rest.substr(size));
+    }
+    if (parsed) return parsed;
   }
   return std::nullopt;
 }
 
 std::optional<Event> parse_loss_line(std::string_view line) {
+  if (constexpr std::string_view kStart = "##### CPU "; line.starts_with(kStart)) {
+    line.remove_prefix(kStart.size());
+    const std::optional<int32_t> cpu = parse_cpu(take_word(line));
+    return cpu ? std::optional(Event{.cpu = *cpu, .body = LossEvent{}}) : std::nullopt;
+  }
   const size_t start = line.find("CPU:");
   if (start == kNowhere || !(line.ends_with("EVENTS]") || line.ends_with("EVENTS DROPPED]"))) {
     return std::nullopt;
   }
   line.remove_prefix(start + 4);
-  const std::optional<uint16_t> cpu = parse_integer<uint16_t>(take_word(line));
+  const std::optional<int32_t> cpu = parse_cpu(take_word(line));
   if (!cpu) return std::nullopt;
   line.remove_prefix(std::min(line.find_first_of(kDigits), line.size()));
   return Event{.cpu = *cpu,

@@ -9,6 +9,7 @@ namespace sonde {
 
 // One event, as tracefs or `trace-cmd report` prints it:
 //   [INSTANCE:] NAME-TID [(PID)] [CPU] [FLAGS] SECONDS: EVENT: FIELDS
+// or, with `trace-cmd report -l`, with the flags joined to a CPU that has no brackets.
 struct TraceLine {
   std::string_view instance;
   std::string_view task_name;
@@ -16,10 +17,12 @@ struct TraceLine {
   std::string_view fields;
   Event context;
   bool in_interrupt = false;
+  bool counts_ticks = false;  // the time has no unit, and is taken for nanoseconds
 };
 std::optional<TraceLine> parse_trace_line(std::string_view line);
 
-// "CPU:1 [LOST 12 EVENTS]", or "CPU:1 [12 EVENTS DROPPED]". It has no time.
+// "CPU:1 [LOST 12 EVENTS]", "CPU:1 [12 EVENTS DROPPED]", or "##### CPU 1 buffer started ####" where
+// older events were overwritten. It has no time.
 std::optional<Event> parse_loss_line(std::string_view line);
 
 // The fields of a line, as "key=value" or in the short forms of trace-cmd's plugins.

@@ -1,6 +1,8 @@
 #include <algorithm>
+#include <map>
 #include <set>
 
+#include "base/clock.h"
 #include "base/error.h"
 #include "source/ftrace/text_line.h"
 #include "source/ftrace/trace_info.h"
@@ -9,10 +11,18 @@
 namespace sonde {
 namespace {
 
+constexpr int64_t kLargestClockSkewNs = kNsPerMs;
+
 // What the tools print that is neither an event nor a mistake.
 bool is_commentary(std::string_view line) {
   return line.starts_with('#') || line.starts_with("=>") || line.starts_with("cpus=") ||
          line.starts_with("version") || line.ends_with("is empty") || line.starts_with("TRACE:");
+}
+
+// Free text, which may go on for several lines.
+bool is_message(std::string_view event_name) {
+  return event_name == "print" || event_name == "bprint" || event_name == "bputs" ||
+         event_name == "tracing_mark_write";
 }
 
 std::string first_instance_with_switches(std::string_view text) {
@@ -20,40 +30,111 @@ std::string first_instance_with_switches(std::string_view text) {
     std::string_view rest = text.substr(text.rfind('\n', at) + 1);
     const std::optional<TraceLine> line = parse_trace_line(trim(take_until(rest, '\n')));
     if (line) return std::string(line->instance);
+    at = text.size() - rest.size();
   }
   return {};
 }
+
+// By the place in the text of the last line before each; null where the CPU had none.
+using Losses = std::multimap<const char*, Event>;
+
+// The text tells of a loss where it ends. The tracker must hear of it where it begins, before the
+// other CPUs' events of that time.
+Losses find_losses(std::string_view text, std::string_view instance) {
+  Losses losses;
+  if (!contains(text, "EVENTS") && !contains(text, "#####")) return losses;
+  std::map<int32_t, const char*> last_lines;
+  std::vector<Event> announced;  // they belong to the buffer of the next line
+  const auto place_announced = [&] {
+    for (const Event& loss : announced) losses.emplace(last_lines[loss.cpu], loss);
+  };
+  for_each_line(text, [&](std::string_view line_text) {
+    if (const std::optional<TraceLine> line = parse_trace_line(line_text)) {
+      if (line->instance == instance) {
+        place_announced();
+        last_lines[line->context.cpu] = line_text.data();
+      }
+      announced.clear();
+    } else if (const std::optional<Event> loss = parse_loss_line(line_text)) {
+      announced.push_back(*loss);
+    }
+  });
+  place_announced();
+  return losses;
+}
+
+// Half of a number would be read as another number.
+std::string_view without_cut_word(std::string_view text, Diagnostics& diagnostics) {
+  if (text.ends_with('\n')) return text;
+  diagnostics.note("Warning: the trace may be truncated: its last line has no end.");
+  return text.substr(0, text.find_last_of(" \n") + 1);
+}
+
+struct PlacedLine {
+  TraceLine line;
+  const char* place;
+};
 
 class TextReader {
  public:
   TextReader(std::string instance, EventSink& sink, Diagnostics& diagnostics)
       : instance_(std::move(instance)), sink_(sink), diagnostics_(diagnostics) {}
 
-  void read_line(std::string_view text) {
-    if (is_commentary(text)) return;
-    if (const std::optional<TraceLine> line = parse_trace_line(text)) {
-      if (line->instance == instance_) return deliver(*line);
-      if (line->event_name == "sched_switch") other_instances_.emplace(line->instance);
-      loss_.reset();
-    } else if (const std::optional<Event> loss = parse_loss_line(text)) {
-      loss_ = loss;  // it belongs to the buffer of the next line
-    } else {
-      diagnostics_.count(Damage::kBadLines);
-    }
+  void read(std::string_view text) {
+    losses_ = find_losses(text, instance_);
+    deliver_losses_after(nullptr);
+    for_each_line(text, [&](std::string_view line) { read_line(line); });
+    release_held_line(INT64_MAX);
   }
 
+  bool has_read_events() const { return now_ns_ != 0; }
   std::vector<std::string> other_instances() const {
     return {other_instances_.begin(), other_instances_.end()};
   }
 
  private:
+  void read_line(std::string_view text) {
+    const std::optional<TraceLine> line = parse_trace_line(text);
+    if (!line) {
+      if (!is_in_message_ && !is_commentary(text) && !parse_loss_line(text))
+        diagnostics_.count(Damage::kBadLines);
+      return;
+    }
+    is_in_message_ = is_message(line->event_name);
+    if (line->instance == instance_) {
+      release_held_line(line->context.time_ns);
+      held_ = {*line, text.data()};
+    } else if (line->event_name == "sched_switch") {
+      other_instances_.emplace(line->instance);
+    }
+  }
+
+  // One wrong time would drag all later ones along, so a line waits to see the next one's time.
+  void release_held_line(int64_t next_ns) {
+    if (!held_) return;
+    const int64_t time_ns = held_->line.context.time_ns;
+    if (next_ns >= now_ns_ && time_ns - kLargestClockSkewNs > next_ns) {
+      diagnostics_.count(Damage::kBadLines);
+    } else {
+      if (time_ns < now_ns_ - kLargestClockSkewNs) diagnostics_.count(Damage::kLateRecords);
+      deliver(held_->line);
+    }
+    deliver_losses_after(held_->place);
+  }
+
+  void deliver_losses_after(const char* line) {
+    for (auto [loss, end] = losses_.equal_range(line); loss != end; ++loss) {
+      loss->second.time_ns = now_ns_;
+      sink_.on_event(loss->second);
+    }
+  }
+
   void deliver(const TraceLine& line) {
+    if (line.counts_ticks && !has_read_events()) {
+      diagnostics_.note("Warning: the trace's times have no unit, and are taken for nanoseconds.");
+    }
     Event context = line.context;
     context.time_ns = now_ns_ = std::max(now_ns_, context.time_ns);
-    if (std::optional<Event> loss = std::exchange(loss_, std::nullopt)) {
-      loss->time_ns = now_ns_;
-      sink_.on_event(*loss);
-    }
     context.body = ActivityEvent{line.task_name};
     sink_.on_event(context);
     const std::optional<Tracepoint> tracepoint = tracepoint_named(line.event_name);
@@ -69,7 +150,9 @@ class TextReader {
   EventSink& sink_;
   Diagnostics& diagnostics_;
   std::set<std::string> other_instances_;
-  std::optional<Event> loss_;
+  Losses losses_;
+  std::optional<PlacedLine> held_;
+  bool is_in_message_ = false;
   int64_t now_ns_ = 0;
 };
 
@@ -88,7 +171,9 @@ void read_trace_text(InputFile& input, const std::optional<std::string>& instanc
   const std::string text = input.read_rest();
   sink.begin(describe_trace());
   TextReader reader(instance ? *instance : first_instance_with_switches(text), sink, diagnostics);
-  for_each_line(text, [&](std::string_view line) { reader.read_line(line); });
+  reader.read(without_cut_word(text, diagnostics));
+  if (instance && !reader.has_read_events())
+    fail("cannot read {}: {}", input.name(), missing_buffer(*instance, reader.other_instances()));
   if (!instance) note_other_buffers(reader.other_instances(), diagnostics);
 }
 

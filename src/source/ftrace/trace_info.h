@@ -27,4 +27,10 @@ inline void note_other_buffers(const std::vector<std::string>& names, Diagnostic
                   printable(join(names, "\" and \""))));
 }
 
+inline std::string missing_buffer(const std::string& name, const std::vector<std::string>& others) {
+  if (others.empty()) return fmt::format("it has no buffer \"{}\"", name);
+  return fmt::format("it has no buffer \"{}\", but has events in \"{}\"", name,
+                     printable(join(others, "\" and \"")));
+}
+
 }  // namespace sonde
