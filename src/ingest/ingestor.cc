@@ -70,11 +70,14 @@ void Ingestor::start_at(int64_t clock_ns) {
 }
 
 void Ingestor::on_event(const Event& event) {
+  constexpr int64_t kLongestRecordingNs = int64_t{1} << 55;  // more than a year
   Recording& recording = profile_.recording;
   Event relative = event;
   if (event.time_ns != 0) {
     start_at(event.time_ns);
     relative.time_ns = std::max<int64_t>(event.time_ns - recording.start_clock_ns, 0);
+    if (relative.time_ns > kLongestRecordingNs)
+      return profile_.diagnostics.count(Damage::kBadRecords);
     recording.duration_ns = std::max(recording.duration_ns, relative.time_ns);
   }
   std::visit([&](const auto& body) { handle(relative, body); }, event.body);

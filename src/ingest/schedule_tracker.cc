@@ -10,6 +10,9 @@ namespace {
 constexpr int64_t kStillOpen = INT64_MAX;
 // After sched_switch, the old task still runs the few instructions that switch.
 constexpr int64_t kLongestSwitchNs = 50 * kNsPerUs;
+// A thread that runs for longer than this after a wake-up was not on its way to sleep. Without
+// sched_wakeup, nothing else says so.
+constexpr int64_t kLongestOvertakingNs = kNsPerMs;
 
 }  // namespace
 
@@ -18,7 +21,8 @@ ScheduleTracker::ScheduleTracker(Profile& profile, TaskTracker& tasks, const Sou
       tasks_(tasks),
       has_switch_records_(source.has_switches),
       has_handovers_(source.has_handovers),
-      follows_cpus_(source.sees_all_cpus) {
+      follows_cpus_(source.sees_all_cpus),
+      is_trace_(source.sampler.empty()) {
   profile.coverage.switches = source.has_switches;
   profile.coverage.all_cpus = source.sees_all_cpus;
   profile.coverage.wakeups = source.has_wakeups;
@@ -76,7 +80,8 @@ void ScheduleTracker::leave_cpu(ThreadState& thread, RunState state, const Event
   set_state(thread, state, event.time_ns);
   if (is_waiting(state)) spans_of(thread).back().stack = leaving.next_stack;
   // A wake-up can overtake the switch. The thread is then runnable as soon as it is off the CPU.
-  if (is_asleep(state) && leaving.is_being_woken) {
+  if (is_asleep(state) && leaving.woken_at_ns &&
+      event.time_ns - *leaving.woken_at_ns <= kLongestOvertakingNs) {
     spans_of(thread).back().waker = leaving.waker;
     set_state(thread, RunState::kWoken, event.time_ns);
     thread.schedule.woke_while_leaving = true;
@@ -115,12 +120,24 @@ void ScheduleTracker::lose_track(CpuState& cpu) {
   cpu.since_ns = time_ns;
 }
 
+// It was taken for asleep when it was woken, and turns out to have been on a CPU all along.
+void ScheduleTracker::take_back_first_wakeup(ThreadState& thread) {
+  std::vector<StateSpan>& spans = spans_of(thread);
+  if (spans.size() != 1 || spans[0].state != RunState::kWoken ||
+      !thread.process->is_older_than_recording) {
+    return;
+  }
+  thread.schedule.woken_at_ns = spans[0].start_ns;
+  spans.clear();
+}
+
 void ScheduleTracker::observe(CpuState& cpu, ThreadState* thread, int64_t time_ns) {
   const bool is_switching = thread == cpu.previous && time_ns - cpu.since_ns < kLongestSwitchNs;
   if (cpu.is_known && cpu.current != thread && !is_switching) lose_track(cpu);
   if (!cpu.is_known) {
     // With no switch before its first event, a CPU has run the same task from the start.
     int64_t start_ns = cpu.has_had_events || cpu.is_in_gap ? time_ns : 0;
+    if (thread && start_ns == 0 && is_trace_) take_back_first_wakeup(*thread);
     if (thread && !spans_of(*thread).empty()) start_ns = time_ns;
     cpu.record.unknown_ns += start_ns - cpu.since_ns;
     occupy(cpu, thread, start_ns);
@@ -219,7 +236,8 @@ void ScheduleTracker::on_handover(const Event& event, const HandoverEvent& hando
   profile_.coverage.switches = profile_.coverage.sleep_states = true;
   ThreadState* thread = event.tid > 0 ? &tasks_.thread_of(event) : nullptr;
   if (thread) {
-    tasks_.suggest_name(*thread, handover.name);
+    // A trace need not have the events that tell of a new name.
+    is_trace_ ? tasks_.rename(*thread, handover.name) : tasks_.suggest_name(*thread, handover.name);
     thread->schedule.next_state = handover.state;
   }
   if (has_switch_records_) return;  // which follow, and have the say
@@ -246,7 +264,7 @@ void ScheduleTracker::on_wake(const Event& event, const WakeEvent& wake) {
   std::vector<StateSpan>& spans = spans_of(*thread);
   ScheduleAccount& account = thread->schedule;
   if (state_of(*thread) == RunState::kRunning) {
-    account.is_being_woken = wake.stage == Stage::kBegun;
+    account.woken_at_ns = wake.stage == Stage::kBegun ? std::optional(event.time_ns) : std::nullopt;
     account.waker = waker_id;
     return;
   }
@@ -327,6 +345,7 @@ void ScheduleTracker::finish() {
     std::vector<StateSpan>& spans = spans_of(thread);
     if (!profile_.coverage.switches) spans = {};
     if (spans.empty()) continue;
+    if (thread.schedule.woke_while_leaving) spans.pop_back();  // nothing has confirmed it
     const std::optional<int64_t> exit_ns = profile_.threads[thread.id].lifetime.end_ns;
     set_state(
         thread, RunState::kEnded,

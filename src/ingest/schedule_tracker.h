@@ -55,6 +55,7 @@ class ScheduleTracker {
   void set_state(ThreadState& thread, RunState state, int64_t time_ns, int32_t cpu = kUnknownCpu);
   void cut_wait_at_gap(ThreadState& thread, int64_t time_ns);
   void leave_cpu(ThreadState& thread, RunState state, const Event& event);
+  void take_back_first_wakeup(ThreadState& thread);
   void observe(CpuState& cpu, ThreadState* thread, int64_t time_ns);
   void occupy(CpuState& cpu, ThreadState* thread, int64_t time_ns);
   void hand_over(const Event& event, RunState state, ThreadState* next);
@@ -66,6 +67,7 @@ class ScheduleTracker {
   const bool has_switch_records_;
   const bool has_handovers_;
   const bool follows_cpus_;
+  const bool is_trace_;
   std::map<int32_t, CpuState> cpus_;
   size_t open_gap_count_ = 0;
   std::vector<Range<int64_t>> gaps_;  // merged over CPUs, in order; the last may still be open

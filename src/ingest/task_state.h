@@ -45,7 +45,7 @@ struct CpuAccount {
 struct ScheduleAccount {
   std::optional<RunState> next_state;
   StackId next_stack;
-  bool is_being_woken = false;  // although it is still on a CPU
+  std::optional<int64_t> woken_at_ns;  // although it is still on a CPU
   ThreadId waker;
   bool woke_while_leaving = false;
   int64_t stack_is_good_from_ns = 0;  // if the wait ends sooner, its stack was torn

@@ -81,8 +81,12 @@ ThreadState& TaskTracker::reuse_tid(int32_t tid, int64_t time_ns) {
 }
 
 void TaskTracker::suggest_name(ThreadState& thread, std::string_view name) {
-  if (thread.is_named || name.empty()) return;
+  if (!thread.is_named) rename(thread, name);
+}
+
+void TaskTracker::rename(ThreadState& thread, std::string_view name) {
   Thread& named = profile_.threads[thread.id];
+  if (name.empty() || (thread.is_named && named.name == name)) return;
   named.name = repair_utf8(name);
   if (named.is_main) profile_.processes[named.process].name = named.name;
   thread.is_named = true;

@@ -25,6 +25,7 @@ class TaskTracker {
   ThreadState& reuse_tid(int32_t tid, int64_t time_ns);
   // Counts only for a thread that has had no name of its own yet.
   void suggest_name(ThreadState& thread, std::string_view name);
+  void rename(ThreadState& thread, std::string_view name);
 
   void on_fork(const Event& event, const ForkEvent& fork);
   void on_name(const Event& event, const NameEvent& name);
