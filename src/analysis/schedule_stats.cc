@@ -107,13 +107,17 @@ class ScheduleAnalyzer {
         const bool is_other = span.state == RunState::kWoken && !coverage_.wakeups;
         collectors[reported_index(is_other ? RunState::kOther : span.state)].add(part->begin,
                                                                                  part->end);
-        if (coverage_.wakeups) count_wakeup(span, *part, wakers);
+        if (coverage_.wakeups) count_wakeup(span, *part, task, wakers);
       }
     });
     if (!is_in_window) return;
 
     for (size_t i = 0; i < collectors.size(); ++i) task.timings[i] = collectors[i].finish();
-    if (!coverage_.wakeups) task.timings[reported_index(RunState::kWoken)].reset();
+    // A recording of some threads sees only the wake-ups that they make.
+    std::optional<Timing>& wakeups = task.timings[reported_index(RunState::kWoken)];
+    const bool saw_none =
+        !coverage_.all_cpus && wakeups->count == 0 && task.sleeps_ended_unseen != 0;
+    if (!coverage_.wakeups || saw_none) wakeups.reset();
     if (!coverage_.sleep_states) task.timings[reported_index(RunState::kBlocked)].reset();
     // Faults are counted for the whole recording, and cannot be cut to a window.
     const bool is_whole = !filter_.from_ns && !filter_.to_ns;
@@ -124,7 +128,7 @@ class ScheduleAnalyzer {
   }
 
   // `span` is never a thread's last.
-  void count_wakeup(const StateSpan& span, Range<int64_t> part,
+  void count_wakeup(const StateSpan& span, Range<int64_t> part, TaskStats& task,
                     std::map<ThreadId, int64_t>& wakers) {
     const RunState next = (&span + 1)->state;
     if (span.state == RunState::kWoken) {
@@ -135,6 +139,7 @@ class ScheduleAnalyzer {
       ++wakers[span.waker];
       ++all_wakers_[span.waker];
     } else if (is_asleep(span.state) && next == RunState::kRunning) {
+      ++task.sleeps_ended_unseen;
       ++stats_.sleeps_ended_unseen;
     }
   }
@@ -146,7 +151,26 @@ class ScheduleAnalyzer {
       if (const auto part = clipped(stretch.begin, stretch.end)) idle.add(part->begin, part->end);
     }
     if (coverage_.all_cpus) cpu.idle = idle.finish();
+    if (record.unknown_ns != 0) {
+      const int64_t rest_ns = stats_.window.end - stats_.window.begin -
+                              cpu.idle.value_or(Timing()).total_ns - busy_ns(record.cpu);
+      cpu.unknown_ns = std::clamp<int64_t>(rest_ns, 0, std::max<int64_t>(record.unknown_ns, 0));
+    }
     stats_.cpus.push_back(std::move(cpu));
+  }
+
+  // In the window, and with the tasks that the filter leaves out.
+  int64_t busy_ns(int32_t cpu) {
+    if (busy_ns_by_cpu_.empty()) {
+      for (const Thread& thread : profile_.threads) {
+        thread.for_each_span([&](const StateSpan& span, int64_t end_ns) {
+          const std::optional<Range<int64_t>> part = clipped(span.start_ns, end_ns);
+          if (part && span.state == RunState::kRunning)
+            busy_ns_by_cpu_[span.cpu] += part->end - part->begin;
+        });
+      }
+    }
+    return busy_ns_by_cpu_[cpu];
   }
 
   void add_processes() {
@@ -172,6 +196,7 @@ class ScheduleAnalyzer {
   TimingCollector all_wakeups_;
   std::map<ThreadId, int64_t> all_wakers_;
   std::map<int32_t, std::map<ThreadId, int64_t>> run_ns_by_cpu_;
+  std::map<int32_t, int64_t> busy_ns_by_cpu_;
 };
 
 }  // namespace

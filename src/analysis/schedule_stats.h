@@ -36,6 +36,7 @@ struct TaskStats {
   int64_t run_ns = 0;
   int64_t unknown_ns = 0;
   int64_t migrations = 0;
+  int64_t sleeps_ended_unseen = 0;
   std::array<std::optional<Timing>, kReportedStates.size()> timings;  // none if not recorded
   std::optional<int64_t> faults;
   std::optional<int64_t> major_faults;
@@ -48,6 +49,7 @@ struct CpuStats {
   const CpuRecord* record = nullptr;
   std::optional<Timing> idle;
   std::vector<std::pair<ThreadId, int64_t>> run_ns_by_task;  // longest first
+  int64_t unknown_ns = 0;
 };
 
 struct ProcessStats {

@@ -1,3 +1,4 @@
+#include <fmt/core.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -5,6 +6,7 @@
 #include "cli/profile_input.h"
 #include "cli/terminal.h"
 #include "format/schedule_report.h"
+#include "format/units.h"
 
 namespace sonde {
 namespace {
@@ -21,12 +23,22 @@ int64_t sort_figure(const TaskStats& task, std::string_view key, const Profile& 
   return key == "tid" ? -int64_t{profile.threads[task.thread].tid} : task.run_ns;
 }
 
+void print_warnings(const Diagnostics& diagnostics) {
+  for (const DamageKind& kind : kDamageKinds) {
+    if (const auto count = static_cast<int64_t>(diagnostics[kind.damage]))
+      print_note(fmt::format("{} {}", format_count(count), kind.explanation));
+  }
+  print_notes(diagnostics);
+}
+
 }  // namespace
 
 int run(const AnalyzeOptions& options) {
   const Profile profile = ProfileInput(options.input_path).read_schedule(options.instance);
-  // A cut trace may have lost its scheduler events, and the error alone would not say so.
-  if (options.as_json || !profile.coverage.switches) print_notes(profile.diagnostics);
+  // The text ends with these, but nobody may be reading that. And a cut file may have lost its
+  // scheduler events, which the error alone would not say.
+  if (options.as_json || !isatty(STDOUT_FILENO) || !profile.coverage.switches)
+    print_warnings(profile.diagnostics);
   ScheduleReport report{profile, analyze_schedule(profile, options.filter)};
   const size_t rows = options.most_rows.value_or(options.as_json ? 0 : kDefaultTaskRows);
   report.most_rows = rows == 0 ? SIZE_MAX : rows;

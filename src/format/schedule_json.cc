@@ -15,6 +15,10 @@ class ScheduleJsonWriter {
       json_.field("start_ns", report_.origin_ns() + stats_.window.begin);
       json_.field("dropped", profile_.diagnostics[Damage::kLostRecords]);
       json_.key("findings").values(schedule_findings(report_), std::identity());
+      json_.key("damage").object([&] {
+        for (const DamageKind& kind : kDamageKinds)
+          json_.field(kind.key, profile_.diagnostics[kind.damage]);
+      });
       json_.key("notes").values(profile_.diagnostics.notes(), std::identity());
       json_.key("cpus").objects(stats_.cpus, [&](const CpuStats& cpu) { write_cpu(cpu); });
       json_.key("processes")
@@ -86,7 +90,7 @@ class ScheduleJsonWriter {
     json_.field("cpu", cpu.record->cpu);
     write_if(cpu.idle.has_value(), "idle_ns", [&] { json_.value(cpu.idle->total_ns); });
     write_timing("idle", cpu.idle);
-    write_if(cpu.idle.has_value(), "unknown_ns", [&] { json_.value(cpu.record->unknown_ns); });
+    write_if(cpu.idle.has_value(), "unknown_ns", [&] { json_.value(cpu.unknown_ns); });
     json_.field("dropped", cpu.record->dropped_events);
     json_.field("uncounted_gaps", cpu.record->drops_of_unknown_size);
     json_.key("tasks");
@@ -118,6 +122,8 @@ class ScheduleJsonWriter {
     for (size_t i = 0; i < task.timings.size(); ++i)
       write_timing(kReportedStateNames[i], task.timings[i]);
     write_wakers(task.wakers);
+    write_if(profile_.coverage.wakeups, "unseen_wakeups",
+             [&] { json_.value(task.sleeps_ended_unseen); });
   }
 
   const ScheduleReport& report_;

@@ -110,7 +110,7 @@ class SchedulePrinter {
                                  moment(*idle)});
       }
       row.resize(7);
-      row.push_back(seconds_or_blank(cpu.record->unknown_ns));
+      row.push_back(seconds_or_blank(cpu.unknown_ns));
       const int64_t uncounted = cpu.record->drops_of_unknown_size;
       if (cpu.record->dropped_events + uncounted == 0) continue;
       row.push_back(format_count(cpu.record->dropped_events) +
@@ -232,6 +232,8 @@ class SchedulePrinter {
     }
     print_timings(rows);
     if (!task.wakers.empty()) page_.line("  woken by " + list_wakers(task.wakers));
+    if (task.sleeps_ended_unseen != 0)
+      page_.line("  " + format_counted(task.sleeps_ended_unseen, "wake-up") + " not seen");
     if (task.unknown_ns != 0) {
       page_.line(
           fmt::format("  events are missing for {} of its life", report_.seconds(task.unknown_ns)),
