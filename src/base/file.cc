@@ -10,6 +10,8 @@
 #include <climits>
 #include <cstdlib>
 
+#include "base/clock.h"
+
 namespace sonde {
 
 void UniqueFd::reset() {
@@ -55,6 +57,12 @@ std::optional<size_t> read_fully(int fd, std::span<uint8_t> buffer) {
 uint64_t file_size(int fd) {
   struct stat status {};
   return fstat(fd, &status) == 0 ? status.st_size : 0;
+}
+
+int64_t file_modified_unix_ns(int fd) {
+  struct stat status {};
+  return fstat(fd, &status) == 0 ? status.st_mtim.tv_sec * kNsPerSecond + status.st_mtim.tv_nsec
+                                 : 0;
 }
 
 std::string read_at(int fd, uint64_t offset, uint64_t size) {

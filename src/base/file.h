@@ -41,6 +41,7 @@ std::string resolve_links(const std::string& path);
 std::string file_identity(int fd);
 
 uint64_t file_size(int fd);
+int64_t file_modified_unix_ns(int fd);
 
 // Fills `buffer` unless the file ends first. Returns the byte count, or nothing with errno set.
 std::optional<size_t> read_fully(int fd, std::span<uint8_t> buffer);

@@ -26,6 +26,7 @@ class InputFile {
   // The whole content, as a file that allows seeking. Call it before any `read`. A pipe or a
   // gzipped file is first copied to a temporary file.
   UniqueFd to_seekable();
+  int64_t modified_unix_ns() const { return file_modified_unix_ns(fd_.get()); }
   // 0 if it cannot be known before reading it all.
   uint64_t size_bytes() const { return gzip_ ? 0 : file_size(fd_.get()); }
 

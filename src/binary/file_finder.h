@@ -17,6 +17,7 @@ struct SymbolPlaces {
   std::string breakpad_cache;
   std::vector<std::string> debuginfod_servers;
   std::string debuginfod_cache;
+  bool were_chosen = false;  // the user named one of these
   // Saves `url` as `path`, and returns false if it could not. Called from several threads.
   std::function<bool(const std::string& url, const std::string& path)> download;
 };
@@ -32,6 +33,8 @@ struct WantedBinary {
 class FileFinder {
  public:
   explicit FileFinder(SymbolPlaces places) : places_(std::move(places)) {}
+
+  bool has_chosen_places() const { return places_.were_chosen; }
 
   // Each is null if nothing was found. These look on this machine only.
   SharedElf find_binary(const WantedBinary& wanted) const;

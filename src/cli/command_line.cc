@@ -163,12 +163,11 @@ void declare_instance_option(VerbParser& parser, std::optional<std::string>& ins
 }
 
 ImportOptions parse_import(const std::vector<std::string>& arguments) {
-  VerbParser parser(
-      "import",
-      "Usage: sonde import [OPTIONS] FILE\n\n"
-      "Converts a recording of perf, simpleperf or trace-cmd to a profile, and opens it.",
-      "  sonde import perf.data\n"
-      "  perf record -g -o - ./server | sonde import -s -\n");
+  VerbParser parser("import",
+                    "Usage: sonde import [OPTIONS] FILE\n\n"
+                    "Converts what perf, simpleperf or trace-cmd recorded, and opens it.",
+                    "  sonde import perf.data\n"
+                    "  perf record -g -o - ./server | sonde import -s -\n");
   ImportOptions options;
   IngestOptions& ingest = options.making.ingest;
   parser.section("What to import");

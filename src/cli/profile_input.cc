@@ -9,6 +9,7 @@
 #include "ingest/ingestor.h"
 #include "source/ftrace/trace_source.h"
 #include "source/perf/data_source.h"
+#include "symbols/second_look.h"
 #include "symbols/symbolicate.h"
 
 namespace sonde {
@@ -52,7 +53,7 @@ bool ProfileInput::suits_viewer() const {
 }
 
 void ProfileInput::refuse_to_replace(const std::string& output_path) const {
-  if (output_path != "-" && resolve_links(output_path) == resolve_links(path_)) {
+  if (output_path != "-" && file_.is_at(output_path)) {
     fail("cannot write {}: it is the input; choose another name with -o", output_path);
   }
 }
@@ -81,6 +82,7 @@ ProfileInput::ViewerInput ProfileInput::read_for_viewer() {
 Profile ProfileInput::import_recording(const FileFinder& finder, const ImportOptions& options) {
   IngestOptions ingest = options.making.ingest;
   ingest.aux_directories.push_back(directory_name(path_));
+  ingest.input_written_unix_ns = file_.modified_unix_ns();
   Profile profile;
   Ingestor ingestor(profile, ingest, finder);
   const auto on_progress = [](uint64_t done, uint64_t total) {
@@ -113,6 +115,7 @@ Profile ProfileInput::read_json(const FileFinder& finder) {
   std::string json = file_.read_rest();
   Profile profile = naming_file_on_failure(
       file_.name(), [&] { return read_firefox_profile(JsonDocument(std::move(json)).root()); });
+  if (finder.has_chosen_places()) reopen_poorly_named_frames(profile, finder);
   if (std::ranges::all_of(profile.frames,
                           [](const Frame& frame) { return bool(frame.function); })) {
     return profile;

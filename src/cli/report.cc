@@ -56,7 +56,8 @@ Report make_report(const Profile& profile, const ReportOptions& options, const F
   const size_t rows = options.most_rows.value_or(options.as_json ? 0 : kDefaultRows);
   report.most_rows = rows == 0 ? SIZE_MAX : rows;
   report.least_percent = options.least_percent.value_or(options.as_json ? 0 : kDefaultLeastPercent);
-  report.lists_threads = options.shows_threads;
+  report.lists_threads =
+      options.shows_threads || profile.events.empty();  // a trace has no functions
 
   CallTree tree = CallTree::top_down(profile, report.selection, inlined);
   report.functions = total_by_function(profile, tree);

@@ -78,6 +78,8 @@ FileFinder make_file_finder(const SymbolOptions& options, const std::string& inp
     if (places.debuginfod_servers.empty())
       print_note("debuginfod is not used: DEBUGINFOD_URLS names no server.");
   }
+  places.were_chosen = !options.directories.empty() || !options.breakpad_directories.empty() ||
+                       !options.breakpad_servers.empty() || !places.debuginfod_servers.empty();
   places.download = [downloader = std::make_shared<Downloader>()](const std::string& url,
                                                                   const std::string& path) {
     return downloader->download(url, path);

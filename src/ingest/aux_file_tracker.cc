@@ -1,7 +1,6 @@
 #include "ingest/aux_file_tracker.h"
 
 #include <fmt/core.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -23,9 +22,8 @@ bool is_marker_file(std::string_view path) {
 
 bool was_last_written_before(int fd, int64_t unix_ns) {
   // File systems take their times from a coarse clock.
-  constexpr int64_t kSlackSeconds = 2;
-  struct stat status {};
-  return fstat(fd, &status) == 0 && status.st_mtim.tv_sec + kSlackSeconds < unix_ns / kNsPerSecond;
+  constexpr int64_t kSlackNs = 2 * kNsPerSecond;
+  return file_modified_unix_ns(fd) + kSlackNs < unix_ns;
 }
 
 UniqueFd duplicate(const UniqueFd& fd) { return UniqueFd(fcntl(fd.get(), F_DUPFD_CLOEXEC, 0)); }
@@ -123,6 +121,16 @@ const UniqueFd& AuxFileTracker::perf_map_of(const ProcessState& state) {
   if (map && source_.where == RecordedWhere::kLive && !state.is_older_than_recording &&
       was_last_written_before(map.get(), start_unix_ns)) {
     map.reset();
+  }
+  // A copy of a recording is newer than the recording, so this is only a doubt.
+  constexpr int64_t kLongestWritingNs = 600 * kNsPerSecond;
+  if (map && !state.is_older_than_recording &&
+      was_last_written_before(map.get(), options_.input_written_unix_ns -
+                                             profile_.recording.duration_ns - kLongestWritingNs)) {
+    profile_.diagnostics.note(
+        fmt::format("Warning: {} is older than the recording. If an earlier process wrote it, its "
+                    "names are wrong.",
+                    name));
   }
   return map;
 }

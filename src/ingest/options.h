@@ -20,6 +20,7 @@ struct IngestOptions {
   bool opens_files_lazily = false;
   // Where else to look for jitdumps, perf maps and marker files.
   std::vector<std::string> aux_directories;
+  int64_t input_written_unix_ns = 0;  // for an import
   // If either is given, only the processes that match one are kept.
   std::vector<int32_t> only_pids;
   std::vector<std::string> only_names;  // parts of names

@@ -47,15 +47,10 @@ SampledEvent describe_event(const perf_event_attr& attributes, std::string name)
   return event;
 }
 
-// Two events must not both count the same time. Cycles events may be several, one for each kind
-// of core.
-void keep_one_measure_of_cpu(std::vector<SampledEvent>& events) {
-  const auto clock =
-      std::ranges::find(events, SampledEvent::CpuTime::kPeriod, &SampledEvent::cpu_time);
-  if (clock == events.end()) return;
-  for (SampledEvent& event : events) {
-    if (&event != &*clock) event = {.name = event.name};
-  }
+// A member of a group that is only read when its leader is sampled.
+bool is_only_counted(const perf_event_attr& attributes) {
+  return attributes.sample_period == 0 && (attributes.sample_type & PERF_SAMPLE_READ) &&
+         EventCode{attributes.type, attributes.config} != kDummyEvent;
 }
 
 }  // namespace
@@ -198,10 +193,39 @@ void DataMetadata::read_simpleperf_settings(Bytes bytes) {
   }
 }
 
-SourceInfo DataMetadata::finish(RecordLayouts& layouts) {
-  for (const Described& described : events_) {
+// Two events must not both count the same time. Clocks come before cycles, and one may take user
+// space and another the kernel. Cycles events may be several, one for each kind of core.
+void DataMetadata::keep_one_measure_of_cpu() {
+  if (std::ranges::count(info_.events, SampledEvent::CpuTime::kPeriod, &SampledEvent::cpu_time) ==
+      0)
+    return;
+  bool has_user = false;
+  bool has_kernel = false;
+  for (SampledEvent& event : info_.events) {
+    const perf_event_attr& attributes =
+        std::ranges::find(events_, event.name, &Described::name)->attributes;
+    const bool overlaps =
+        (has_user && !attributes.exclude_user) || (has_kernel && !attributes.exclude_kernel);
+    if (event.cpu_time != SampledEvent::CpuTime::kPeriod || overlaps) {
+      event = {.name = event.name};
+      continue;
+    }
+    has_user |= !attributes.exclude_user;
+    has_kernel |= !attributes.exclude_kernel;
+  }
+}
+
+SourceInfo DataMetadata::finish(RecordLayouts& layouts, Diagnostics& diagnostics) {
+  for (Described& described : events_) {
     const perf_event_attr& attributes = described.attributes;
     const SampledEvent event = describe_event(attributes, described.name);
+    described.name = event.name;
+    if (is_only_counted(attributes) && !info_.events.empty()) {
+      diagnostics.note(fmt::format(
+          "{} is left out: it was counted with its group, and has no samples of its own.",
+          event.name));
+      continue;
+    }
     const auto same_name = std::ranges::find(info_.events, event.name, &SampledEvent::name);
     const auto event_index = static_cast<uint32_t>(same_name - info_.events.begin());
     if (same_name == info_.events.end()) info_.events.push_back(event);
@@ -216,7 +240,7 @@ SourceInfo DataMetadata::finish(RecordLayouts& layouts) {
     info_.has_cpus |= (attributes.sample_type & PERF_SAMPLE_CPU) != 0;
     info_.kernel_sampled |= !attributes.exclude_kernel;
   }
-  keep_one_measure_of_cpu(info_.events);
+  keep_one_measure_of_cpu();
   info_.counts_major_faults &= info_.counts_faults;
   describe_scheduling();
 

@@ -4,6 +4,7 @@
 #include <string>
 #include <vector>
 
+#include "base/diagnostics.h"
 #include "event/source_info.h"
 #include "source/perf/record_layouts.h"
 #include "source/tracepoint/tracing_metadata.h"
@@ -25,7 +26,7 @@ class DataMetadata {
   bool has_events() const { return !events_.empty(); }
   const TracingMetadata& tracing() const { return tracing_; }
   // Fills `layouts` too.
-  SourceInfo finish(RecordLayouts& layouts);
+  SourceInfo finish(RecordLayouts& layouts, Diagnostics& diagnostics);
 
  private:
   struct Described {
@@ -39,6 +40,7 @@ class DataMetadata {
   void read_simpleperf_settings(Bytes bytes);
   SampleRole role_of(const perf_event_attr& attributes) const;
   void describe_scheduling();
+  void keep_one_measure_of_cpu();
 
   std::vector<Described> events_;
   SourceInfo info_;

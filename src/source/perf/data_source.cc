@@ -153,7 +153,7 @@ class PerfDataReader {
 
   void begin() {
     if (!metadata_.has_events()) fail("it describes no events");
-    SourceInfo info = metadata_.finish(layouts_);
+    SourceInfo info = metadata_.finish(layouts_, diagnostics_);
     if (!options_.arch_name.empty()) info.arch_name = options_.arch_name;
     if (info.arch_name.empty()) info.arch_name = this_machine().arch_name;
     sink_.begin(info);
