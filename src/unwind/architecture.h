@@ -21,6 +21,28 @@ struct Cursor {
 
 enum class Step : uint8_t { kMoved, kAtRoot, kStackEnded, kFailed };
 
+// A place on the stack that may hold the frame of a function.
+struct FrameGuess {
+  enum class Evidence : uint8_t {
+    kCertain,  // the frame has a fixed size, and this is its place
+    kLikely,   // the call is to this very function, or may be and is where the prologue suggests
+    kWeak,     // it is a return address, and no more
+  };
+
+  uint64_t frame_pointer = 0;
+  Evidence evidence = Evidence::kWeak;
+};
+
+// What the walk needs to know about frames when the frame pointer is not known.
+struct FrameSearch {
+  // The first guess at `lowest` or above.
+  std::optional<FrameGuess> (*guess)(const Rule& rule, RuntimeAddress function_start,
+                                     const Cursor& cursor, const StackMemory& memory,
+                                     const CodeMap& code, uint64_t lowest);
+  bool (*may_follow_call)(const CodeRegion& region, RuntimeAddress address);
+  std::optional<RuntimeAddress> (*direct_callee)(const CodeRegion& region, RuntimeAddress address);
+};
+
 // What the walk needs to know about a processor.
 struct Architecture {
   unsigned pc_register;
@@ -30,10 +52,7 @@ struct Architecture {
   uint64_t code_address_mask;
   // Moves `cursor` to the caller of code that has no CFI, leaving `cursor.region` as it is.
   Step (*step_without_cfi)(Cursor& cursor, const StackMemory& memory, const CodeMap& code);
-  // The frame pointer of a function that has one, when the register is not known. May be null.
-  std::optional<uint64_t> (*find_frame)(const Rule& rule, RuntimeAddress function_start,
-                                        const Cursor& cursor, const StackMemory& memory,
-                                        const CodeMap& code) = nullptr;
+  const FrameSearch* frame_search = nullptr;  // may be null
 };
 
 extern const Architecture kX86_64Architecture;

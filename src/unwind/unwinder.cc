@@ -9,6 +9,9 @@ namespace {
 constexpr uint64_t kEntryCodeBytes = 96;
 // What a leaf function may keep below the stack pointer, where the copy does not reach.
 constexpr uint64_t kRedZoneBytes = 128;
+// For all the guesses at one frame.
+constexpr int kMostCheckingSteps = 20'000;
+constexpr uint64_t kLargestLikelyFrameBytes = 1 << 20;
 
 std::optional<uint64_t> register_value(const Registers& registers, uint64_t number) {
   return registers.has(number) ? std::optional(registers.get(number)) : std::nullopt;
@@ -92,10 +95,13 @@ Step Unwinder::step(Cursor& cursor, const StackMemory& memory, const CodeMap& co
       if (rule.is_root) return Step::kAtRoot;
       const unsigned fp_register = architecture_.fp_register;
       if (rule.cfa_register == fp_register && !cursor.registers.has(fp_register) &&
-          architecture_.find_frame) {
-        const auto found =
-            architecture_.find_frame(rule, frame.function_start, cursor, memory, code);
+          architecture_.frame_search && checking_steps_left_ == 0) {
+        // The search may evict `rule` from the cache.
+        const Rule kept = rule;
+        const auto found = find_frame(kept, frame.function_start, cursor, memory, code);
+        checking_steps_left_ = 0;
         if (found) cursor.registers.set(fp_register, *found);
+        return apply(kept, cursor, memory, frame.cfa);
       }
       return apply(rule, cursor, memory, frame.cfa);
     }
@@ -103,6 +109,57 @@ Step Unwinder::step(Cursor& cursor, const StackMemory& memory, const CodeMap& co
     if (entry.value != 0 && address - entry < kEntryCodeBytes) return Step::kAtRoot;
   }
   return architecture_.step_without_cfi(cursor, memory, code);
+}
+
+// Space from alloca still holds the frames of calls that have returned, so each guess is tried out.
+// If one with weak evidence leads to the root, it may be the true frame, and so may a later one.
+// What this cannot see through is an intact stale call to the same function, under a live call
+// through a pointer.
+std::optional<uint64_t> Unwinder::find_frame(const Rule& rule, RuntimeAddress function_start,
+                                             const Cursor& cursor, const StackMemory& memory,
+                                             const CodeMap& code) {
+  checking_steps_left_ = kMostCheckingSteps;
+  uint64_t lowest = 0;
+  while (const std::optional<FrameGuess> guess = architecture_.frame_search->guess(
+             rule, function_start, cursor, memory, code, lowest)) {
+    if (guess->evidence == FrameGuess::Evidence::kCertain) return guess->frame_pointer;
+    Cursor trial = cursor;
+    trial.registers.set(architecture_.fp_register, guess->frame_pointer);
+    if (leads_to_root(trial, function_start, memory, code)) {
+      if (guess->evidence == FrameGuess::Evidence::kWeak) break;
+      return guess->frame_pointer;
+    }
+    if (checking_steps_left_ == 0) break;
+    lowest = guess->frame_pointer + 1;
+  }
+  return std::nullopt;
+}
+
+// True also if the copy of the stack or the unwind information ends before anything looks wrong.
+bool Unwinder::leads_to_root(Cursor cursor, RuntimeAddress function_start,
+                             const StackMemory& memory, const CodeMap& code) {
+  const FrameSearch& search = *architecture_.frame_search;
+  for (bool follows_call = true; --checking_steps_left_ > 0;) {
+    const uint64_t sp = cursor.registers.get(architecture_.sp_register);
+    UnwoundFrame frame{cursor.instruction(), cursor.region};
+    const Step result = step(cursor, memory, code, frame);
+    const bool has_cfi = frame.function_start.value != 0;
+    if (result == Step::kAtRoot) return cursor.pc.value != 0;
+    // Only the kernel's return to a signal trampoline follows no call.
+    if (!follows_call && !(result == Step::kMoved && cursor.pc_is_exact)) return false;
+    if (result != Step::kMoved) return !has_cfi || frame.cfa - sp < kLargestLikelyFrameBytes;
+    cursor.region = code.find(cursor.instruction());
+    if (!cursor.region) return false;
+    if (cursor.pc_is_exact) return true;
+    if (cursor.registers.get(architecture_.sp_register) <= sp) return false;
+    // A chain of stale frames runs into the return address of the live one.
+    if (has_cfi && frame.function_start != function_start &&
+        search.direct_callee(*cursor.region, cursor.pc) == function_start) {
+      return false;
+    }
+    follows_call = search.may_follow_call(*cursor.region, cursor.pc);
+  }
+  return false;
 }
 
 Step Unwinder::apply(const Rule& rule, Cursor& cursor, const StackMemory& memory,

@@ -39,10 +39,16 @@ class Unwinder {
 
  private:
   Step step(Cursor& cursor, const StackMemory& memory, const CodeMap& code, UnwoundFrame& frame);
+  std::optional<uint64_t> find_frame(const Rule& rule, RuntimeAddress function_start,
+                                     const Cursor& cursor, const StackMemory& memory,
+                                     const CodeMap& code);
+  bool leads_to_root(Cursor cursor, RuntimeAddress function_start, const StackMemory& memory,
+                     const CodeMap& code);
   Step apply(const Rule& rule, Cursor& cursor, const StackMemory& memory, uint64_t& cfa) const;
 
   const Architecture& architecture_;
   RuleCache rules_;
+  int checking_steps_left_ = 0;  // not 0 while guesses at a frame are checked
 };
 
 }  // namespace sonde

@@ -113,7 +113,7 @@ const Architecture kX86_64Architecture{
     .fp_register = kRbp,
     .code_address_mask = UINT64_MAX,
     .step_without_cfi = step_x86_64,
-    .find_frame = find_x86_64_frame,
+    .frame_search = &kX86_64FrameSearch,
 };
 
 }  // namespace sonde

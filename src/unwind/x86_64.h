@@ -9,8 +9,6 @@ bool may_follow_call(const CodeRegion& region, RuntimeAddress address);
 // The target of the direct call that ends at `address`, if one does.
 std::optional<RuntimeAddress> direct_callee(const CodeRegion& region, RuntimeAddress address);
 
-std::optional<uint64_t> find_x86_64_frame(const Rule& rule, RuntimeAddress function_start,
-                                          const Cursor& cursor, const StackMemory& memory,
-                                          const CodeMap& code);
+extern const FrameSearch kX86_64FrameSearch;
 
 }  // namespace sonde
