@@ -4,14 +4,20 @@
 #include <sys/uio.h>
 #include <unistd.h>
 
-#include "base/file.h"
-
 namespace sonde {
 namespace {
 
-constexpr size_t kStackBytes = 64 * kKiB;
+constexpr size_t kStackBytes = 62 * kKiB;
 // Waits that are shorter than this often end just while their stack is read.
 constexpr int64_t kShortWaitNs = 500 * kNsPerUs;
+// Looking at a thread that switches this fast takes many tries, and slows it down.
+constexpr int64_t kFleetingWaitNs = 20 * kNsPerUs;
+constexpr int64_t kLongestRecordDelayNs = 3 * kNsPerMs;
+// Of a short wait, only this much of the stack has to be read before it ends.
+constexpr size_t kInnerStackBytes = 4 * kKiB;
+// A thread of short waits is often awake when we look, or wakes during the copy.
+constexpr int kMostTriesForShortWaits = 16;
+constexpr int kRepeatedCopies = 12;
 
 // Stops early at memory that is not mapped.
 Bytes read_memory(int32_t tid, uint64_t address, std::span<uint8_t> buffer) {
@@ -21,14 +27,12 @@ Bytes read_memory(int32_t tid, uint64_t address, std::span<uint8_t> buffer) {
   return buffer.first(std::max<ssize_t>(process_vm_readv(tid, &local, 1, &remote, 1, 0), 0));
 }
 
-// A loop that comes round to the same wait changes a counter or two. A torn copy differs more.
-bool are_alike(Bytes one, Bytes other) {
-  constexpr size_t kMostChangedWords = 4;
-  size_t changed_count = 0;
-  for (size_t at = 0; one.size() == other.size() && at + 8 <= one.size(); at += 8) {
-    if (std::memcmp(&one[at], &other[at], 8) != 0) ++changed_count;
-  }
-  return one.size() == other.size() && changed_count <= kMostChangedWords;
+std::optional<BlockedCall> read_call(const UniqueFd& file) {
+  char text[256];
+  const ssize_t size = pread(file.get(), text, sizeof text, 0);
+  const std::optional<BlockedCall> call =
+      size > 0 ? parse_blocked_call({text, static_cast<size_t>(size)}) : std::nullopt;
+  return call && call->pc != 0 ? call : std::nullopt;
 }
 
 }  // namespace
@@ -37,7 +41,7 @@ void BlockedThreadWatcher::on_switch(int32_t pid, int32_t tid, int64_t time_ns,
                                      bool goes_to_sleep) {
   Watched& thread = threads_[tid];
   if (time_ns < thread.last_switch_ns) return;
-  if (thread.is_asleep) thread.last_wait_was_short = time_ns - thread.last_switch_ns < kShortWaitNs;
+  if (thread.is_asleep) thread.last_wait_ns = time_ns - thread.last_switch_ns;
   thread.pid = pid;
   thread.last_switch_ns = time_ns;
   thread.is_asleep = goes_to_sleep;
@@ -53,51 +57,94 @@ void BlockedThreadWatcher::look() {
   budget_.spend([&] {
     for (LockWaiter& waiter : lock_waiters_) read_holder(waiter);
   });
+  std::vector<int32_t> put_off;
   for (; !queue_.empty() && budget_.allows_work(); queue_.pop_front()) {
     const auto entry = threads_.find(queue_.front());
     if (entry == threads_.end()) continue;
-    entry->second.is_queued = false;
-    if (entry->second.is_asleep) budget_.spend([&] { read_stack(entry->first, entry->second); });
+    Watched& thread = entry->second;
+    thread.is_queued = false;
+    // What the records say of a thread of short waits is long out of date.
+    if (!thread.is_asleep && thread.last_wait_ns >= kShortWaitNs) continue;
+    // Its present wait may be the long one that follows many short ones.
+    if (thread.is_asleep && monotonic_now_ns() - thread.last_switch_ns > kLongestRecordDelayNs)
+      thread.last_wait_ns = INT64_MAX;
+    const auto work = [&] { budget_.spend([&] { look_at(entry->first, thread); }); };
+    if (thread.last_wait_ns >= kFleetingWaitNs) {
+      work();
+    } else if (fleeting_budget_.allows_work()) {
+      fleeting_budget_.spend(work);
+    } else if (thread.is_asleep) {
+      thread.is_queued = true;
+      put_off.push_back(entry->first);
+    }
   }
+  queue_.insert(queue_.end(), put_off.begin(), put_off.end());
 }
 
-std::optional<BlockedCall> BlockedThreadWatcher::read_call(int32_t tid) {
+void BlockedThreadWatcher::look_at(int32_t tid, Watched& thread) {
+  errno = 0;
   const UniqueFd file(open(fmt::format("/proc/{}/syscall", tid).c_str(), O_RDONLY | O_CLOEXEC));
-  char text[256];
-  const ssize_t size = file ? read(file.get(), text, sizeof text) : -1;
-  if (size < 0 && errno == EPERM) {
-    diagnostics_.note(
+  buffer_.resize(kStackBytes);
+  const std::optional<Sighting> seen = !file ? std::nullopt
+                                       : thread.last_wait_ns < kShortWaitNs
+                                           ? see_short_wait(file, tid, thread.last_sp)
+                                           : see_long_wait(file, tid);
+  if (!seen) {
+    if (errno != EPERM) return;
+    return diagnostics_.note(
         "Some waits have no stacks: reading them needs the permission to ptrace, which "
         "kernel.yama.ptrace_scope may deny.");
   }
-  return size > 0 ? parse_blocked_call({text, static_cast<size_t>(size)}) : std::nullopt;
-}
-
-void BlockedThreadWatcher::read_stack(int32_t tid, const Watched& thread) {
-  const int64_t start_ns = monotonic_now_ns();
-  const std::optional<BlockedCall> call = read_call(tid);
-  if (!call || call->pc == 0) return;
-  buffer_.resize(kStackBytes);
-  const Bytes read = read_memory(tid, call->sp, buffer_);
-  std::vector<uint8_t> stack(read.begin(), read.end());
-  BlockedEvent blocked{.kind = classify_call(*call, tid)};
-  // A thread that wakes meanwhile tears the copy. The switch records will show whether it did, but
-  // very short waits would then never be seen. Two like readings vouch for those.
-  if (thread.last_wait_was_short) {
-    blocked.is_confirmed =
-        read_call(tid) == call && are_alike(stack, read_memory(tid, call->sp, buffer_));
-  }
-  blocked.read_duration_ns = monotonic_now_ns() - start_ns;
-
+  const WaitKind kind = classify_call(seen->call, tid);
   Registers registers;
-  registers.set(stack_pointer_number(arch_), call->sp);
-  registers.set(program_counter_number(arch_), call->pc);
-  observations_.add({.time_ns = start_ns, .pid = thread.pid, .tid = tid, .body = blocked},
-                    registers, std::move(stack));
-  if (const std::optional<uint64_t> address = address_of_holder(*call)) {
+  registers.set(stack_pointer_number(arch_), seen->call.sp);
+  registers.set(program_counter_number(arch_), seen->call.pc);
+  const Bytes stack = Bytes(buffer_).first(seen->stack_bytes);
+  const auto report = [&](int64_t start_ns, int64_t end_ns) {
+    const BlockedEvent blocked{.kind = kind, .read_duration_ns = end_ns - start_ns};
+    observations_.add({.time_ns = start_ns, .pid = thread.pid, .tid = tid, .body = blocked},
+                      registers, {stack.begin(), stack.end()});
+  };
+  report(seen->start_ns, seen->end_ns);
+  // Few copies fit inside a fleeting wait. Any that does vouches for those that are equal to it.
+  for (int copies = 0; thread.last_wait_ns < kFleetingWaitNs && copies < kRepeatedCopies;
+       ++copies) {
+    std::array<uint8_t, kInnerStackBytes> room;
+    const int64_t start_ns = monotonic_now_ns();
+    const Bytes again = read_memory(tid, seen->call.sp, room);
+    const int64_t end_ns = monotonic_now_ns();
+    if (!again.empty() && as_text(stack).starts_with(as_text(again))) report(start_ns, end_ns);
+  }
+  if (const std::optional<uint64_t> address = address_of_holder(seen->call)) {
     read_holder(
         lock_waiters_.emplace_back(LockWaiter{thread.pid, tid, thread.last_switch_ns, *address}));
   }
+}
+
+std::optional<BlockedThreadWatcher::Sighting> BlockedThreadWatcher::see_long_wait(
+    const UniqueFd& file, int32_t tid) {
+  const int64_t start_ns = monotonic_now_ns();
+  const std::optional<BlockedCall> call = read_call(file);
+  if (!call) return std::nullopt;
+  const size_t size = read_memory(tid, call->sp, buffer_).size();
+  return Sighting{*call, size, start_ns, monotonic_now_ns()};
+}
+
+// Such a wait may be over in a few microseconds. So the copy comes first, from where the thread
+// slept before, and the call that is read straight after says whether that was the right place.
+std::optional<BlockedThreadWatcher::Sighting> BlockedThreadWatcher::see_short_wait(
+    const UniqueFd& file, int32_t tid, uint64_t& sp) {
+  const std::span<uint8_t> buffer(buffer_);
+  for (int tries = 0; tries < kMostTriesForShortWaits; ++tries) {
+    const int64_t start_ns = monotonic_now_ns();
+    size_t size = sp == 0 ? 0 : read_memory(tid, sp, buffer.first(kInnerStackBytes)).size();
+    const int64_t end_ns = monotonic_now_ns();
+    const std::optional<BlockedCall> call = read_call(file);
+    if (!call || std::exchange(sp, call->sp) != call->sp) continue;
+    if (size == kInnerStackBytes) size += read_memory(tid, sp + size, buffer.subspan(size)).size();
+    return Sighting{*call, size, start_ns, end_ns};
+  }
+  return std::nullopt;
 }
 
 void BlockedThreadWatcher::read_holder(LockWaiter& waiter) {

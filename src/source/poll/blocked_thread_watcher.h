@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "base/diagnostics.h"
+#include "base/file.h"
 #include "base/hash_map.h"
 #include "source/poll/blocked_call.h"
 #include "source/poll/observations.h"
@@ -31,8 +32,9 @@ class BlockedThreadWatcher {
   struct Watched {
     int32_t pid = 0;
     int64_t last_switch_ns = -1;
+    int64_t last_wait_ns = INT64_MAX;
+    uint64_t last_sp = 0;  // in a short wait
     bool is_asleep = false;
-    bool last_wait_was_short = false;
     bool is_queued = false;
   };
   struct LockWaiter {
@@ -43,8 +45,17 @@ class BlockedThreadWatcher {
     int32_t holder_tid = 0;
   };
 
-  std::optional<BlockedCall> read_call(int32_t tid);
-  void read_stack(int32_t tid, const Watched& thread);
+  // A thread that wakes tears the copy. The switch records will show whether it slept throughout.
+  struct Sighting {
+    BlockedCall call;
+    size_t stack_bytes;  // in `buffer_`
+    int64_t start_ns;
+    int64_t end_ns;
+  };
+
+  void look_at(int32_t tid, Watched& thread);
+  std::optional<Sighting> see_long_wait(const UniqueFd& file, int32_t tid);
+  std::optional<Sighting> see_short_wait(const UniqueFd& file, int32_t tid, uint64_t& sp);
   void read_holder(LockWaiter& waiter);
 
   Arch arch_;
@@ -55,6 +66,7 @@ class BlockedThreadWatcher {
   std::vector<LockWaiter> lock_waiters_;
   std::vector<uint8_t> buffer_;
   TimeBudget budget_{10, 100 * kNsPerMs};
+  TimeBudget fleeting_budget_{1, 8 * kNsPerMs};  // a part of `budget_`
 };
 
 }  // namespace sonde
