@@ -76,8 +76,11 @@ void request_prompt_wakeups() {
     uint64_t slice_ns = 100'000;
     uint64_t deadline_ns = 0;
     uint64_t period_ns = 0;
-  } const attributes;
-  if (sched_getscheduler(0) == SCHED_OTHER) syscall(SYS_sched_setattr, 0, &attributes, 0);
+  } attributes;
+  if (sched_getscheduler(0) != SCHED_OTHER) return;
+  syscall(SYS_sched_setattr, 0, &attributes, 0);
+  attributes.nice = -20;  // refused without privilege
+  syscall(SYS_sched_setattr, 0, &attributes, 0);
 }
 
 }  // namespace sonde

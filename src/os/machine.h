@@ -31,7 +31,7 @@ uint64_t raise_open_file_limit();
 // Gives the caller the limit that we started with. Safe between fork and exec.
 void restore_open_file_limit();
 
-// Asks the scheduler to run the calling thread soon after it wakes. It needs no privilege.
+// Asks the scheduler to run the calling thread soon after it wakes. Privilege makes it sooner.
 void request_prompt_wakeups();
 
 }  // namespace sonde

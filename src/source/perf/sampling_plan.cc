@@ -27,6 +27,9 @@ constexpr size_t kSmallestWantedRingBytes = 2 * kMiB;
 constexpr size_t kLargestRingBytes = 16 * kMiB;
 constexpr size_t kAllRingsBytes = 256 * kMiB;
 constexpr size_t kFewestSamplesPerRing = 16;
+// Page faults can come every few microseconds, and the reader may wait milliseconds for a CPU.
+constexpr size_t kWantedCountedSamplesPerRing = 1024;
+constexpr size_t kSmallestCountedEventStackBytes = 4 * kKiB;
 
 bool can_open(const perf_event_attr& attributes) {
   return bool(open_perf_event(attributes, 0, -1));
@@ -213,9 +216,21 @@ void fit_plan_to_rings(SamplingPlan& plan, const SamplingRequest& request, size_
         "stack copies to {} KB.",
         ring_bytes / kKiB, limit_bytes / kKiB));
   }
+  const size_t counted_limit_bytes = std::min(
+      limit_bytes,
+      std::max(ring_bytes / kWantedCountedSamplesPerRing, kSmallestCountedEventStackBytes));
   for (SamplingPlan::Entry& entry : plan.entries) {
-    entry.attributes.sample_stack_user =
-        std::min<size_t>(entry.attributes.sample_stack_user, limit_bytes);
+    perf_event_attr& attributes = entry.attributes;
+    const bool is_counted = !attributes.freq && attributes.sample_period == 1;
+    if (is_counted && !request.stack_bytes && attributes.sample_stack_user > counted_limit_bytes) {
+      diagnostics.note(fmt::format(
+          "To lose fewer events, only {} KB of each one's stack was copied. For more, raise "
+          "`ulimit -l` or --stack-size.",
+          counted_limit_bytes / kKiB));
+    }
+    attributes.sample_stack_user =
+        std::min<size_t>(attributes.sample_stack_user,
+                         is_counted && !request.stack_bytes ? counted_limit_bytes : limit_bytes);
   }
 }
 
