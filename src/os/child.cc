@@ -9,7 +9,6 @@
 
 #include "base/clock.h"
 #include "os/machine.h"
-#include "os/procfs.h"
 
 namespace sonde {
 namespace {
@@ -37,6 +36,10 @@ std::vector<char*> as_c_strings(std::vector<std::string>& strings) {
 [[noreturn]] void exec_when_released(int channel, char** arguments, char** environment) {
   char go = 0;
   if (TEMP_FAILURE_RETRY(read(channel, &go, 1)) == 1) {
+    rusage usage{};
+    getrusage(RUSAGE_SELF, &usage);
+    const int64_t peak_bytes = usage.ru_maxrss * 1024;
+    send(channel, &peak_bytes, sizeof peak_bytes, MSG_NOSIGNAL);
     environ = environment;  // so that a PATH=... setting guides the search
     execvp(arguments[0], arguments);
     const int error = errno;
@@ -79,8 +82,8 @@ Child::~Child() {
 }
 
 void Child::release() {
-  bytes_before_exec_ = read_task_status(pid_).value_or(TaskStatus()).peak_resident_bytes;
   send(channel_.get(), "", 1, MSG_NOSIGNAL);
+  TEMP_FAILURE_RETRY(read(channel_.get(), &bytes_before_exec_, sizeof bytes_before_exec_));
   int error = 0;
   if (TEMP_FAILURE_RETRY(read(channel_.get(), &error, sizeof error)) != sizeof error) {
     channel_.reset();
