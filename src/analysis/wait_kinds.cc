@@ -23,6 +23,7 @@ constexpr std::array kDecisiveClues = std::to_array<Clue>({
      "take_gil ObjectMonitor::Enter ObjectMonitor::enter RawMutex::lock RawRwLock::lock "
      "Mutex::LockSlow _PyMutex_Lock"},
     {WaitKind::kJoin, "pthread_join pthread_clockjoin pthread_timedjoin thread::join Thread::join"},
+    {WaitKind::kSleep, "JVM_Sleep"},
     {WaitKind::kPageFault, "handle_mm_fault do_page_fault do_user_addr_fault"},
 });
 

@@ -20,11 +20,23 @@ constexpr size_t kMostWaitRows = 6;
 constexpr size_t kMostIdleSites = 3;
 constexpr size_t kMostLockCauses = 2;
 
+// The C library's debug information has its own aliases for the names that programs call.
+std::string_view public_name(std::string_view name) {
+  for (const std::string_view prefix : {"__GI_", "__libc_"}) {
+    if (!name.starts_with(prefix)) continue;
+    name.remove_prefix(prefix.size());
+    while (name.starts_with('_')) name.remove_prefix(1);
+    if (name.starts_with("libc_")) name.remove_prefix(5);
+  }
+  return name;
+}
+
 std::string chain_of(const Profile& profile, FunctionId outer, FunctionId inner, size_t width) {
   std::vector<std::string> names;
   for (const FunctionId function : {outer, inner}) {
     if (function)
-      names.push_back(shorten_name(profile.name_of(function), outer && inner ? width / 2 : width));
+      names.push_back(
+          shorten_name(public_name(profile.name_of(function)), outer && inner ? width / 2 : width));
   }
   return join(names, " > ");
 }
@@ -48,7 +60,9 @@ std::vector<std::string> explain_locks(const Profile& profile, size_t width) {
   const auto share = [&](int64_t part_ns) { return format_percent(part_ns, blame.total_ns); };
   for (const LockBlame::Cause& cause : blame.causes) {
     if (lines.size() == kMostLockCauses || cause.total_ns * 10 < blame.total_ns) break;
-    const std::string place = chain_of(profile, cause.site.caller, cause.site.function, width / 2);
+    const CallSite& site = cause.site;
+    const std::string place = chain_of(
+        profile, site.caller, site.function ? site.function : site.library_callee, width / 2);
     lines.push_back(
         fmt::format("{} of the lock time while {} {}{}{}{}", share(cause.total_ns),
                     cause.thread_name, verb_for(cause.wait), place.empty() ? "" : " in ", place,
