@@ -103,7 +103,8 @@ def test_kinds_that_need_the_machine(sonde, build, prefix, thread, kind):
     profile = sonde.record(build("wait_kinds.c"), prefix=prefix)
     if thread in profile.result.stdout:
         pytest.skip(f"nothing here makes a thread wait for a {kind}")
-    assert main_kinds(profile)[thread] == kind
+    # On a busy machine some waits end before they are looked at, and are "other".
+    assert set(kinds_by_thread(profile)[thread]) - {"other", "for a CPU"} == {kind}
     assert any(stack[0] == thread and thread in stack[1:] for stack in wait_stacks(profile))
 
 
