@@ -18,6 +18,8 @@ constexpr size_t kInnerStackBytes = 4 * kKiB;
 // A thread of short waits is often awake when we look, or wakes during the copy.
 constexpr int kMostTriesForShortWaits = 16;
 constexpr int kRepeatedCopies = 12;
+// A thread is not held to the smaller budget until one of its copies has very likely fitted.
+constexpr int64_t kFewestRepeatedCopies = 64;
 
 // Stops early at memory that is not mapped.
 Bytes read_memory(int32_t tid, uint64_t address, std::span<uint8_t> buffer) {
@@ -69,7 +71,7 @@ void BlockedThreadWatcher::look() {
     if (thread.is_asleep && monotonic_now_ns() - thread.last_switch_ns > kLongestRecordDelayNs)
       thread.last_wait_ns = INT64_MAX;
     const auto work = [&] { budget_.spend([&] { look_at(entry->first, thread); }); };
-    if (thread.last_wait_ns >= kFleetingWaitNs) {
+    if (thread.last_wait_ns >= kFleetingWaitNs || thread.repeated_count < kFewestRepeatedCopies) {
       work();
     } else if (fleeting_budget_.allows_work()) {
       fleeting_budget_.spend(work);
@@ -113,7 +115,10 @@ void BlockedThreadWatcher::look_at(int32_t tid, Watched& thread) {
     const int64_t start_ns = monotonic_now_ns();
     const Bytes again = read_memory(tid, seen->call.sp, room);
     const int64_t end_ns = monotonic_now_ns();
-    if (!again.empty() && as_text(stack).starts_with(as_text(again))) report(start_ns, end_ns);
+    if (!again.empty() && as_text(stack).starts_with(as_text(again))) {
+      report(start_ns, end_ns);
+      ++thread.repeated_count;
+    }
   }
   if (const std::optional<uint64_t> address = address_of_holder(seen->call)) {
     read_holder(

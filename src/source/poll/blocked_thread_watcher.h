@@ -33,7 +33,8 @@ class BlockedThreadWatcher {
     int32_t pid = 0;
     int64_t last_switch_ns = -1;
     int64_t last_wait_ns = INT64_MAX;
-    uint64_t last_sp = 0;  // in a short wait
+    uint64_t last_sp = 0;        // in a short wait
+    int64_t repeated_count = 0;  // of copies of fleeting waits
     bool is_asleep = false;
     bool is_queued = false;
   };
