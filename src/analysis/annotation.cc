@@ -26,8 +26,9 @@ Annotation annotate(const Profile& profile, const Selection& selection, Function
         count(annotation.cost, is_self);
         if (frame.line != 0) count(annotation.files[frame.file][frame.line].cost, is_self);
         // An instruction's time is its own, whichever function it was written in.
-        if (frame.symbol && frame.address)
+        if (frame.symbol && frame.address) {
           count(annotation.code[frame.symbol].costs[*frame.address], is_in_innermost_code);
+        }
       }
       if (frame.inline_depth == 0) is_in_innermost_code = false;
     }

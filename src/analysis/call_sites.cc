@@ -22,8 +22,9 @@ bool is_start_up_code(std::string_view name) {
 
 bool is_library_frame(const Profile& profile, const Frame& frame) {
   if (!frame.address || frame.category == Category::kKernel ||
-      is_start_up_code(profile.name_of(frame.function)))
+      is_start_up_code(profile.name_of(frame.function))) {
     return true;
+  }
   const std::string_view module =
       frame.module ? std::string_view(profile.modules[frame.module].name) : "";
   // In a static binary, only the names tell.

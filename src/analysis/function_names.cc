@@ -86,8 +86,9 @@ std::vector<FunctionId> find_functions(const Profile& profile, std::string_view 
     return found;
   };
   std::vector<FunctionId> found = matching([&](std::string_view name) { return name == text; });
-  if (found.empty())
+  if (found.empty()) {
     found = matching([&](std::string_view name) { return is_short_form_of(text, name); });
+  }
   if (!found.empty()) return found;
 
   found = matching([&](std::string_view name) { return contains(name, text); });

@@ -64,8 +64,9 @@ std::vector<HotSpot> find_hot_spots(const Profile& profile, const Selection& sel
     SpotTallies& spot = tallies[frame.function];
     spot.weight += amount.weight;
     if (frame.line != 0) spot.lines.add({frame.file, frame.line}, amount.weight);
-    if (physical != stack)
+    if (physical != stack) {
       spot.inlined_callees.add(profile.frame_of(stack).function, amount.weight);
+    }
     spot.callers.add(telling_caller(profile, physical), amount.weight);
   });
 
@@ -91,8 +92,9 @@ std::vector<ModuleShare> share_by_module(const Profile& profile, const Selection
     if (!stack) return;
     const Frame& frame = profile.frame_of(physical_frame(profile, stack));
     share_of(frame).weight += amount.weight;
-    if (!profile.functions[frame.function].is_named)
+    if (!profile.functions[frame.function].is_named) {
       share_of(frame).unnamed_weight += amount.weight;
+    }
     for (StackId at = stack; at && !was_seen[at.index()]; at = profile.stacks[at].caller) {
       was_seen[at.index()] = true;
       share_of(profile.frame_of(at)).is_on_a_stack = true;

@@ -30,8 +30,9 @@ bool is_lock_wait(const StateSpan& span) {
 class Blamer {
  public:
   explicit Blamer(const Profile& profile) : profile_(profile), siblings_(profile.processes.size()) {
-    for (const ThreadId id : profile.threads.ids())
+    for (const ThreadId id : profile.threads.ids()) {
       siblings_[profile.threads[id].process].push_back(id);
+    }
   }
 
   LockBlame blame_all() {

@@ -165,8 +165,9 @@ class ScheduleAnalyzer {
       for (const Thread& thread : profile_.threads) {
         thread.for_each_span([&](const StateSpan& span, int64_t end_ns) {
           const std::optional<Range<int64_t>> part = clipped(span.start_ns, end_ns);
-          if (part && span.state == RunState::kRunning)
+          if (part && span.state == RunState::kRunning) {
             busy_ns_by_cpu_[span.cpu] += part->end - part->begin;
+          }
         });
       }
     }

@@ -16,8 +16,9 @@ EventId find_event(const Profile& profile, std::string_view name) {
   for (const EventId id : profile.events.ids()) {
     const std::string& candidate = profile.events[id].name;
     if (candidate == name) return id;
-    if (!with_modifiers && candidate.substr(0, candidate.find_last_of(':')) == name)
+    if (!with_modifiers && candidate.substr(0, candidate.find_last_of(':')) == name) {
       with_modifiers = id;
+    }
   }
   return with_modifiers;
 }
@@ -75,8 +76,9 @@ class ThreadSelector {
       ++selection_.sample_count;
       ++selection_.counts_by_event[sample.event];
       if (sample.stack && is_truncated[sample.stack.index()]) ++selection_.truncated_count;
-      if (const auto value = weight_of(sample, selection_.weight, profile_))
+      if (const auto value = weight_of(sample, selection_.weight, profile_)) {
         add(sample.stack, *value);
+      }
     }
   }
 
@@ -127,6 +129,10 @@ class ThreadSelector {
 }  // namespace
 
 std::vector<ThreadId> choose_threads(const Profile& profile, const Filter& filter) {
+  if (filter.from_ns > profile.recording.duration_ns) {
+    fail("--from is after the end: the recording lasts {:.3f} s",
+         static_cast<double>(profile.recording.duration_ns) / 1e9);
+  }
   std::vector<ThreadId> chosen;
   for (const ThreadId id : profile.threads.ids()) {
     if (!profile.threads[id].is_cpu_track) chosen.push_back(id);
@@ -165,15 +171,17 @@ Weight find_weight(const Profile& profile, std::string_view name) {
   if (has_cpu_samples(profile) || (has_switches && (!name.empty() || profile.events.empty()))) {
     available.push_back({Weight::Kind::kCpu, {}, "cpu"});
   }
-  if (!name.empty() || profile.events.size() != 1)
+  if (!name.empty() || profile.events.size() != 1) {
     available.push_back({Weight::Kind::kSamples, {}, "samples"});
+  }
   for (const EventId id : profile.events.ids()) {
     available.push_back(
         {Weight::Kind::kEvent, id, std::string(kEventPrefix) + profile.events[id].name});
   }
-  if (has_switches)
+  if (has_switches) {
     available.insert(available.end(),
                      {{Weight::Kind::kWait, {}, "wait"}, {Weight::Kind::kWall, {}, "wall"}});
+  }
   if (profile.coverage.memory_growth) available.push_back({Weight::Kind::kRss, {}, "rss"});
   if (name.empty()) return available.front();
 
@@ -197,6 +205,7 @@ Selection select_samples(const Profile& profile, Weight weight, const Filter& fi
   Selection selection{.weight = std::move(weight),
                       .counts_by_event = Table<EventId, int64_t>(profile.events.size())};
   const std::vector<bool> is_truncated = find_truncated_stacks(profile);
+  selection.is_filtered = !filter.is_empty();
   for (const ThreadId id : choose_threads(profile, filter)) {
     ThreadSelector selector(profile, id, filter, selection);
     selector.add_samples(is_truncated);

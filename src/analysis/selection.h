@@ -30,6 +30,8 @@ struct Filter {
   std::vector<std::string> processes;
   std::optional<int64_t> from_ns;
   std::optional<int64_t> to_ns;
+
+  bool is_empty() const { return threads.empty() && processes.empty() && !from_ns && !to_ns; }
 };
 
 // Throws if the filter names a task that is not there.
@@ -66,6 +68,7 @@ struct Selection {
   int64_t sample_count = 0;
   int64_t truncated_count = 0;
   Table<EventId, int64_t> counts_by_event;
+  bool is_filtered = false;
   // Parts of the time waited.
   int64_t estimated_wait_ns = 0;
   int64_t stackless_wait_ns = 0;

@@ -70,8 +70,9 @@ WaitKind kind_by_names(const Profile& profile, StackId stack, WaitKind by_call) 
     const bool is_user_code = frame.category != Category::kKernel;
     // The program's own names could hold any word.
     if (is_user_code && frame.inline_depth == 0 && ++user_count > 1 &&
-        !is_library_frame(profile, frame))
+        !is_library_frame(profile, frame)) {
       break;
+    }
     names.push_back(profile.name_of(frame.function));
   }
   if (const auto kind = find_clue(kDecisiveClues, names)) return *kind;

@@ -28,7 +28,7 @@ struct DamageKind {
 
 inline constexpr std::array kDamageKinds = {
     DamageKind{Damage::kLostRecords, "lost_records",
-               "records lost: the kernel's buffer overflowed. For a recording, lower --rate or "
+               "records lost: the kernel's buffer overflowed. In sonde record, lower --rate or "
                "--stack-size."},
     DamageKind{Damage::kDroppedSamples, "dropped_samples",
                "samples dropped: sonde could not keep up. Lower --rate."},

@@ -53,8 +53,9 @@ std::string path_through_mapping(int32_t pid, Range<RuntimeAddress> range) {
 std::string path_through_descriptor(int32_t pid, std::string_view path) {
   for (const std::filesystem::path& link : entries_of(proc_directory(pid) + "/fd")) {
     std::error_code error;
-    if (without_deleted_suffix(std::filesystem::read_symlink(link, error).native()) == path)
+    if (without_deleted_suffix(std::filesystem::read_symlink(link, error).native()) == path) {
       return link;
+    }
   }
   return "";
 }
@@ -79,8 +80,9 @@ int32_t pid_in_own_namespace(int32_t pid) {
   for_each_line(read_file(fmt::format("/proc/{}/status", pid)).value_or(""),
                 [&](std::string_view line) {
                   if (take_word(line) != "NSpid:") return;
-                  while (const auto number = parse_integer<int32_t>(take_word(line)))
+                  while (const auto number = parse_integer<int32_t>(take_word(line))) {
                     innermost = *number;
+                  }
                 });
   return innermost;
 }

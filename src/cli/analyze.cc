@@ -25,8 +25,9 @@ int64_t sort_figure(const TaskStats& task, std::string_view key, const Profile& 
 
 void print_warnings(const Diagnostics& diagnostics) {
   for (const DamageKind& kind : kDamageKinds) {
-    if (const auto count = static_cast<int64_t>(diagnostics[kind.damage]))
+    if (const auto count = static_cast<int64_t>(diagnostics[kind.damage])) {
       print_note(fmt::format("{} {}", format_count(count), kind.explanation));
+    }
   }
   print_notes(diagnostics);
 }
@@ -37,8 +38,9 @@ int run(const AnalyzeOptions& options) {
   const Profile profile = ProfileInput(options.input_path).read_schedule(options.instance);
   // The text ends with these, but nobody may be reading that. And a cut file may have lost its
   // scheduler events, which the error alone would not say.
-  if (options.as_json || !isatty(STDOUT_FILENO) || !profile.coverage.switches)
+  if (options.as_json || !isatty(STDOUT_FILENO) || !profile.coverage.switches) {
     print_warnings(profile.diagnostics);
+  }
   ScheduleReport report{profile, analyze_schedule(profile, options.filter)};
   const size_t rows = options.most_rows.value_or(options.as_json ? 0 : kDefaultTaskRows);
   report.most_rows = rows == 0 ? SIZE_MAX : rows;

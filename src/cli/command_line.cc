@@ -1,3 +1,4 @@
+#include "base/output_file.h"
 #include "base/text.h"
 #include "cli/option_values.h"
 #include "cli/options.h"
@@ -143,13 +144,15 @@ RecordOptions parse_record(const std::vector<std::string>& arguments) {
   options.sampling.wants_arguments = options.making.ingest.arguments_in_name != 0;
   options.sampling.is_whole_system = options.whole_system;
   if (options.wants_faults) options.sampling.extra_events.emplace_back("page-faults");
+  command.prints_to_stderr = OutputFile::is_stdout(options.making.output_path);
   const bool launches = !command.arguments.empty();
   if (!options.pids.empty() && (launches || options.whole_system)) {
     parser.fail_usage(
         "--pid goes with neither a command nor --all; several pids are written -p 1,2");
   }
-  if (!launches && options.pids.empty() && !options.whole_system)
+  if (!launches && options.pids.empty() && !options.whole_system) {
     parser.fail_usage("no command was given");
+  }
   if (!launches &&
       (options.iteration_count != 1 || options.ignore_exit_code || !command.settings.empty())) {
     parser.fail_usage("--iteration-count, -i, --coreclr and VAR=value need a command to run");
@@ -183,8 +186,9 @@ ImportOptions parse_import(const std::vector<std::string>& arguments) {
   declare_symbol_options(parser, options.making.symbols);
   options.input_path = parser.parse_with_file(arguments);
   options.making.server.was_configured = has_server_option(parser);
-  if (ingest.arguments_in_name != 0)
+  if (ingest.arguments_in_name != 0) {
     print_note("--include-args does nothing: perf does not record arguments.");
+  }
   return options;
 }
 
@@ -211,16 +215,18 @@ void declare_filter_options(VerbParser& parser, Filter& filter) {
 }
 
 void check_time_range(const VerbParser& parser, const Filter& filter) {
-  if (filter.to_ns && filter.from_ns.value_or(0) >= *filter.to_ns)
+  if (filter.to_ns && filter.from_ns.value_or(0) >= *filter.to_ns) {
     parser.fail_usage("--to must be after --from");
+  }
 }
 
 void declare_reading_options(VerbParser& parser, ReadingOptions& options) {
   parser.section("What to add up");
   parser.value("-w,--weight", "WEIGHT", "cpu (default), wait, wall, faults, rss, event:NAME",
                [&](const std::string& text) {
-                 if (!is_weight_name(text))
+                 if (!is_weight_name(text)) {
                    fail("\"{}\" is no weight; try cpu, wait, wall or event:NAME", text);
+                 }
                  options.weight = text;
                });
   declare_filter_options(parser, options.filter);
@@ -262,10 +268,12 @@ ReportOptions parse_report(const std::vector<std::string>& arguments) {
   parse_reading(parser, arguments, options.reading);
   const bool has_tree = options.shows_tree || !options.callers_of.empty();
   if (options.most_rows && (has_tree || !options.annotated.empty()) && !options.shows_threads &&
-      !options.as_json)
+      !options.as_json) {
     print_note("--top does nothing in this view; --min-percent shortens a tree.");
-  if (options.least_percent && !has_tree)
+  }
+  if (options.least_percent && !has_tree) {
     print_note("--min-percent does nothing without --tree or --callers.");
+  }
   return options;
 }
 
@@ -310,8 +318,9 @@ ExportOptions parse_export(const std::vector<std::string>& arguments) {
   parser.section("Output");
   parser.value("-f,--format", "FORMAT", "folded: a line for each stack (default)",
                [&](const std::string& text) {
-                 if (text != "folded")
+                 if (text != "folded") {
                    fail("\"{}\" is no format that sonde writes; it has folded", text);
+                 }
                });
   parser.text("-o,--output", "FILE", options.output_path, "Default -, which is stdout");
   parse_reading(parser, arguments, options.reading);
@@ -322,8 +331,9 @@ ExportOptions parse_export(const std::vector<std::string>& arguments) {
 
 Request parse_command_line(std::vector<std::string> arguments) {
   if (arguments.empty()) return TextRequest{std::string(kOverview), true};
-  if (arguments[0] == "help")
+  if (arguments[0] == "help") {
     arguments = {arguments.size() > 1 ? arguments[1] : "--help", "--help"};
+  }
   const std::string verb = arguments[0];
   arguments.erase(arguments.begin());
   try {

@@ -105,8 +105,9 @@ std::string parse_arch_name(std::string_view text) {
 std::string parse_ip_address(const std::string& text) {
   if (text == "localhost") return "127.0.0.1";
   in6_addr address{};
-  if (inet_pton(contains(text, ":") ? AF_INET6 : AF_INET, text.c_str(), &address) != 1)
+  if (inet_pton(contains(text, ":") ? AF_INET6 : AF_INET, text.c_str(), &address) != 1) {
     fail("\"{}\" is not an IP address", text);
+  }
   return text;
 }
 

@@ -59,8 +59,9 @@ void ProfileInput::refuse_to_replace(const std::string& output_path) const {
 }
 
 Profile ProfileInput::read(const FileFinder& finder, const ImportOptions& options) {
-  if (options.instance && (kind_ == Kind::kJson || kind_ == Kind::kPerfData))
+  if (options.instance && (kind_ == Kind::kJson || kind_ == Kind::kPerfData)) {
     print_note("--instance does nothing: only traces have instances.");
+  }
   Profile profile = is_recording() ? import_recording(finder, options) : read_json(finder);
   clear_progress();
   return profile;

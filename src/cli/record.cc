@@ -5,6 +5,7 @@
 #include "base/output_file.h"
 #include "base/text.h"
 #include "cli/profile_output.h"
+#include "cli/program_accounts.h"
 #include "cli/supervisor.h"
 #include "cli/symbol_places.h"
 #include "cli/terminal.h"
@@ -20,6 +21,7 @@ namespace {
 // Most programs end at once on SIGTERM. A slow one does not hold up the profile.
 constexpr int64_t kWaitBeforeSavingNs = 100 * kNsPerMs;
 constexpr int64_t kWaitAfterSavingNs = 2 * kNsPerSecond;
+constexpr int64_t kWaitForCleanUpNs = 10 * kNsPerSecond;
 
 // A thread's id stands for its process.
 std::vector<int32_t> find_processes(const std::vector<int32_t>& ids) {
@@ -27,8 +29,9 @@ std::vector<int32_t> find_processes(const std::vector<int32_t>& ids) {
   for (const int32_t id : ids) {
     const std::optional<TaskStatus> status = read_task_status(id);
     if (!status) fail("cannot attach to process {}: there is no such process", id);
-    if (status->process_has_ended())
+    if (status->process_has_ended()) {
       fail("cannot attach to process {}: it has exited, and is a zombie", id);
+    }
     pids.push_back(status->pid);
   }
   return pids;
@@ -52,9 +55,7 @@ class Recorder {
   int record_and_save() {
     record();
     CodeFiles files = ingestor_.finish(end_ns_);
-    add_final_peak();
-    if (child_ && !options_.whole_system) note_survivors();
-    note_unsampled_time();
+    if (child_) check_against_accounts(profile_, options_, child_->pid());
     show_progress("Reading symbols");
     symbolicate(profile_, std::move(files), finder_, options_.making.jit_markers);
     classify_waits(profile_);
@@ -70,8 +71,9 @@ class Recorder {
     raise_open_file_limit();  // for rings, events, and the files that we hold for each process
     const std::vector<int32_t> pids = find_processes(options_.pids);
     SamplingRequest request = options_.sampling;
-    for (const int32_t pid : pids.empty() ? pids : list_process_trees(pids))
+    for (const int32_t pid : pids.empty() ? pids : list_process_trees(pids)) {
       request.thread_count += list_threads(pid).size();
+    }
     LiveSource source(request, ingestor_, profile_.diagnostics);
     if (options_.whole_system || !pids.empty()) {
       source.prepare_to_attach(pids);
@@ -88,6 +90,8 @@ class Recorder {
     end_ns_ = monotonic_now_ns();
     source.finish();
     stop_signal_ = supervisor.stop_signal();
+    is_cleaning_up_ =
+        child_ && !supervisor.was_stopped_by_keys() && handles_signal(child_->pid(), stop_signal_);
     if (child_ && !child_->outcome()) end_program();
   }
 
@@ -140,62 +144,21 @@ class Recorder {
   }
 
   void end_program() {
-    if (stop_signal_ != SIGTERM) child_->send_signal(SIGTERM);
-    child_->send_signal(SIGCONT);  // a stopped program cannot act on it
-    if (stop_signal_ == 0)
+    if (stop_signal_ == 0) {
       profile_.diagnostics.note("The time was up, so the program was sent SIGTERM.");
-    if (const auto outcome = wait_for_end(*child_, signals_, kWaitBeforeSavingNs))
+    } else if (!is_cleaning_up_ && stop_signal_ != SIGTERM) {
+      profile_.diagnostics.note("The program carried on after the signal, so it was sent SIGTERM.");
+    }
+    if (!is_cleaning_up_ && stop_signal_ != SIGTERM) child_->send_signal(SIGTERM);
+    child_->send_signal(SIGCONT);  // a stopped program cannot act on it
+    if (const auto outcome = wait_for_end(*child_, signals_, kWaitBeforeSavingNs)) {
       add_outcome(*outcome);
-  }
-
-  // /proc cannot show what a program takes in its last moments. The kernel's own account does, but
-  // only for the largest process, whichever that was.
-  void add_final_peak() {
-    std::optional<Outcome>& outcome = profile_.recording.outcome;
-    if (outcome && options_.sampling.wants_rss) outcome->peak_resident_bytes = 0;  // ours is exact
-    if (!outcome || outcome->peak_resident_bytes == 0 || profile_.processes.size() != 1) return;
-    std::optional<int64_t>& peak = profile_.processes[ProcessId(0)].peak_resident_bytes;
-    peak = std::max(peak.value_or(0), outcome->peak_resident_bytes);
-  }
-
-  void note_survivors() {
-    constexpr size_t kMostNamed = 5;
-    std::vector<std::string> names;
-    for (const Process& process : profile_.processes) {
-      if (process.lifetime.end_ns || process.pid == child_->pid() ||
-          !process_is_running(process.pid))
-        continue;
-      if (names.size() == kMostNamed) names.emplace_back("and more");
-      if (names.size() < kMostNamed)
-        names.push_back(fmt::format("{} (pid {})", process.name, process.pid));
     }
-    if (names.empty()) return;
-    profile_.diagnostics.note(
-        fmt::format("Left running, and no longer recorded: {}.", join(names, ", ")));
-  }
-
-  // Each new task counts towards its first sample from zero, so a brief one is never sampled.
-  void note_unsampled_time() {
-    constexpr int64_t kLeastWorthNotingNs = 50 * kNsPerMs;
-    const std::optional<Outcome>& outcome = profile_.recording.outcome;
-    if (!outcome || options_.making.ingest.main_thread_only || profile_.diagnostics.lost() != 0)
-      return;
-    const int64_t used_ns =
-        outcome->user_ns + (profile_.recording.kernel_sampled == true ? outcome->system_ns : 0);
-    int64_t missed_ns = used_ns;
-    for (const Thread& thread : profile_.threads) {
-      if (thread.is_cpu_track) continue;
-      for (const Sample& sample : thread.samples) missed_ns -= sample.cpu_ns;
-    }
-    if (missed_ns < kLeastWorthNotingNs || missed_ns * 4 < used_ns) return;
-    profile_.diagnostics.note(fmt::format(
-        "{} ms of the program's {} ms of CPU is in no sample: tasks that run for less than the "
-        "sampling interval are missed. Raise --rate.",
-        missed_ns / kNsPerMs, used_ns / kNsPerMs));
   }
 
   int status_of_program() {
-    const std::optional<Outcome> outcome = wait_for_end(*child_, signals_, kWaitAfterSavingNs);
+    const std::optional<Outcome> outcome =
+        wait_for_end(*child_, signals_, is_cleaning_up_ ? kWaitForCleanUpNs : kWaitAfterSavingNs);
     if (!outcome) print_note(fmt::format("the program (pid {}) is still running.", child_->pid()));
     return outcome.value_or(Outcome{.signal = stop_signal_ != 0 ? stop_signal_ : SIGTERM})
         .shell_status();
@@ -209,6 +172,7 @@ class Recorder {
   std::optional<Child> child_;
   int64_t end_ns_ = 0;
   int stop_signal_ = 0;
+  bool is_cleaning_up_ = false;  // the program has a handler for that signal, and gets time for it
 };
 
 }  // namespace

@@ -27,8 +27,9 @@ void add_disassembly(const Profile& profile, const Symbol& symbol, const FileFin
   const Disassembly listing =
       disassemble(*binary, {symbol.start, symbol.start + std::min(size, kLongestFunctionBytes)});
   std::vector<Annotation::Instruction> instructions;
-  for (const Instruction& one : listing.instructions)
+  for (const Instruction& one : listing.instructions) {
     instructions.push_back({one.address, one.intel_text});
+  }
   add_instructions(code, std::move(instructions), listing.end);
 }
 

@@ -21,6 +21,7 @@ class Supervisor {
   bool should_stop() const;
   // The signal that asked, or 0.
   int stop_signal() const { return stop_signal_; }
+  bool was_stopped_by_keys() const { return last_keystroke_ns_ != 0; }
 
  private:
   void start_timer();

@@ -75,8 +75,9 @@ FileFinder make_file_finder(const SymbolOptions& options, const std::string& inp
     for (std::string_view urls = trim(environment_value("DEBUGINFOD_URLS")); !urls.empty();) {
       places.debuginfod_servers.emplace_back(take_word(urls));
     }
-    if (places.debuginfod_servers.empty())
+    if (places.debuginfod_servers.empty()) {
       print_note("debuginfod is not used: DEBUGINFOD_URLS names no server.");
+    }
   }
   places.were_chosen = !options.directories.empty() || !options.breakpad_directories.empty() ||
                        !options.breakpad_servers.empty() || !places.debuginfod_servers.empty();

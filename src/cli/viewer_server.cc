@@ -37,8 +37,9 @@ class LoggingHandler final : public HttpHandler {
 
 // On every address, or behind a proxy, the server cannot know what it will be called.
 std::vector<std::string> expected_hosts(const std::string& host) {
-  if (host == "0.0.0.0" || host == "[::]" || !environment_value("SAMPLY_SERVER_URL").empty())
+  if (host == "0.0.0.0" || host == "[::]" || !environment_value("SAMPLY_SERVER_URL").empty()) {
     return {};
+  }
   return {host, "127.0.0.1", "localhost", "[::1]"};
 }
 

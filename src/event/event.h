@@ -36,7 +36,6 @@ struct BlockedEvent {
   WaitKind kind = WaitKind::kOther;
   SampleEvent stack{.is_kept = false};
   int64_t read_duration_ns = 0;
-  bool is_confirmed = false;  // by a second look, so it is right even if the thread ran meanwhile
 };
 
 struct MappingEvent {

@@ -89,8 +89,9 @@ class FirefoxReader {
     recording.system = meta_["oscpu"].text_or("");
     recording.arch_name = meta_["abi"].text_or("");
     recording.start_unix_ms = meta_["startTime"].optional_integer().value_or(0);
-    if (const JsonValue end = meta_["profilingEndTime"])
+    if (const JsonValue end = meta_["profilingEndTime"]) {
       recording.duration_ns = ns_from_ms(end.number());
+    }
     recording.loss_is_known = recording.truncation_is_known = false;
     interval_ns_ = ns_from_ms(meta_["interval"].number());
     profile_.events.add({"samples", SampledEvent::CpuTime::kEstimated, interval_ns_});
@@ -187,8 +188,9 @@ class FirefoxReader {
       if (end_ns) end_ns = std::max(*end_ns, first_ns) - first_ns;
     };
     int64_t last_ns = 0;
-    for (Process& process : profile_.processes)
+    for (Process& process : profile_.processes) {
       shift(process.lifetime.start_ns, process.lifetime.end_ns);
+    }
     for (Thread& thread : profile_.threads) {
       shift(thread.lifetime.start_ns, thread.lifetime.end_ns);
       for (Marker& marker : thread.markers) shift(marker.start_ns, marker.end_ns);

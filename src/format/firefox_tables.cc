@@ -102,8 +102,9 @@ void FirefoxTables::read_frames(JsonValue table, const std::vector<Category>& ca
                 .inline_depth = static_cast<uint8_t>(std::clamp<int64_t>(depths[i], 0, UINT8_MAX)),
                 .category = optional_row(category_indexes[i], categories, "category")};
     if (addresses[i] != -1) frame.address = {static_cast<uint64_t>(addresses[i])};
-    if (!is_symbolicated && !frame.symbol && profile_.name_of(id).starts_with("0x"))
+    if (!is_symbolicated && !frame.symbol && profile_.name_of(id).starts_with("0x")) {
       frame.function = {};
+    }
     frames_.push_back(profile_.frames.add(frame));
   }
 }

@@ -75,8 +75,9 @@ void write_memory_counters(const Profile& profile, const Table<ProcessId, std::s
       json.key("count").array([&] {
         int64_t previous = 0;
         json.value(0);
-        for (const MemoryPoint& point : points)
+        for (const MemoryPoint& point : points) {
           json.value(point.bytes[part] - std::exchange(previous, point.bytes[part]));
+        }
       });
     });
   };

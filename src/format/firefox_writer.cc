@@ -28,8 +28,9 @@ std::vector<bool> choose_timeline_events(const Profile& profile) {
   if (std::ranges::count(chosen, true) != 0) return chosen;
   size_t first = chosen.size();
   for (const Thread& thread : profile.threads) {
-    for (const Sample& sample : thread.samples)
+    for (const Sample& sample : thread.samples) {
       first = std::min<size_t>(first, sample.event.index());
+    }
   }
   if (first < chosen.size()) chosen[first] = true;
   return chosen;
@@ -264,12 +265,14 @@ class FirefoxWriter {
     }
     // Waits are times, and would not add up with the counts of some other event.
     if (profile_.events.empty() ||
-        std::ranges::any_of(profile_.events, &SampledEvent::measures_cpu))
+        std::ranges::any_of(profile_.events, &SampledEvent::measures_cpu)) {
       add_wait_samples(thread, interval_ns(), in_timeline);
+    }
     thread.for_each_span([&](const StateSpan& span, int64_t end_ns) {
       if (span.state == RunState::kEnded ||
-          end_ns - span.start_ns < shortest_state_ns_.value_or(INT64_MAX))
+          end_ns - span.start_ns < shortest_state_ns_.value_or(INT64_MAX)) {
         return;
+      }
       markers.push_back(
           {{StringId(state_name_index(span.state)), {}, span.start_ns, end_ns}, nullptr, &span});
     });
@@ -323,8 +326,9 @@ class FirefoxWriter {
       return;
     }
     json_.field("period", row.sample->period);
-    if (row.sample->stack)
+    if (row.sample->stack) {
       json_.key("cause").object([&] { json_.field("stack", row.sample->stack); });
+    }
   }
 
   const Profile& profile_;

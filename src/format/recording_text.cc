@@ -26,6 +26,18 @@ std::string describe_outcome(const Outcome& outcome) {
               : fmt::format("killed by signal {}", outcome.signal);
 }
 
+std::string describe_total(const Profile& profile, const Selection& selection) {
+  const std::string amount = format_weight(selection.weight, selection.total.weight);
+  const std::string title = weight_title(profile, selection.weight);
+  if (selection.is_filtered) return fmt::format("{} {} selected", amount, title);
+  const Outcome outcome = profile.recording.outcome.value_or(Outcome());
+  const int64_t used_ns = outcome.user_ns + outcome.system_ns;
+  const bool misses_much = selection.weight.kind == Weight::Kind::kCpu &&
+                           used_ns > selection.total.weight * 5 / 4 + 20 * kNsPerMs;
+  return misses_much ? fmt::format("{} CPU ({} sampled)", format_duration(used_ns), amount)
+                     : fmt::format("{} {}", amount, title);
+}
+
 std::string describe_samples(const Profile& profile, const Selection& selection) {
   std::vector<std::string> parts;
   for (const EventId id : profile.events.ids()) {
@@ -52,8 +64,9 @@ std::string describe_completeness(const Profile& profile, const Selection& selec
     parts.emplace_back("stacks are as recorded, and may lack callers");
   }
   if (cut != 0) parts.push_back(fmt::format("{} under {}", format_count(cut), kTruncatedName));
-  if (profile.recording.loss_is_known && profile.diagnostics.lost() == 0)
+  if (profile.recording.loss_is_known && profile.diagnostics.lost() == 0) {
     parts.emplace_back("nothing lost");
+  }
   return parts.empty() ? "" : ": " + join(parts, ", ");
 }
 
@@ -117,8 +130,7 @@ void add_headline(const Profile& profile, const Selection& selection, TextPage& 
   std::vector<std::string> parts;
   if (recording.outcome) parts.push_back(describe_outcome(*recording.outcome));
   parts.push_back(format_duration(recording.duration_ns) + " wall");
-  parts.push_back(format_weight(selection.weight, selection.total.weight) + " " +
-                  weight_title(profile, selection.weight));
+  parts.push_back(describe_total(profile, selection));
   std::set<ProcessId> processes;
   int64_t thread_count = 0;
   for (const Thread& thread : profile.threads) {
@@ -131,8 +143,9 @@ void add_headline(const Profile& profile, const Selection& selection, TextPage& 
   }
   parts.push_back(format_counted(thread_count, "thread"));
   int64_t peak_bytes = recording.outcome ? recording.outcome->peak_resident_bytes : 0;
-  for (const Process& process : profile.processes)
+  for (const Process& process : profile.processes) {
     peak_bytes = std::max(peak_bytes, process.peak_resident_bytes.value_or(0));
+  }
   if (peak_bytes != 0) parts.push_back("peak RSS " + format_bytes(peak_bytes));
 
   const std::string facts = join(parts, "  ");
@@ -155,6 +168,11 @@ void add_damage(const Diagnostics& diagnostics, TextPage& page) {
 void add_caveats(const Profile& profile, const Selection& selection, TextPage& page) {
   page.line();
   page.line(describe_samples(profile, selection) + describe_completeness(profile, selection) + ".");
+  if (selection.truncated_count * 10 > selection.sample_count) {
+    page.line(
+        "A stack is cut where it is deeper than the copy that was sampled, or where code has "
+        "neither unwind information nor frame pointers.");
+  }
   add_wait_caveat(selection, page);
   add_kernel_caveat(profile.recording, page);
   add_symbol_caveats(profile, selection, page);

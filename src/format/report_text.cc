@@ -71,8 +71,9 @@ class ReportPrinter {
   }
 
   void print_rest(size_t count) {
-    if (count != 0)
+    if (count != 0) {
       page_.line(fmt::format("  and {} more; --top 0 shows all", count), Tone::kFaint);
+    }
   }
 
   void print_threads() {
@@ -141,11 +142,13 @@ class ReportPrinter {
                               module_name(annotation.function),
                               format_weight(selection_.weight, annotation.cost.self),
                               format_weight(selection_.weight, annotation.cost.total)));
-    if (annotation.files.empty())
+    if (annotation.files.empty()) {
       page_.line("No source lines: it has no debug information; build with -g.");
+    }
     for (const auto& [file, lines] : annotation.files) print_source(file, lines);
-    for (const auto& [symbol, code] : annotation.code)
+    for (const auto& [symbol, code] : annotation.code) {
       print_instructions(profile_.symbols[symbol], code);
+    }
   }
 
   TextPage::Row cost_row(const Annotation::Cost& cost, std::string place, std::string text) const {
@@ -171,8 +174,9 @@ class ReportPrinter {
       std::string text;
       for (const char c : line.text.value_or("")) text += c == '\t' ? "    " : std::string(1, c);
       constexpr size_t kFiguresWidth = 34;
-      if (text.size() > page_.width() - kFiguresWidth)
+      if (text.size() > page_.width() - kFiguresWidth) {
         text.replace(page_.width() - kFiguresWidth - 3, text.size(), "...");
+      }
       rows.push_back(cost_row(line.cost, std::to_string(number), text));
       has_text |= line.text.has_value();
       previous = number;

@@ -16,8 +16,9 @@ class ScheduleJsonWriter {
       json_.field("dropped", profile_.diagnostics[Damage::kLostRecords]);
       json_.key("findings").values(schedule_findings(report_), std::identity());
       json_.key("damage").object([&] {
-        for (const DamageKind& kind : kDamageKinds)
+        for (const DamageKind& kind : kDamageKinds) {
           json_.field(kind.key, profile_.diagnostics[kind.damage]);
+        }
       });
       json_.key("notes").values(profile_.diagnostics.notes(), std::identity());
       json_.key("cpus").objects(stats_.cpus, [&](const CpuStats& cpu) { write_cpu(cpu); });
@@ -119,8 +120,9 @@ class ScheduleJsonWriter {
     json_.field("major_faults", task.major_faults);
     write_if(task.major_faults.has_value(), "minor_faults",
              [&] { json_.value(*task.faults - *task.major_faults); });
-    for (size_t i = 0; i < task.timings.size(); ++i)
+    for (size_t i = 0; i < task.timings.size(); ++i) {
       write_timing(kReportedStateNames[i], task.timings[i]);
+    }
     write_wakers(task.wakers);
     write_if(profile_.coverage.wakeups, "unseen_wakeups",
              [&] { json_.value(task.sleeps_ended_unseen); });

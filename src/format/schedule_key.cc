@@ -63,8 +63,9 @@ void write_spans(const std::vector<StateSpan>& spans, JsonWriter& json) {
   });
   json.key("shapes").objects(shapes, [&](const StateSpan* span) {
     json.field("state", kStateNames[static_cast<size_t>(span->state)]);
-    if (span->kind != WaitKind::kOther)
+    if (span->kind != WaitKind::kOther) {
       json.field("kind", kWaitKindNames[static_cast<size_t>(span->kind)]);
+    }
     if (span->cpu != -1) json.field("cpu", span->cpu);
     if (span->stack) json.field("stack", span->stack);
     if (span->waker) json.field("waker", span->waker);
@@ -157,8 +158,9 @@ void write_cpu_record(const CpuRecord& cpu, JsonWriter& json) {
   json.field("droppedEvents", cpu.dropped_events);
   json.field("dropsOfUnknownSize", cpu.drops_of_unknown_size);
   std::vector<int64_t> edges;
-  for (const Range<int64_t>& stretch : cpu.idle)
+  for (const Range<int64_t>& stretch : cpu.idle) {
     edges.insert(edges.end(), {stretch.begin, stretch.end});
+  }
   write_times(edges, std::identity(), json);
 }
 
@@ -188,15 +190,18 @@ void write_schedule_key(const Profile& profile, JsonWriter& json) {
 }
 
 void read_schedule_key(JsonValue key, Profile& profile) {
-  for (const auto& [name, member] : kCoverageKeys)
+  for (const auto& [name, member] : kCoverageKeys) {
     profile.coverage.*member = key["coverage"][name].is_true();
+  }
   for (const JsonValue& cpu : key["cpus"].items()) profile.cpus.push_back(read_cpu_record(cpu));
   const std::vector<JsonValue> threads = items_for_each_row(key, "threads", profile.threads.size());
-  for (const ThreadId id : profile.threads.ids())
+  for (const ThreadId id : profile.threads.ids()) {
     read_thread_schedule(threads[id.index()], profile, profile.threads[id]);
+  }
   const std::vector<JsonValue> memory = items_for_each_row(key, "memory", profile.processes.size());
-  for (const ProcessId id : profile.processes.ids())
+  for (const ProcessId id : profile.processes.ids()) {
     read_process_memory(memory[id.index()], profile.processes[id]);
+  }
 }
 
 }  // namespace sonde

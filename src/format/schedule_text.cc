@@ -43,8 +43,9 @@ class SchedulePrinter {
     page_.line();
     page_.line("Times are in seconds.", Tone::kFaint);
     const Coverage& coverage = profile_.coverage;
-    if (!coverage.sleep_states)
+    if (!coverage.sleep_states) {
       page_.line("Blocked cannot be told from sleeping here, and is counted as that.");
+    }
     if (!coverage.wakeups || !coverage.all_cpus) {
       page_.line(fmt::format("{} not recorded: that takes {}.",
                              coverage.wakeups    ? "Idle time was"
@@ -105,9 +106,10 @@ class SchedulePrinter {
       if (const std::optional<Timing>& idle = cpu.idle) {
         row = {row[0], report_.seconds(idle->total_ns), percent(idle->total_ns),
                format_count(idle->count)};
-        if (idle->count != 0)
+        if (idle->count != 0) {
           row.insert(row.end(), {report_.seconds(idle->average_ns()), report_.seconds(idle->max_ns),
                                  moment(*idle)});
+        }
       }
       row.resize(7);
       row.push_back(seconds_or_blank(cpu.unknown_ns));
@@ -128,8 +130,9 @@ class SchedulePrinter {
       const Thread& thread = profile_.threads[task.thread];
       TextPage::Row row{thread.name, std::to_string(thread.tid), report_.seconds(task.run_ns),
                         percent(task.run_ns)};
-      for (const std::optional<Timing>& timing : task.timings)
+      for (const std::optional<Timing>& timing : task.timings) {
         row.push_back(timing ? report_.seconds(timing->total_ns) : "");
+      }
       row.insert(row.end(), {seconds_or_blank(task.unknown_ns),
                              task.faults ? format_count(*task.faults) : ""});
       rows.push_back(std::move(row));
@@ -227,13 +230,15 @@ class SchedulePrinter {
                               format_counted(task.migrations, "migration"), faults));
     Rows rows;
     for (size_t i = 0; i < task.timings.size(); ++i) {
-      if (!task.timings[i] || task.timings[i]->count != 0)
+      if (!task.timings[i] || task.timings[i]->count != 0) {
         rows.push_back(timing_row(kReportedStateNames[i], task.timings[i]));
+      }
     }
     print_timings(rows);
     if (!task.wakers.empty()) page_.line("  woken by " + list_wakers(task.wakers));
-    if (task.sleeps_ended_unseen != 0)
+    if (task.sleeps_ended_unseen != 0) {
       page_.line("  " + format_counted(task.sleeps_ended_unseen, "wake-up") + " not seen");
+    }
     if (task.unknown_ns != 0) {
       page_.line(
           fmt::format("  events are missing for {} of its life", report_.seconds(task.unknown_ns)),

@@ -31,8 +31,9 @@ void write_recording(const Recording& recording, JsonWriter& json) {
 
 void read_recording(JsonValue key, Recording& recording) {
   recording.sampler = key["sampler"].text();
-  for (const JsonValue& argument : key["command"].items())
+  for (const JsonValue& argument : key["command"].items()) {
     recording.command.emplace_back(argument.text());
+  }
   recording.start_clock_ns = key["startClockNs"].integer();
   if (const JsonValue sampled = key["kernelSampled"]) recording.kernel_sampled = sampled.is_true();
   recording.loss_is_known = key["lossIsKnown"].is_true();
@@ -139,8 +140,9 @@ void write_sonde_key(const Profile& profile, const std::vector<bool>& timeline_e
     json.field("version", kSondeFormatVersion);
     write_recording(profile.recording, json);
     json.key("damage").object([&] {
-      for (const DamageKind& kind : kDamageKinds)
+      for (const DamageKind& kind : kDamageKinds) {
         json.field(kind.key, profile.diagnostics[kind.damage]);
+      }
     });
     json.key("notes").values(profile.diagnostics.notes(), std::identity());
     json.key("events").objects(profile.events.ids(), [&](EventId id) {
@@ -171,8 +173,9 @@ void read_sonde_key(JsonValue key, const Table<ThreadId, std::vector<Sample>>& m
   for (const DamageKind& kind : kDamageKinds) {
     profile.diagnostics.count(kind.damage, key["damage"][kind.key].optional_integer().value_or(0));
   }
-  for (const JsonValue& note : key["notes"].items())
+  for (const JsonValue& note : key["notes"].items()) {
     profile.diagnostics.note(std::string(note.text()));
+  }
   read_code_extras(key, profile);
 
   std::vector<bool> timeline_events;

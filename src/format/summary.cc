@@ -78,10 +78,12 @@ void add_hottest_path(const Profile& profile, const Selection& selection, TextPa
   const int64_t total = selection.total.weight;
   std::vector<TextPage::Row> rows;
   std::vector<std::string_view> names;
+  HashSet<std::string_view> seen;
   for (const CallTree::Node* node = &tree[CallTree::kRoot]; rows.size() < kMostSteps;) {
     const CallTree::Node* next = node->children.empty() ? nullptr : &tree[node->children[0]];
-    if (next && (next->total.weight * 10 < total || is_in_kernel(profile, next->function)))
+    if (next && (next->total.weight * 10 < total || is_in_kernel(profile, next->function))) {
       next = nullptr;
+    }
     if (!names.empty() && (!next || next->total.weight * 10 < node->total.weight * 8)) {
       const size_t shown = std::min<size_t>(names.size(), 3);
       std::vector<std::string> chain;
@@ -95,10 +97,12 @@ void add_hottest_path(const Profile& profile, const Selection& selection, TextPa
     }
     if (!next) break;
     node = next;
-    const Function& function = profile.functions[node->function];
-
-    if (function.is_named && !is_start_up_code(profile.name_of(node->function)))
-      names.push_back(profile.name_of(node->function));
+    // An interpreter, or a recursion, comes through one function again and again.
+    const std::string_view name = profile.name_of(node->function);
+    if (profile.functions[node->function].is_named && !is_start_up_code(name) &&
+        seen.insert(name).second) {
+      names.push_back(name);
+    }
   }
   if (rows.empty()) return;
   page.heading("HOTTEST PATH");
@@ -134,9 +138,14 @@ void add_thread_groups(const Profile& profile, const Selection& selection, TextP
   page.table({{"", true, Tone::kStrong}, {"", true}, {}, {"", false, Tone::kFaint}}, rows);
 }
 
-void add_verdict(bool is_waiting, const Selection& selection, TextPage& page) {
+void add_verdict(const Recording& recording, bool is_waiting, const Selection& selection,
+                 TextPage& page) {
+  const Outcome outcome = recording.outcome.value_or(Outcome());
   if (is_waiting) {
     page.line("Mostly waiting, not computing.");
+  } else if (recording.kernel_sampled == false &&
+             outcome.system_ns > outcome.user_ns + 50 * kNsPerMs) {
+    page.line("Mostly in the kernel, which was not sampled.");
   } else if (selection.total.samples < kFewestSamplesToTrust) {
     page.line(
         fmt::format("{}: run it for longer, or raise --rate.",
@@ -168,17 +177,18 @@ bool is_mostly_waiting(const Profile& profile) {
 
 void add_summary(const Profile& profile, TextPage& page) {
   constexpr size_t kMostTasks = 8;
-  if (profile.coverage.switches && profile.events.empty())
+  if (profile.coverage.switches && profile.events.empty()) {
     return add_schedule_overview({profile, analyze_schedule(profile), kMostTasks}, page);
+  }
   const Selection selection = select_samples(profile, find_weight(profile, ""));
   add_headline(profile, selection, page);
   const bool is_waiting = is_mostly_waiting(profile);
-  add_verdict(is_waiting, selection, page);
+  add_verdict(profile.recording, is_waiting, selection, page);
   // Whichever is the answer comes first, and gets the room.
-
   if (is_waiting) add_wait_summary(profile, page);
-  if (selection.total.weight != 0)
+  if (selection.total.weight != 0) {
     add_hot_spots(profile, selection, is_waiting ? kMostLesserHotSpots : kMostHotSpots, page);
+  }
   if (!is_waiting && selection.total.samples >= kFewestSamplesToTrust) {
     add_hottest_path(profile, selection, page);
     add_thread_groups(profile, selection, page);

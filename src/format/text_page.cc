@@ -45,8 +45,9 @@ void TextPage::table(const std::vector<Column>& columns, std::vector<Row> rows) 
     row.resize(columns.size());
     for (size_t i = 0; i < columns.size(); ++i) {
       row[i] = printable(row[i]);
-      if (!row[i].empty())
+      if (!row[i].empty()) {
         widths[i] = std::max({widths[i], character_count(row[i]), columns[i].title.size()});
+      }
     }
   }
   const auto add_row = [&](const Row& row, bool is_titles) {

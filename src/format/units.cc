@@ -49,8 +49,9 @@ std::string format_percent(int64_t part, int64_t whole, int decimals) {
       whole == 0 ? 0 : 100.0 * static_cast<double>(part) / static_cast<double>(whole);
   const double step = std::pow(10, -decimals);
   if (part > 0 && percent < step / 2) return fmt::format("<{:.{}f}%", step, decimals);
-  if (part < whole && percent >= 100 - step / 2)
+  if (part < whole && percent >= 100 - step / 2) {
     return fmt::format(">{:.{}f}%", 100 - step, decimals);
+  }
   return fmt::format("{:.{}f}%", percent, decimals);
 }
 

@@ -34,9 +34,10 @@ std::string_view public_name(std::string_view name) {
 std::string chain_of(const Profile& profile, FunctionId outer, FunctionId inner, size_t width) {
   std::vector<std::string> names;
   for (const FunctionId function : {outer, inner}) {
-    if (function)
+    if (function) {
       names.push_back(
           shorten_name(public_name(profile.name_of(function)), outer && inner ? width / 2 : width));
+    }
   }
   return join(names, " > ");
 }
@@ -80,8 +81,9 @@ std::string describe_idle(const Profile& profile, const std::vector<WaitTotal>& 
                           int64_t least_ns) {
   std::vector<std::string> parts;
   for (const WaitTotal& total : totals) {
-    if (!is_idle(total.kind) || total.total_ns < least_ns || parts.size() == kMostIdleSites)
+    if (!is_idle(total.kind) || total.total_ns < least_ns || parts.size() == kMostIdleSites) {
       continue;
+    }
     const FunctionId function =
         total.site.function ? total.site.function : total.site.library_callee;
     const std::string name = function ? shorten_name(profile.name_of(function), 24) : "elsewhere";
@@ -106,11 +108,9 @@ void add_wait_summary(const Profile& profile, TextPage& page) {
     }
   }
   // Locks come first, and together: it is they that have someone to blame.
+  const auto is_lock = [](const WaitTotal* total) { return total->kind == WaitKind::kLock; };
   const size_t lock_count =
-      std::ranges::stable_partition(
-          shown, [](const WaitTotal* total) { return total->kind == WaitKind::kLock; })
-          .begin() -
-      shown.begin();
+      std::stable_partition(shown.begin(), shown.end(), is_lock) - shown.begin();
   const std::string idle = describe_idle(profile, totals, least_ns);
   if (shown.empty() && idle.empty()) return;
 
@@ -129,8 +129,9 @@ void add_wait_summary(const Profile& profile, TextPage& page) {
                         ? ""
                         : fmt::format("{}:{}", base_name(profile.strings[site.file]), site.line)});
     if (rows.size() != lock_count) continue;
-    for (std::string& line : explain_locks(profile, page.width()))
+    for (std::string& line : explain_locks(profile, page.width())) {
       rows.push_back({std::move(line)});
+    }
   }
   page.heading("WAITING");
   page.table(

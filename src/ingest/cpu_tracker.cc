@@ -69,8 +69,9 @@ void CpuTracker::mark_runs() {
     thread.for_each_span([&](const StateSpan& span, int64_t end_ns) {
       if (span.state != RunState::kRunning) return;
       const bool has_cpu = span.cpu != kUnknownCpu;
-      if (wants_tracks_ && has_cpu)
+      if (wants_tracks_ && has_cpu) {
         tracks_[span.cpu].markers.push_back({name, thread_name, span.start_ns, end_ns});
+      }
       if (!wants_markers_) return;
       const std::string cpu = has_cpu ? fmt::format("CPU {}", span.cpu) : "";
       thread.markers.push_back({name, profile_.strings.intern(cpu), span.start_ns, end_ns});

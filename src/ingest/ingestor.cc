@@ -76,8 +76,9 @@ void Ingestor::on_event(const Event& event) {
   if (event.time_ns != 0) {
     start_at(event.time_ns);
     relative.time_ns = std::max<int64_t>(event.time_ns - recording.start_clock_ns, 0);
-    if (relative.time_ns > kLongestRecordingNs)
+    if (relative.time_ns > kLongestRecordingNs) {
       return profile_.diagnostics.count(Damage::kBadRecords);
+    }
     recording.duration_ns = std::max(recording.duration_ns, relative.time_ns);
   }
   std::visit([&](const auto& body) { handle(relative, body); }, event.body);
@@ -92,8 +93,9 @@ void Ingestor::handle(const Event& event, const SampleEvent& sampled) {
   if (event.tid > 0) {
     trackers_->schedule.on_sample(event, state,
                                   profile_.events[EventId(sampled.event_index)].interval_ns);
-    if (is_switch_event_[sampled.event_index])
+    if (is_switch_event_[sampled.event_index]) {
       trackers_->schedule.on_stack_at_switch(event, state, tracepoint_stack_);
+    }
   }
   ++state.process->sample_count;
   if (!options_.schedule_only) keep_sample(event, sampled, state, stack);
@@ -138,8 +140,9 @@ void Ingestor::handle(const Event& event, const ForkEvent& fork) {
   if (fork.already_running) return;
   trackers_->schedule.on_new_thread(event, child);
   const ThreadState* parent = tasks.find_thread(fork.parent_tid);
-  if (parent && parent->process != child.process)
+  if (parent && parent->process != child.process) {
     trackers_->memory.on_fork(event, *parent, *child.process);
+  }
 }
 
 void Ingestor::handle(const Event& event, const NameEvent& name) {
@@ -162,22 +165,25 @@ void Ingestor::handle(const Event& event, const ExitEvent& /*exit*/) {
 
 void Ingestor::handle(const Event& event, const SwitchEvent& change) {
   // All CPUs' idle tasks share the id 0.
-  if (event.tid > 0)
+  if (event.tid > 0) {
     trackers_->cpus.on_switch(event, change.out, trackers_->tasks.thread_of(event));
+  }
   trackers_->schedule.on_switch(event, change);
 }
 
 void Ingestor::handle(const Event& event, const ActivityEvent& activity) {
   tracepoint_stack_ = {};
   trackers_->schedule.on_activity(event);
-  if (event.tid > 0 && !activity.name.empty())
+  if (event.tid > 0 && !activity.name.empty()) {
     trackers_->tasks.suggest_name(trackers_->tasks.thread_of(event), activity.name);
+  }
 }
 
 void Ingestor::handle(const Event& event, const HandoverEvent& handover) {
   trackers_->schedule.on_handover(event, handover);
-  if (handover.state == RunState::kEnded && event.tid > 0 && !source_.has_switches)
+  if (handover.state == RunState::kEnded && event.tid > 0 && !source_.has_switches) {
     handle(event, ExitEvent{});
+  }
 }
 
 void Ingestor::handle(const Event& event, const WakeEvent& wake) {

@@ -76,8 +76,9 @@ SharedElf MappedFile::open() {
     const bool is_64_bit = range_.begin.value > UINT32_MAX;
     SharedElf own = is_64_bit ? read_own_vdso() : nullptr;
     const bool has_id = !wanted_.build_id.empty();
-    if (own && (has_id ? same_build_id(own->build_id(), wanted_.build_id) : is_from_here))
+    if (own && (has_id ? same_build_id(own->build_id(), wanted_.build_id) : is_from_here)) {
       return own;
+    }
   } else if (wanted_.build_id.empty() && !is_from_here &&
              (where_ == RecordedWhere::kElsewhere || inode_ == 0)) {
     problem_ = "it was recorded on another machine, without a build id";
@@ -86,8 +87,9 @@ SharedElf MappedFile::open() {
         where_ == RecordedWhere::kLive ? paths_through_process(pid_, range_, wanted_.path)
                                        : std::vector{wanted_.path};
     for (const std::string& candidate : candidates) {
-      if (SharedElf file = open_if_it_matches(candidate, candidate.ends_with(wanted_.path)))
+      if (SharedElf file = open_if_it_matches(candidate, candidate.ends_with(wanted_.path))) {
         return file;
+      }
     }
   }
   if (wanted_.build_id.empty()) return nullptr;

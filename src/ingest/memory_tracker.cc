@@ -51,8 +51,9 @@ void MemoryTracker::bind(uint32_t space_id, ProcessState& process, int64_t time_
   // A process that is older than the recording keeps what was read of it.
   MemoryBytes bytes =
       process.is_older_than_recording && !had_other_space ? current(process.id) : MemoryBytes();
-  for (size_t part = 0; part < bytes.size(); ++part)
+  for (size_t part = 0; part < bytes.size(); ++part) {
     bytes[part] = space.bytes[part].value_or(bytes[part]);
+  }
   add_point(process.id, time_ns, bytes);
 }
 

@@ -91,8 +91,9 @@ FrameId ModuleTracker::kernel_frame(RuntimeAddress address) {
 void ModuleTracker::finish() {
   for (MappedFile& file : mapped_files_) {
     if (!file.module || !file.content_was_lost() ||
-        files_.binaries[file.module.index()] != file.elf())
+        files_.binaries[file.module.index()] != file.elf()) {
       continue;
+    }
     files_.binaries[file.module.index()].reset();
     profile_.modules[file.module].problem = "the file was overwritten during the recording";
   }

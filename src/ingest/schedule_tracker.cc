@@ -166,8 +166,9 @@ void ScheduleTracker::on_activity(const Event& event) {
     ThreadState* thread = event.tid == 0 ? nullptr : &tasks_.thread_of(event);
     const bool is_leaving =
         thread && cpu.previous == thread && event.time_ns - cpu.since_ns < kLongestSwitchNs;
-    if (thread && state_of(*thread) == RunState::kEnded && !is_leaving)
+    if (thread && state_of(*thread) == RunState::kEnded && !is_leaving) {
       thread = &tasks_.reuse_tid(event.tid, event.time_ns);
+    }
     observe(cpu, thread, event.time_ns);
   } else if (event.tid != 0) {
     on_sample(event, tasks_.thread_of(event), 0);
@@ -212,8 +213,9 @@ void ScheduleTracker::on_switch(const Event& event, const SwitchEvent& change) {
   ThreadState& thread = tasks_.thread_of(event);
   CpuState& cpu = cpu_state(event.cpu);
   if (change.out) {
-    if (is_waiting(state_of(thread)))
+    if (is_waiting(state_of(thread))) {
       set_state(thread, RunState::kUnknown, spans_of(thread).back().start_ns);
+    }
     on_sample(event, thread, 0);
     leave_cpu(thread, state, event);
   } else {
@@ -280,14 +282,16 @@ void ScheduleTracker::on_wake(const Event& event, const WakeEvent& wake) {
 
 // Where wake-ups are recorded, sched_wakeup_new gives this a few microseconds more exactly.
 void ScheduleTracker::on_new_thread(const Event& event, ThreadState& thread) {
-  if (has_switch_records_ && spans_of(thread).empty())
+  if (has_switch_records_ && spans_of(thread).empty()) {
     set_state(thread, RunState::kWoken, event.time_ns);
+  }
 }
 
 // A CPU's switches show the end itself. A thread's own records stop a little before it.
 void ScheduleTracker::on_exit(const Event& event, ThreadState& thread) {
-  if (!follows_cpus_ && !spans_of(thread).empty())
+  if (!follows_cpus_ && !spans_of(thread).empty()) {
     set_state(thread, RunState::kEnded, event.time_ns);
+  }
 }
 
 void ScheduleTracker::on_loss(const Event& event, const LossEvent& loss) {
@@ -309,20 +313,14 @@ StateSpan* ScheduleTracker::sleep_seen_by(const Event& event, const BlockedEvent
                                           ThreadState& thread) {
   std::vector<StateSpan>& spans = spans_of(thread);
   // With no switch so far, it has slept since before the recording began.
-  if (state_of(thread) == RunState::kUnknown)
+  if (state_of(thread) == RunState::kUnknown) {
     set_state(thread, RunState::kSleeping, spans.empty() ? 0 : event.time_ns);
-  if (is_asleep(state_of(thread))) {
-    if (!blocked.is_confirmed && !spans.back().stack) {
-      thread.schedule.stack_is_good_from_ns = event.time_ns + blocked.read_duration_ns;
-    }
-    return &spans.back();
   }
-  // The look took longer than several of this thread's waits, and saw one of them.
-  for (auto span = spans.rbegin(); blocked.is_confirmed && span != spans.rend(); ++span) {
-    if (is_asleep(span->state)) return &*span;
-    if (span->start_ns < event.time_ns - blocked.read_duration_ns) break;
+  if (!is_asleep(state_of(thread))) return nullptr;
+  if (!spans.back().stack) {
+    thread.schedule.stack_is_good_from_ns = event.time_ns + blocked.read_duration_ns;
   }
-  return nullptr;
+  return &spans.back();
 }
 
 void ScheduleTracker::finish() {
@@ -333,13 +331,16 @@ void ScheduleTracker::finish() {
         "thread's next sample. Record with `perf record --switch-events` for exact times.");
   }
   for (auto& [number, cpu] : cpus_) {
-    if (cpu.is_known && !cpu.current && cpu.since_ns < end_ns)
+    if (cpu.is_known && !cpu.current && cpu.since_ns < end_ns) {
       cpu.record.idle.push_back({cpu.since_ns, end_ns});
+    }
     if (!cpu.is_known) cpu.record.unknown_ns += end_ns - cpu.since_ns;
-    if (!follows_cpus_)
+    if (!follows_cpus_) {
       cpu.record = {number, {}, 0, cpu.record.dropped_events, cpu.record.drops_of_unknown_size};
-    if (number != kUnknownCpu && profile_.coverage.switches)
+    }
+    if (number != kUnknownCpu && profile_.coverage.switches) {
       profile_.cpus.push_back(std::move(cpu.record));
+    }
   }
   for (ThreadState& thread : tasks_.threads()) {
     std::vector<StateSpan>& spans = spans_of(thread);

@@ -42,8 +42,9 @@ StackId StackTracker::unwound_stack(const SampleEvent& sample, ThreadState& thre
   }
   const StackId stack = intern_user_frames(frames, walk.end == WalkEnd::kRoot, thread);
   if (walk.end == WalkEnd::kRoot) joiner_.learn(thread.id, frames, stack, profile_);
-  if (walk.end == WalkEnd::kOtherStack && sample.is_kept)
+  if (walk.end == WalkEnd::kOtherStack && sample.is_kept) {
     joiner_.join_later(thread.id, frames.back(), profile_);
+  }
   return stack;
 }
 

@@ -106,16 +106,18 @@ void TaskTracker::move_to_process(ThreadState& thread, ProcessState& process) {
 
 void TaskTracker::join_guessed_processes() {
   for (ThreadState& thread : threads_) {
-    if (thread.process_is_guessed && thread.shares_memory_with)
+    if (thread.process_is_guessed && thread.shares_memory_with) {
       move_to_process(thread, *thread.shares_memory_with);
+    }
   }
 }
 
 // A trace may report a new task twice, and only task_newtask says whether it is a thread.
 void TaskTracker::on_fork_without_pids(const Event& event, const ForkEvent& fork) {
   const ThreadState* known = find_thread(event.tid);
-  if (event.tid <= 0 || (known && !known->has_ended && profile_.threads[known->id].spans.empty()))
+  if (event.tid <= 0 || (known && !known->has_ended && profile_.threads[known->id].spans.empty())) {
     return;
+  }
   const ThreadState& parent = thread_of({.time_ns = event.time_ns, .tid = fork.parent_tid});
   ThreadState& child = reuse_tid(event.tid, event.time_ns);
   child.process->is_older_than_recording = false;

@@ -88,7 +88,22 @@ TrackPids reuse_tracks(Profile& profile) {
         profile.threads, thread_tracks[{thread.process, thread.is_main, thread.name}], thread));
   }
   renumber_threads(profile, track_of_thread);
+  if (profile.threads.size() < track_of_thread.size()) {
+    profile.diagnostics.note(
+        fmt::format("--reuse-threads put {} threads on {} tracks, each with the ids of its first.",
+                    track_of_thread.size(), profile.threads.size()));
+  }
   return track_pids;
+}
+
+void note_other_threads(Profile& profile) {
+  size_t sample_count = 0;
+  for (const Thread& thread : profile.threads) {
+    if (!thread.is_main && !thread.is_cpu_track) sample_count += thread.samples.size();
+  }
+  if (sample_count == 0) return;
+  profile.diagnostics.note(
+      fmt::format("--main-thread-only left out {} samples of other threads.", sample_count));
 }
 
 // Stacks that were cut in a deep recursion line up once the run at their outer end is one frame.
@@ -132,6 +147,7 @@ TrackPids shape_tracks(Profile& profile, const IngestOptions& options) {
            std::ranges::count(options.only_pids, process.pid) != 0 ||
            std::ranges::any_of(options.only_names, is_in_name);
   };
+  if (options.main_thread_only) note_other_threads(profile);
   remove_threads(profile, [&](const Thread& thread) {
     return !thread.is_cpu_track && (!is_chosen(profile.processes[thread.process]) ||
                                     (options.main_thread_only && !thread.is_main));

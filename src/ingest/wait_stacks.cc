@@ -29,8 +29,9 @@ const Item* nearest(const std::vector<Item>& sorted, int64_t target, Position po
 void estimate_sleeps(std::vector<StateSpan>& spans) {
   std::array<std::vector<size_t>, 66> read_by_class;
   for (size_t i = 0; i + 1 < spans.size(); ++i) {
-    if (is_asleep(spans[i].state) && spans[i].stack)
+    if (is_asleep(spans[i].state) && spans[i].stack) {
       read_by_class[length_class(spans, i)].push_back(i);
+    }
   }
   const auto start_of = [&](size_t index) { return spans[index].start_ns; };
   for (size_t i = 0; i + 1 < spans.size(); ++i) {

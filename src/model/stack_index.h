@@ -40,8 +40,9 @@ inline std::vector<FrameId> frames_outermost_first(const Profile& profile, Stack
 
 // Without the frames of the kernel.
 inline StackId user_part(const Profile& profile, StackId stack) {
-  while (stack && profile.frame_of(stack).category == Category::kKernel)
+  while (stack && profile.frame_of(stack).category == Category::kKernel) {
     stack = profile.stacks[stack].caller;
+  }
   return stack;
 }
 

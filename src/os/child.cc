@@ -69,6 +69,7 @@ Child::Child(const Command& command, const SignalInbox& signals) : program_(comm
   if (pid_ < 0) fail("cannot start {}: {}", program_, errno_text());
   if (pid_ == 0) {
     channel_.reset();
+    if (command.prints_to_stderr) dup2(STDERR_FILENO, STDOUT_FILENO);
     signals.restore_original_state();
     restore_open_file_limit();
     exec_when_released(childs_end.get(), c_arguments.data(), c_environment.data());

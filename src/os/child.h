@@ -14,6 +14,7 @@ namespace sonde {
 struct Command {
   std::vector<std::string> arguments;
   std::vector<std::string> settings;  // "NAME=value", on top of our environment
+  bool prints_to_stderr = false;      // because our stdout carries the profile
 };
 
 class LaunchError : public Error {

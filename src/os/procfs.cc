@@ -58,6 +58,7 @@ std::optional<TaskStatus> read_task_status(int32_t tid) {
     if (key == "Tgid") status.pid = number;
     if (key == "PPid") status.parent_pid = number;
     if (key == "Threads") status.thread_count = number;
+    if (key == "SigCgt") status.handled_signals = parse_integer<uint64_t>(value, 16).value_or(0);
     if (key == "VmHWM") status.peak_resident_bytes = number * 1024;
     if (key == "RssFile") status.memory[kFileMemory] = number * 1024;
     if (key == "RssAnon") status.memory[kAnonymousMemory] = number * 1024;
@@ -78,6 +79,11 @@ std::optional<std::string> read_task_name(int32_t tid) {
 bool process_is_running(int32_t pid) {
   const std::optional<TaskStatus> status = read_task_status(pid);
   return status && !status->process_has_ended();
+}
+
+bool handles_signal(int32_t pid, int number) {
+  return number > 0 &&
+         (read_task_status(pid).value_or(TaskStatus()).handled_signals >> (number - 1) & 1);
 }
 
 std::vector<int32_t> list_processes() { return list_numbered_entries("/proc"); }

@@ -17,6 +17,7 @@ struct TaskStatus {
   int32_t parent_pid = 0;
   bool is_zombie = false;
   int32_t thread_count = 0;
+  uint64_t handled_signals = 0;  // bit 0 is signal 1
   MemoryBytes memory{};
   int64_t peak_resident_bytes = 0;  // 0 if it has no memory of its own
 
@@ -26,6 +27,8 @@ struct TaskStatus {
 std::optional<TaskStatus> read_task_status(int32_t tid);
 std::optional<std::string> read_task_name(int32_t tid);
 bool process_is_running(int32_t pid);
+// Whether it has set a handler for the signal.
+bool handles_signal(int32_t pid, int number);
 
 std::vector<int32_t> list_processes();
 std::vector<int32_t> list_threads(int32_t pid);

@@ -144,8 +144,9 @@ bool download_file(const std::string& url, const std::string& path, int timeout_
       });
   if (status == 404 || status == 403) return false;
   if (status != 200 && status != 0) fail("it answered with status {}", status);
-  if (result.error() == httplib::Error::Read)
+  if (result.error() == httplib::Error::Read) {
     fail("it broke off, or timed out after {} s", timeout_seconds);
+  }
   if (!result || !file) fail("it cannot be reached ({})", httplib::to_string(result.error()));
   file->commit();
   return true;

@@ -114,8 +114,9 @@ void SymbolApi::source(JsonValue request, JsonWriter& json) {
   const std::string path(request["file"].text());
   const ModuleOffset address{hex_field(request, "moduleOffset")};
   const Opened& opened = open(request["debugName"].text(), request["debugId"].text());
-  if (!opened.symbols.source)
+  if (!opened.symbols.source) {
     fail("no symbols for {}: {}", opened.module.name, opened.symbols.problem);
+  }
   const auto names_file = [&](const SourcePlace& place) {
     return !path.empty() && (place.file == path || place.declared_in == path);
   };

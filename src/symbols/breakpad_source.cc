@@ -112,8 +112,9 @@ class BreakpadSource final : public SymbolSource {
   // INLINE DEPTH CALL_LINE CALL_FILE ORIGIN [ADDRESS SIZE]...
   static bool read_inlined_call(LineFields& fields, Body& body) {
     Row row;
-    for (uint32_t* field : {&row.depth, &row.line, &row.file, &row.origin})
+    for (uint32_t* field : {&row.depth, &row.line, &row.file, &row.origin}) {
       *field = fields.number(10);
+    }
     while (fields.ok && !fields.rest.empty()) {
       row.range = fields.range();
       if (fields.ok) body.inlined_calls.push_back(row);

@@ -23,8 +23,9 @@ bool has_usable_addresses(const Module& module, const FileFinder& finder) {
 void reopen_poorly_named_frames(Profile& profile, const FileFinder& finder) {
   std::vector<bool> is_final(profile.modules.size());
   for (const Frame& frame : profile.frames) {
-    if (frame.module && (frame.line != 0 || frame.inline_depth != 0))
+    if (frame.module && (frame.line != 0 || frame.inline_depth != 0)) {
       is_final[frame.module.index()] = true;
+    }
   }
   for (const ModuleId id : profile.modules.ids()) {
     const Module& module = profile.modules[id];
@@ -32,8 +33,9 @@ void reopen_poorly_named_frames(Profile& profile, const FileFinder& finder) {
                            !has_usable_addresses(module, finder);
   }
   for (Frame& frame : profile.frames) {
-    if (!frame.function || !frame.module || !frame.address || is_final[frame.module.index()])
+    if (!frame.function || !frame.module || !frame.address || is_final[frame.module.index()]) {
       continue;
+    }
     if (!profile.functions[frame.function].is_named) frame.symbol = {};
     frame.function = {};
   }

@@ -18,8 +18,9 @@ auto preference(const SymbolTable::Entry& entry) {
 }  // namespace
 
 void SymbolTable::finish() {
-  if (!std::ranges::is_sorted(entries_, {}, &Entry::start))
+  if (!std::ranges::is_sorted(entries_, {}, &Entry::start)) {
     std::ranges::stable_sort(entries_, {}, &Entry::start);
+  }
   std::vector<Entry> kept;
   for (const Entry& entry : entries_) {
     if (kept.empty()) {

@@ -90,8 +90,9 @@ void replace_frames(Profile& profile, Replacements& replacements, FrameBuilder& 
     if (ids.empty()) {
       std::vector<Frame>& frames = replacements[old_id];
       const Frame& old = old_frames[old_id];
-      if (frames.empty())
+      if (frames.empty()) {
         frames = {old.function ? old : builder.frame_in_group(old, kUnknownCodeName)};
+      }
       for (const Frame& frame : frames) ids.push_back(profile.frames.add(frame));
     }
     return index.intern(caller, ids);

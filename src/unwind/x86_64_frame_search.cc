@@ -83,8 +83,9 @@ bool jumps_to(const CodeRegion& region, RuntimeAddress start, RuntimeAddress tar
 uint64_t saved_register_bytes(const Rule& rule) {
   int64_t lowest = -16;
   for (const RegisterRule& saved : std::span(rule.registers).first(rule.register_count)) {
-    if (saved.kind == RegisterRule::Kind::kSavedAtOffset)
+    if (saved.kind == RegisterRule::Kind::kSavedAtOffset) {
       lowest = std::min<int64_t>(lowest, saved.operand);
+    }
   }
   return -16 - lowest;
 }

@@ -214,3 +214,15 @@ def test_progress_is_shown_on_a_terminal_only(sonde, start, directory):
     finally:
         os.close(terminal)
         os.close(its_end)
+
+
+def test_clocks_for_user_space_and_for_the_kernel_add_up(sonde, build, directory):
+    events = ("-e", "cpu-clock:k,cpu-clock:u")
+    profile = sonde.convert(perf_record(directory, *events, build("spin.c"), 300))
+    assert profile.report()["total"] == pytest.approx(300_000, rel=0.3)
+
+
+def test_a_group_member_without_samples_is_not_shown_as_zero(sonde, build, directory):
+    path = perf_record(directory, "-e", "{cpu-clock,page-faults}:uS", build("spin.c"))
+    assert "page-faults is left out" in sonde.convert(path).summary
+    assert "did not record" in sonde("report", path, "--weight", "faults", status=1).stderr

@@ -7,7 +7,7 @@ import subprocess
 
 import pytest
 
-from harness import DATA, Profile, one_line
+from harness import DATA, UNPRIVILEGED, Profile, one_line, paranoid_level, run, tool
 
 
 @pytest.fixture
@@ -131,9 +131,17 @@ def test_an_export_never_replaces_its_input(sonde, phases):
 def test_a_profile_of_every_format_version_opens_whole(sonde, saved):
     expected = json.loads(saved.with_suffix("").with_suffix(".expected.json").read_text())
     profile = Profile(sonde, saved)
-    for weight, stacks in expected["stacks"].items():
-        found = profile.stacks("--weight", weight)
-        assert {";".join(stack): value for stack, value in found.items()} == stacks
+    for weight, total in expected["weights"].items():
+        assert profile.report("--weight", weight)["total"] == total
+    waits = profile.functions("--weight", "wait")
+    assert {name: waits[name]["total"] for name in expected["waits"]} == expected["waits"]
+    schedule = json.loads(sonde("analyze", saved, "--json").stdout)
+    assert schedule["processes"][0]["peak_rss_bytes"] == expected["peak_rss_bytes"]
+    assert expected["tasks"] == {
+        str(task["tid"]): [task["name"], task["run_ns"], task["faults"],
+                           task["sleeping"]["count"], task["sleeping"]["total_ns"]]
+        for task in schedule["tasks"]
+    }
     report = profile.report()
     assert {key: report[key] for key in expected["report"]} == expected["report"]
 
@@ -142,3 +150,39 @@ def test_a_newer_format_asks_for_an_upgrade(sonde, phases, directory):
     phases.json["sonde"]["version"] += 1
     (directory / "newer.json").write_text(json.dumps(phases.json))
     assert "upgrade sonde" in one_line(sonde("report", "newer.json", status=1).stderr)
+
+
+def test_dev_stdout_is_appended_to_and_not_replaced(sonde, phases, directory):
+    log = directory / "log"
+    log.write_text("earlier\n")
+    with log.open("a") as stream:
+        sonde("export", phases.path, "-o", "/dev/stdout", capture_output=False, stdout=stream)
+    assert log.read_text().startswith("earlier\n") and "first_phase" in log.read_text()
+
+
+def test_a_profile_on_stdout_is_not_mixed_with_what_the_program_prints(sonde):
+    result = sonde("record", "-o", "-", "echo", "hello")
+    assert "meta" in json.loads(result.stdout)
+    assert result.stderr.startswith("hello\n")
+
+
+def test_a_filtered_report_says_so(sonde, phases):
+    assert "CPU selected" in sonde("report", phases.path, "--thread", "helper").stdout
+    assert "after the end" in sonde("report", phases.path, "--from", "900", status=1).stderr
+
+
+def test_symbols_can_be_added_to_a_saved_profile(sonde, build, directory):
+    stripped = directory / "stripped" / "spin"
+    stripped.parent.mkdir()
+    run(tool("strip"), build("spin.c"), "-o", stripped)
+    profile = sonde.record(stripped)
+    assert "hot" not in profile.functions()
+    assert profile.functions("--symbol-dir", build("spin.c").parent)["hot"]["total"] > 100_000
+
+
+def test_time_that_was_not_sampled_is_not_called_nothing(sonde):
+    if paranoid_level() != 2:
+        pytest.skip("kernel.perf_event_paranoid is not 2")
+    command = ("dd", "if=/dev/urandom", "of=/dev/null", "bs=1M", "count=200")
+    headline = sonde.record(*command, prefix=UNPRIVILEGED).summary.split(" wall ")[1]
+    assert re.match(r" [\d.]+ m?s CPU \([\d.]+ ms sampled\)", headline)

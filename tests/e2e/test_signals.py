@@ -126,3 +126,10 @@ def test_colour_is_only_for_a_terminal_that_wants_it(sonde, on_terminal, build):
     assert has_colour()
     assert not has_colour(NO_COLOR="1")
     assert "\x1b" not in sonde.record(build("spin.c"), 30).summary
+
+
+def test_a_program_gets_the_time_to_clean_up_after_a_signal(sonde, start):
+    script = "trap 'sleep 3; exit 7' HUP; echo; while :; do sleep 0.05; done"
+    recording = launch_to_gate(sonde, start, "sh", "-c", script)
+    recording.process.send_signal(signal.SIGHUP)
+    assert "SIGTERM" not in recording.finish(status=7).summary

@@ -34,8 +34,9 @@ class Trace {
     ingestor_.finish();
     stats = analyze_schedule(profile);
     std::map<int32_t, TaskStats> tasks;
-    for (const TaskStats& task : stats.tasks)
+    for (const TaskStats& task : stats.tasks) {
       EXPECT_TRUE(tasks.emplace(profile.threads[task.thread].tid, task).second);
+    }
     return tasks;
   }
 

@@ -98,8 +98,9 @@ void CpuStream::start_page(Bytes page) {
   const uint64_t commit = reader.number(metadata.kernel_long_bytes);
   const bool is_cut = page.size() < buffer_.page_bytes;
   const uint64_t length = commit & kLengthMask;
-  if (is_out_of_order(time_) && (length != 0 || !pages_.empty()))
+  if (is_out_of_order(time_) && (length != 0 || !pages_.empty())) {
     fail("the time of a page is out of order");
+  }
   page_time_ = time_;
   entries_ = {reader.take(is_cut ? std::min(length, reader.remaining()) : length),
               metadata.is_big_endian};

@@ -36,8 +36,9 @@ class DatLayoutReader {
   DatLayout read() {
     EndianReader reader = read_tracing_start(file_, layout_.metadata);
     const std::string version = layout_.metadata.version;
-    if (version != "6" && version != "7")
+    if (version != "6" && version != "7") {
       fail("it has version {}, and sonde reads 6 and 7", version);
+    }
     try {
       version == "6" ? read_version_6() : read_version_7(reader);
     } catch (const Error& error) {
@@ -45,8 +46,9 @@ class DatLayoutReader {
     }
     if (layout_.buffers.empty() && layout_.problem.empty()) layout_.problem = "it lists no buffer";
     if (!layout_.problem.empty() && first_section_) search_sections(*first_section_);
-    if (layout_.buffers.empty())
+    if (layout_.buffers.empty()) {
       fail("it is truncated or damaged before its first event: {}", layout_.problem);
+    }
     return std::move(layout_);
   }
 
@@ -59,16 +61,18 @@ class DatLayoutReader {
 
   void read_names(EndianReader& reader) {
     for_each_line(as_text(reader.take(reader.u64())), [&](std::string_view line) {
-      if (const auto tid = parse_integer<int32_t>(take_word(line)))
+      if (const auto tid = parse_integer<int32_t>(take_word(line))) {
         layout_.names[*tid] = trim(line);
+      }
     });
   }
 
   // Those that both versions have.
   void read_option(uint16_t id, Bytes content) {
     std::string_view text = text_before_nul(content);
-    if (id == kOffsetOption)
+    if (id == kOffsetOption) {
       layout_.clock_offset_ns += parse_integer<int64_t>(trim(text)).value_or(0);
+    }
     if (id == kClockOption && contains(text, "[")) {
       take_until(text, '[');
       chosen_clock_ = take_until(text, ']');
@@ -172,8 +176,9 @@ class DatLayoutReader {
     buffer.cpus = search_cpu_data(reader_of(file_), buffer, offset + kSectionHeaderBytes, end);
     if (buffer.cpus.empty()) return;
     // A CPU that is cut off altogether may have run any task.
-    for (size_t cpu = buffer.cpus.size(); end > file_.size() && cpu < cpu_count_; ++cpu)
+    for (size_t cpu = buffer.cpus.size(); end > file_.size() && cpu < cpu_count_; ++cpu) {
       buffer.cpus.push_back({static_cast<int32_t>(cpu), file_.size(), 1});
+    }
     layout_.buffers.push_back(std::move(buffer));
   }
 
@@ -236,8 +241,9 @@ class DatLayoutReader {
                              option.u32(), read_section_header(section)};
     for (uint32_t left = option.u32(); left > 0; --left) {
       const uint32_t cpu = option.u32();
-      if (cpu >= kMostTracedCpus || buffer.cpus.size() == kMostTracedCpus)
+      if (cpu >= kMostTracedCpus || buffer.cpus.size() == kMostTracedCpus) {
         fail("the table of its CPUs has the number {}", cpu);
+      }
       buffer.cpus.push_back({static_cast<int32_t>(cpu), option.u64(), option.u64()});
     }
     seen_sections_.insert(offset);
@@ -262,8 +268,9 @@ void read_compressed_block(EndianReader& reader, Compression compression,
   const uint32_t compressed_bytes = reader.u32();
   const uint32_t plain_bytes = reader.u32();
   const Bytes compressed = reader.take(compressed_bytes);
-  if (plain_bytes > kMostBytesOfEmptyPages + kBestCompressionRatio * compressed_bytes)
+  if (plain_bytes > kMostBytesOfEmptyPages + kBestCompressionRatio * compressed_bytes) {
     fail("a block claims to hold {} bytes", plain_bytes);
+  }
   plain.resize(plain_bytes);
   decompress_into(compression, compressed, plain);
 }

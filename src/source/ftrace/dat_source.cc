@@ -23,18 +23,21 @@ class DatReader {
 
   void read(const std::optional<std::string>& instance) {
     const DatLayout::Buffer& buffer = choose_buffer(instance);
-    if (buffer.page_bytes < kSmallestPageBytes)
+    if (buffer.page_bytes < kSmallestPageBytes) {
       fail("it gives {} bytes as the size of a page", buffer.page_bytes);
+    }
     note_odd_clock(buffer.clock);
     SourceInfo info = describe_trace();
     info.arch_name = layout_.arch_name;
-    if (!layout_.metadata.kernel_release.empty())
+    if (!layout_.metadata.kernel_release.empty()) {
       info.system = "Linux " + layout_.metadata.kernel_release;
+    }
     sink_.begin(info);
 
     std::deque<CpuStream> streams;
-    for (const DatLayout::CpuData& data : buffer.cpus)
+    for (const DatLayout::CpuData& data : buffer.cpus) {
       streams.emplace_back(file_, layout_, buffer, data);
+    }
     merge(streams);
     for (const CpuStream& stream : streams) {
       if (stream.problem().empty()) continue;
@@ -123,8 +126,9 @@ class DatReader {
     const auto name = layout_.names.find(context.tid);
     context.body = ActivityEvent{name == layout_.names.end() ? std::string_view() : name->second};
     sink_.on_event(context);
-    if (const std::optional<Event> event = decoder_.decode(stream.record(), context))
+    if (const std::optional<Event> event = decoder_.decode(stream.record(), context)) {
       sink_.on_event(*event);
+    }
   }
 
   Bytes file_;

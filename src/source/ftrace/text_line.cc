@@ -16,8 +16,9 @@ std::optional<int64_t> parse_timestamp_ns(std::string_view text) {
   constexpr uint64_t kLatestSeconds = 4'000'000'000;
   if (!text.ends_with(':')) return std::nullopt;
   text.remove_suffix(1);
-  if (const std::optional<uint64_t> ticks = parse_integer<uint64_t>(text))
+  if (const std::optional<uint64_t> ticks = parse_integer<uint64_t>(text)) {
     return std::clamp<uint64_t>(*ticks, 1, kLatestSeconds * kNsPerSecond);
+  }
   const std::optional<uint64_t> seconds = parse_integer<uint64_t>(take_until(text, '.'));
   std::optional<uint64_t> fraction = parse_integer<uint64_t>(text);
   if (!seconds || !fraction || *seconds > kLatestSeconds || text.size() > 9) return std::nullopt;
@@ -132,8 +133,9 @@ TextFields::TextFields(const TraceLine& line, Tracepoint tracepoint)
   const auto has_number = [&](Field field) {
     return parse_integer<int32_t>(text(field)).has_value();
   };
-  if (tracepoint == Tracepoint::kSwitch)
+  if (tracepoint == Tracepoint::kSwitch) {
     is_complete_ = has(Field::kPrevState) && has_number(Field::kNextTid);
+  }
   if (is_wake || tracepoint == Tracepoint::kNewTask) is_complete_ = has_number(Field::kTid);
   if (tracepoint == Tracepoint::kFork) is_complete_ = has_number(Field::kChildTid);
   if (tracepoint == Tracepoint::kRss) is_complete_ = has(Field::kPart) && has(Field::kSize);

@@ -96,8 +96,9 @@ class TextReader {
   void read_line(std::string_view text) {
     const std::optional<TraceLine> line = parse_trace_line(text);
     if (!line) {
-      if (!is_in_message_ && !is_commentary(text) && !parse_loss_line(text))
+      if (!is_in_message_ && !is_commentary(text) && !parse_loss_line(text)) {
         diagnostics_.count(Damage::kBadLines);
+      }
       return;
     }
     is_in_message_ = is_message(line->event_name);
@@ -142,8 +143,9 @@ class TextReader {
     TextFields fields(line, *tracepoint);
     if (!fields.is_complete()) return diagnostics_.count(Damage::kBadLines);
     context.pid = kUnknownTask;
-    if (const std::optional<Event> event = tracepoint_event(*tracepoint, fields, context))
+    if (const std::optional<Event> event = tracepoint_event(*tracepoint, fields, context)) {
       sink_.on_event(*event);
+    }
   }
 
   std::string instance_;
@@ -172,8 +174,9 @@ void read_trace_text(InputFile& input, const std::optional<std::string>& instanc
   sink.begin(describe_trace());
   TextReader reader(instance ? *instance : first_instance_with_switches(text), sink, diagnostics);
   reader.read(without_cut_word(text, diagnostics));
-  if (instance && !reader.has_read_events())
+  if (instance && !reader.has_read_events()) {
     fail("cannot read {}: {}", input.name(), missing_buffer(*instance, reader.other_instances()));
+  }
   if (!instance) note_other_buffers(reader.other_instances(), diagnostics);
 }
 

@@ -143,8 +143,9 @@ void DataMetadata::describe_scheduling() {
     const auto format =
         std::ranges::find(tracing_.formats, attributes.config, &TracepointFormat::id);
     if (attributes.type != PERF_TYPE_TRACEPOINT || !(attributes.sample_type & PERF_SAMPLE_RAW) ||
-        format == tracing_.formats.end())
+        format == tracing_.formats.end()) {
       continue;
+    }
     info_.has_handovers |= format->name == "sched_switch";
     info_.has_wakeups |= format->name == "sched_waking" || format->name == "sched_wakeup";
   }
@@ -197,8 +198,9 @@ void DataMetadata::read_simpleperf_settings(Bytes bytes) {
 // space and another the kernel. Cycles events may be several, one for each kind of core.
 void DataMetadata::keep_one_measure_of_cpu() {
   if (std::ranges::count(info_.events, SampledEvent::CpuTime::kPeriod, &SampledEvent::cpu_time) ==
-      0)
+      0) {
     return;
+  }
   bool has_user = false;
   bool has_kernel = false;
   for (SampledEvent& event : info_.events) {

@@ -209,8 +209,9 @@ void read_perf_data(InputFile& input, const PerfDataOptions& options, EventSink&
   try {
     const std::string_view start = input.peek(kPipeHeaderBytes);
     if (start.starts_with(kBigEndianPerfMagic)) fail("it was recorded on a big-endian machine");
-    if (start.size() < kPipeHeaderBytes)
+    if (start.size() < kPipeHeaderBytes) {
       fail("it ends at byte {}, inside the header", start.size());
+    }
     PerfDataReader reader(options, sink, diagnostics);
     if (load_unaligned<uint64_t>(&as_bytes(start)[kPerfMagic.size()]) == kPipeHeaderBytes) {
       reader.read_pipe(input);

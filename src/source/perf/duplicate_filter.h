@@ -15,8 +15,9 @@ class DuplicateFilter {
     if (!stamp.layout || std::holds_alternative<LossEvent>(event.body)) return false;
     const auto chosen = chosen_ids_[stamp.tid].try_emplace({stamp.cpu, stamp.layout}, stamp.id);
     if (chosen.first->second != stamp.id) return true;
-    if (std::holds_alternative<ForkEvent>(event.body))
+    if (std::holds_alternative<ForkEvent>(event.body)) {
       chosen_ids_.erase(event.tid);  // a reused tid
+    }
     return false;
   }
 

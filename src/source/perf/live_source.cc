@@ -118,8 +118,9 @@ void LiveSource::preview(const Batch& batch) {
     const RecordStamp stamp = events_.layouts().read_stamp(rest.first(header.size));
     rest = rest.subspan(header.size);
     if (stamp.tid <= 0 || stamp.pid == own_pid) continue;
-    if (!has_exact_memory_ && std::exchange(last_pid, stamp.pid) != stamp.pid)
+    if (!has_exact_memory_ && std::exchange(last_pid, stamp.pid) != stamp.pid) {
       memory_.on_activity(stamp.pid);
+    }
     if (is_switch(header)) {
       blocked_threads_.on_switch(stamp.pid, stamp.tid, stamp.time_ns, is_switch_to_sleep(header));
     } else if (header.type == PERF_RECORD_EXIT) {

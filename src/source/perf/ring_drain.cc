@@ -19,8 +19,9 @@ size_t offset_of_stack_size(const Ring& ring, uint64_t start, const perf_event_a
   if (attributes.sample_type & PERF_SAMPLE_CALLCHAIN) {
     offset += kWord * (1 + ring.word_at(start + offset));
   }
-  if (attributes.sample_type & PERF_SAMPLE_RAW)
+  if (attributes.sample_type & PERF_SAMPLE_RAW) {
     offset += sizeof(uint32_t) + static_cast<uint32_t>(ring.word_at(start + offset));
+  }
   const bool has_registers = ring.word_at(start + offset) != PERF_SAMPLE_REGS_ABI_NONE;
   return offset + kWord * (1 + (has_registers ? std::popcount(attributes.sample_regs_user) : 0));
 }

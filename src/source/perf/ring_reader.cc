@@ -45,8 +45,9 @@ void RingReader::run() {
   pthread_setname_np(pthread_self(), "sonde-reader");
   request_prompt_wakeups();
   std::vector<pollfd> watched{{stop_requested_.get(), POLLIN}};
-  for (const RingSet::Member& member : rings_.members())
+  for (const RingSet::Member& member : rings_.members()) {
     watched.push_back({member.fd.get(), POLLIN});
+  }
   for (int wait_ms = kShortWaitMs; watched[0].revents == 0; wait_ms = drain_all()) {
     poll(watched.data(), watched.size(), std::min(wait_ms, longest_wait_ms_));
   }

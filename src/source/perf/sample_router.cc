@@ -47,10 +47,12 @@ void SampleRouter::route_tracepoint(const Event& event, Bytes record, bool has_s
       std::holds_alternative<NameEvent>(meaning->body)) {
     return;
   }
-  if (auto* handover = std::get_if<HandoverEvent>(&meaning->body))
+  if (auto* handover = std::get_if<HandoverEvent>(&meaning->body)) {
     handover->next_tid = own_tid(handover->next_tid);
-  if (auto* wake = std::get_if<WakeEvent>(&meaning->body))
+  }
+  if (auto* wake = std::get_if<WakeEvent>(&meaning->body)) {
     wake->woken_tid = own_tid(wake->woken_tid);
+  }
   sink_.on_event(*meaning);
 }
 

@@ -155,8 +155,9 @@ void add_fault_counting(SamplingPlan& plan, const SamplingRequest& request,
                         Diagnostics& diagnostics) {
   const size_t fd_count = request.thread_count * online_cpus().size() * (plan.entries.size() + 2);
   plan.counts_faults = fd_count + 64 < raise_open_file_limit();
-  if (!plan.counts_faults)
+  if (!plan.counts_faults) {
     return diagnostics.note("Page faults were not counted: `ulimit -n` is too low for that.");
+  }
   for (const uint64_t config : {PERF_COUNT_SW_PAGE_FAULTS_MIN, PERF_COUNT_SW_PAGE_FAULTS_MAJ}) {
     plan.entries.push_back(
         {.attributes = stackless_attributes({PERF_TYPE_SOFTWARE, config}, plan.kernel_sampled),

@@ -5,6 +5,7 @@
 #include <sys/stat.h>
 #include <sys/syscall.h>
 
+#include <algorithm>
 #include <vector>
 
 #include "base/text.h"
@@ -40,8 +41,9 @@ WaitKind classify_descriptor(int32_t tid, uint64_t fd) {
   if (stat(fmt::format("/proc/{}/fd/{}", tid, static_cast<int>(fd)).c_str(), &status) != 0) {
     return WaitKind::kOther;
   }
-  if (S_ISREG(status.st_mode) || S_ISBLK(status.st_mode) || S_ISDIR(status.st_mode))
+  if (S_ISREG(status.st_mode) || S_ISBLK(status.st_mode) || S_ISDIR(status.st_mode)) {
     return WaitKind::kDisk;
+  }
   // An eventfd, a timerfd or the like has no type.
   return (status.st_mode & S_IFMT) == 0 ? WaitKind::kIdle : WaitKind::kNetwork;
 }

@@ -24,8 +24,8 @@ constexpr int64_t kFewestRepeatedCopies = 64;
 // Stops early at memory that is not mapped.
 Bytes read_memory(int32_t tid, uint64_t address, std::span<uint8_t> buffer) {
   const iovec local{buffer.data(), buffer.size()};
-  const iovec remote{reinterpret_cast<void*>(address),
-                     buffer.size()};  // NOLINT(performance-no-int-to-ptr)
+  // NOLINTNEXTLINE(performance-no-int-to-ptr): it is an address in the other process.
+  const iovec remote{reinterpret_cast<void*>(address), buffer.size()};
   return buffer.first(std::max<ssize_t>(process_vm_readv(tid, &local, 1, &remote, 1, 0), 0));
 }
 
@@ -68,8 +68,9 @@ void BlockedThreadWatcher::look() {
     // What the records say of a thread of short waits is long out of date.
     if (!thread.is_asleep && thread.last_wait_ns >= kShortWaitNs) continue;
     // Its present wait may be the long one that follows many short ones.
-    if (thread.is_asleep && monotonic_now_ns() - thread.last_switch_ns > kLongestRecordDelayNs)
+    if (thread.is_asleep && monotonic_now_ns() - thread.last_switch_ns > kLongestRecordDelayNs) {
       thread.last_wait_ns = INT64_MAX;
+    }
     const auto work = [&] { budget_.spend([&] { look_at(entry->first, thread); }); };
     if (thread.last_wait_ns >= kFleetingWaitNs || thread.repeated_count < kFewestRepeatedCopies) {
       work();

@@ -41,8 +41,9 @@ TracepointDecoder::TracepointDecoder(const TracingMetadata& metadata)
     type_ = format.field("common_type");
     flags_ = format.field("common_flags");
     tid_ = format.field("common_pid");
-    if (tracepoint == Tracepoint::kSwitch)
+    if (tracepoint == Tracepoint::kSwitch) {
       states_ = SleepStates(format.print_format, metadata.kernel_release);
+    }
   }
 }
 

@@ -75,8 +75,9 @@ std::optional<Event> tracepoint_event(Tracepoint tracepoint, Fields& fields, Eve
     case Tracepoint::kFault: context.body = FaultEvent{}; break;
     case Tracepoint::kRss: {
       const int64_t part = fields.number(Field::kPart);
-      if (part < kFileMemory || part > kSharedMemory || fields.number(Field::kSize) < 0)
+      if (part < kFileMemory || part > kSharedMemory || fields.number(Field::kSize) < 0) {
         return std::nullopt;
+      }
       // Android's early version has no id, and speaks only of the current task's memory.
       const bool has_id = fields.has(Field::kSpaceId);
       context.body =

@@ -1,0 +1,12 @@
+#pragma once
+
+#include "cli/options.h"
+#include "model/profile.h"
+
+namespace sonde {
+
+// Holds the recording of a launched program against the kernel's own accounts of it. Adds what only
+// they know, and notes what the recording missed.
+void check_against_accounts(Profile& profile, const RecordOptions& options, int32_t program_pid);
+
+}  // namespace sonde
