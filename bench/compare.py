@@ -56,13 +56,17 @@ def start_up(directory: Path, rounds: int) -> Iterator[Row]:
     yield ratio_row("Recording `true`, from start to saved", wall_ms, "{:.0f} ms", "samply", 0.5)
 
 
+def counted(pattern: str, text: str) -> int:
+    return sum(int(count.replace(",", "")) for count in re.findall(pattern, text))
+
+
 def lost_count(name: str, stderr: str) -> int:
     pattern = {
         "sonde": r"([\d,]+) (?:records lost|samples dropped)",
         "samply": r"Lost (\d+) events",
         "perf": r"lost (\d+) chunks",
     }[name]
-    return sum(int(count.replace(",", "")) for count in re.findall(pattern, stderr))
+    return counted(pattern, stderr)
 
 
 def overhead(directory: Path, rounds: int) -> Iterator[Row]:
@@ -80,6 +84,8 @@ def overhead(directory: Path, rounds: int) -> Iterator[Row]:
         }
         title = f"Events lost in {rounds} runs {where} (for perf, chunks)"
         yield Row(title, lost, "{:.0f}", "none", lost["sonde"] == 0)
+        skipped = sum(counted(r"([\d,]+) samples were not", one.stderr) for one in runs["sonde"])
+        yield Row("Samples that the kernel's timer skipped", {"sonde": skipped}, "{:.0f}")
         peak_mb = {
             name: max(result.peak_rss_bytes for result in results) / 1e6
             for name, results in runs.items()

@@ -18,6 +18,7 @@ enum class Damage : uint8_t {
   kBadRecords,
   kBadLines,
   kUncountedGaps,
+  kSkippedSamples,
 };
 
 struct DamageKind {
@@ -42,6 +43,8 @@ inline constexpr std::array kDamageKinds = {
                "bad lines were skipped in perf maps, marker files, .sym files or traces."},
     DamageKind{Damage::kUncountedGaps, "uncounted_gaps",
                "gaps, each of an unknown number of events."},
+    DamageKind{Damage::kSkippedSamples, "skipped_samples",
+               "samples were not taken, because the kernel's timer ran late."},
 };
 
 // What was cut, lost or not recorded. It is saved with the profile and shown with every report.

@@ -1,5 +1,7 @@
 #include "base/running_kernel.h"
 
+#include <pthread.h>
+
 #include <array>
 
 #include "base/build_id.h"
@@ -12,26 +14,51 @@ std::string running_kernel_build_id() {
   return build_id_in_notes(as_bytes(read_file("/sys/kernel/notes").value_or("")));
 }
 
-void for_each_kernel_symbol(const std::function<bool(const KernelSymbol&)>& visit) {
-  const UniqueFd file = open_regular_file("/proc/kallsyms");
-  std::string pending;
-  std::array<uint8_t, 16 * kKiB> chunk;
-  while (const size_t size = file ? read_fully(file.get(), chunk).value_or(0) : 0) {
-    pending += as_text(Bytes(chunk).first(size));
-    const size_t whole_size = pending.rfind('\n') + 1;
-    for (std::string_view lines(pending.data(), whole_size); !lines.empty();) {
-      std::string_view line = take_until(lines, '\n');
-      const std::optional<uint64_t> address = parse_integer<uint64_t>(take_word(line), 16);
-      const std::string_view type = take_word(line);
-      if (address && !type.empty() && !visit({*address, type[0], take_word(line)})) return;
+bool KernelSymbolList::read_more() {
+  if (!file_) file_ = open_regular_file("/proc/kallsyms");
+  std::array<uint8_t, 16 * kKiB> buffer;
+  const size_t size = file_ ? read_fully(file_.get(), buffer).value_or(0) : 0;
+  if (size == 0) return false;
+  partial_line_ += as_text(Bytes(buffer).first(size));
+  const size_t whole_size = partial_line_.rfind('\n') + 1;
+  chunks_.push_back(partial_line_.substr(0, whole_size));
+  partial_line_.erase(0, whole_size);
+  return true;
+}
+
+void KernelSymbolList::read_ahead() {
+  reader_ = std::thread([this] {
+    while (!should_stop_ && read_more()) {
     }
-    pending.erase(0, whole_size);
+  });
+  const sched_param no_priority{};
+  pthread_setschedparam(reader_.native_handle(), SCHED_IDLE, &no_priority);
+}
+
+void KernelSymbolList::stop_reading_ahead() {
+  if (!reader_.joinable()) return;
+  // On a busy machine, an idle thread could keep us waiting.
+  const sched_param no_priority{};
+  pthread_setschedparam(reader_.native_handle(), SCHED_OTHER, &no_priority);
+  should_stop_ = true;
+  reader_.join();
+}
+
+void KernelSymbolList::for_each(const std::function<bool(const KernelSymbol&)>& visit) {
+  stop_reading_ahead();
+  for (size_t index = 0; index < chunks_.size() || read_more(); ++index) {
+    for (std::string_view lines = chunks_[index]; !lines.empty();) {
+      std::string_view line = take_until(lines, '\n');
+      const std::optional<uint64_t> address = parse_integer<uint64_t>(take_until(line, ' '), 16);
+      const std::string_view type = take_until(line, ' ');
+      if (address && !type.empty() && !visit({*address, type[0], take_until(line, '\t')})) return;
+    }
   }
 }
 
 std::optional<uint64_t> running_kernel_text_address() {
   uint64_t address = 0;
-  for_each_kernel_symbol([&](const KernelSymbol& symbol) {
+  KernelSymbolList().for_each([&](const KernelSymbol& symbol) {
     if (symbol.name != "_text" && symbol.name != "_stext") return true;
     address = symbol.address;
     return false;

@@ -1,10 +1,15 @@
 #pragma once
 
+#include <atomic>
 #include <cstdint>
+#include <deque>
 #include <functional>
 #include <optional>
 #include <string>
 #include <string_view>
+#include <thread>
+
+#include "base/file.h"
 
 // The kernel that we run on, as a binary: recordings refer to it, and symbols come from it.
 
@@ -22,8 +27,27 @@ struct KernelSymbol {
   std::string_view name;
 };
 
-// Streams /proc/kallsyms until `visit` returns false. The kernel formats it slowly, so stop early.
-void for_each_kernel_symbol(const std::function<bool(const KernelSymbol&)>& visit);
+// /proc/kallsyms, which takes the kernel some 50 ms to format. It is read once, and only as far as
+// anyone looks.
+class KernelSymbolList {
+ public:
+  ~KernelSymbolList() { stop_reading_ahead(); }
+
+  // In a thread that takes only idle CPU time.
+  void read_ahead();
+  // Until `visit` returns false. The names stay valid as long as this does.
+  void for_each(const std::function<bool(const KernelSymbol&)>& visit);
+
+ private:
+  bool read_more();
+  void stop_reading_ahead();
+
+  UniqueFd file_;
+  std::deque<std::string> chunks_;  // of whole lines
+  std::string partial_line_;
+  std::thread reader_;
+  std::atomic<bool> should_stop_ = false;
+};
 
 // Where the kernel's code starts. Nothing if we may not know.
 std::optional<uint64_t> running_kernel_text_address();

@@ -5,6 +5,7 @@
 #include <string>
 #include <vector>
 
+#include "base/running_kernel.h"
 #include "binary/elf_file.h"
 
 namespace sonde {
@@ -35,6 +36,7 @@ class FileFinder {
   explicit FileFinder(SymbolPlaces places) : places_(std::move(places)) {}
 
   bool has_chosen_places() const { return places_.were_chosen; }
+  KernelSymbolList& kernel_symbols() const { return *kernel_symbols_; }
 
   // Each is null if nothing was found. These look on this machine only.
   SharedElf find_binary(const WantedBinary& wanted) const;
@@ -65,6 +67,7 @@ class FileFinder {
                                              const IsRight& is_right) const;
 
   SymbolPlaces places_;
+  std::shared_ptr<KernelSymbolList> kernel_symbols_ = std::make_shared<KernelSymbolList>();
 };
 
 }  // namespace sonde

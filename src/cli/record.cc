@@ -1,3 +1,5 @@
+#include <unistd.h>
+
 #include <algorithm>
 
 #include "analysis/wait_kinds.h"
@@ -69,6 +71,7 @@ class Recorder {
  private:
   void record() {
     raise_open_file_limit();  // for rings, events, and the files that we hold for each process
+    if (geteuid() == 0) finder_.kernel_symbols().read_ahead();
     const std::vector<int32_t> pids = find_processes(options_.pids);
     SamplingRequest request = options_.sampling;
     for (const int32_t pid : pids.empty() ? pids : list_process_trees(pids)) {

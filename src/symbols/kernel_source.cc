@@ -1,7 +1,5 @@
 #include "symbols/kernel_source.h"
 
-#include <deque>
-
 #include "base/running_kernel.h"
 #include "base/text.h"
 #include "symbols/demangle.h"
@@ -15,16 +13,15 @@ constexpr uint32_t kLongestKernelFunctionBytes = 128 * kKiB;
 
 class KernelSource final : public SymbolSource {
  public:
-  KernelSource(uint64_t text_address, ModuleOffset highest) {
+  KernelSource(KernelSymbolList& list, uint64_t text_address, ModuleOffset highest) {
     // The kernel's own symbols come first, and in order. Those of modules and BPF are in none.
     bool is_in_image = true;
-    for_each_kernel_symbol([&](const KernelSymbol& symbol) {
+    list.for_each([&](const KernelSymbol& symbol) {
       const bool is_code = contains("tTwW", {&symbol.type, 1}) && symbol.address >= text_address;
       const uint64_t offset = symbol.address - text_address;
       if (is_code) {
         const uint8_t rank = symbol.type == 'T' ? 2 : symbol.type == 't' ? 1 : 0;
-        symbols_.add({offset, kLongestKernelFunctionBytes, false, rank,
-                      mangled_names_.emplace_back(symbol.name)});
+        symbols_.add({offset, kLongestKernelFunctionBytes, false, rank, symbol.name});
       }
       if (symbol.name == "_etext") is_in_image = false;
       return !(is_in_image && is_code && offset > highest.value);
@@ -39,16 +36,15 @@ class KernelSource final : public SymbolSource {
   }
 
  private:
-  std::deque<std::string> mangled_names_;
   SymbolTable symbols_;
   DemangledNames names_;
 };
 
 }  // namespace
 
-std::unique_ptr<SymbolSource> open_kernel_source(ModuleOffset highest) {
+std::unique_ptr<SymbolSource> open_kernel_source(KernelSymbolList& list, ModuleOffset highest) {
   const std::optional<uint64_t> text_address = running_kernel_text_address();
-  return text_address ? std::make_unique<KernelSource>(*text_address, highest) : nullptr;
+  return text_address ? std::make_unique<KernelSource>(list, *text_address, highest) : nullptr;
 }
 
 }  // namespace sonde

@@ -13,12 +13,13 @@ namespace {
 
 bool has_dwarf(const SharedElf& file) { return file && has_debug_section(*file, ".debug_info"); }
 
-ModuleSymbols open_kernel_symbols(const Module& module, ModuleOffset highest) {
+ModuleSymbols open_kernel_symbols(const Module& module, const FileFinder& finder,
+                                  ModuleOffset highest) {
   const std::string running = running_kernel_build_id();
   if (module.path != kKernelPath || !same_build_id(module.build_id, running)) {
     return {.problem = "it is not the kernel that runs here"};
   }
-  return {.source = open_kernel_source(highest),
+  return {.source = open_kernel_source(finder.kernel_symbols(), highest),
           .problem = "kernel.kptr_restrict hides its addresses from this user"};
 }
 
@@ -45,7 +46,7 @@ std::optional<std::string> read_source_file(const Module& module, const std::str
 
 ModuleSymbols open_module_symbols(const Module& module, SharedElf binary, const FileFinder& finder,
                                   ModuleOffset highest) {
-  if (module.kind == ModuleKind::kKernel) return open_kernel_symbols(module, highest);
+  if (module.kind == ModuleKind::kKernel) return open_kernel_symbols(module, finder, highest);
   ModuleSymbols result{.binary = binary ? std::move(binary) : find_local_binary(module, finder)};
   SharedElf debug_file =
       has_dwarf(result.binary)

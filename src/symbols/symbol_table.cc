@@ -1,6 +1,7 @@
 #include "symbols/symbol_table.h"
 
 #include <algorithm>
+#include <span>
 #include <tuple>
 
 namespace sonde {
@@ -21,13 +22,10 @@ void SymbolTable::finish() {
   if (!std::ranges::is_sorted(entries_, {}, &Entry::start)) {
     std::ranges::stable_sort(entries_, {}, &Entry::start);
   }
-  std::vector<Entry> kept;
-  for (const Entry& entry : entries_) {
-    if (kept.empty()) {
-      kept.push_back(entry);
-      continue;
-    }
-    Entry& previous = kept.back();
+  if (entries_.empty()) return;
+  auto last_kept = entries_.begin();
+  for (const Entry& entry : std::span(entries_).subspan(1)) {
+    Entry& previous = *last_kept;
     const uint64_t distance = entry.start - previous.start;
     if (distance == 0) {
       if (preference(entry) > preference(previous)) previous = entry;
@@ -36,9 +34,9 @@ void SymbolTable::finish() {
     const bool is_label_inside =
         !entry.has_size && previous.has_size && distance < previous.size_bytes;
     if (!previous.has_size && distance < previous.size_bytes) previous.size_bytes = distance;
-    if (!is_label_inside) kept.push_back(entry);
+    if (!is_label_inside) *++last_kept = entry;
   }
-  entries_ = std::move(kept);
+  entries_.erase(last_kept + 1, entries_.end());
 }
 
 const SymbolTable::Entry* SymbolTable::find(uint64_t address) const {

@@ -13,7 +13,7 @@
 namespace sonde {
 namespace {
 
-constexpr int kLongestWaitMs = 10;
+constexpr int kLongestWaitMs = 40;
 // A program's arguments can be read only while it lives.
 constexpr int kLongestWaitForArgumentsMs = 1;
 constexpr size_t kLongestTaskNameBytes = 15;
@@ -104,7 +104,7 @@ void LiveSource::finish() {
   events_.disable();
   reader_.stop();
   deliver();
-  merger_.finish(lost_total_ + events_.close());
+  merger_.finish(lost_total_ + events_.close(), reader_.a_ring_was_last_full());
   observations_.deliver_until(end_ns, sink_);
 }
 

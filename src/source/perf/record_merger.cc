@@ -40,10 +40,13 @@ void RecordMerger::release(int64_t limit_ns) {
   release_until(std::min(limit_ns, sorter_.horizon_ns()));
 }
 
-void RecordMerger::finish(uint64_t lost_total) {
+void RecordMerger::finish(uint64_t lost_total, bool a_ring_ended_full) {
   release_until(INT64_MAX);
   decoder_.add_to_lost_total(lost_total);
-  if (const uint64_t records = decoder_.unreported_loss()) {
+  const uint64_t records = decoder_.unreported_loss();
+  if (!a_ring_ended_full) {
+    diagnostics_.count(Damage::kSkippedSamples, records);
+  } else if (records != 0) {
     Event loss{.time_ns = last_delivered_ns_, .body = LossEvent{records}};
     deliver_(loss, {});
   }

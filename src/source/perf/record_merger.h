@@ -30,8 +30,11 @@ class RecordMerger {
   void release(int64_t limit_ns = INT64_MAX);
   // Delivers enough to let go of the oldest buffer, safe or not.
   void release_oldest_buffer() { release_until(buffers_.front().latest_ns); }
-  // `lost_total` is what the events say that they lost in all.
-  void finish(uint64_t lost_total = 0);
+  // `lost_total` is what the events say that they lost in all. Newer kernels count in it the ticks
+  // that
+  // a late timer skipped. Unless a ring was full at its last read, all that was not reported is
+  // that.
+  void finish(uint64_t lost_total = 0, bool a_ring_ended_full = true);
 
  private:
   struct HeldBuffer {

@@ -62,6 +62,7 @@ bool drain_ring(Ring& ring, const perf_event_attr& attributes, Shedding shedding
       batch.used_bytes += header.size;
       batch.has_task_changes |= header.type != PERF_RECORD_SAMPLE && !is_switch(header);
       batch.has_sleeps |= is_switch_to_sleep(header);
+      batch.has_faults |= header.type == PERF_RECORD_SAMPLE;
     } else if (shedding == Shedding::kSamples) {
       ++batch.dropped_samples;
     } else {

@@ -25,6 +25,7 @@ struct Batch {
   uint64_t dropped_samples = 0;
   bool has_task_changes = false;  // any record but samples and switches
   bool has_sleeps = false;
+  bool has_faults = false;  // or other samples without a stack
 
   void clear() { *this = {.memory = std::move(memory)}; }
 };

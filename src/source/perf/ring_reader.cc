@@ -14,9 +14,11 @@ constexpr size_t kShortenAboveBytes = 64 * kMiB;
 constexpr size_t kDropAboveBytes = 96 * kMiB;
 constexpr size_t kMostSpareBatches = 8;
 // A new mapping's file should be opened before its process can end or delete it, and a sleeping
-// thread's stack read before it wakes. A program that has slept will do so again.
+// thread's stack read before it wakes. But each look takes a CPU from the program, so the
+// longer it has been quiet, the rarer they get.
 constexpr int kShortWaitMs = 2;
-constexpr int64_t kAlertAfterSleepNs = 100 * kNsPerMs;
+constexpr int64_t kQuietTimePerWait = 16;
+constexpr int kWaitWhileFaultingMs = 10;  // its memory is changing
 
 UniqueFd new_eventfd() {
   UniqueFd fd(eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK));
@@ -32,6 +34,7 @@ RingReader::RingReader(const RingSet& rings, const perf_event_attr& attributes, 
       longest_wait_ms_(longest_wait_ms),
       ready_(new_eventfd()),
       stop_requested_(new_eventfd()),
+      was_last_full_(rings.members().size()),
       thread_([this] { run(); }) {}
 
 void RingReader::stop() {
@@ -59,7 +62,10 @@ int RingReader::drain_all() {
   bool is_empty = true;
   for (size_t index = 0; index < rings_.members().size(); ++index) {
     Ring ring = rings_.ring(index);
-    is_empty = is_empty && ring.head() == ring.tail();
+    if (const uint64_t used_bytes = ring.head() - ring.tail()) {
+      is_empty = false;
+      was_last_full_[index] = used_bytes > rings_.ring_bytes() / 4 * 3;
+    }
     const Shedding shedding = bytes_in_flight_ > kDropAboveBytes      ? Shedding::kSamples
                               : bytes_in_flight_ > kShortenAboveBytes ? Shedding::kOuterFrames
                                                                       : Shedding::kNothing;
@@ -69,9 +75,10 @@ int RingReader::drain_all() {
     batch->reads.push_back({index, batch->used_bytes});
   }
   batch->read_start_ns = start_ns;
-  if (batch->has_sleeps) alert_until_ns_ = start_ns + kAlertAfterSleepNs;
-  const int wait_ms =
-      batch->has_task_changes || start_ns < alert_until_ns_ ? kShortWaitMs : longest_wait_ms_;
+  if (batch->has_sleeps || batch->has_task_changes) last_change_ns_ = start_ns;
+  const auto wait_ms = static_cast<int>(
+      std::clamp<int64_t>((start_ns - last_change_ns_) / kNsPerMs / kQuietTimePerWait, kShortWaitMs,
+                          batch->has_faults ? kWaitWhileFaultingMs : INT32_MAX));
   // One empty pass is news: it lets the sorter release the records of the pass before.
   if (std::exchange(last_pass_was_empty_, is_empty) && is_empty) {
     recycle(batch.release());

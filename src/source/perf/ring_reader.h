@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <memory>
 #include <mutex>
 #include <thread>
@@ -24,6 +25,8 @@ class RingReader {
   std::vector<std::shared_ptr<const Batch>> take_batches();
   // Drains the rings a last time.
   void stop();
+  // After `stop`. The kernel has then had no chance to report what did not fit.
+  bool a_ring_was_last_full() const { return std::ranges::count(was_last_full_, true) != 0; }
 
  private:
   void run();
@@ -39,7 +42,8 @@ class RingReader {
   UniqueFd ready_;
   UniqueFd stop_requested_;
   bool last_pass_was_empty_ = true;
-  int64_t alert_until_ns_ = 0;
+  int64_t last_change_ns_ = 0;
+  std::vector<bool> was_last_full_;  // by ring, when it last held anything
 
   std::mutex mutex_;
   std::vector<std::unique_ptr<Batch>> queue_;

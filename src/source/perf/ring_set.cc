@@ -17,7 +17,7 @@ constexpr size_t kSmallestRingBytes = 16 * kKiB;
 // Part of the budget is shared by all of a user's processes, so it can only be found by trying.
 RingSet::RingSet(size_t wanted_ring_bytes) : ring_bytes_(wanted_ring_bytes) {
   const std::vector<int> cpus = online_cpus();
-  while (!try_to_map(cpus)) {
+  while (!try_to_map(cpus, wanted_ring_bytes)) {
     const int error = errno;
     unmap_all();
     ring_bytes_ /= 2;
@@ -30,10 +30,11 @@ RingSet::RingSet(size_t wanted_ring_bytes) : ring_bytes_(wanted_ring_bytes) {
   }
 }
 
-bool RingSet::try_to_map(const std::vector<int>& cpus) {
+bool RingSet::try_to_map(const std::vector<int>& cpus, size_t wanted_ring_bytes) {
   perf_event_attr attributes = base_attributes(kDummyEvent);
   attributes.watermark = 1;
-  attributes.wakeup_watermark = ring_bytes_ / 4;
+  // A ring that had to shrink leaves the reader less time.
+  attributes.wakeup_watermark = ring_bytes_ / (ring_bytes_ == wanted_ring_bytes ? 2 : 4);
   const size_t size = ring_bytes_ + getpagesize();
   for (const int cpu : cpus) {
     UniqueFd fd = open_perf_event(attributes, 0, cpu);

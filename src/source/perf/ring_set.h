@@ -28,7 +28,7 @@ class RingSet {
   Ring ring(size_t index) const;
 
  private:
-  bool try_to_map(const std::vector<int>& cpus);
+  bool try_to_map(const std::vector<int>& cpus, size_t wanted_ring_bytes);
   void unmap_all();
 
   size_t ring_bytes_;
