@@ -12,6 +12,11 @@ from pathlib import Path
 ROOT = Path(__file__).resolve().parents[1]
 BUILD = ROOT / "build"
 SHELL_SCRIPTS = ["dev", ".ci/run", "scripts/fetch-peers", "scripts/packages.sh"]
+SAMPLE_PROGRAM_CHECKS = [
+    "-performance-no-int-to-ptr",
+    "-clang-analyzer-security.insecureAPI.vfork",
+    "-clang-analyzer-unix.Vfork",
+]
 
 Command = list[str]
 
@@ -60,10 +65,10 @@ def tidy_sample_programs() -> list[Command]:
     ]
     commands = []
     for path in programs:
-        # They are for gcc, and some must make pointers out of numbers.
+        # They are for gcc, and do on purpose what these checks warn of.
         flags = ["-Wno-unknown-attributes", "-std=c++20" if path.endswith(".cc") else "-std=gnu17"]
         flags += ["--target=aarch64-linux-gnu"] if "aarch64" in path else []
-        commands.append(clang_tidy(path, *flags, checks="-performance-no-int-to-ptr"))
+        commands.append(clang_tidy(path, *flags, checks=",".join(SAMPLE_PROGRAM_CHECKS)))
     return commands
 
 

@@ -35,12 +35,12 @@ class KernelSymbolList {
 
   // In a thread that takes only idle CPU time.
   void read_ahead();
+  void stop_reading_ahead();
   // Until `visit` returns false. The names stay valid as long as this does.
   void for_each(const std::function<bool(const KernelSymbol&)>& visit);
 
  private:
   bool read_more();
-  void stop_reading_ahead();
 
   UniqueFd file_;
   std::deque<std::string> chunks_;  // of whole lines

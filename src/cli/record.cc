@@ -71,6 +71,7 @@ class Recorder {
  private:
   void record() {
     raise_open_file_limit();  // for rings, events, and the files that we hold for each process
+    // Setting up is mostly waiting for the kernel. Later, even an idle thread slows the program.
     if (geteuid() == 0) finder_.kernel_symbols().read_ahead();
     const std::vector<int32_t> pids = find_processes(options_.pids);
     SamplingRequest request = options_.sampling;
@@ -78,6 +79,7 @@ class Recorder {
       request.thread_count += list_threads(pid).size();
     }
     LiveSource source(request, ingestor_, profile_.diagnostics);
+    finder_.kernel_symbols().stop_reading_ahead();
     if (options_.whole_system || !pids.empty()) {
       source.prepare_to_attach(pids);
       ingestor_.start_at(monotonic_now_ns());

@@ -12,7 +12,8 @@ import pytest
 
 from harness import peer, run, tool
 
-BOOT_TIMEOUT_SECONDS = 900
+BOOT_TIMEOUT_SECONDS = 300
+MOST_BOOTS = 3
 INIT = """#!/bin/busybox sh
 /bin/busybox mkdir -p /proc /sys /dev /tmp /results /etc
 /bin/busybox --install -s /bin
@@ -63,12 +64,16 @@ def run_in_guest(steps, programs, directory):
         for library in re.findall(r"(/\S+) \(0x", run("ldd", program, status=None).stdout):
             files[library] = Path(library).read_bytes()
     (directory / "initrd").write_bytes(initial_ram_disk(files))
-    subprocess.run(
-        [qemu, "-nodefaults", "-display", "none", "-no-reboot", "-accel", "tcg", "-cpu", "max",
-         "-smp", "2", "-m", "1024", "-kernel", kernel, "-initrd", "initrd",
-         "-append", "console=ttyS0 quiet panic=-1",
-         "-serial", "file:console.txt", "-serial", "file:results.tar"],
-        cwd=directory, stdin=subprocess.DEVNULL, check=True, timeout=BOOT_TIMEOUT_SECONDS)
+    for _ in range(MOST_BOOTS):
+        subprocess.run(
+            [qemu, "-nodefaults", "-display", "none", "-no-reboot", "-accel", "tcg", "-cpu", "max",
+             "-smp", "2", "-m", "1024", "-kernel", kernel, "-initrd", "initrd",
+             "-append", "console=ttyS0 quiet panic=-1 softlockup_panic=1",
+             "-serial", "file:console.txt", "-serial", "file:results.tar"],
+            cwd=directory, stdin=subprocess.DEVNULL, check=True, timeout=BOOT_TIMEOUT_SECONDS)
+        # An emulated CPU now and then hangs inside the guest's kernel. Nothing else is tried again.
+        if b"soft lockup" not in (directory / "console.txt").read_bytes():
+            break
     results = (directory / "results.tar").read_bytes()
     assert results, (directory / "console.txt").read_text(errors="replace")
     with tarfile.open(fileobj=io.BytesIO(results)) as archive:

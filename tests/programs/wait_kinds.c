@@ -28,6 +28,7 @@ static int pipe_fds[2], client_fd, fault_fd;
 static volatile char* absent_page;
 static char byte;
 
+// NOLINTBEGIN(bugprone-macro-parentheses): it defines a function.
 #define WAITER(name, statement)                        \
   __attribute__((noinline)) void* name(void* unused) { \
     pthread_setname_np(pthread_self(), #name);         \
@@ -35,6 +36,7 @@ static char byte;
     KEEP_FRAME();                                      \
     return unused;                                     \
   }
+// NOLINTEND(bugprone-macro-parentheses)
 
 WAITER(on_mutex, pthread_mutex_lock(&mutex))
 WAITER(on_rwlock, pthread_rwlock_rdlock(&rwlock))
