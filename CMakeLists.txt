@@ -31,7 +31,7 @@ find_library(iberty_library iberty REQUIRED)
 find_path(protozero_headers protozero/pbf_reader.hpp REQUIRED)
 
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS src/*.cc)
-list(FILTER sources EXCLUDE REGEX "/cli/main\\.cc$")
+list(FILTER sources EXCLUDE REGEX "/src/(agent/.*|runtime/.*|cli/main\\.cc)$")
 add_library(sonde_core STATIC ${sources})
 target_include_directories(sonde_core PUBLIC src)
 target_compile_definitions(sonde_core PUBLIC SONDE_VERSION="${PROJECT_VERSION}")
@@ -45,6 +45,11 @@ target_precompile_headers(sonde_core PRIVATE
 
 add_executable(sonde src/cli/main.cc)
 target_link_libraries(sonde PRIVATE sonde_core)
+
+if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
+  include(cmake/in_process.cmake)
+  add_dependencies(sonde sonde_agent sonde_access_runtime)
+endif()
 
 add_executable(word_count examples/word_count.cc)
 

@@ -22,7 +22,7 @@ Command = list[str]
 
 
 def files(*patterns: str) -> list[str]:
-    folders = ("src", "tests", "examples", "bench", "scripts")
+    folders = ("src", "include", "tests", "examples", "bench", "scripts")
     return sorted(
         str(path.relative_to(ROOT))
         for folder in folders

@@ -14,7 +14,7 @@ if grep -qs '^ID=debian' /etc/os-release; then perf_package=(linux-perf); fi
 
 test_packages=(
   python3 python3-pytest clang lld llvm mold binutils dwz elfutils debuginfod libc6-dbg xz-utils
-  iproute2 trace-cmd
+  iproute2 trace-cmd git make chromium libjemalloc2 libmimalloc2.0 libunwind8
   "${perf_package[@]}"
 )
 lint_packages=(python3 clang-format clang-tidy flake8 mypy shellcheck libc6-dev-arm64-cross)

@@ -22,4 +22,15 @@ struct CallSite {
 
 CallSite find_call_site(const Profile& profile, StackId stack);
 
+// The same, for when there are many stacks.
+class CallSiteFinder {
+ public:
+  explicit CallSiteFinder(const Profile& profile);
+  CallSite find(StackId stack) const;
+
+ private:
+  const Profile& profile_;
+  std::vector<bool> is_library_;
+};
+
 }  // namespace sonde

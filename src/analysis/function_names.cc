@@ -1,5 +1,7 @@
 #include "analysis/function_names.h"
 
+#include <fnmatch.h>
+
 #include <algorithm>
 #include <set>
 
@@ -88,6 +90,11 @@ std::vector<FunctionId> find_functions(const Profile& profile, std::string_view 
   std::vector<FunctionId> found = matching([&](std::string_view name) { return name == text; });
   if (found.empty()) {
     found = matching([&](std::string_view name) { return is_short_form_of(text, name); });
+  }
+  if (found.empty() && contains(text, "*")) {
+    found = matching([pattern = std::string(text)](std::string_view name) {
+      return fnmatch(pattern.c_str(), std::string(name).c_str(), 0) == 0;
+    });
   }
   if (!found.empty()) return found;
 

@@ -13,8 +13,8 @@ namespace sonde {
 std::string shorten_name(std::string_view name, size_t width);
 
 // The functions that a user means by `text`: those with exactly that name, else with that name
-// once parameters and namespaces are left out, else with it as a part. Throws if there are none,
-// or if a part matches several names.
+// once parameters and namespaces are left out, else those that it matches as a pattern with "*",
+// else with it as a part. Throws if there are none, or if a part matches several names.
 std::vector<FunctionId> find_functions(const Profile& profile, std::string_view text);
 
 }  // namespace sonde

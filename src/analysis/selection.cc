@@ -2,26 +2,12 @@
 
 #include <algorithm>
 
+#include "analysis/function_names.h"
 #include "base/error.h"
 #include "base/text.h"
 
 namespace sonde {
 namespace {
-
-constexpr std::string_view kEventPrefix = "event:";
-
-// perf appends modifiers, as in "cycles:u".
-EventId find_event(const Profile& profile, std::string_view name) {
-  EventId with_modifiers;
-  for (const EventId id : profile.events.ids()) {
-    const std::string& candidate = profile.events[id].name;
-    if (candidate == name) return id;
-    if (!with_modifiers && candidate.substr(0, candidate.find_last_of(':')) == name) {
-      with_modifiers = id;
-    }
-  }
-  return with_modifiers;
-}
 
 bool task_matches(std::string_view pattern, int32_t id, std::string_view name) {
   const std::optional<int32_t> number = parse_integer<int32_t>(pattern);
@@ -42,6 +28,7 @@ std::optional<int64_t> weight_of(const Sample& sample, const Weight& weight,
                                  const Profile& profile) {
   switch (weight.kind) {
     case Weight::Kind::kWait:
+    case Weight::Kind::kHeap:
     case Weight::Kind::kRss: break;
     case Weight::Kind::kCpu:
     case Weight::Kind::kWall:
@@ -56,23 +43,21 @@ std::optional<int64_t> weight_of(const Sample& sample, const Weight& weight,
   return std::nullopt;
 }
 
-bool has_cpu_samples(const Profile& profile) {
-  return std::ranges::any_of(profile.events, &SampledEvent::measures_cpu);
-}
-
 // Adds one thread to a selection.
 class ThreadSelector {
  public:
-  ThreadSelector(const Profile& profile, ThreadId id, const Filter& filter, Selection& selection)
+  ThreadSelector(const Profile& profile, ThreadId id, const Filter& filter,
+                 const StackFilter& passes, Selection& selection)
       : profile_(profile),
         thread_(profile.threads[id]),
         window_{filter.from_ns.value_or(INT64_MIN), filter.to_ns.value_or(INT64_MAX)},
+        passes_(passes),
         selection_(selection),
         part_{id} {}
 
   void add_samples(const std::vector<bool>& is_truncated) {
     for (const Sample& sample : thread_.samples) {
-      if (!window_.contains(sample.time_ns)) continue;
+      if (!window_.contains(sample.time_ns) || !passes_(sample.stack)) continue;
       ++selection_.sample_count;
       ++selection_.counts_by_event[sample.event];
       if (sample.stack && is_truncated[sample.stack.index()]) ++selection_.truncated_count;
@@ -88,7 +73,7 @@ class ThreadSelector {
     thread_.for_each_span([&](const StateSpan& span, int64_t end_ns) {
       const int64_t duration_ns =
           std::min(end_ns, window_.end) - std::max(span.start_ns, window_.begin);
-      if (duration_ns <= 0) return;
+      if (duration_ns <= 0 || !passes_(span.stack)) return;
       if (span.state == RunState::kRunning && adds_runs) add({}, duration_ns);
       if (!is_waiting(span.state) || !selection_.weight.has_waits()) return;
       // The label of a wait is shown only where there is nothing else.
@@ -101,7 +86,23 @@ class ThreadSelector {
 
   void add_growth() {
     for (const MemoryGrowth& growth : thread_.growth) {
-      if (window_.contains(growth.time_ns)) add(growth.stack, growth.bytes);
+      if (window_.contains(growth.time_ns) && passes_(growth.stack))
+        add(growth.stack, growth.bytes);
+    }
+  }
+
+  // Each block counts as a sample.
+  void add_heap_sites(const std::vector<bool>& is_truncated) {
+    const HeapFigure figure = selection_.weight.figure;
+    for (const HeapSite& site :
+         figure == HeapFigure::kMapped ? thread_.mapping_sites : thread_.heap_sites) {
+      if (!passes_(site.stack)) continue;
+      selection_.sample_count = saturating_sum(selection_.sample_count, site.total.blocks);
+      if (site.stack && is_truncated[site.stack.index()]) {
+        selection_.truncated_count = saturating_sum(selection_.truncated_count, site.total.blocks);
+      }
+      const Amount amount = amount_of(site, figure);
+      if (amount.samples != 0) add(site.stack, amount.weight, amount.samples);
     }
   }
 
@@ -111,16 +112,17 @@ class ThreadSelector {
   }
 
  private:
-  void add(StackId stack, int64_t value) {
+  void add(StackId stack, int64_t value, int64_t samples = 1) {
     const auto [position, is_new] = positions_.try_emplace(stack, part_.stacks.size());
     if (is_new) part_.stacks.push_back({stack});
-    part_.stacks[position->second].amount += {value, 1};
-    part_.total += {value, 1};
+    part_.stacks[position->second].amount += {value, samples};
+    part_.total += {value, samples};
   }
 
   const Profile& profile_;
   const Thread& thread_;
   Range<int64_t> window_;
+  const StackFilter& passes_;
   Selection& selection_;
   Selection::ThreadPart part_;
   HashMap<StackId, size_t> positions_;
@@ -128,14 +130,50 @@ class ThreadSelector {
 
 }  // namespace
 
+Amount amount_of(const HeapSite& site, HeapFigure figure) {
+  const auto if_any = [&](int64_t bytes) { return Amount{bytes, bytes ? site.total.blocks : 0}; };
+  const int64_t read = site.accesses ? site.accesses->read_bytes : 0;
+  const int64_t written = site.accesses ? site.accesses->written_bytes : 0;
+  switch (figure) {
+    case HeapFigure::kBytes: return {site.total.bytes, site.total.blocks};
+    case HeapFigure::kBlocks: return {site.total.blocks, site.total.blocks};
+    case HeapFigure::kPeak: return {site.at_peak.bytes, site.at_peak.blocks};
+    case HeapFigure::kLeaked: return {site.at_exit.bytes, site.at_exit.blocks};
+    case HeapFigure::kMapped: return if_any(site.at_peak.bytes);
+    case HeapFigure::kReads: return if_any(read);
+    case HeapFigure::kWrites: return if_any(written);
+    case HeapFigure::kAccessed: return if_any(saturating_sum(read, written));
+  }
+  return {};
+}
+
+StackFilter::StackFilter(const Profile& profile, const Filter& filter)
+    : passes_all_(filter.functions.empty()) {
+  if (passes_all_) return;
+  std::vector<bool> is_wanted(profile.functions.size());
+  for (const std::string& name : filter.functions) {
+    for (const FunctionId id : find_functions(profile, name)) is_wanted[id.index()] = true;
+  }
+  for (const StackNode& node : profile.stacks) {
+    passes_.push_back((node.caller && passes_[node.caller.index()]) ||
+                      is_wanted[profile.frames[node.frame].function.index()]);
+  }
+}
+
 std::vector<ThreadId> choose_threads(const Profile& profile, const Filter& filter) {
+  if (profile.heap && (filter.from_ns || filter.to_ns)) {
+    fail("--from and --to do not apply to a heap profile, which holds only sums for each stack");
+  }
   if (filter.from_ns > profile.recording.duration_ns) {
     fail("--from is after the end: the recording lasts {:.3f} s",
          static_cast<double>(profile.recording.duration_ns) / 1e9);
   }
   std::vector<ThreadId> chosen;
   for (const ThreadId id : profile.threads.ids()) {
-    if (!profile.threads[id].is_cpu_track) chosen.push_back(id);
+    const Thread& thread = profile.threads[id];
+    if (!thread.is_cpu_track && (!filter.only_process || thread.process == filter.only_process)) {
+      chosen.push_back(id);
+    }
   }
   const auto keep = [&](const std::vector<std::string>& patterns, const char* noun, auto matches) {
     for (const std::string& pattern : patterns) {
@@ -158,59 +196,18 @@ std::vector<ThreadId> choose_threads(const Profile& profile, const Filter& filte
   return chosen;
 }
 
-bool is_weight_name(std::string_view name) {
-  constexpr std::array<std::string_view, 10> kNames = {
-      "cpu", "rss", "samples", "wait", "wall", "faults", "bytes", "blocks", "peak", "leaked"};
-  return name.starts_with(kEventPrefix) || std::ranges::count(kNames, name) != 0;
-}
-
-Weight find_weight(const Profile& profile, std::string_view name) {
-  const bool has_switches = profile.coverage.switches;
-  std::vector<Weight> available;
-  // Without samples of it, CPU time is still known for each thread.
-  if (has_cpu_samples(profile) || (has_switches && (!name.empty() || profile.events.empty()))) {
-    available.push_back({Weight::Kind::kCpu, {}, "cpu"});
-  }
-  if (!name.empty() || profile.events.size() != 1) {
-    available.push_back({Weight::Kind::kSamples, {}, "samples"});
-  }
-  for (const EventId id : profile.events.ids()) {
-    available.push_back(
-        {Weight::Kind::kEvent, id, std::string(kEventPrefix) + profile.events[id].name});
-  }
-  if (has_switches) {
-    available.insert(available.end(),
-                     {{Weight::Kind::kWait, {}, "wait"}, {Weight::Kind::kWall, {}, "wall"}});
-  }
-  if (profile.coverage.memory_growth) available.push_back({Weight::Kind::kRss, {}, "rss"});
-  if (name.empty()) return available.front();
-
-  EventId event = name.starts_with(kEventPrefix)
-                      ? find_event(profile, name.substr(kEventPrefix.size()))
-                      : EventId();
-  for (const char* fault_event : {"page-faults", "faults", "exceptions:page_fault_user"}) {
-    if (name == "faults" && !event) event = find_event(profile, fault_event);
-  }
-  std::vector<std::string> names;
-  for (const Weight& weight : available) {
-    if (event ? weight.event == event : weight.name == name) return weight;
-    names.push_back(printable(weight.name));
-  }
-  const bool has_option = name == "faults" || name == "rss";
-  fail("this profile did not record the weight \"{}\"{}; it has {}", name,
-       has_option ? fmt::format(", which takes `sonde record --{}`", name) : "", join(names, ", "));
-}
-
 Selection select_samples(const Profile& profile, Weight weight, const Filter& filter) {
   Selection selection{.weight = std::move(weight),
                       .counts_by_event = Table<EventId, int64_t>(profile.events.size())};
   const std::vector<bool> is_truncated = find_truncated_stacks(profile);
+  const StackFilter passes(profile, filter);
   selection.is_filtered = !filter.is_empty();
   for (const ThreadId id : choose_threads(profile, filter)) {
-    ThreadSelector selector(profile, id, filter, selection);
+    ThreadSelector selector(profile, id, filter, passes, selection);
     selector.add_samples(is_truncated);
     if (selection.weight.is_time()) selector.add_spans();
     if (selection.weight.kind == Weight::Kind::kRss) selector.add_growth();
+    if (selection.weight.kind == Weight::Kind::kHeap) selector.add_heap_sites(is_truncated);
     selector.finish();
   }
   std::ranges::stable_sort(selection.threads, std::greater(),

@@ -4,25 +4,10 @@
 #include <string>
 #include <vector>
 
+#include "analysis/weight.h"
 #include "model/profile.h"
 
 namespace sonde {
-
-// What to add up.
-struct Weight {
-  enum class Kind : uint8_t { kCpu, kWait, kWall, kSamples, kEvent, kRss };
-  Kind kind = Kind::kCpu;
-  EventId event;  // for kEvent
-  std::string name;
-
-  bool is_time() const { return has_cpu() || has_waits(); }
-  bool has_cpu() const { return kind == Kind::kCpu || kind == Kind::kWall; }
-  bool has_waits() const { return kind == Kind::kWait || kind == Kind::kWall; }
-};
-
-bool is_weight_name(std::string_view name);
-// An empty name gives the profile's natural weight. Throws if the profile did not record it.
-Weight find_weight(const Profile& profile, std::string_view name);
 
 // Which samples to look at. Tasks are given by id, or by part of their name.
 struct Filter {
@@ -30,23 +15,43 @@ struct Filter {
   std::vector<std::string> processes;
   std::optional<int64_t> from_ns;
   std::optional<int64_t> to_ns;
+  std::vector<std::string> functions;  // of which one must be on the stack
+  ProcessId only_process;
 
-  bool is_empty() const { return threads.empty() && processes.empty() && !from_ns && !to_ns; }
+  bool is_empty() const {
+    return threads.empty() && processes.empty() && !from_ns && !to_ns && functions.empty();
+  }
 };
 
 // Throws if the filter names a task that is not there.
 std::vector<ThreadId> choose_threads(const Profile& profile, const Filter& filter);
 
+// Whether a stack is under one of a filter's functions.
+class StackFilter {
+ public:
+  // Throws if the filter names a function that is not there.
+  StackFilter(const Profile& profile, const Filter& filter);
+
+  bool operator()(StackId stack) const { return passes_all_ || (stack && passes_[stack.index()]); }
+
+ private:
+  bool passes_all_;
+  std::vector<bool> passes_;
+};
+
 struct Amount {
   int64_t weight = 0;   // nanoseconds, if the weight is a time
-  int64_t samples = 0;  // or waits
+  int64_t samples = 0;  // or waits, or blocks
 
   Amount& operator+=(const Amount& other) {
-    weight += other.weight;
-    samples += other.samples;
+    weight = saturating_sum(weight, other.weight);
+    samples = saturating_sum(samples, other.samples);
     return *this;
   }
 };
+
+// It has no samples if the site has no part in that figure.
+Amount amount_of(const HeapSite& site, HeapFigure figure);
 
 struct WeightedStack {
   StackId stack;  // none for a sample without one

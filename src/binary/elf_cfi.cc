@@ -20,9 +20,9 @@ std::optional<BinaryCfi::Match> ElfCfi::find(ElfAddress address) {
 CfiTable ElfCfi::read_eh_frame() const {
   for (const ElfSegment& segment : file_->segments()) {
     if (segment.type != PT_GNU_EH_FRAME) continue;
-    const CfiSection header{file_->bytes_from(segment.address), segment.address};
-    if (const std::optional<ElfAddress> address = CfiTable::frames_address(header)) {
-      return CfiTable({file_->bytes_from(*address), *address}, header);
+    const LinkerTable table({file_->bytes_from(segment.address), segment.address});
+    if (const std::optional<ElfAddress> address = table.frames_address()) {
+      return CfiTable({file_->bytes_from(*address), *address}, table);
     }
   }
   const ElfSection* section = file_->section(".eh_frame");

@@ -1,3 +1,4 @@
+#include "analysis/heap_sites.h"
 #include "base/output_file.h"
 #include "base/text.h"
 #include "cli/option_values.h"
@@ -9,15 +10,17 @@ namespace sonde {
 namespace {
 
 constexpr std::string_view kOverview =
-    R"(sonde shows where a program's time goes.
+    R"(sonde shows where a program's time and memory go.
 
 Usage: sonde COMMAND [OPTIONS]
 
   record   Run a program, or attach to one, and profile it
-  report   Print where the time went
+  heap     Run a program, and count its allocations
+  cc       Compile so that `heap` can count reads and writes
+  report   Print where the time or the memory went
   analyze  Print what the scheduler did with each task and CPU
   load     Open a profile in the Firefox Profiler
-  import   Convert a perf.data or a trace.dat to a profile
+  import   Convert a perf.data, a trace.dat or a DHAT file to a profile
   export   Write a profile for other tools
 
 Start with:  sonde record ./my-program its-arguments
@@ -55,7 +58,7 @@ void declare_server_options(VerbParser& parser, ServerOptions& options) {
   parser.flag("-v,--verbose", options.is_verbose, "Log each request to the server");
 }
 
-void declare_making_options(VerbParser& parser, MakingOptions& options) {
+void declare_output_options(VerbParser& parser, MakingOptions& options) {
   IngestOptions& ingest = options.ingest;
   parser.section("Output");
   parser.text("-o,--output", "FILE", options.output_path, "Default profile.json.gz; - is stdout");
@@ -66,6 +69,11 @@ void declare_making_options(VerbParser& parser, MakingOptions& options) {
                [&](const std::string& text) { ingest.arguments_in_name = parse_count(text, 0); });
   parser.flag("--reuse-threads", ingest.reuse_threads,
               "Put tasks of one name on one track, in turn");
+}
+
+void declare_making_options(VerbParser& parser, MakingOptions& options) {
+  IngestOptions& ingest = options.ingest;
+  declare_output_options(parser, options);
   parser.flag("--main-thread-only", ingest.main_thread_only,
               "Keep only each process's main thread");
   parser.flag("--fold-recursive-prefix", ingest.fold_recursive_prefix,
@@ -88,15 +96,35 @@ bool has_server_option(const VerbParser& parser) {
          parser.was_given("--address");
 }
 
+void declare_launch_options(VerbParser& parser, LaunchOptions& options) {
+  parser.value(
+      "-d,--duration", "SECONDS", "Stop then; a launched program gets SIGTERM",
+      [&](const std::string& text) { options.duration_ns = parse_duration_ns(text, false); });
+  parser.value("--iteration-count", "N", "Run the program N times",
+               [&](const std::string& text) { options.iteration_count = parse_count(text, 1); });
+  parser.flag("-i,--ignore-exit-code", options.ignore_exit_code,
+              "Go on to the next run even if one fails");
+}
+
+void parse_with_command(VerbParser& parser, const std::vector<std::string>& arguments,
+                        Command& command, MakingOptions& making) {
+  declare_server_options(parser, making.server);
+  declare_symbol_options(parser, making.symbols);
+  for (const std::string& operand : parser.parse(arguments, true)) {
+    const bool is_setting = command.arguments.empty() && is_environment_setting(operand);
+    (is_setting ? command.settings : command.arguments).push_back(operand);
+  }
+  making.server.was_configured = has_server_option(parser);
+  command.prints_to_stderr = OutputFile::is_stdout(making.output_path);
+}
+
 void declare_sampling_options(VerbParser& parser, RecordOptions& options) {
   SamplingRequest& sampling = options.sampling;
   parser.section("What to record");
   parser.value("-p,--pid", "PID,...", "Attach to running processes and their children",
                [&](const std::string& text) { parse_pids(text, options.pids); });
   parser.flag("-a,--all", options.whole_system, "The whole system (needs root)");
-  parser.value(
-      "-d,--duration", "SECONDS", "Stop then; a launched program gets SIGTERM",
-      [&](const std::string& text) { options.duration_ns = parse_duration_ns(text, false); });
+  declare_launch_options(parser, options);
   parser.value("-r,--rate", "HZ", "Samples for each second of CPU (default 1000)",
                [&](const std::string& text) { sampling.rate_hz = parse_number(text, 1, 1e9); });
   parser.value("-e,--event", "EVENT,...", "Also sample page-faults, sched:sched_switch, ...",
@@ -111,10 +139,6 @@ void declare_sampling_options(VerbParser& parser, RecordOptions& options) {
   parser.flag("--rss", sampling.wants_rss, "Exact memory, with the stacks that grew it (root)");
   parser.value("--stack-size", "BYTES", "Stack copied for each sample (at most 63K)",
                [&](const std::string& text) { sampling.stack_bytes = parse_size_bytes(text); });
-  parser.value("--iteration-count", "N", "Run the program N times",
-               [&](const std::string& text) { options.iteration_count = parse_count(text, 1); });
-  parser.flag("-i,--ignore-exit-code", options.ignore_exit_code,
-              "Go on to the next run even if one fails");
   parser.value("--coreclr", "", "Make .NET name its generated code", [&](const std::string&) {
     options.command.settings.emplace_back("DOTNET_PerfMapEnabled=2");
   });
@@ -132,19 +156,11 @@ RecordOptions parse_record(const std::vector<std::string>& arguments) {
   RecordOptions options;
   declare_sampling_options(parser, options);
   declare_making_options(parser, options.making);
-  declare_server_options(parser, options.making.server);
-  declare_symbol_options(parser, options.making.symbols);
-
   Command& command = options.command;
-  for (const std::string& operand : parser.parse(arguments, true)) {
-    const bool is_setting = command.arguments.empty() && is_environment_setting(operand);
-    (is_setting ? command.settings : command.arguments).push_back(operand);
-  }
-  options.making.server.was_configured = has_server_option(parser);
+  parse_with_command(parser, arguments, command, options.making);
   options.sampling.wants_arguments = options.making.ingest.arguments_in_name != 0;
   options.sampling.is_whole_system = options.whole_system;
   if (options.wants_faults) options.sampling.extra_events.emplace_back("page-faults");
-  command.prints_to_stderr = OutputFile::is_stdout(options.making.output_path);
   const bool launches = !command.arguments.empty();
   if (!options.pids.empty() && (launches || options.whole_system)) {
     parser.fail_usage(
@@ -157,6 +173,49 @@ RecordOptions parse_record(const std::vector<std::string>& arguments) {
       (options.iteration_count != 1 || options.ignore_exit_code || !command.settings.empty())) {
     parser.fail_usage("--iteration-count, -i, --coreclr and VAR=value need a command to run");
   }
+  return options;
+}
+
+HeapOptions parse_heap(const std::vector<std::string>& arguments) {
+  VerbParser parser("heap",
+                    "Usage: sonde heap [OPTIONS] [VAR=value...] [--] COMMAND...\n\n"
+                    "Counts every allocation of a program by stack, prints the largest, saves a\n"
+                    "profile and opens it.",
+                    "  sonde heap ./server --port 8080\n"
+                    "  sonde heap -s PYTHONMALLOC=malloc python3 job.py\n"
+                    "  sonde heap -s --mode copy ./parser big.json\n");
+  HeapOptions options;
+  parser.section("What to record");
+  parser.value("--mode", "heap|copy|ad-hoc", "Allocations (default), copies, or its own events",
+               [&](const std::string& text) {
+                 options.mode = static_cast<HeapMode>(
+                     parse_choice(text, {kHeapModeNames.begin(), kHeapModeNames.end()}));
+               });
+  parser.value("--engine", "agent|valgrind", "valgrind is slow, but counts reads and writes",
+               [&](const std::string& text) {
+                 options.uses_valgrind = parse_choice(text, {"agent", "valgrind"}) == 1;
+               });
+  declare_launch_options(parser, options);
+  declare_output_options(parser, options.making);
+  parse_with_command(parser, arguments, options.command, options.making);
+  if (options.command.arguments.empty()) parser.fail_usage("no command was given");
+  if (options.uses_valgrind && options.making.ingest.arguments_in_name != 0) {
+    print_note("--include-args does nothing with --engine valgrind.");
+  }
+  return options;
+}
+
+// All that follows the compiler's name is the compiler's.
+CcOptions parse_cc(const std::vector<std::string>& arguments) {
+  VerbParser parser("cc",
+                    "Usage: sonde cc COMPILER ARGUMENTS...\n\n"
+                    "Runs gcc or clang so that `sonde heap` can count the program's reads and\n"
+                    "writes. The program still runs by itself, a little slower.",
+                    "  sonde cc gcc -O2 -g main.c -o main\n"
+                    "  make CC='sonde cc gcc' CXX='sonde cc g++'\n"
+                    "  cmake -B build '-DCMAKE_CXX_COMPILER_LAUNCHER=sonde;cc'\n");
+  CcOptions options{parser.parse(arguments, true)};
+  if (options.words.empty()) parser.fail_usage("no compiler was given");
   return options;
 }
 
@@ -222,14 +281,19 @@ void check_time_range(const VerbParser& parser, const Filter& filter) {
 
 void declare_reading_options(VerbParser& parser, ReadingOptions& options) {
   parser.section("What to add up");
-  parser.value("-w,--weight", "WEIGHT", "cpu (default), wait, wall, faults, rss, event:NAME",
+  parser.value("-w,--weight", "WEIGHT",
+               "cpu (default), wait, wall, faults, rss, event:NAME;\n"
+               "bytes, blocks, peak, leaked, mapped, reads, writes",
                [&](const std::string& text) {
                  if (!is_weight_name(text)) {
-                   fail("\"{}\" is no weight; try cpu, wait, wall or event:NAME", text);
+                   fail("\"{}\" is no weight; try cpu, wait, wall, bytes, peak or event:NAME",
+                        text);
                  }
                  options.weight = text;
                });
   declare_filter_options(parser, options.filter);
+  parser.list("--under", "FUNCTION", options.filter.functions,
+              "Only what happened under this; * matches anything");
   parser.flag("--no-inlines", options.hides_inlined,
               "Count inlined calls as part of their callers");
   declare_symbol_options(parser, options.symbols);
@@ -265,6 +329,19 @@ ReportOptions parse_report(const std::vector<std::string>& arguments) {
   parser.value(
       "--min-percent", "PERCENT", "Hide smaller branches of a tree (default 1)",
       [&](const std::string& text) { options.least_percent = parse_number(text, 0, 100); });
+  parser.section("Views of a heap");
+  parser.value("--rank", "RANKING",
+               "total (default), blocks, peak, at-exit, mapped,\n"
+               "short-lived, tiny, reads, writes, never-read,\n"
+               "never-written, low-access, high-access",
+               [&](const std::string& text) {
+                 parse_choice(text, ranking_names());
+                 options.ranking = text;
+               });
+  parser.flag("--by-stack", options.splits_by_stack, "A site for each stack, not for each line");
+  parser.value("--depth", "N", "Frames to show (default 6; 0 or --json: all)",
+               [&](const std::string& text) { options.most_frames = parse_count(text, 0); });
+  parser.flag("--functions", options.shows_functions, "List functions, not sites");
   parse_reading(parser, arguments, options.reading);
   const bool has_tree = options.shows_tree || !options.callers_of.empty();
   if (options.most_rows && (has_tree || !options.annotated.empty()) && !options.shows_threads &&
@@ -316,12 +393,13 @@ ExportOptions parse_export(const std::vector<std::string>& arguments) {
                     "  sonde export profile.json.gz --format folded -o stacks.txt\n");
   ExportOptions options;
   parser.section("Output");
-  parser.value("-f,--format", "FORMAT", "folded: a line for each stack (default)",
-               [&](const std::string& text) {
-                 if (text != "folded") {
-                   fail("\"{}\" is no format that sonde writes; it has folded", text);
-                 }
-               });
+  parser.value(
+      "-f,--format", "FORMAT",
+      "folded: a line for each stack (default)\n"
+      "dhat: a heap profile, for DHAT's viewer",
+      [&](const std::string& text) {
+        options.format = static_cast<ExportOptions::Format>(parse_choice(text, {"folded", "dhat"}));
+      });
   parser.text("-o,--output", "FILE", options.output_path, "Default -, which is stdout");
   parse_reading(parser, arguments, options.reading);
   return options;
@@ -338,6 +416,8 @@ Request parse_command_line(std::vector<std::string> arguments) {
   arguments.erase(arguments.begin());
   try {
     if (verb == "record") return parse_record(arguments);
+    if (verb == "heap") return parse_heap(arguments);
+    if (verb == "cc") return parse_cc(arguments);
     if (verb == "import") return parse_import(arguments);
     if (verb == "load") return parse_load(arguments);
     if (verb == "report") return parse_report(arguments);
@@ -348,9 +428,9 @@ Request parse_command_line(std::vector<std::string> arguments) {
   }
   if (verb == "-h" || verb == "--help") return TextRequest{std::string(kOverview)};
   if (verb == "-V" || verb == "--version") return TextRequest{"sonde " SONDE_VERSION "\n"};
-  throw UsageError(fmt::format(
-      "unknown command \"{}\"{}; see `sonde --help`", verb,
-      suggestion_for(verb, {"record", "import", "load", "report", "analyze", "export"})));
+  throw UsageError(fmt::format("unknown command \"{}\"{}; see `sonde --help`", verb,
+                               suggestion_for(verb, {"record", "heap", "cc", "import", "load",
+                                                     "report", "analyze", "export"})));
 }
 
 }  // namespace sonde

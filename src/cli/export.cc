@@ -2,6 +2,7 @@
 #include "cli/profile_input.h"
 #include "cli/symbol_places.h"
 #include "cli/terminal.h"
+#include "format/dhat_writer.h"
 #include "format/folded_writer.h"
 
 namespace sonde {
@@ -16,9 +17,12 @@ int run(const ExportOptions& options) {
   const Selection selection =
       select_samples(profile, find_weight(profile, reading.weight), reading.filter);
   if (selection.total.samples == 0) print_note("there are no samples to export.");
+  const Inlined inlined = reading.hides_inlined ? Inlined::kInTheirCallers : Inlined::kAsFrames;
   OutputFile out(options.output_path);
-  write_folded(profile, selection,
-               reading.hides_inlined ? Inlined::kInTheirCallers : Inlined::kAsFrames, out);
+  switch (options.format) {
+    case ExportOptions::Format::kFolded: write_folded(profile, selection, inlined, out); break;
+    case ExportOptions::Format::kDhat: write_dhat(profile, reading.filter, inlined, out); break;
+  }
   out.commit();
   return 0;
 }

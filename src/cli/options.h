@@ -7,6 +7,7 @@
 
 #include "analysis/selection.h"
 #include "base/error.h"
+#include "base/heap_mode.h"
 #include "ingest/options.h"
 #include "os/child.h"
 #include "source/perf/sampling_plan.h"
@@ -51,16 +52,31 @@ struct MakingOptions {
   ServerOptions server;
 };
 
-struct RecordOptions {
-  Command command;  // may have no arguments if there are `pids`, or for the whole system
+// For the verbs that run a program.
+struct LaunchOptions {
+  Command command;
+  std::optional<int64_t> duration_ns;
+  size_t iteration_count = 1;
+  bool ignore_exit_code = false;
+};
+
+// The command may have no arguments if there are `pids`, or for the whole system.
+struct RecordOptions : LaunchOptions {
   std::vector<int32_t> pids;
   bool whole_system = false;
   SamplingRequest sampling;
   bool wants_faults = false;
-  std::optional<int64_t> duration_ns;
-  size_t iteration_count = 1;
-  bool ignore_exit_code = false;
   MakingOptions making;
+};
+
+struct HeapOptions : LaunchOptions {
+  HeapMode mode = HeapMode::kHeap;
+  bool uses_valgrind = false;
+  MakingOptions making;
+};
+
+struct CcOptions {
+  std::vector<std::string> words;  // the compiler, and its arguments
 };
 
 struct ImportOptions {
@@ -93,8 +109,14 @@ struct ReportOptions {
   bool shows_threads = false;
   std::string callers_of;
   std::string annotated;
+  std::string ranking;
+  bool splits_by_stack = false;
+  bool shows_functions = false;
+  std::optional<size_t> most_frames;
   std::optional<size_t> most_rows;
   std::optional<double> least_percent;
+
+  bool asks_for_sites() const { return !ranking.empty() || splits_by_stack || most_frames; }
 };
 
 struct AnalyzeOptions {
@@ -108,6 +130,9 @@ struct AnalyzeOptions {
 };
 
 struct ExportOptions {
+  enum class Format : uint8_t { kFolded, kDhat };
+
+  Format format = Format::kFolded;
   ReadingOptions reading;
   std::string output_path = "-";
 };
@@ -118,14 +143,16 @@ struct TextRequest {
   bool is_instead_of_usage = false;  // no command was given
 };
 
-using Request = std::variant<TextRequest, RecordOptions, ImportOptions, LoadOptions, ReportOptions,
-                             AnalyzeOptions, ExportOptions>;
+using Request = std::variant<TextRequest, RecordOptions, HeapOptions, CcOptions, ImportOptions,
+                             LoadOptions, ReportOptions, AnalyzeOptions, ExportOptions>;
 
 // Throws UsageError.
 Request parse_command_line(std::vector<std::string> arguments);
 
 // Each returns the exit status.
 int run(const RecordOptions& options);
+int run(const HeapOptions& options);
+int run(const CcOptions& options);
 int run(const ImportOptions& options);
 int run(const LoadOptions& options);
 int run(const ReportOptions& options);

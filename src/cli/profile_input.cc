@@ -5,7 +5,9 @@
 #include "analysis/wait_kinds.h"
 #include "base/text.h"
 #include "cli/terminal.h"
+#include "format/dhat_reader.h"
 #include "format/firefox_reader.h"
+#include "format/firefox_writer.h"
 #include "ingest/ingestor.h"
 #include "source/ftrace/trace_source.h"
 #include "source/perf/data_source.h"
@@ -39,8 +41,10 @@ ProfileInput::Kind ProfileInput::identify() {
                         "ELF")) {
     fail("{0} is not a profile but a program; to profile it, run `sonde record {0}`", file_.name());
   }
-  fail("{} is not a profile: sonde reads its own profiles, samply's JSON, perf.data and traces",
-       file_.name());
+  fail(
+      "{} is not a profile: sonde reads its own profiles, samply's and DHAT's, perf.data and "
+      "traces",
+      file_.name());
 }
 
 // samply names it after the profile, with one extension replaced.
@@ -75,8 +79,18 @@ Profile ProfileInput::read_schedule(const std::optional<std::string>& instance) 
 
 ProfileInput::ViewerInput ProfileInput::read_for_viewer() {
   ViewerInput input{file_.read_rest()};
-  input.modules = naming_file_on_failure(
-      file_.name(), [&] { return read_firefox_modules(JsonDocument(input.json).root()); });
+  naming_file_on_failure(file_.name(), [&] {
+    const JsonDocument document(input.json);
+    if (!is_dhat_file(document.root())) {
+      input.modules = read_firefox_modules(document.root());
+      return;
+    }
+    Profile heap;
+    DhatReader(heap).add_file(document.root());
+    StringWriter json;
+    write_firefox_profile(heap, json);
+    input = {std::move(json.text), std::move(heap.modules)};
+  });
   return input;
 }
 
@@ -114,8 +128,13 @@ Profile ProfileInput::import_recording(const FileFinder& finder, const ImportOpt
 
 Profile ProfileInput::read_json(const FileFinder& finder) {
   std::string json = file_.read_rest();
-  Profile profile = naming_file_on_failure(
-      file_.name(), [&] { return read_firefox_profile(JsonDocument(std::move(json)).root()); });
+  Profile profile = naming_file_on_failure(file_.name(), [&] {
+    const JsonDocument document(std::move(json));
+    if (!is_dhat_file(document.root())) return read_firefox_profile(document.root());
+    Profile heap;
+    DhatReader(heap).add_file(document.root());
+    return heap;
+  });
   if (finder.has_chosen_places()) reopen_poorly_named_frames(profile, finder);
   if (std::ranges::all_of(profile.frames,
                           [](const Frame& frame) { return bool(frame.function); })) {

@@ -5,7 +5,9 @@
 #include "base/gzip.h"
 #include "base/output_file.h"
 #include "base/text.h"
+#include "cli/symbol_places.h"
 #include "cli/terminal.h"
+#include "cli/viewer_server.h"
 #include "format/firefox_writer.h"
 #include "format/summary.h"
 
@@ -31,6 +33,13 @@ std::string quoted_for_shell(const std::string& path) {
   return quoted + "'";
 }
 
+std::string next_command(const Profile& profile, const std::string& path) {
+  if (profile.heap) return "sonde report " + path;
+  if (profile.events.empty()) return "sonde analyze " + path;
+  const bool is_waiting = profile.coverage.switches && is_mostly_waiting(profile);
+  return fmt::format("sonde report {} --tree{}", path, is_waiting ? " --weight wait" : "");
+}
+
 }  // namespace
 
 void save_and_summarize(Profile& profile, const MakingOptions& options) {
@@ -45,14 +54,8 @@ void save_and_summarize(Profile& profile, const MakingOptions& options) {
     throw;
   }
   if (!OutputFile::is_stdout(options.output_path)) {
-    const std::string path = quoted_for_shell(options.output_path);
-    page.line(fmt::format(
-        "Saved {}. Next: {}", options.output_path,
-        profile.events.empty()
-            ? "sonde analyze " + path
-            : fmt::format("sonde report {} --tree{}", path,
-                          is_mostly_waiting(profile) && profile.coverage.switches ? " --weight wait"
-                                                                                  : "")));
+    page.line(fmt::format("Saved {}. Next: {}", options.output_path,
+                          next_command(profile, quoted_for_shell(options.output_path))));
   }
   print_to_stderr(page.text());
 }
@@ -62,6 +65,21 @@ bool should_serve(const MakingOptions& options) {
   const bool has_terminal = isatty(STDERR_FILENO) && tcgetpgrp(STDERR_FILENO) == getpgrp();
   return !options.save_only && (options.server.was_configured ||
                                 (has_terminal && !OutputFile::is_stdout(options.output_path)));
+}
+
+int record_and_save(const LaunchOptions& launch, const MakingOptions& making,
+                    const std::function<void(const FileFinder&, ProgramRun&, Profile&)>& record) {
+  OutputFile::check_writable(making.output_path);
+  const FileFinder finder = make_file_finder(making.symbols);
+  Profile profile;
+  std::optional<ProgramRun> program(std::in_place, launch, profile);
+  record(finder, *program, profile);
+  save_and_summarize(profile, making);
+  const int status = program->exit_status();
+  const bool serves = !program->was_told_to_exit() && should_serve(making);
+  program.reset();
+  if (serves) serve_profile(profile, making.server, finder);
+  return status;
 }
 
 }  // namespace sonde

@@ -9,33 +9,6 @@
 namespace sonde {
 namespace {
 
-// /proc cannot show what a program takes in its last moments. The kernel's own account does, but
-// only for the largest process, whichever that was.
-void add_final_peak(Profile& profile, const RecordOptions& options) {
-  std::optional<Outcome>& outcome = profile.recording.outcome;
-  if (outcome && options.sampling.wants_rss) outcome->peak_resident_bytes = 0;  // ours is exact
-  if (!outcome || outcome->peak_resident_bytes == 0 || profile.processes.size() != 1) return;
-  std::optional<int64_t>& peak = profile.processes[ProcessId(0)].peak_resident_bytes;
-  peak = std::max(peak.value_or(0), outcome->peak_resident_bytes);
-}
-
-void note_survivors(Profile& profile, int32_t program_pid) {
-  constexpr size_t kMostNamed = 5;
-  std::vector<std::string> names;
-  for (const Process& process : profile.processes) {
-    if (process.lifetime.end_ns || process.pid == program_pid || !process_is_running(process.pid)) {
-      continue;
-    }
-    if (names.size() == kMostNamed) names.emplace_back("and more");
-    if (names.size() < kMostNamed) {
-      names.push_back(fmt::format("{} (pid {})", process.name, process.pid));
-    }
-  }
-  if (names.empty()) return;
-  profile.diagnostics.note(
-      fmt::format("Left running, and no longer recorded: {}.", join(names, ", ")));
-}
-
 // Each new task counts towards its first sample from zero, so a brief one is never sampled.
 void note_unsampled_time(Profile& profile, const RecordOptions& options) {
   constexpr int64_t kLeastWorthNotingNs = 50 * kNsPerMs;
@@ -63,8 +36,36 @@ void note_unsampled_time(Profile& profile, const RecordOptions& options) {
 
 }  // namespace
 
+// /proc cannot show what a program takes in its last moments. The kernel's own account does, but
+// only for the largest process, whichever that was.
+void add_final_peak(Profile& profile) {
+  const std::optional<Outcome>& outcome = profile.recording.outcome;
+  if (!outcome || outcome->peak_resident_bytes == 0 || profile.processes.size() != 1) return;
+  std::optional<int64_t>& peak = profile.processes[ProcessId(0)].peak_resident_bytes;
+  peak = std::max(peak.value_or(0), outcome->peak_resident_bytes);
+}
+
+void note_survivors(Profile& profile, int32_t program_pid) {
+  constexpr size_t kMostNamed = 5;
+  std::vector<std::string> names;
+  for (const Process& process : profile.processes) {
+    if (process.lifetime.end_ns || process.pid == program_pid || !process_is_running(process.pid)) {
+      continue;
+    }
+    if (names.size() == kMostNamed) names.emplace_back("and more");
+    if (names.size() < kMostNamed) {
+      names.push_back(fmt::format("{} (pid {})", process.name, process.pid));
+    }
+  }
+  if (names.empty()) return;
+  profile.diagnostics.note(
+      fmt::format("Left running, and no longer recorded: {}.", join(names, ", ")));
+}
+
 void check_against_accounts(Profile& profile, const RecordOptions& options, int32_t program_pid) {
-  add_final_peak(profile, options);
+  std::optional<Outcome>& outcome = profile.recording.outcome;
+  if (outcome && options.sampling.wants_rss) outcome->peak_resident_bytes = 0;  // ours is exact
+  add_final_peak(profile);
   if (options.whole_system) return;
   note_survivors(profile, program_pid);
   note_unsampled_time(profile, options);

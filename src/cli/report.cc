@@ -49,6 +49,30 @@ void add_texts(const Profile& profile, const FileFinder& finder, Annotation& ann
   }
 }
 
+void add_heap_report(const ReportOptions& options, Report& report) {
+  constexpr size_t kDefaultSites = 10;
+  constexpr size_t kDefaultFrames = 6;
+  const Profile& profile = report.profile;
+  const Filter& filter = options.reading.filter;
+  const Ranking& ranking =
+      options.ranking.empty() && profile.heap
+          ? ranking_by(report.selection.weight.figure)
+          : find_ranking(profile, options.ranking.empty() ? "total" : options.ranking);
+  const auto limit = [&](std::optional<size_t> chosen, size_t for_people) {
+    const size_t count = chosen.value_or(options.as_json ? 0 : for_people);
+    return count == 0 ? SIZE_MAX : count;
+  };
+  report.heap = {
+      total_heap(profile, filter), &ranking,
+      rank_sites(profile, sites_by_stack(profile, filter, ranking.figure == HeapFigure::kMapped),
+                 ranking, options.splits_by_stack ? SiteGrouping::kByStack : SiteGrouping::kByLine),
+      limit(options.most_rows, kDefaultSites), limit(options.most_frames, kDefaultFrames)};
+  const bool has_other_view = options.shows_functions || options.sorts_by_total ||
+                              options.shows_tree || options.shows_threads ||
+                              !options.callers_of.empty() || !options.annotated.empty();
+  report.lists_sites = !has_other_view || options.asks_for_sites();
+}
+
 Report make_report(const Profile& profile, const ReportOptions& options, const FileFinder& finder) {
   const ReadingOptions& reading = options.reading;
   const Inlined inlined = reading.hides_inlined ? Inlined::kInTheirCallers : Inlined::kAsFrames;
@@ -57,8 +81,9 @@ Report make_report(const Profile& profile, const ReportOptions& options, const F
   const size_t rows = options.most_rows.value_or(options.as_json ? 0 : kDefaultRows);
   report.most_rows = rows == 0 ? SIZE_MAX : rows;
   report.least_percent = options.least_percent.value_or(options.as_json ? 0 : kDefaultLeastPercent);
-  report.lists_threads =
-      options.shows_threads || profile.events.empty();  // a trace has no functions
+  report.lists_threads = options.shows_threads ||
+                         (profile.events.empty() && !profile.heap);  // a trace has no functions
+  if (profile.heap || options.asks_for_sites()) add_heap_report(options, report);
 
   CallTree tree = CallTree::top_down(profile, report.selection, inlined);
   report.functions = total_by_function(profile, tree);

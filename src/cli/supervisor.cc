@@ -24,7 +24,8 @@ int milliseconds_until(int64_t deadline_ns) {
 
 }  // namespace
 
-Supervisor::Supervisor(LiveSource& source, SignalInbox& signals, std::optional<int64_t> duration_ns)
+Supervisor::Supervisor(RunningSource& source, SignalInbox& signals,
+                       std::optional<int64_t> duration_ns)
     : source_(source), signals_(signals), duration_ns_(duration_ns) {}
 
 // The time that it takes to set up does not count.
@@ -39,9 +40,7 @@ bool Supervisor::should_stop() const {
 }
 
 void Supervisor::deliver_for_a_while() {
-  std::array<pollfd, 2> watched{{{source_.ready_fd(), POLLIN}, {signals_.fd(), POLLIN}}};
-  poll(watched.data(), watched.size(), milliseconds_until(deadline_ns_));
-  source_.deliver();
+  source_.wait_and_deliver(signals_.fd(), milliseconds_until(deadline_ns_));
 }
 
 void Supervisor::follow(Child& child) {

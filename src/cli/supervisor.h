@@ -2,15 +2,15 @@
 
 #include <optional>
 
+#include "event/running_source.h"
 #include "os/child.h"
-#include "source/perf/live_source.h"
 
 namespace sonde {
 
 // Keeps a recording flowing, passes signals on to the program, and decides when it is over.
 class Supervisor {
  public:
-  Supervisor(LiveSource& source, SignalInbox& signals, std::optional<int64_t> duration_ns);
+  Supervisor(RunningSource& source, SignalInbox& signals, std::optional<int64_t> duration_ns);
 
   // Returns when the program has ended, or when it is time to stop without it.
   void follow(Child& child);
@@ -28,7 +28,7 @@ class Supervisor {
   void deliver_for_a_while();
   void on_signal_for_child(const ReceivedSignal& received, const Child& child);
 
-  LiveSource& source_;
+  RunningSource& source_;
   SignalInbox& signals_;
   std::optional<int64_t> duration_ns_;  // until the timer starts
   int64_t deadline_ns_ = INT64_MAX;

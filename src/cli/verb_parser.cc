@@ -28,7 +28,11 @@ void VerbParser::describe(std::string_view names, const std::string& placeholder
   constexpr size_t kSpellingWidth = 27;
   const std::string gap =
       spelling.size() > kSpellingWidth ? "\n" + std::string(kSpellingWidth + 2, ' ') : "";
-  help_ += fmt::format("  {:<{}}{} {}\n", spelling, kSpellingWidth, gap, help);
+  std::string_view lines = help;
+  help_ += fmt::format("  {:<{}}{} {}\n", spelling, kSpellingWidth, gap, take_until(lines, '\n'));
+  while (!lines.empty()) {
+    help_ += fmt::format("  {:<{}} {}\n", "", kSpellingWidth, take_until(lines, '\n'));
+  }
 }
 
 void VerbParser::flag(const std::string& names, bool& target, const std::string& help) {

@@ -9,6 +9,7 @@
 #include "base/address.h"
 #include "base/arch.h"
 #include "base/bytes.h"
+#include "event/heap_events.h"
 #include "event/schedule_events.h"
 #include "event/source_info.h"
 
@@ -89,7 +90,7 @@ struct Event {
   int32_t cpu = kUnknownCpu;
   std::variant<SampleEvent, MappingEvent, ForkEvent, NameEvent, ExitEvent, SwitchEvent, LossEvent,
                ThrottleEvent, ActivityEvent, HandoverEvent, WakeEvent, BlockedEvent, HolderEvent,
-               FaultEvent, RssEvent, MemoryEvent>
+               FaultEvent, RssEvent, MemoryEvent, HeapEvent, LaneEvent, TallyEvent, HeapEndEvent>
       body;
 };
 

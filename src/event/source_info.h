@@ -1,9 +1,11 @@
 #pragma once
 
 #include <map>
+#include <optional>
 #include <string>
 #include <vector>
 
+#include "base/heap_mode.h"
 #include "base/sampled_event.h"
 
 namespace sonde {
@@ -42,6 +44,7 @@ struct SourceInfo {
   bool counts_faults = false;
   bool counts_major_faults = false;
   bool kernel_sampled = false;
+  std::optional<HeapMode> heap_mode;
   int64_t unix_minus_clock_ns = 0;  // 0 if unknown
   // Both by path.
   std::map<std::string, std::string, std::less<>> build_ids;

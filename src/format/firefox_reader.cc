@@ -48,6 +48,7 @@ class FirefoxReader {
     // The viewer keeps our key when it saves a profile, but renumbers what the key refers to.
     const JsonValue own_key = version == kFirefoxFormatVersion ? root_["sonde"] : JsonValue();
     if (own_key) read_own_strings(own_key);
+    has_heap_key_ = bool(own_key["heap"]);
     read_meta();
 
     const bool is_symbolicated = own_key || meta_["symbolicated"].is_true();
@@ -112,7 +113,8 @@ class FirefoxReader {
     // samply's tracks for each CPU repeat the samples of the threads.
     thread.is_cpu_track =
         id_as_number(json["pid"]) == 0 && profile_.processes[process].name == "CPU";
-    read_samples(json["samples"], tables, thread);
+    // The samples of a heap profile are only a view of its accounts.
+    if (!has_heap_key_) read_samples(json["samples"], tables, thread);
     marker_samples_.add(read_markers(json["markers"], tables, thread));
     profile_.threads.add(std::move(thread));
   }
@@ -204,6 +206,7 @@ class FirefoxReader {
   JsonValue shared_;
   Profile profile_;
   int64_t interval_ns_ = 0;
+  bool has_heap_key_ = false;
   std::map<std::string, ProcessId> process_by_pid_;
   Table<ThreadId, std::vector<Sample>> marker_samples_;
 };
@@ -215,7 +218,7 @@ Profile read_firefox_profile(JsonValue root) { return FirefoxReader(root).read()
 Table<ModuleId, Module> read_firefox_modules(JsonValue root) {
   if (!root.is_object() || !root["meta"].is_object() ||
       !root["meta"]["preprocessedProfileVersion"] || !root["threads"].is_array()) {
-    fail("it is JSON, but not a profile of sonde or samply");
+    fail("it is JSON, but not a profile of sonde, samply or DHAT");
   }
   Table<ModuleId, Module> modules;
   for (const JsonValue& lib : root["libs"].items()) {

@@ -4,6 +4,28 @@
 
 namespace sonde {
 
+namespace {
+
+// The viewer adds up changes, and ignores the first, so the curve starts with one of nothing.
+template <class Point, class BytesOf>
+void write_changes(const std::vector<Point>& points, BytesOf bytes_of, int64_t start_ns,
+                   JsonWriter& json) {
+  json.field("length", points.size() + 1);
+  json.key("time").array([&] {
+    json.value(JsonMilliseconds{std::min(start_ns, points[0].time_ns)});
+    for (const Point& point : points) json.value(JsonMilliseconds{point.time_ns});
+  });
+  json.key("count").array([&] {
+    int64_t previous = 0;
+    json.value(0);
+    for (const Point& point : points) {
+      json.value(bytes_of(point) - std::exchange(previous, bytes_of(point)));
+    }
+  });
+}
+
+}  // namespace
+
 void add_wait_samples(const Thread& thread, int64_t interval_ns,
                       std::vector<TimelineSample>& samples) {
   // Enough that selecting a part of a long wait gives about that part of its weight.
@@ -40,54 +62,81 @@ std::optional<int64_t> shortest_marked_state_ns(const Profile& profile) {
   return durations[kMostMarkers] + 1;
 }
 
+void add_heap_samples(const Thread& thread, std::vector<TimelineSample>& samples) {
+  for (const HeapSite& site : thread.heap_sites) {
+    samples.push_back({site.first_time_ns, site.stack, 0, site.total.bytes});
+  }
+  std::ranges::stable_sort(samples, {}, &TimelineSample::time_ns);
+}
+
+// The viewer finds what is retained by pairing each release with an allocation at its address.
+void write_native_allocations(const Thread& thread, JsonWriter& json) {
+  struct Row {
+    const HeapSite* site;
+    int64_t bytes;
+    size_t address;
+  };
+  std::vector<Row> rows;
+  for (const HeapSite& site : thread.heap_sites) {
+    const int64_t freed = site.total.bytes - site.at_exit.bytes;
+    const size_t address = rows.size() + 1;
+    if (freed > 0) rows.insert(rows.end(), {{&site, freed, address}, {&site, -freed, address}});
+    if (site.at_exit.bytes > 0) rows.push_back({&site, site.at_exit.bytes, rows.size() + 1});
+  }
+  if (rows.empty()) return;
+  std::ranges::stable_sort(rows, {}, [](const Row& row) { return row.site->first_time_ns; });
+  json.key("nativeAllocations").object([&] {
+    json.field("length", rows.size());
+    json.field("weightType", "bytes");
+    json.key("time").values(
+        rows, [](const Row& row) { return JsonMilliseconds{row.site->first_time_ns}; });
+    json.key("weight").values(rows, [](const Row& row) { return row.bytes; });
+    json.key("stack").values(rows, [](const Row& row) { return row.site->stack; });
+    json.key("memoryAddress").values(rows, [](const Row& row) { return row.address; });
+    json.key("threadId").values(rows, [&](const Row&) { return thread.tid; });
+  });
+}
+
 void write_memory_counters(const Profile& profile, const Table<ProcessId, std::string>& pids,
                            JsonWriter& json) {
-  constexpr std::array kLabels = {"RSS: files", "RSS: anonymous", "Swapped out", "RSS: shared"};
-  constexpr std::array kColors = {"teal", "orange", "red", "purple"};
+  constexpr std::array kLabels = {"RSS: files",  "RSS: anonymous", "Swapped out",
+                                  "RSS: shared", "Heap",           "Mapped outside malloc"};
+  constexpr std::array kColors = {"teal", "orange", "red", "purple", "blue", "green"};
   Table<ProcessId, ThreadId> first_threads(profile.processes.size());
   for (const ThreadId id : profile.threads.ids()) {
     ThreadId& first = first_threads[profile.threads[id].process];
     if (!first || (profile.threads[id].is_main && !profile.threads[first].is_main)) first = id;
   }
-  const auto write_counter = [&](ProcessId id, size_t part) {
-    const std::vector<MemoryPoint>& points = profile.processes[id].memory;
-    json.field("name", kLabels[part]);
-    json.field("category", "Memory");
-    json.field("description", kLabels[part]);
-    json.field("pid", pids[id]);
-    json.field("mainThreadIndex", first_threads[id]);
-    json.key("display").object([&] {
-      json.field("graphType", "line-accumulated");
-      json.field("unit", "bytes");
-      json.field("color", kColors[part]);
-      json.field("markerSchemaLocation", nullptr);
-      json.field("sortWeight", 20 + part);
-      json.field("label", kLabels[part]);
-    });
-    // The viewer adds up changes, and ignores the first, so the curve starts with one of nothing.
-    json.key("samples").object([&] {
-      json.field("length", points.size() + 1);
-      json.key("time").array([&] {
-        json.value(
-            JsonMilliseconds{std::min(profile.processes[id].lifetime.start_ns, points[0].time_ns)});
-        for (const MemoryPoint& point : points) json.value(JsonMilliseconds{point.time_ns});
+  const auto write_counter = [&](ProcessId id, size_t style, const auto& points, auto bytes_of) {
+    if (!first_threads[id] || std::ranges::none_of(points, bytes_of)) return;
+    json.object([&] {
+      json.field("name", kLabels[style]);
+      json.field("category", "Memory");
+      json.field("description", kLabels[style]);
+      json.field("pid", pids[id]);
+      json.field("mainThreadIndex", first_threads[id]);
+      json.key("display").object([&] {
+        json.field("graphType", "line-accumulated");
+        json.field("unit", "bytes");
+        json.field("color", kColors[style]);
+        json.field("markerSchemaLocation", nullptr);
+        json.field("sortWeight", 20 + style);
+        json.field("label", kLabels[style]);
       });
-      json.key("count").array([&] {
-        int64_t previous = 0;
-        json.value(0);
-        for (const MemoryPoint& point : points) {
-          json.value(point.bytes[part] - std::exchange(previous, point.bytes[part]));
-        }
-      });
+      json.key("samples").object(
+          [&] { write_changes(points, bytes_of, profile.processes[id].lifetime.start_ns, json); });
     });
   };
   json.key("counters").array([&] {
     for (const ProcessId id : profile.processes.ids()) {
-      for (size_t part = 0; part < kLabels.size(); ++part) {
-        const auto has_any = [&](const MemoryPoint& point) { return point.bytes[part] != 0; };
-        if (first_threads[id] && std::ranges::any_of(profile.processes[id].memory, has_any)) {
-          json.object([&] { write_counter(id, part); });
-        }
+      const Process& process = profile.processes[id];
+      constexpr size_t kParts = std::tuple_size_v<MemoryBytes>;
+      write_counter(id, kParts, process.heap, [](const HeapPoint& at) { return at.heap_bytes; });
+      write_counter(id, kParts + 1, process.heap,
+                    [](const HeapPoint& at) { return at.mapped_bytes; });
+      for (size_t part = 0; part < kParts; ++part) {
+        write_counter(id, part, process.memory,
+                      [&](const MemoryPoint& at) { return at.bytes[part]; });
       }
     }
   });

@@ -22,6 +22,11 @@ struct TimelineSample {
 void add_wait_samples(const Thread& thread, int64_t interval_ns,
                       std::vector<TimelineSample>& samples);
 
+// One for each site, at its first allocation and with its bytes as the weight.
+void add_heap_samples(const Thread& thread, std::vector<TimelineSample>& samples);
+// The table from which the viewer shows what was allocated, freed and retained.
+void write_native_allocations(const Thread& thread, JsonWriter& json);
+
 // The viewer slows down with many markers, so the shortest states are left out of a long trace.
 // Returns the least duration that is shown; none if the recording has no states worth marking.
 std::optional<int64_t> shortest_marked_state_ns(const Profile& profile);

@@ -276,6 +276,10 @@ class FirefoxWriter {
       markers.push_back(
           {{StringId(state_name_index(span.state)), {}, span.start_ns, end_ns}, nullptr, &span});
     });
+    if (profile_.heap) add_heap_samples(thread, in_timeline);
+    if (profile_.heap && profile_.heap->mode == HeapMode::kHeap) {
+      write_native_allocations(thread, json_);
+    }
     write_samples(in_timeline);
     write_markers(markers);
   }
@@ -289,7 +293,8 @@ class FirefoxWriter {
       });
       column("threadCPUDelta", [](const TimelineSample& sample) { return sample.cpu_delta_us; });
       column("weight", [](const TimelineSample& sample) { return sample.weight; });
-      json_.field("weightType", "samples");
+      const bool is_bytes = profile_.heap && profile_.heap->mode != HeapMode::kAdHoc;
+      json_.field("weightType", is_bytes ? "bytes" : "samples");
     });
   }
 

@@ -3,11 +3,14 @@
 #include <algorithm>
 #include <array>
 #include <cmath>
+#include <functional>
 #include <vector>
 
 #include "base/clock.h"
 #include "base/error.h"
+#include "base/id.h"
 #include "base/json_reader.h"
+#include "base/json_writer.h"
 
 // The tables of a profile file are objects of equally long arrays, which refer to each other by
 // index. Nothing in them is trusted.
@@ -52,6 +55,37 @@ inline std::vector<JsonValue> items_for_each_row(JsonValue key, std::string_view
   std::vector<JsonValue> items = key[name].items();
   if (items.size() != length) fail("\"{}\" has {} entries, not {}", name, items.size(), length);
   return items;
+}
+
+// Each is written as its distance from the one before, which is short.
+template <class Rows, class TimeOf>
+void write_times(const Rows& rows, TimeOf time_of, JsonWriter& json) {
+  int64_t previous_ns = 0;
+  json.key("timeDeltasNs").values(rows, [&](const auto& row) {
+    const int64_t time_ns = std::invoke(time_of, row);
+    return time_ns - std::exchange(previous_ns, time_ns);
+  });
+}
+
+inline std::vector<int64_t> read_times(JsonValue table) {
+  constexpr int64_t kLatestNs = int64_t{1} << 56;
+  std::vector<int64_t> times = table["timeDeltasNs"].integers();
+  int64_t time_ns = 0;
+  for (int64_t& value : times) {
+    if (value < 0 || value > kLatestNs - time_ns) fail("its times go backwards, or too far");
+    value = time_ns += value;
+  }
+  return times;
+}
+
+template <class RowId, class Row>
+RowId optional_id(int64_t index, const Table<RowId, Row>& table, std::string_view what) {
+  return index == -1 ? RowId() : RowId(checked_index(index, table.size(), what));
+}
+
+inline int64_t checked_count(int64_t count, std::string_view what) {
+  if (count < 0) fail("\"{}\" has the negative count {}", what, count);
+  return count;
 }
 
 inline int64_t ns_from_ms(double milliseconds) {

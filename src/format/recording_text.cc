@@ -39,6 +39,11 @@ std::string describe_total(const Profile& profile, const Selection& selection) {
 }
 
 std::string describe_samples(const Profile& profile, const Selection& selection) {
+  if (profile.heap) {
+    return fmt::format("{} counted{}",
+                       format_counted(selection.sample_count, block_noun(profile.heap->mode)),
+                       profile.heap->is_from_agent ? "" : " by DHAT");
+  }
   std::vector<std::string> parts;
   for (const EventId id : profile.events.ids()) {
     const SampledEvent& event = profile.events[id];
@@ -64,7 +69,7 @@ std::string describe_completeness(const Profile& profile, const Selection& selec
     parts.emplace_back("stacks are as recorded, and may lack callers");
   }
   if (cut != 0) parts.push_back(fmt::format("{} under {}", format_count(cut), kTruncatedName));
-  if (profile.recording.loss_is_known && profile.diagnostics.lost() == 0) {
+  if (profile.recording.loss_is_known && profile.diagnostics.lost() == 0 && !profile.heap) {
     parts.emplace_back("nothing lost");
   }
   return parts.empty() ? "" : ": " + join(parts, ", ");
@@ -105,6 +110,21 @@ void add_wait_caveat(const Selection& selection, TextPage& page) {
                   format_percent(selection.stackless_wait_ns, total)));
 }
 
+void add_access_caveat(const Profile& profile, TextPage& page) {
+  constexpr size_t kMostNamed = 6;
+  std::vector<std::string> names;
+  for (const std::string& path : profile.heap->uninstrumented) names.emplace_back(base_name(path));
+  if (names.empty()) return;
+  if (names.size() > kMostNamed + 1) {
+    names[kMostNamed] = fmt::format("and {} more", names.size() - kMostNamed);
+    names.resize(kMostNamed + 1);
+  }
+  page.line(
+      fmt::format("Not instrumented: {}. Their reads and writes count only in libc's common "
+                  "string and file functions.",
+                  join(names, ", ")));
+}
+
 void add_kernel_caveat(const Recording& recording, TextPage& page) {
   if (recording.kernel_sampled != false) return;
   if (!recording.outcome || recording.outcome->system_ns == 0) {
@@ -120,6 +140,14 @@ void add_kernel_caveat(const Recording& recording, TextPage& page) {
 }  // namespace
 
 std::string weight_title(const Profile& profile, const Weight& weight) {
+  if (weight.kind == Weight::Kind::kHeap) {
+    constexpr std::array kTitles = {"allocated", "blocks", "at the peak", "at exit",
+                                    "mapped",    "read",   "written",     "accessed"};
+    const HeapMode mode = profile.heap->mode;
+    if (weight.figure == HeapFigure::kBlocks) return fmt::format("{}s", block_noun(mode));
+    if (mode != HeapMode::kHeap) return mode == HeapMode::kCopy ? "copied" : "units";
+    return kTitles[static_cast<size_t>(weight.figure)];
+  }
   if (weight.kind == Weight::Kind::kRss) return "RSS growth";
   if (weight.has_waits()) return weight.has_cpu() ? "CPU and waiting" : "waiting";
   return weight.is_time() ? "CPU" : weight.event ? profile.events[weight.event].name : weight.name;
@@ -129,7 +157,9 @@ void add_headline(const Profile& profile, const Selection& selection, TextPage& 
   const Recording& recording = profile.recording;
   std::vector<std::string> parts;
   if (recording.outcome) parts.push_back(describe_outcome(*recording.outcome));
-  parts.push_back(format_duration(recording.duration_ns) + " wall");
+  if (recording.duration_ns != 0 || !profile.heap) {
+    parts.push_back(format_duration(recording.duration_ns) + " wall");
+  }
   parts.push_back(describe_total(profile, selection));
   std::set<ProcessId> processes;
   int64_t thread_count = 0;
@@ -141,7 +171,9 @@ void add_headline(const Profile& profile, const Selection& selection, TextPage& 
   if (processes.size() > 1) {
     parts.push_back(format_counted(static_cast<int64_t>(processes.size()), "process", "processes"));
   }
-  parts.push_back(format_counted(thread_count, "thread"));
+  if (!profile.heap || profile.heap->is_from_agent) {
+    parts.push_back(format_counted(thread_count, "thread"));
+  }
   int64_t peak_bytes = recording.outcome ? recording.outcome->peak_resident_bytes : 0;
   for (const Process& process : profile.processes) {
     peak_bytes = std::max(peak_bytes, process.peak_resident_bytes.value_or(0));
@@ -170,9 +202,11 @@ void add_caveats(const Profile& profile, const Selection& selection, TextPage& p
   page.line(describe_samples(profile, selection) + describe_completeness(profile, selection) + ".");
   if (selection.truncated_count * 10 > selection.sample_count) {
     page.line(
-        "A stack is cut where it is deeper than the copy that was sampled, or where code has "
-        "neither unwind information nor frame pointers.");
+        fmt::format("A stack is cut where it is deeper than {}, or where code has neither unwind "
+                    "information nor frame pointers.",
+                    profile.heap ? "8192 frames" : "the copy that was sampled"));
   }
+  if (profile.heap) add_access_caveat(profile, page);
   add_wait_caveat(selection, page);
   add_kernel_caveat(profile.recording, page);
   add_symbol_caveats(profile, selection, page);

@@ -6,6 +6,7 @@
 #include "analysis/annotation.h"
 #include "analysis/call_tree.h"
 #include "base/writer.h"
+#include "format/heap_report.h"
 #include "format/text_page.h"
 
 namespace sonde {
@@ -20,6 +21,8 @@ struct Report {
   std::optional<CallTree> callers;
   std::vector<Annotation> annotations;
   bool lists_threads = false;
+  std::optional<HeapReport> heap;
+  bool lists_sites = false;  // in place of functions
 
   size_t most_rows = SIZE_MAX;
   double least_percent = 0;  // for the branches of trees

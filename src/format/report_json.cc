@@ -21,6 +21,9 @@ class ReportJsonWriter {
             write_amount("self", entry.self);
             write_amount("total", entry.total);
           });
+      if (report_.heap) {
+        json_.key("heap").object([&] { write_heap_json(profile_, *report_.heap, json_); });
+      }
       if (report_.tree) write_tree("tree", *report_.tree, true);
       if (report_.callers) write_tree("callers", *report_.callers, false);
       if (report_.annotations.empty()) return;
@@ -78,9 +81,9 @@ class ReportJsonWriter {
       json_.field("problem", only_if(!module.problem.empty(), module.problem));
     });
     json_.field("weight", selection_.weight.name);
-    json_.field("unit", selection_.weight.is_time()                    ? "us"
-                        : selection_.weight.kind == Weight::Kind::kRss ? "bytes"
-                                                                       : "count");
+    json_.field("unit", selection_.weight.is_time()  ? "us"
+                        : selection_.weight.is_bytes ? "bytes"
+                                                     : "count");
     write_weight("total", selection_.total.weight);
     if (!selection_.weight.has_waits()) return;
     write_weight("estimated_wait", selection_.estimated_wait_ns);

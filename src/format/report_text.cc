@@ -5,6 +5,7 @@
 #include "analysis/function_names.h"
 #include "analysis/hot_spots.h"
 #include "base/text.h"
+#include "format/heap_text.h"
 #include "format/recording_text.h"
 #include "format/report.h"
 #include "format/units.h"
@@ -21,7 +22,9 @@ class ReportPrinter {
     add_headline(profile_, selection_, page_);
     const bool has_other_view =
         report_.tree || report_.callers || report_.lists_threads || !report_.annotations.empty();
-    if (!has_other_view) print_functions();
+    if (report_.heap) add_heap_totals(profile_, report_.heap->totals, page_);
+    if (report_.lists_sites) add_heap_sites(profile_, *report_.heap, page_);
+    if (!has_other_view && !report_.lists_sites) print_functions();
     if (report_.lists_threads) print_threads();
     if (report_.tree) print_tree("CALL TREE", *report_.tree, true);
     if (report_.callers) print_tree("CALLERS", *report_.callers, false);

@@ -23,32 +23,6 @@ constexpr std::array<std::string_view, 11> kWaitKindNames = {
 constexpr std::array<std::string_view, 4> kMemoryPartNames = {"file", "anonymous", "swap",
                                                               "shared"};
 
-// Each is written as its distance from the one before, which is short.
-template <class Rows, class TimeOf>
-void write_times(const Rows& rows, TimeOf time_of, JsonWriter& json) {
-  int64_t previous_ns = 0;
-  json.key("timeDeltasNs").values(rows, [&](const auto& row) {
-    const int64_t time_ns = std::invoke(time_of, row);
-    return time_ns - std::exchange(previous_ns, time_ns);
-  });
-}
-
-std::vector<int64_t> read_times(JsonValue table) {
-  constexpr int64_t kLatestNs = int64_t{1} << 56;
-  std::vector<int64_t> times = table["timeDeltasNs"].integers();
-  int64_t time_ns = 0;
-  for (int64_t& value : times) {
-    if (value < 0 || value > kLatestNs - time_ns) fail("its times go backwards, or too far");
-    value = time_ns += value;
-  }
-  return times;
-}
-
-template <class RowId, class Row>
-RowId optional_id(int64_t index, const Table<RowId, Row>& table, std::string_view what) {
-  return index == -1 ? RowId() : RowId(checked_index(index, table.size(), what));
-}
-
 // A thread can have millions of spans, and few that differ in anything but time.
 void write_spans(const std::vector<StateSpan>& spans, JsonWriter& json) {
   std::vector<const StateSpan*> shapes;

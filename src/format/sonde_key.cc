@@ -4,6 +4,7 @@
 
 #include "base/error.h"
 #include "format/firefox_format.h"
+#include "format/heap_key.h"
 #include "format/json_columns.h"
 #include "format/schedule_key.h"
 
@@ -153,6 +154,7 @@ void write_sonde_key(const Profile& profile, const std::vector<bool>& timeline_e
     });
     write_code_extras(profile, json);
     json.key("schedule").object([&] { write_schedule_key(profile, json); });
+    if (profile.heap) json.key("heap").object([&] { write_heap_key(profile, json); });
     json.key("threads").objects(profile.threads, [&](const Thread& thread) {
       json.field("process", thread.process);
       if (thread.is_cpu_track) json.field("cpu", thread.tid);
@@ -202,6 +204,7 @@ void read_sonde_key(JsonValue key, const Table<ThreadId, std::vector<Sample>>& m
     merge_samples(extras, timeline_events, marker_samples[id], thread);
   }
   read_schedule_key(key["schedule"], profile);
+  if (key["heap"]) read_heap_key(key["heap"], profile);
 }
 
 }  // namespace sonde

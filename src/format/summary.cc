@@ -11,6 +11,7 @@
 #include "analysis/hot_spots.h"
 #include "base/clock.h"
 #include "base/text.h"
+#include "format/heap_report.h"
 #include "format/recording_text.h"
 #include "format/schedule_report.h"
 #include "format/units.h"
@@ -182,6 +183,10 @@ void add_summary(const Profile& profile, TextPage& page) {
   }
   const Selection selection = select_samples(profile, find_weight(profile, ""));
   add_headline(profile, selection, page);
+  if (profile.heap) {
+    add_heap_summary(profile, page);
+    return add_caveats(profile, selection, page);
+  }
   const bool is_waiting = is_mostly_waiting(profile);
   add_verdict(profile.recording, is_waiting, selection, page);
   // Whichever is the answer comes first, and gets the room.
@@ -195,8 +200,8 @@ void add_summary(const Profile& profile, TextPage& page) {
   }
   if (!is_waiting) add_wait_summary(profile, page);
   if (profile.coverage.memory_growth) {
-    add_hot_spots(profile, select_samples(profile, {Weight::Kind::kRss}), kMostLesserHotSpots,
-                  page);
+    add_hot_spots(profile, select_samples(profile, find_weight(profile, "rss")),
+                  kMostLesserHotSpots, page);
   }
   size_t other_count = 0;
   for (const EventId id : profile.events.ids()) {

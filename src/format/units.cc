@@ -21,6 +21,16 @@ std::string format_duration(int64_t duration_ns) {
   return fmt::format("{:.{}f} ms", ms, ms >= 0.995 ? 1 : 2);
 }
 
+std::string format_heap_time(const HeapRecording& heap, int64_t time) {
+  if (heap.time_unit != "ns") return fmt::format("{} {}", format_count(time), heap.time_unit);
+  if (time < 9950) return fmt::format("{} ns", time);
+  return time < kNsPerMs ? fmt::format("{} µs", time / kNsPerUs) : format_duration(time);
+}
+
+std::string_view block_noun(HeapMode mode) {
+  return mode == HeapMode::kHeap ? "block" : mode == HeapMode::kCopy ? "call" : "event";
+}
+
 std::string format_count(int64_t count) {
   std::string digits = std::to_string(count);
   for (size_t end = digits.size(); count > 0 && end > 3; end -= 3) digits.insert(end - 3, 1, ',');
@@ -29,6 +39,8 @@ std::string format_count(int64_t count) {
 
 std::string format_bytes(int64_t bytes) {
   const double mb = static_cast<double>(bytes) / 1e6;
+  if (bytes < 1000) return fmt::format("{} B", bytes);
+  if (bytes < 9950) return fmt::format("{:.1f} kB", mb * 1000);
   if (mb >= 9995) return fmt::format("{:.1f} GB", mb / 1000);
   return mb < 0.95 ? fmt::format("{:.0f} kB", mb * 1000)
                    : fmt::format("{:.{}f} MB", mb, mb < 9.95 ? 1 : 0);
@@ -40,7 +52,7 @@ std::string format_counted(int64_t count, std::string_view singular, std::string
 }
 
 std::string format_weight(const Weight& weight, int64_t value) {
-  if (weight.kind == Weight::Kind::kRss) return format_bytes(value);
+  if (weight.is_bytes) return format_bytes(value);
   return weight.is_time() ? format_duration(value) : format_count(value);
 }
 

@@ -11,6 +11,9 @@ int64_t in_output_unit(const Weight& weight, int64_t value);
 
 // For people.
 std::string format_duration(int64_t duration_ns);
+std::string format_heap_time(const HeapRecording& heap, int64_t time);
+// What the blocks of a HeapAmount are.
+std::string_view block_noun(HeapMode mode);
 std::string format_count(int64_t count);
 std::string format_bytes(int64_t bytes);
 // Such as "1 thread" or "2 threads".

@@ -8,6 +8,7 @@
 #include "base/text.h"
 #include "ingest/aux_file_tracker.h"
 #include "ingest/cpu_tracker.h"
+#include "ingest/heap_tracker.h"
 #include "ingest/memory_tracker.h"
 #include "ingest/schedule_tracker.h"
 #include "ingest/stack_tracker.h"
@@ -26,7 +27,8 @@ struct Ingestor::Trackers {
         cpus(owner.profile_, owner.source_, owner.options_),
         aux_files(owner.profile_, owner.source_, owner.options_),
         schedule(owner.profile_, tasks, owner.source_),
-        memory(owner.profile_) {}
+        memory(owner.profile_),
+        heap(owner.profile_, stacks) {}
 
   TaskTracker tasks;
   ModuleTracker modules;
@@ -35,6 +37,7 @@ struct Ingestor::Trackers {
   AuxFileTracker aux_files;
   ScheduleTracker schedule;
   MemoryTracker memory;
+  HeapTracker heap;
 };
 
 Ingestor::Ingestor(Profile& profile, IngestOptions options, const FileFinder& finder)
@@ -50,7 +53,11 @@ void Ingestor::begin(const SourceInfo& info) {
   recording.is_imported = info.where != RecordedWhere::kLive;
   recording.arch_name = info.arch_name;
   recording.system = info.system;
-  recording.kernel_sampled = info.kernel_sampled;
+  if (info.heap_mode) {
+    profile_.heap = {*info.heap_mode};
+  } else {
+    recording.kernel_sampled = info.kernel_sampled;
+  }
   profile_.coverage.faults = info.counts_faults;
   profile_.coverage.major_faults = info.counts_major_faults;
   for (const SampledEvent& event : info.events) {
@@ -225,6 +232,22 @@ void Ingestor::handle(const Event& event, const MemoryEvent& reading) {
   trackers_->memory.on_reading(event, reading, trackers_->tasks.process_of(event));
 }
 
+void Ingestor::handle(const Event& /*event*/, const HeapEvent& heap) {
+  trackers_->heap.on_operations(heap.operations);
+}
+
+void Ingestor::handle(const Event& event, const LaneEvent& lane) {
+  trackers_->heap.on_lane(lane, trackers_->tasks.thread_of(event));
+}
+
+void Ingestor::handle(const Event& event, const TallyEvent& tally) {
+  trackers_->heap.on_tally(tally, trackers_->tasks.process_of(event));
+}
+
+void Ingestor::handle(const Event& event, const HeapEndEvent& end) {
+  trackers_->heap.on_end(end, trackers_->tasks.process_of(event), event.time_ns);
+}
+
 void Ingestor::handle(const Event& event, const LossEvent& loss) {
   profile_.diagnostics.count(loss.by_kernel ? Damage::kLostRecords : Damage::kDroppedSamples,
                              loss.records);
@@ -251,6 +274,7 @@ CodeFiles Ingestor::finish(std::optional<int64_t> end_clock_ns) {
     recording.duration_ns =
         std::max(recording.duration_ns, *end_clock_ns - recording.start_clock_ns);
   }
+  if (profile_.heap) profile_.heap->end_time = recording.duration_ns;
   trackers_->schedule.finish();
   trackers_->tasks.join_guessed_processes();
   trackers_->stacks.finish();

@@ -49,6 +49,10 @@ class Ingestor final : public EventSink {
   void handle(const Event& event, const FaultEvent& faults);
   void handle(const Event& event, const RssEvent& rss);
   void handle(const Event& event, const MemoryEvent& reading);
+  void handle(const Event& event, const HeapEvent& heap);
+  void handle(const Event& event, const LaneEvent& lane);
+  void handle(const Event& event, const TallyEvent& tally);
+  void handle(const Event& event, const HeapEndEvent& end);
   void keep_sample(const Event& event, const SampleEvent& sampled, ThreadState& state,
                    StackId stack);
   void mark_damage(const Event& event, std::string_view name, const std::string& text);

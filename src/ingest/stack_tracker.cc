@@ -58,14 +58,23 @@ StackId StackTracker::chained_stack(const SampleEvent& sample, ThreadState& thre
   return intern_user_frames(std::span(frames_).first(count), !sample.user_chain_is_cut, thread);
 }
 
-StackId StackTracker::intern_user_frames(std::span<const UnwoundFrame> frames, bool is_whole,
-                                         ThreadState& thread) {
-  if (!is_whole && !truncated_root_) {
+StackId StackTracker::truncated_root() {
+  if (!truncated_root_) {
     truncated_root_ = index_.intern({}, add_label_frame(profile_, kTruncatedName));
   }
+  return truncated_root_;
+}
+
+StackId StackTracker::add_frame(StackId caller, RuntimeAddress instruction, ProcessState& process) {
+  return index_.intern(caller,
+                       modules_.user_frame(instruction, process.code.find(instruction), process));
+}
+
+StackId StackTracker::intern_user_frames(std::span<const UnwoundFrame> frames, bool is_whole,
+                                         ThreadState& thread) {
   ProcessState& process = *thread.process;
   StackMemo& memo = thread.memo;
-  StackId stack = is_whole ? StackId() : truncated_root_;
+  StackId stack = is_whole ? StackId() : truncated_root();
   if (memo.root != stack || memo.code_version != process.code.version()) {
     memo.entries.clear();
     memo.root = stack;

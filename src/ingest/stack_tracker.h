@@ -14,6 +14,9 @@ class StackTracker {
 
   // For the sample that is about to be added to `thread`.
   StackId stack_of(const SampleEvent& sample, ThreadState& thread);
+  // For a source that has unwound the stack itself.
+  StackId add_frame(StackId caller, RuntimeAddress instruction, ProcessState& process);
+  StackId truncated_root();
   StackIndex& index() { return index_; }
   void finish();
 

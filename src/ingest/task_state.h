@@ -22,6 +22,7 @@ struct ProcessState {
   size_t live_threads = 0;
   size_t sample_count = 0;
   bool is_older_than_recording = false;
+  bool has_own_heap = false;
 };
 
 // A thread's previous stack. The next one mostly has the same outer frames.

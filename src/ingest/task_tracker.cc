@@ -170,7 +170,7 @@ void TaskTracker::on_exec(const Event& event) {
   old.is_older_than_recording = false;
   main_thread.shares_memory_with = nullptr;
   if (old.sample_count < kFewestSamplesForOwnTrack && old.live_threads == 1 &&
-      !main_thread.has_ended && old.generated_frames.empty()) {
+      !main_thread.has_ended && old.generated_frames.empty() && !old.has_own_heap) {
     old.code.clear();
     old.forked_from = nullptr;
     return;

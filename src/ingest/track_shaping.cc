@@ -32,6 +32,7 @@ void append_in_order(std::vector<Row>& rows, const std::vector<Row>& later, int6
 
 void append_to_track(const Process& process, Process& track) {
   append_in_order(track.memory, process.memory, &MemoryPoint::time_ns);
+  append_in_order(track.heap, process.heap, &HeapPoint::time_ns);
   track.peak_resident_bytes = std::max(track.peak_resident_bytes, process.peak_resident_bytes);
 }
 
@@ -41,6 +42,9 @@ void append_to_track(const Thread& thread, Thread& track) {
   append_in_order(track.holders, thread.holders, &HolderSighting::time_ns);
   append_in_order(track.growth, thread.growth, &MemoryGrowth::time_ns);
   track.markers.insert(track.markers.end(), thread.markers.begin(), thread.markers.end());
+  for (const auto sites : {&Thread::heap_sites, &Thread::mapping_sites}) {
+    (track.*sites).insert((track.*sites).end(), (thread.*sites).begin(), (thread.*sites).end());
+  }
   track.faults.all += thread.faults.all;
   track.faults.major += thread.faults.major;
 }

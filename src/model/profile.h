@@ -38,6 +38,7 @@ struct Profile {
   Recording recording;
   Diagnostics diagnostics;
   Coverage coverage;
+  std::optional<HeapRecording> heap;
   Table<EventId, SampledEvent> events;
 
   StringTable strings;

@@ -38,6 +38,11 @@ inline std::vector<FrameId> frames_outermost_first(const Profile& profile, Stack
   return frames;
 }
 
+inline const Frame& outermost_frame(const Profile& profile, StackId stack) {
+  while (profile.stacks[stack].caller) stack = profile.stacks[stack].caller;
+  return profile.frame_of(stack);
+}
+
 // Without the frames of the kernel.
 inline StackId user_part(const Profile& profile, StackId stack) {
   while (stack && profile.frame_of(stack).category == Category::kKernel) {
@@ -53,6 +58,8 @@ void for_each_stack_reference(AnyProfile& profile, Visit visit) {
     for (auto& sample : thread.samples) visit(sample.stack);
     for (auto& span : thread.spans) visit(span.stack);
     for (auto& growth : thread.growth) visit(growth.stack);
+    for (auto& site : thread.heap_sites) visit(site.stack);
+    for (auto& site : thread.mapping_sites) visit(site.stack);
   }
 }
 

@@ -7,6 +7,7 @@
 #include "base/id.h"
 #include "base/sampled_event.h"
 #include "model/code.h"
+#include "model/heap.h"
 #include "model/schedule.h"
 
 // Who ran, and when. Times count from the start of the profile.
@@ -51,6 +52,8 @@ struct Process {
   Lifetime lifetime;
   std::vector<MemoryPoint> memory;
   std::optional<int64_t> peak_resident_bytes;
+  std::vector<HeapPoint> heap;
+  int64_t heap_peak_time = 0;  // in the recording's time unit
 
   bool operator==(const Process&) const = default;
 };
@@ -69,6 +72,8 @@ struct Thread {
   std::vector<HolderSighting> holders;
   std::vector<MemoryGrowth> growth;
   FaultCounts faults;
+  std::vector<HeapSite> heap_sites;
+  std::vector<HeapSite> mapping_sites;  // of anonymous memory; only `total` counts blocks
 
   // Calls `visit(span, end_ns)`.
   template <class Visit>

@@ -27,12 +27,6 @@ std::vector<std::string> environment_with(const std::vector<std::string>& settin
   return environment;
 }
 
-std::vector<char*> as_c_strings(std::vector<std::string>& strings) {
-  std::vector<char*> pointers(strings.size() + 1);
-  std::ranges::transform(strings, pointers.begin(), [](std::string& text) { return text.data(); });
-  return pointers;
-}
-
 [[noreturn]] void exec_when_released(int channel, char** arguments, char** environment) {
   char go = 0;
   if (TEMP_FAILURE_RETRY(read(channel, &go, 1)) == 1) {
@@ -51,6 +45,24 @@ std::vector<char*> as_c_strings(std::vector<std::string>& strings) {
 int64_t timeval_ns(timeval time) { return time.tv_sec * kNsPerSecond + time.tv_usec * kNsPerUs; }
 
 }  // namespace
+
+std::vector<char*> as_c_strings(std::vector<std::string>& strings) {
+  std::vector<char*> pointers(strings.size() + 1);
+  std::ranges::transform(strings, pointers.begin(), [](std::string& text) { return text.data(); });
+  return pointers;
+}
+
+LaunchError launch_error(const std::string& program, int error) {
+  std::string cause = errno_text(error);
+  if (error == ENOENT && program.find('/') == std::string::npos) {
+    const bool is_here = access(program.c_str(), X_OK) == 0;
+    cause = is_here ? fmt::format("not on PATH; did you mean ./{}?", program) : "command not found";
+  } else if (error == ENOENT && access(program.c_str(), F_OK) == 0) {
+    cause = "its interpreter or dynamic loader is missing";
+  }
+  return {fmt::format("cannot run {}: {}", program, cause),
+          error == ENOENT ? kNotFoundStatus : kNotRunnableStatus};
+}
 
 Child::Child(const Command& command, const SignalInbox& signals) : program_(command.arguments[0]) {
   // Other threads may hold the allocator's lock at the fork, so the child must not allocate.
@@ -90,16 +102,7 @@ void Child::release() {
     channel_.reset();
     return;
   }
-  std::string cause = errno_text(error);
-  if (error == ENOENT && program_.find('/') == std::string::npos) {
-    const bool is_here = access(program_.c_str(), X_OK) == 0;
-    cause =
-        is_here ? fmt::format("not on PATH; did you mean ./{}?", program_) : "command not found";
-  } else if (error == ENOENT && access(program_.c_str(), F_OK) == 0) {
-    cause = "its interpreter or dynamic loader is missing";
-  }
-  throw LaunchError(fmt::format("cannot run {}: {}", program_, cause),
-                    error == ENOENT ? kNotFoundStatus : kNotRunnableStatus);
+  throw launch_error(program_, error);
 }
 
 void Child::send_signal(int number) const {

@@ -23,6 +23,11 @@ class LaunchError : public Error {
   int shell_status;  // 127 if not found, 126 if not runnable
 };
 
+// For an exec that failed with this errno.
+LaunchError launch_error(const std::string& program, int error);
+// Ends with a null.
+std::vector<char*> as_c_strings(std::vector<std::string>& strings);
+
 // A program that is forked and then held before its exec, so that recording can be set up first.
 // If it is never released, it never runs.
 class Child {

@@ -3,7 +3,7 @@
 #include <optional>
 #include <vector>
 
-#include "unwind/cfi_entry.h"
+#include "unwind/linker_table.h"
 
 namespace sonde {
 
@@ -11,12 +11,9 @@ namespace sonde {
 class CfiTable {
  public:
   CfiTable() = default;
-  // Searches the linker's table in `header` if it has a usable one, and else builds an index:
-  // static binaries have no .eh_frame_hdr, and .debug_frame never has one.
-  explicit CfiTable(const CfiSection& frames, const CfiSection& header = {});
-
-  // Where `header` says that .eh_frame is, for binaries without section headers.
-  static std::optional<ElfAddress> frames_address(const CfiSection& header);
+  // Builds an index if the linker's table is empty: static binaries have no .eh_frame_hdr, and
+  // .debug_frame never has one.
+  explicit CfiTable(const CfiSection& frames, const LinkerTable& linker_table = {});
 
   std::optional<Fde> find(ElfAddress address) const;
   const CfiSection& section() const { return frames_; }
@@ -27,13 +24,8 @@ class CfiTable {
     uint64_t fde_offset = 0;
   };
 
-  void build_index();
-  size_t entry_count() const;
-  IndexEntry entry(size_t position) const;
-
   CfiSection frames_;
-  ElfAddress header_address_;
-  Bytes linker_table_;
+  LinkerTable linker_table_;
   std::vector<IndexEntry> index_;
 };
 

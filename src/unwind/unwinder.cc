@@ -1,46 +1,15 @@
 #include "unwind/unwinder.h"
 
-#include "unwind/expression.h"
+#include "unwind/apply_rule.h"
 
 namespace sonde {
 namespace {
 
 // The dynamic loader's entry code has no CFI, and is no longer than this.
 constexpr uint64_t kEntryCodeBytes = 96;
-// What a leaf function may keep below the stack pointer, where the copy does not reach.
-constexpr uint64_t kRedZoneBytes = 128;
 // For all the guesses at one frame.
 constexpr int kMostCheckingSteps = 20'000;
 constexpr uint64_t kLargestLikelyFrameBytes = 1 << 20;
-
-std::optional<uint64_t> register_value(const Registers& registers, uint64_t number) {
-  return registers.has(number) ? std::optional(registers.get(number)) : std::nullopt;
-}
-
-std::optional<uint64_t> callers_value(const Rule& rule, const RegisterRule& saved, uint64_t cfa,
-                                      const Cursor& cursor, const StackMemory& memory) {
-  using enum RegisterRule::Kind;
-  const Registers& registers = cursor.registers;
-  const auto evaluate = [&] {
-    return evaluate_expression(rule.section->bytes.subspan(saved.operand), registers, memory, cfa);
-  };
-  const auto load = [&](uint64_t address) {
-    // Compilers leave a register's rule in place after popping it, when it is back in the register.
-    const bool was_popped = memory.lowest_address - address - 1 < kRedZoneBytes;
-    return was_popped ? register_value(registers, saved.number) : memory.read(address);
-  };
-  switch (saved.kind) {
-    case kSavedAtOffset: return load(cfa + saved.operand);
-    case kOffset: return cfa + saved.operand;
-    case kInRegister: return register_value(registers, saved.operand);
-    case kExpression: return evaluate();
-    case kSavedAtExpression: {
-      const std::optional<uint64_t> address = evaluate();
-      return address ? load(*address) : std::nullopt;
-    }
-    default: return std::nullopt;
-  }
-}
 
 }  // namespace
 
@@ -101,9 +70,9 @@ Step Unwinder::step(Cursor& cursor, const StackMemory& memory, const CodeMap& co
         const auto found = find_frame(kept, frame.function_start, cursor, memory, code);
         checking_steps_left_ = 0;
         if (found) cursor.registers.set(fp_register, *found);
-        return apply(kept, cursor, memory, frame.cfa);
+        return apply_rule(architecture_, kept, cursor, memory, frame.cfa);
       }
-      return apply(rule, cursor, memory, frame.cfa);
+      return apply_rule(architecture_, rule, cursor, memory, frame.cfa);
     }
     const ElfAddress entry = binary.entry_point();
     if (entry.value != 0 && address - entry < kEntryCodeBytes) return Step::kAtRoot;
@@ -160,41 +129,6 @@ bool Unwinder::leads_to_root(Cursor cursor, RuntimeAddress function_start,
     follows_call = search.may_follow_call(*cursor.region, cursor.pc);
   }
   return false;
-}
-
-Step Unwinder::apply(const Rule& rule, Cursor& cursor, const StackMemory& memory,
-                     uint64_t& cfa) const {
-  Registers& registers = cursor.registers;
-  if (rule.cfa_is_expression) {
-    registers.set(architecture_.pc_register, cursor.pc.value);  // the rules of PLT stubs use it
-    const std::optional<uint64_t> result = evaluate_expression(
-        rule.section->bytes.subspan(rule.cfa_operand), registers, memory, std::nullopt);
-    if (!result) return Step::kStackEnded;
-    cfa = *result;
-  } else {
-    if (!registers.has(rule.cfa_register)) return Step::kFailed;
-    cfa = registers.get(rule.cfa_register) + rule.cfa_operand;
-  }
-
-  // Every rule speaks of the callee's registers, so none may change until all are read.
-  std::array<uint64_t, Rule::kMostRegisters> values;
-  uint32_t known = 0;
-  for (size_t i = 0; i < rule.register_count; ++i) {
-    const auto value = callers_value(rule, rule.registers[i], cfa, cursor, memory);
-    values[i] = value.value_or(0);
-    known |= uint32_t{value.has_value()} << i;
-  }
-  registers.set(architecture_.sp_register, cfa);
-  registers.forget(architecture_.pc_register);
-  for (size_t i = 0; i < rule.register_count; ++i) {
-    const unsigned number = rule.registers[i].number;
-    (known >> i & 1) ? registers.set(number, values[i]) : registers.forget(number);
-  }
-
-  if (!registers.has(rule.return_register)) return Step::kStackEnded;
-  cursor.pc = {registers.get(rule.return_register) & architecture_.code_address_mask};
-  cursor.pc_is_exact = rule.is_signal_frame;
-  return cursor.pc.value == 0 ? Step::kAtRoot : Step::kMoved;
 }
 
 }  // namespace sonde

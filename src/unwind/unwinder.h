@@ -44,7 +44,6 @@ class Unwinder {
                                      const CodeMap& code);
   bool leads_to_root(Cursor cursor, RuntimeAddress function_start, const StackMemory& memory,
                      const CodeMap& code);
-  Step apply(const Rule& rule, Cursor& cursor, const StackMemory& memory, uint64_t& cfa) const;
 
   const Architecture& architecture_;
   RuleCache rules_;

@@ -6,9 +6,6 @@ namespace {
 using namespace std::string_view_literals;
 
 constexpr unsigned kRax = 0;
-constexpr unsigned kRbp = 6;
-constexpr unsigned kRsp = stack_pointer_number(Arch::kX86_64);
-constexpr unsigned kRip = program_counter_number(Arch::kX86_64);
 
 constexpr auto kEndbr64 = "\xf3\x0f\x1e\xfa"sv;
 constexpr auto kPushRbp = "\x55"sv;

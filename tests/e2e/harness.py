@@ -90,6 +90,9 @@ class Sonde:
     def record(self, *arguments, **options):
         return self.make("record", *arguments, **options)
 
+    def heap(self, *arguments, **options):
+        return self.make("heap", *arguments, **options)
+
     def convert(self, *arguments, **options):
         return self.make("import", *arguments, **options)
 

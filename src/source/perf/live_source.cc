@@ -1,5 +1,6 @@
 #include "source/perf/live_source.h"
 
+#include <poll.h>
 #include <unistd.h>
 
 #include <thread>
@@ -89,6 +90,12 @@ void LiveSource::start_attached(const std::vector<int32_t>& pids) {
     for (const int32_t tid : list_threads(pid)) blocked_threads_.on_switch(pid, tid, 0, true);
   }
   memory_.look();
+}
+
+void LiveSource::wait_and_deliver(int wake_fd, int timeout_ms) {
+  std::array<pollfd, 2> watched{{{reader_.ready_fd(), POLLIN}, {wake_fd, POLLIN}}};
+  poll(watched.data(), watched.size(), timeout_ms);
+  deliver();
 }
 
 void LiveSource::deliver() {

@@ -2,6 +2,7 @@
 
 #include <optional>
 
+#include "event/running_source.h"
 #include "source/perf/duplicate_filter.h"
 #include "source/perf/event_set.h"
 #include "source/perf/record_merger.h"
@@ -13,7 +14,7 @@
 namespace sonde {
 
 // Records with perf events. The sink is called only from the thread that calls this.
-class LiveSource {
+class LiveSource final : public RunningSource {
  public:
   // Throws if this machine cannot record what is asked.
   LiveSource(const SamplingRequest& request, EventSink& sink, Diagnostics& diagnostics);
@@ -25,13 +26,12 @@ class LiveSource {
   void prepare_to_attach(const std::vector<int32_t>& pids);
   void start_attached(const std::vector<int32_t>& pids);
 
-  // Readable when `deliver` has work.
-  int ready_fd() const { return reader_.ready_fd(); }
-  void deliver();
+  void wait_and_deliver(int wake_fd, int timeout_ms) override;
   // Stops recording, and delivers all that is left.
   void finish();
 
  private:
+  void deliver();
   void preview(const Batch& batch);
   void take_in(const std::shared_ptr<const Batch>& batch);
   void read_arguments_at_exec(const RecordStamp& stamp);

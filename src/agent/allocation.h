@@ -1,0 +1,44 @@
+#pragma once
+
+#include "agent/access_counts.h"
+#include "agent/loader_watch.h"
+#include "agent/recorder_pool.h"
+
+// What the hooks of malloc and of new have in common.
+
+namespace sonde::agent {
+
+extern Next<void*(size_t)> next_malloc;
+extern Next<int(void**, size_t, size_t)> next_posix_memalign;
+extern Next<void(void*)> next_free;
+
+// What the allocator itself allocates, maps or copies meanwhile is not counted.
+template <class Call>
+[[gnu::always_inline]] inline auto inside_allocator(Call call) {
+  struct Scope {
+    bool was_inside = std::exchange(this_thread.is_in_allocator, true);
+    ~Scope() { this_thread.is_in_allocator = was_inside; }
+  } scope;
+  return call();
+}
+
+inline bool counts_this_allocation() { return process.counts_heap && !this_thread.is_in_allocator; }
+
+void report_allocation(void* block, size_t size, const Caller& caller);
+void report_free(void* block, const Caller& caller);
+
+// `allocate` returns the block, or null.
+template <class Allocate>
+[[gnu::always_inline]] inline void* allocate_and_report(size_t size, Allocate allocate) {
+  void* block = inside_allocator(allocate);
+  report_allocation(block, size, this_caller());
+  return block;
+}
+
+[[gnu::always_inline]] inline void report_and_free(void* block) {
+  if (!block) return;
+  report_free(block, this_caller());
+  inside_allocator([&] { next_free(block); });
+}
+
+}  // namespace sonde::agent

@@ -1,0 +1,119 @@
+#include "agent/client_requests.h"
+
+#include <string.h>
+#include <sys/stat.h>
+
+#include <algorithm>
+
+#include "agent/recorder_pool.h"
+#include "agent/request_entry.h"
+
+namespace sonde::agent {
+namespace {
+
+// Four rotations of rdi that add up to nothing, and an exchange of rbx with itself.
+constexpr std::string_view kRequest =
+    "\x48\xc1\xc7\x03\x48\xc1\xc7\x0d\x48\xc1\xc7\x3d\x48\xc1\xc7\x33\x48\x87\xdb";
+
+// The call goes through a thread-local pointer, which is in reach from any address.
+std::array<char, kRequest.size()> call_of_request_entry() {
+  constexpr std::string_view kCode{
+      "\x48\x8d\x64\x24\x80"       // lea -128(%rsp), %rsp: below the red zone
+      "\x64\xff\x14\x25\0\0\0\0"   // call *%fs:OFFSET, which returns with `ret $128`
+      "\x66\x0f\x1f\x44\x00\x00",  // nop
+      kRequest.size()};
+  constexpr size_t kOffsetAt = 9;
+  std::array<char, kRequest.size()> code{};
+  kCode.copy(code.data(), code.size());
+  const int32_t offset = prepare_request_entry();
+  memcpy(&code[kOffsetAt], &offset, sizeof offset);
+  return code;
+}
+
+void patch_request(const LoadedObject& object, uint64_t address) {
+  const Elf64_Phdr* segment = object.segment_holding(address);
+  char* code = pointer_to<char>(address);
+  if (!segment || !(segment->p_flags & PF_X) ||
+      segment != object.segment_holding(address + kRequest.size() - 1) ||
+      std::string_view(code, kRequest.size()) != kRequest) {
+    return;
+  }
+  const uint64_t page = address & -kPageBytes;
+  const uint64_t size = address + kRequest.size() - page;
+  if (system_call(SYS_mprotect, page, size, PROT_READ | PROT_WRITE) != 0) {
+    return report_text(Message::kRequestRefused, static_cast<uint64_t>(Refusal::kUnpatchable));
+  }
+  std::ranges::copy(call_of_request_entry(), code);
+  system_call(SYS_mprotect, page, size,
+              PROT_READ | PROT_EXEC | (segment->p_flags & PF_W ? PROT_WRITE : 0));
+}
+
+// `code` is a copy of what lies at `address`, or that itself. Returns whether it has any requests.
+bool patch_requests_in(const LoadedObject& object, std::string_view code, uint64_t address) {
+  bool has_any = false;
+  for (const char* at = code.begin(); (at = static_cast<const char*>(memmem(
+                                           at, code.end() - at, kRequest.data(), kRequest.size())));
+       at += kRequest.size()) {
+    patch_request(object, address + (at - code.begin()));
+    has_any = true;
+  }
+  return has_any;
+}
+
+// The file is read, since reading the mapping would add all of it to the program's RSS. And its
+// sections tell code from constants that merely look like a request. Nothing if it has none.
+std::optional<bool> patch_by_sections(const LoadedObject& object, const ReadOnlyFile& file) {
+  static std::array<char, 32 * kKiB> buffer;
+  Elf64_Ehdr header;
+  if (!file.read_struct_at(0, header) || header.e_shnum == 0) return std::nullopt;
+  bool has_any = false;
+  for (size_t index = 0; index < header.e_shnum; ++index) {
+    Elf64_Shdr section;
+    if (!file.read_struct_at(header.e_shoff + index * sizeof section, section)) return std::nullopt;
+    if (!(section.sh_flags & SHF_EXECINSTR) || section.sh_type != SHT_PROGBITS) continue;
+    for (uint64_t at = 0; at < section.sh_size; at += buffer.size() - (kRequest.size() - 1)) {
+      const auto part = std::span(buffer).first(std::min(buffer.size(), section.sh_size - at));
+      has_any |= patch_requests_in(object, file.read_at(section.sh_offset + at, part),
+                                   object.bias + section.sh_addr + at);
+    }
+  }
+  return has_any;
+}
+
+// 0 if it is unknown.
+uint64_t identity_of(const ReadOnlyFile& file) {
+  struct stat status {};
+  if (system_call(SYS_fstat, file.fd(), &status) != 0) return 0;
+  uint64_t hash = 0;
+  for (const uint64_t part : std::initializer_list<uint64_t>{
+           status.st_dev, status.st_ino, static_cast<uint64_t>(status.st_ctim.tv_sec),
+           static_cast<uint64_t>(status.st_ctim.tv_nsec), static_cast<uint64_t>(status.st_size)}) {
+    hash = std::rotl((hash ^ part) * 0x9e3779b97f4a7c15, 29);
+  }
+  return hash;
+}
+
+}  // namespace
+
+void patch_client_requests(const LoadedObject& object, std::span<char> path_buffer) {
+  const uint64_t start = object.extent().begin;
+  // We run inside these, so their code cannot be taken away for patching. They have no requests.
+  for (const Range<uint64_t>& code : {process.own_code, process.libc_code, process.loader_code}) {
+    if (code.contains(start)) return;
+  }
+  const ReadOnlyFile file(object.name[0] != '\0' ? object.name : object.path(path_buffer).data());
+  const uint64_t identity = identity_of(file);
+  auto& searched = process.channel->files_without_requests;
+  if (identity != 0 && searched[identity % searched.size()] == identity) return;
+  if (const std::optional<bool> has_any = patch_by_sections(object, file)) {
+    if (!*has_any) searched[identity % searched.size()] = identity;
+    return;
+  }
+  for (const Elf64_Phdr& segment : object.segments) {
+    if (segment.p_type != PT_LOAD || (segment.p_flags & (PF_X | PF_R)) != (PF_X | PF_R)) continue;
+    const uint64_t address = object.range_of(segment).begin;
+    patch_requests_in(object, {pointer_to<const char>(address), segment.p_filesz}, address);
+  }
+}
+
+}  // namespace sonde::agent

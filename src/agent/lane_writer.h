@@ -1,0 +1,76 @@
+#pragma once
+
+#include <sys/single_threaded.h>
+#include <x86gprintrin.h>
+
+#include <string_view>
+
+#include "agent/process.h"
+#include "base/clock.h"
+
+namespace sonde::agent {
+
+// Writes to one lane of the channel. When the lane is full it waits: nothing is ever dropped.
+class LaneWriter {
+ public:
+  // False if sonde had none to spare for a long time.
+  bool claim(uint32_t image, bool may_wait);
+  size_t index() const { return header_ - process.channel->lanes.data(); }
+
+  // sonde orders the operations of all threads by their times. So stamp the giving up of memory
+  // before it happens, and the getting of it afterwards.
+  void write(HeapOperation::Kind kind, uint32_t stack, uint64_t address, uint64_t size) {
+    make_room(1);
+    publish({kind, 0, stack, now_in_ticks(), address, size});
+  }
+  void write_unstamped(HeapOperation::Kind kind, uint32_t stack, uint64_t address, uint64_t size) {
+    make_room(1);
+    publish({kind, 0, stack, 0, address, size});
+  }
+
+  void send_text(Message message, uint64_t number, std::string_view text = {}) {
+    send_parts(message, number, {}, text);
+  }
+  template <class Fields>
+  void send(Message message, uint64_t number, const Fields& fields, std::string_view text = {}) {
+    send_parts(message, number, {reinterpret_cast<const char*>(&fields), sizeof fields}, text);
+  }
+
+  void wake_reader() const;
+  void wait_until_all_is_read() { wait_for_room(kLaneSlots); }
+
+ private:
+  int64_t now_in_ticks() const {
+    if (!ticks_are_cycles_) [[unlikely]] {
+      return monotonic_now_ns();
+    }
+    // Plain rdtsc may run ahead of the load by which this thread learnt of another's block.
+    unsigned cpu = 0;
+    return static_cast<int64_t>(__libc_single_threaded ? __rdtsc() : __rdtscp(&cpu));
+  }
+
+  void make_room(size_t slot_count) {
+    if (position_ + slot_count > next_check_) [[unlikely]] {
+      wait_for_room(slot_count);
+    }
+  }
+
+  void publish(const HeapOperation& operation) {
+    // The reader had these lines last, and getting them back takes long.
+    constexpr size_t kSlotsAhead = 16;
+    __builtin_prefetch(&slots_[(position_ + kSlotsAhead) % kLaneSlots], 1);
+    slots_[position_ % kLaneSlots] = operation;
+    header_->write_position.store(++position_, std::memory_order_release);
+  }
+
+  void wait_for_room(size_t slot_count);
+  void send_parts(Message message, uint64_t number, std::string_view fields, std::string_view text);
+
+  LaneHeader* header_ = nullptr;
+  HeapOperation* slots_ = nullptr;
+  uint64_t position_ = 0;
+  uint64_t next_check_ = 0;
+  bool ticks_are_cycles_ = false;
+};
+
+}  // namespace sonde::agent

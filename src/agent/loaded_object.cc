@@ -1,0 +1,109 @@
+#include "agent/loaded_object.h"
+
+#include <dlfcn.h>
+#include <sys/auxv.h>
+
+#include <algorithm>
+#include <charconv>
+
+#include "agent/kernel.h"
+#include "unwind/linker_table.h"
+
+namespace sonde::agent {
+namespace {
+
+std::string_view mapped_path(uint64_t address, std::span<char> buffer) {
+  const ReadOnlyFile maps("/proc/self/maps");
+  uint64_t offset = 0;
+  for (std::string_view text; !(text = maps.read_at(offset, buffer)).empty();) {
+    if (text.find('\n') == std::string_view::npos) break;
+    for (size_t end = 0; (end = text.find('\n')) != std::string_view::npos; offset += end + 1) {
+      std::string_view line(text.data(), end);
+      text.remove_prefix(end + 1);
+      Range<uint64_t> range{};
+      const char* dash = std::from_chars(line.begin(), line.end(), range.begin, 16).ptr;
+      std::from_chars(dash + 1, line.end(), range.end, 16);
+      if (!range.contains(address)) continue;
+      buffer[line.end() - buffer.data()] = '\0';
+      line.remove_prefix(std::min(line.find_first_of("/["), line.size()));
+      return line;
+    }
+  }
+  return "";
+}
+
+}  // namespace
+
+std::optional<LoadedObject> LoadedObject::holding(uint64_t address) {
+  dl_find_object found;
+  if (_dl_find_object(pointer_to<void>(address), &found) != 0) return std::nullopt;
+  LoadedObject object{found.dlfo_link_map->l_addr, found.dlfo_link_map->l_name};
+  // The program may be mapped with gaps, and is then found a segment at a time.
+  if (object.name[0] == '\0') {
+    object.segments = {pointer_to<const Elf64_Phdr>(getauxval(AT_PHDR)), getauxval(AT_PHNUM)};
+    return object;
+  }
+  for (const uint64_t start : {address_of(found.dlfo_map_start), object.bias}) {
+    const auto* header = pointer_to<const Elf64_Ehdr>(start);
+    if (header && std::equal(header->e_ident, header->e_ident + SELFMAG, ELFMAG)) {
+      object.segments = {pointer_to<const Elf64_Phdr>(start + header->e_phoff), header->e_phnum};
+      return object;
+    }
+  }
+  return std::nullopt;
+}
+
+Range<uint64_t> LoadedObject::extent() const {
+  Range<uint64_t> all{UINT64_MAX, 0};
+  for (const Elf64_Phdr& segment : segments) {
+    if (segment.p_type != PT_LOAD) continue;
+    all = {std::min(all.begin, range_of(segment).begin), std::max(all.end, range_of(segment).end)};
+  }
+  return all;
+}
+
+const Elf64_Phdr* LoadedObject::segment_holding(uint64_t address) const {
+  for (const Elf64_Phdr& segment : segments) {
+    if (segment.p_type == PT_LOAD && range_of(segment).contains(address)) return &segment;
+  }
+  return nullptr;
+}
+
+Bytes LoadedObject::build_id() const {
+  const auto padded = [](uint64_t size) { return (size + 3) & ~uint64_t{3}; };
+  for (const Elf64_Phdr& segment : segments) {
+    const uint64_t start = range_of(segment).begin;
+    if (segment.p_type != PT_NOTE || !segment_holding(start)) continue;
+    QuietByteReader notes({pointer_to<const uint8_t>(start), segment.p_memsz});
+    while (!notes.at_end()) {
+      const auto note = notes.read<Elf64_Nhdr>();
+      const std::string_view owner = text_before_nul(notes.take(padded(note.n_namesz)));
+      const Bytes content = notes.take(padded(note.n_descsz));
+      if (notes.ok() && note.n_type == NT_GNU_BUILD_ID && owner == "GNU") {
+        return content.first(note.n_descsz);
+      }
+    }
+  }
+  return {};
+}
+
+std::string_view LoadedObject::path(std::span<char> buffer) const {
+  return name[0] == '/' ? name : mapped_path(extent().begin, buffer);
+}
+
+std::optional<Rule> LoadedObject::rule_at(uint64_t address, CfiSection& frames) const {
+  const auto section_from = [&](uint64_t start) -> CfiSection {
+    const Elf64_Phdr* segment = segment_holding(start);
+    if (!segment) return {};
+    return {{pointer_to<const uint8_t>(start), range_of(*segment).end - start}, {start}};
+  };
+  const auto header = std::ranges::find(segments, PT_GNU_EH_FRAME, &Elf64_Phdr::p_type);
+  if (header == segments.end()) return std::nullopt;
+  const LinkerTable table(section_from(range_of(*header).begin));
+  if (!table.frames_address()) return std::nullopt;
+  frames = section_from(table.frames_address()->value);
+  const std::optional<Fde> fde = table.find(frames, {address});
+  return fde ? compile_rule(frames, *fde, {address}) : std::nullopt;
+}
+
+}  // namespace sonde::agent

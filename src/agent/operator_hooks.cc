@@ -1,0 +1,133 @@
+#include "agent/operator_hooks.h"
+
+#include <dlfcn.h>
+
+#include <cstdlib>
+
+#include "agent/allocation.h"
+#include "agent/loaded_object.h"
+
+// new and delete are hooked because jemalloc and its like serve them without calling malloc.
+// Usually we do what they and the C++ library do: take a block from the allocator. But if the
+// program replaces any of them, the others may be meant to call that one. Then all are passed on,
+// and are counted when they come to malloc.
+
+namespace sonde::agent {
+namespace {
+
+struct alignas(16) Operator {
+  const char* name;
+  void* next;  // null in a C program, which may yet load a library in C++
+};
+
+bool operators_are_passed_on = false;
+
+bool is_plain_operator(const void* address) {
+  const auto object = LoadedObject::holding(address_of(address));
+  if (!object) return false;
+  const auto is_in_object = [&](auto* function) {
+    return object->extent().contains(reinterpret_cast<uint64_t>(function));
+  };
+  const std::string_view name = object->name;
+  return is_in_object(choose_operator_route) || is_in_object(next_malloc.address) ||
+         name.find("libstdc++.so") != std::string_view::npos ||
+         name.find("libc++abi.so") != std::string_view::npos ||
+         name.find("libc++.so") != std::string_view::npos;
+}
+
+// The real one calls the new-handler, and throws.
+void* operator_for_failure(const Operator& hooked) {
+  if (hooked.next) return hooked.next;
+  for (const char* library : {"libstdc++.so.6", "libc++.so.1"}) {
+    if (void* handle = dlopen(library, RTLD_LAZY | RTLD_NOLOAD)) return dlsym(handle, hooked.name);
+  }
+  std::abort();
+}
+
+void* allocate_aligned(size_t size, size_t alignment) {
+  if (alignment == 0) return next_malloc(size == 0 ? 1 : size);
+  void* block = nullptr;
+  next_posix_memalign(&block, std::max(alignment, sizeof(void*)), size == 0 ? 1 : size);
+  return block;
+}
+
+template <class... Rest>
+[[gnu::always_inline]] inline void* serve_new(const Operator& hooked, size_t alignment, size_t size,
+                                              Rest... rest) {
+  if (!operators_are_passed_on || !hooked.next) [[likely]] {
+    void* block = allocate_and_report(size, [&] { return allocate_aligned(size, alignment); });
+    if (block) return block;
+  }
+  return reinterpret_cast<void* (*)(size_t, Rest...)>(operator_for_failure(hooked))(size, rest...);
+}
+
+template <class... Rest>
+[[gnu::always_inline]] inline void serve_delete(const Operator& hooked, void* block, Rest... rest) {
+  if (!operators_are_passed_on || !hooked.next) [[likely]] {
+    return report_and_free(block);
+  }
+  reinterpret_cast<void (*)(void*, Rest...)>(hooked.next)(block, rest...);
+}
+
+using NoThrow = const void*;
+
+}  // namespace
+
+#define SONDE_OPERATOR(result, symbol, ...)                                                \
+  [[gnu::section("sonde_operators"), gnu::used]] constinit Operator real##symbol{#symbol,  \
+                                                                                 nullptr}; \
+  SONDE_EXPORT(result, symbol, __VA_ARGS__)
+
+// Each comes for one object and for an array.
+#define SONDE_NEW(suffix, parameters, ...)                      \
+  SONDE_OPERATOR(void*, _Znwm##suffix, SONDE_LIST parameters) { \
+    return serve_new(real_Znwm##suffix, __VA_ARGS__);           \
+  }                                                             \
+  SONDE_OPERATOR(void*, _Znam##suffix, SONDE_LIST parameters) { \
+    return serve_new(real_Znam##suffix, __VA_ARGS__);           \
+  }
+#define SONDE_DELETE(suffix, parameters, ...)                   \
+  SONDE_OPERATOR(void, _ZdlPv##suffix, SONDE_LIST parameters) { \
+    serve_delete(real_ZdlPv##suffix, __VA_ARGS__);              \
+  }                                                             \
+  SONDE_OPERATOR(void, _ZdaPv##suffix, SONDE_LIST parameters) { \
+    serve_delete(real_ZdaPv##suffix, __VA_ARGS__);              \
+  }
+#define SONDE_LIST(...) __VA_ARGS__
+
+// NOLINTBEGIN(readability-identifier-naming): the names are made of mangled ones
+SONDE_NEW(, (size_t size), 0, size)
+SONDE_NEW(RKSt9nothrow_t, (size_t size, NoThrow tag), 0, size, tag)
+SONDE_NEW(St11align_val_t, (size_t size, size_t align), align, size, align)
+SONDE_NEW(St11align_val_tRKSt9nothrow_t, (size_t size, size_t align, NoThrow tag), align, size,
+          align, tag)
+
+SONDE_DELETE(, (void* block), block)
+SONDE_DELETE(m, (void* block, size_t size), block, size)
+SONDE_DELETE(RKSt9nothrow_t, (void* block, NoThrow tag), block, tag)
+SONDE_DELETE(St11align_val_t, (void* block, size_t align), block, align)
+SONDE_DELETE(mSt11align_val_t, (void* block, size_t size, size_t align), block, size, align)
+SONDE_DELETE(St11align_val_tRKSt9nothrow_t, (void* block, size_t align, NoThrow tag), block, align,
+             tag)
+// NOLINTEND(readability-identifier-naming)
+
+// The linker defines these.
+extern "C" char __start_sonde_operators[], __stop_sonde_operators[];
+
+void choose_operator_route() {
+  const std::span operators(reinterpret_cast<Operator*>(__start_sonde_operators),
+                            reinterpret_cast<Operator*>(__stop_sonde_operators));
+  if (!dlsym(RTLD_NEXT, real_Znwm.name)) {
+    // The first call returns the error, and the second frees it. The program must not find it.
+    dlerror();
+    dlerror();
+    return;
+  }
+  for (Operator& hooked : operators) {
+    hooked.next = dlsym(RTLD_NEXT, hooked.name);
+    operators_are_passed_on |= !is_plain_operator(dlsym(RTLD_DEFAULT, hooked.name)) ||
+                               (hooked.next && !is_plain_operator(hooked.next));
+  }
+}
+
+}  // namespace sonde::agent

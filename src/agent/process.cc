@@ -1,0 +1,141 @@
+#include "agent/process.h"
+
+#include <dlfcn.h>
+#include <gnu/libc-version.h>
+#include <unistd.h>
+
+#include <charconv>
+
+#include "agent/access_counts.h"
+#include "agent/loaded_object.h"
+#include "agent/loader_watch.h"
+#include "agent/operator_hooks.h"
+#include "agent/recorder_pool.h"
+
+// The linker defines these.
+extern "C" sonde::agent::Next<void()> __start_sonde_next[], __stop_sonde_next[];
+
+namespace sonde::agent {
+
+constinit ProcessState process;
+constinit thread_local ThreadState this_thread;
+
+namespace {
+
+pthread_key_t thread_end_key;
+
+void on_thread_end(void* /*value*/) {
+  this_thread.has_ended = true;
+  forget_threads_tallies();
+  if (!this_thread.recorder || !process.is_recording) return;
+  if (const RecorderLease recorder{}) recorder->send_thread_name(Message::kThreadExit);
+}
+
+// Before libc's constructor has run, getenv finds nothing.
+const char* find_channel_setting(char** environment) {
+  const std::string_view name = kChannelVariable;
+  for (; environment && *environment; ++environment) {
+    const std::string_view setting = *environment;
+    if (setting.starts_with(name) && (*environment)[name.size()] == '=') return *environment;
+  }
+  return nullptr;
+}
+
+Channel* attach_channel(std::string_view setting) {
+  // Programs that set their title overwrite the original.
+  static std::array<char, 64> copy;
+  setting.copy(copy.data(), copy.size() - 1);
+  process.channel_setting = copy.data();
+
+  int id = -1;
+  std::from_chars(setting.begin() + setting.find('=') + 1, setting.end(), id);
+  auto* channel = attach_segment<Channel>(id, sizeof(Channel));
+  if (!channel || (channel->magic == kChannelMagic && !channel->is_closed)) return channel;
+  system_call(SYS_shmdt, channel);
+  return nullptr;
+}
+
+void find_next_functions() {
+  static bool has_looked = false;
+  if (std::exchange(has_looked, true)) return;
+  for (Next<void()>* next = __start_sonde_next; next != __stop_sonde_next; ++next) {
+    next->address = reinterpret_cast<void (*)()>(dlsym(RTLD_NEXT, next->name));
+  }
+  choose_operator_route();
+}
+
+void find_landmarks() {
+  // The program may hold a stale copy of this, which RTLD_NEXT skips.
+  process.loader = static_cast<const r_debug*>(dlsym(RTLD_NEXT, "_r_debug"));
+  const auto code_around = [](const auto* inside) {
+    const auto object = LoadedObject::holding(reinterpret_cast<uint64_t>(inside));
+    return object ? object->extent() : Range<uint64_t>{};
+  };
+  process.loader_code = code_around(process.loader);
+  process.libc_code = code_around(gnu_get_libc_version());
+  process.own_code = code_around(&process);
+  process.own_path = LoadedObject::holding(address_of(&process))->name;
+}
+
+void start(char** environment) {
+  static bool has_started = false;
+  find_next_functions();
+  if (!environment || std::exchange(has_started, true)) return;
+  const char* setting = find_channel_setting(environment);
+  process.channel = setting ? attach_channel(setting) : nullptr;
+  if (!process.channel || !prepare_recorder_pool() ||
+      pthread_key_create(&thread_end_key, on_thread_end) != 0) {
+    return;
+  }
+  find_landmarks();
+  process.is_recording = true;
+  if (!RecorderLease()) return;  // which announces the process
+  const HeapMode mode = process.channel->mode;
+  look_at_new_objects();
+  process.counts_heap = mode == HeapMode::kHeap;
+  process.counts_copies = process.watches_bytes = mode == HeapMode::kCopy;
+  process.counts_events = mode == HeapMode::kAdHoc;
+}
+
+// The library is linked so that this runs before all other constructors.
+[[gnu::constructor]] void on_load(int /*count*/, char** /*arguments*/, char** environment) {
+  start(environment);
+}
+
+// A short process is gone before sonde has looked at its memory. Counting goes on after this:
+// other libraries' destructors are still to come.
+[[gnu::destructor]] void on_exit() {
+  if (!process.is_recording) return;
+  std::array<char, 128> buffer;
+  const std::string_view text = ReadOnlyFile("/proc/self/statm").read_at(0, buffer);
+  std::array<int64_t, 3> pages{};
+  const char* next = text.begin();
+  for (int64_t& count : pages) {
+    if (next < text.end()) next = std::from_chars(next, text.end(), count).ptr + 1;
+  }
+  constexpr auto kBytes = static_cast<int64_t>(kPageBytes);
+  if (const RecorderLease recorder{}) {
+    recorder->send_thread_name(Message::kThread);
+    recorder->lane().send(Message::kExit, 0, ExitMessage{pages[1] * kBytes, pages[2] * kBytes});
+    recorder->lane().wake_reader();
+  }
+}
+
+}  // namespace
+
+void start_on_first_call() { start(environ); }
+
+void notice_this_thread() {
+  static std::atomic<uint32_t> thread_count;
+  if (this_thread.serial != 0) return;
+  this_thread.serial = ++thread_count;
+  // Ours is among the first keys, whose values need no allocation.
+  pthread_setspecific(thread_end_key, &this_thread);
+}
+
+void stop_recording() {
+  process.is_recording = process.counts_heap = process.counts_copies = process.counts_events =
+      process.counts_accesses = process.watches_bytes = false;
+}
+
+}  // namespace sonde::agent

@@ -1,0 +1,55 @@
+#pragma once
+
+#include "agent/stack_walker.h"
+
+namespace sonde::agent {
+
+// All that a thread needs in order to report: a lane, and the caches that make its stacks cheap.
+// One thread uses it at a time, so nothing in it is locked.
+class Recorder {
+ public:
+  // Null without memory, or without a lane.
+  static Recorder* create(uint32_t image, bool may_wait);
+
+  LaneWriter& lane() { return lane_; }
+  uint32_t image() const { return image_; }
+
+  uint32_t stack_of(const Caller& caller) {
+    if (numbers_.lacks_room_for(StackWalker::kMostFrames)) [[unlikely]] {
+      forget_stacks();
+    }
+    return walker_.stack_of(caller);
+  }
+  // The tally for this thread's blocks from `stack`; 0 if there is no room for one.
+  uint32_t tally_of(uint32_t stack);
+
+  // Makes it the calling thread's. Rules from an earlier `code_version` may be for unloaded code.
+  void prepare(uint64_t code_version);
+  bool is_prepared_for(uint64_t code_version) const { return code_version_ == code_version; }
+  void send_thread_name(Message message);
+
+  std::atomic<bool> is_taken = true;
+  bool may_be_kept = false;  // by a thread, from one call to the next
+
+ private:
+  struct StackTally {
+    uint32_t stack = 0;
+    uint32_t tally = 0;
+
+    uint64_t hash() const { return stack; }
+    bool has_key_of(const StackTally& other) const { return stack == other.stack; }
+  };
+
+  explicit Recorder(uint32_t image) : image_(image) {}
+  void forget_stacks();
+
+  uint32_t image_;
+  uint32_t thread_serial_ = 0;
+  uint64_t code_version_ = UINT64_MAX;
+  LaneWriter lane_;
+  GrowingTable<StackTally> tallies_;
+  StackNumbers numbers_{lane_};
+  StackWalker walker_{numbers_};
+};
+
+}  // namespace sonde::agent

@@ -1,0 +1,78 @@
+#pragma once
+
+#include "agent/recorder.h"
+
+namespace sonde::agent {
+
+// The recorders of the process. A thread keeps one as long as it lives. With very many threads,
+// and in a thread's last moments, one is borrowed for each call instead. A forked child finds all
+// of this zeroed, and so starts an image of its own.
+struct RecorderPool {
+  static constexpr size_t kMostKept = 192;
+  static constexpr size_t kMostRecorders = 256;
+
+  std::atomic<uint64_t> code_version;  // 0 until the image is announced
+  std::atomic<bool> is_announcing;
+  uint32_t image;
+  std::atomic<size_t> count;
+  std::array<std::atomic<Recorder*>, kMostRecorders> recorders;
+};
+
+extern constinit RecorderPool* recorder_pool;
+
+bool prepare_recorder_pool();
+// For when a library is unloaded: other code may come to its addresses.
+void forget_all_code();
+
+// The use of a recorder for one report. The thread is without one meanwhile, so a signal handler
+// that calls a hook borrows another.
+class RecorderLease {
+ public:
+  RecorderLease() : recorder_(std::exchange(this_thread.recorder, nullptr)) {
+    std::atomic_signal_fence(std::memory_order_seq_cst);
+    if (!recorder_ ||
+        !recorder_->is_prepared_for(recorder_pool->code_version.load(std::memory_order_relaxed)))
+        [[unlikely]] {
+      recorder_ = take(recorder_);
+    }
+  }
+  RecorderLease(const RecorderLease&) = delete;
+  RecorderLease& operator=(const RecorderLease&) = delete;
+  ~RecorderLease() {
+    std::atomic_signal_fence(std::memory_order_seq_cst);
+    if (!recorder_) return;
+    if (recorder_->may_be_kept && !this_thread.has_ended && !this_thread.recorder) [[likely]] {
+      this_thread.recorder = recorder_;
+    } else {
+      recorder_->is_taken.store(false, std::memory_order_release);
+    }
+  }
+
+  // False if the recording has had to stop.
+  explicit operator bool() const { return recorder_ != nullptr; }
+  Recorder* operator->() const { return recorder_; }
+
+ private:
+  static Recorder* take(Recorder* own);
+
+  Recorder* recorder_;
+};
+
+inline void report(HeapOperation::Kind kind, const void* address, uint64_t size = 0) {
+  if (const RecorderLease recorder{}) {
+    recorder->lane().write(kind, kEmptyLaneStack, address_of(address), size);
+  }
+}
+
+inline void report_with_stack(HeapOperation::Kind kind, const void* address, uint64_t size,
+                              const Caller& caller) {
+  if (const RecorderLease recorder{}) {
+    recorder->lane().write(kind, recorder->stack_of(caller), address_of(address), size);
+  }
+}
+
+inline void report_text(Message message, uint64_t number, std::string_view text = {}) {
+  if (const RecorderLease recorder{}) recorder->lane().send_text(message, number, text);
+}
+
+}  // namespace sonde::agent

@@ -1,0 +1,102 @@
+#include "agent/shadow_map.h"
+
+#include <algorithm>
+#include <utility>
+
+namespace sonde::agent {
+
+bool ShadowMap::prepare() {
+  regions_ = map_array_wiped_on_fork<std::atomic<Page*>>(kRegionCount);
+  return regions_ != nullptr;
+}
+
+inline ShadowMap::Page* ShadowMap::page_for(uint64_t address) {
+  std::atomic<Page*>& slot = regions_[address >> kRegionBits & (kRegionCount - 1)];
+  Page* region = slot.load(std::memory_order_acquire);
+  if (!region) [[unlikely]] {
+    Page* made = map_array<Page>(kPagesInRegion);
+    if (slot.compare_exchange_strong(region, made)) {
+      region = made;
+    } else {
+      unmap_array(made, kPagesInRegion);
+    }
+  }
+  return region ? &region[address / kPageBytes % kPagesInRegion] : nullptr;
+}
+
+// `spare_granules_` is the address of the next unused table. Its low bits count those that are
+// left.
+inline Shadow* ShadowMap::granules_of(Page& page) {
+  constexpr uint64_t kTablesAtOnce = 1024;
+  Shadow* granules = page.granules.load(std::memory_order_acquire);
+  if (granules) [[likely]] {
+    return granules;
+  }
+  uint64_t spare = spare_granules_;
+  while (spare % kPageBytes != 0 &&
+         !spare_granules_.compare_exchange_weak(spare, spare + kPageBytes - 1)) {
+  }
+  if (spare % kPageBytes == 0) {
+    spare = address_of(map_array<Shadow>(kTablesAtOnce * kGranulesInPage));
+    if (spare == 0) return nullptr;
+    spare_granules_ = spare + kPageBytes + kTablesAtOnce - 1;
+  }
+  auto* made = pointer_to<Shadow>(spare & -kPageBytes);
+  return page.granules.compare_exchange_strong(granules, made) ? made : granules;
+}
+
+void ShadowMap::add_block(Range<uint64_t> block, uint32_t tally, bool has_histogram) {
+  for (uint64_t at = block.begin; at < block.end;) {
+    const uint64_t page_end = (at & -kPageBytes) + kPageBytes;
+    Page* page = page_for(at);
+    if (!page) return;
+    if (!has_histogram && at != block.begin && page_end < block.end) {
+      page->tally = tally;
+      at = page_end;
+      continue;
+    }
+    Shadow* granules = granules_of(*page);
+    if (!granules) return;
+    if (page->tally != 0) page->tally = 0;
+    for (const uint64_t end = std::min(page_end, block.end); at < end; at += kGranuleBytes) {
+      const uint64_t left = block.end - at;
+      granules[at % kPageBytes / kGranuleBytes] = {
+          tally, has_histogram, at == block.begin,
+          static_cast<uint32_t>(left <= kGranuleBytes ? left : 0),
+          static_cast<uint32_t>(at - block.begin)};
+    }
+  }
+}
+
+uint64_t ShadowMap::remove_block(uint64_t start) {
+  if (!at(start).is_first) return 0;
+  for (uint64_t address = start;;) {
+    const uint64_t page_end = (address & -kPageBytes) + kPageBytes;
+    Page* page = page_for(address);
+    if (page && page->tally != 0) {
+      page->tally = 0;
+      address = page_end;
+      continue;
+    }
+    Shadow* granules = page ? page->granules.load(std::memory_order_acquire) : nullptr;
+    if (!granules) return address - start;
+    for (; address < page_end; address += kGranuleBytes) {
+      const Shadow old = std::exchange(granules[address % kPageBytes / kGranuleBytes], {});
+      if (old.last_bytes != 0 || old.tally == 0) return address + old.last_bytes - start;
+    }
+  }
+}
+
+std::optional<Range<uint64_t>> ShadowMap::block_around(uint64_t address) const {
+  Range<uint64_t> block{address & -kGranuleBytes, address & -kGranuleBytes};
+  for (; !at(block.begin).is_first; block.begin -= kGranuleBytes) {
+    if (at(block.begin).tally == 0) return std::nullopt;
+  }
+  for (; at(block.end).last_bytes == 0; block.end += kGranuleBytes) {
+    if (at(block.end).tally == 0) return std::nullopt;
+  }
+  block.end += at(block.end).last_bytes;
+  return block.contains(address) ? std::optional(block) : std::nullopt;
+}
+
+}  // namespace sonde::agent

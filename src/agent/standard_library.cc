@@ -1,0 +1,8 @@
+#include <cstdlib>
+#include <string_view>
+
+// The standard library's headers call this where a position is out of range. Ours never are, but
+// the compiler cannot always tell, and the agent does not link the library that has it.
+// NOLINTNEXTLINE(readability-identifier-naming,
+// readability-inconsistent-declaration-parameter-name)
+void std::__throw_out_of_range_fmt(const char* /*format*/, ...) { std::abort(); }

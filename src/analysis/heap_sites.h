@@ -1,0 +1,53 @@
+#pragma once
+
+#include <array>
+
+#include "analysis/call_sites.h"
+#include "analysis/selection.h"
+
+namespace sonde {
+
+// DHAT's ways to find what is worth changing. Each picks some stacks, and orders them by a figure.
+struct Ranking {
+  enum class Needs : uint8_t { kNothing, kLifetimes, kAccesses, kMappings };
+
+  std::string_view name;
+  std::string_view title;
+  HeapFigure figure;
+  Needs needs = Needs::kNothing;
+  bool (*picks)(const HeapSite& site, const HeapRecording& recording) = nullptr;  // null for all
+};
+
+std::vector<std::string> ranking_names();
+// Throws if the profile lacks what it needs.
+const Ranking& find_ranking(const Profile& profile, std::string_view name);
+const Ranking& ranking_by(HeapFigure figure);
+
+// The stacks that lead to one line of the program's own code, or a single stack.
+struct RankedSite {
+  CallSite place;
+  HeapSite sum;  // its stack is the heaviest of them
+  int64_t stack_count = 0;
+  int64_t figure = 0;
+};
+
+enum class SiteGrouping : bool { kByLine, kByStack };
+
+// What passes the filter, with the threads added up, in no order.
+std::vector<HeapSite> sites_by_stack(const Profile& profile, const Filter& filter,
+                                     bool wants_mappings = false);
+
+// Heaviest first.
+std::vector<RankedSite> rank_sites(const Profile& profile, std::span<const HeapSite> sites,
+                                   const Ranking& ranking, SiteGrouping grouping);
+
+struct HeapTotals {
+  HeapSite heap;
+  HeapSite mappings;
+  int64_t process_count = 0;  // of those that allocated
+  ProcessId largest;          // at its peak; none without allocations
+};
+
+HeapTotals total_heap(const Profile& profile, const Filter& filter);
+
+}  // namespace sonde

@@ -1,0 +1,43 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "model/profile.h"
+
+namespace sonde {
+
+enum class HeapFigure : uint8_t {
+  kBytes,
+  kBlocks,
+  kPeak,
+  kLeaked,
+  kMapped,  // at its peak
+  kReads,
+  kWrites,
+  kAccessed
+};
+
+// What to add up.
+struct Weight {
+  enum class Kind : uint8_t { kCpu, kWait, kWall, kSamples, kEvent, kRss, kHeap };
+  Kind kind = Kind::kCpu;
+  EventId event;  // for kEvent
+  std::string name;
+  HeapFigure figure = HeapFigure::kBytes;  // for kHeap
+  bool is_bytes = false;
+
+  bool is_time() const { return has_cpu() || has_waits(); }
+  bool has_cpu() const { return kind == Kind::kCpu || kind == Kind::kWall; }
+  bool has_waits() const { return kind == Kind::kWait || kind == Kind::kWall; }
+};
+
+bool is_weight_name(std::string_view name);
+bool has_cpu_samples(const Profile& profile);
+bool has_access_counts(const Profile& profile);
+// The natural one is first.
+std::vector<Weight> available_weights(const Profile& profile);
+// An empty name gives the profile's natural weight. Throws if the profile did not record it.
+Weight find_weight(const Profile& profile, std::string_view name);
+
+}  // namespace sonde

@@ -1,0 +1,100 @@
+#include <elf.h>
+#include <unistd.h>
+
+#include "base/environment.h"
+#include "base/file.h"
+#include "base/text.h"
+#include "binary/elf_file.h"
+#include "cli/compiler_command.h"
+#include "cli/options.h"
+#include "os/helper_program.h"
+#include "os/installation.h"
+
+namespace sonde {
+namespace {
+
+using Goal = CompilerCommand::Goal;
+
+// How many words name the compiler: two in "ccache gcc".
+size_t compiler_word_count(const std::vector<std::string>& words) {
+  const std::string_view first = base_name(words[0]);
+  return words.size() > 1 && (first.ends_with("ccache") || first == "distcc") ? 2 : 1;
+}
+
+bool is_clang(const std::string& compiler) {
+  const std::string real_path = resolve_links(find_program(compiler, environment_value("PATH")));
+  for (const std::string_view name : {base_name(compiler), base_name(real_path)}) {
+    if (contains(name, "clang")) return true;
+    if (contains(name, "gcc") || contains(name, "g++")) return false;
+  }
+  std::string version;
+  run_helper_program({compiler, "--version"}, &version);
+  if (!contains(version, "clang") && !contains(version, "Free Software Foundation")) {
+    fail("{} is neither gcc nor clang; for other programs, use `sonde heap --engine valgrind`",
+         compiler);
+  }
+  return contains(version, "clang");
+}
+
+// Link-time optimisation would instrument in the linker, which we may not be running.
+std::vector<std::string> instrumentation_options(bool for_clang, Goal goal) {
+  std::vector<std::string> options = {"-fno-lto", "-U_FORTIFY_SOURCE"};
+  if (for_clang) {
+    options.insert(options.end(), {"-fsanitize=thread", "-fno-sanitize-link-runtime",
+                                   "-fno-sanitize-thread-func-entry-exit", "-mllvm",
+                                   "-tsan-instrument-read-before-write", "-Qunused-arguments"});
+    return options;
+  }
+  // Through the preprocessor's options it reaches the compiler, but not the driver, which would
+  // link libtsan.
+  options.insert(options.end(),
+                 {goal == Goal::kLink ? "-Wp,-fsanitize=thread" : "-fsanitize=thread",
+                  "-U__SANITIZE_THREAD__", "--param=tsan-instrument-func-entry-exit=0", "-Wno-tsan",
+                  "-fno-tree-loop-distribute-patterns", "-mstringop-strategy=libcall"});
+  // gcc expands these after it has instrumented, so they must stay calls for the agent to see.
+  for (const char* name : {"memcpy", "memmove", "mempcpy", "memset", "memcmp", "bzero", "strcpy",
+                           "stpcpy", "strncpy", "strcat", "sprintf", "snprintf"}) {
+    options.push_back(fmt::format("-fno-builtin-{}", name));
+  }
+  return options;
+}
+
+// As a compiler launcher we never see the link, so each object must bring what it needs.
+void add_runtime(const std::string& object, const std::string& runtime) {
+  const SharedElf file = ElfFile::try_open(object);
+  const ElfSection* names = file ? file->section(".strtab") : nullptr;
+  if (!names || !contains(as_text(names->bytes), "__tsan_")) return;
+  const std::string joined = object + ".sonde";
+  std::string problem = "it is not for x86-64";
+  if (!file->is_64_bit() || file->machine() != EM_X86_64 ||
+      run_helper_program({"ld", "-r", object, runtime, "-o", joined}, &problem).shell_status() !=
+          0 ||
+      rename(joined.c_str(), object.c_str()) != 0) {
+    unlink(object.c_str());  // or make would think it done
+    fail("cannot add the access runtime to {}: {}", object, trim(problem));
+  }
+}
+
+}  // namespace
+
+int run(const CcOptions& options) {
+  std::vector<std::string> words = options.words;
+  const size_t count = compiler_word_count(words);
+  const CompilerCommand command = understand_compiler_command({words.begin() + count, words.end()});
+  if (command.goal == Goal::kNoCode) return run_helper_program(words).shell_status();
+  if (!command.sanitizer_option.empty()) {
+    fail("accesses cannot be counted together with {}; leave that out", command.sanitizer_option);
+  }
+  const std::string runtime = find_installed_file("sonde-access.o");
+  for (std::string& option : instrumentation_options(is_clang(words[count - 1]), command.goal)) {
+    words.push_back(std::move(option));
+  }
+  if (command.goal == Goal::kLink) words.insert(words.end(), {"-x", "none", runtime});
+  const int status = run_helper_program(words).shell_status();
+  for (const std::string& object : command.objects) {
+    if (status == 0) add_runtime(object, runtime);
+  }
+  return status;
+}
+
+}  // namespace sonde

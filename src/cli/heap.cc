@@ -1,0 +1,78 @@
+#include <unistd.h>
+
+#include "base/environment.h"
+#include "base/temporary_directory.h"
+#include "base/text.h"
+#include "cli/heap_obstacles.h"
+#include "cli/profile_output.h"
+#include "cli/program_accounts.h"
+#include "cli/program_run.h"
+#include "cli/terminal.h"
+#include "cli/valgrind_engine.h"
+#include "ingest/ingestor.h"
+#include "os/installation.h"
+#include "os/machine.h"
+#include "symbols/symbolicate.h"
+
+namespace sonde {
+namespace {
+
+// LD_PRELOAD has no way to quote, so an awkward path is replaced by a link in `spare`.
+std::string agent_path(std::optional<TemporaryDirectory>& spare) {
+  std::string path = find_installed_file("libsonde-agent.so");
+  if (path.find_first_of(" :$") == std::string::npos) return path;
+  std::string link = spare.emplace().path() + "/libsonde-agent.so";
+  if (symlink(path.c_str(), link.c_str()) != 0) fail("cannot make {}: {}", link, errno_text());
+  return link;
+}
+
+// The agent comes first, so that it stands in front of an allocator that is preloaded too.
+Command with_agent(Command command, const std::string& agent, const HeapSource& source) {
+  constexpr std::string_view kPrefix = "LD_PRELOAD=";
+  std::string others(environment_value("LD_PRELOAD"));
+  for (const std::string& setting : command.settings) {
+    if (setting.starts_with(kPrefix)) others = setting.substr(kPrefix.size());
+  }
+  command.settings.push_back(
+      fmt::format("{}{}{}{}", kPrefix, agent, others.empty() ? "" : ":", others));
+  command.settings.push_back(source.channel_setting());
+  return command;
+}
+
+void record_with_agent(const HeapOptions& options, const FileFinder& finder, ProgramRun& program,
+                       Profile& profile) {
+  refuse_unreachable_program(options.command);
+  raise_open_file_limit();  // for the files that we hold for each process
+  std::optional<TemporaryDirectory> spare;
+  Ingestor ingestor(profile, options.making.ingest, finder);
+  HeapSource source(options.mode, ingestor, profile.diagnostics);
+  Supervisor supervisor(source, program.signals(), options.duration_ns);
+  program.run(with_agent(options.command, agent_path(spare), source), supervisor,
+              [&](int32_t /*pid*/) { ingestor.start_at(monotonic_now_ns()); });
+  const int64_t end_ns = monotonic_now_ns();
+  const HeapPrograms programs = source.finish();
+  program.stop(supervisor);
+
+  CodeFiles files = ingestor.finish(end_ns);
+  for (const std::string& path : programs.loaded) {
+    if (!programs.instrumented.contains(path)) profile.heap->uninstrumented.push_back(path);
+  }
+  add_final_peak(profile);
+  note_survivors(profile, program.pid());
+  note_unseen_memory(profile, options.command, programs);
+  show_progress("Reading symbols");
+  symbolicate(profile, std::move(files), finder, options.making.jit_markers);
+}
+
+}  // namespace
+
+int run(const HeapOptions& options) {
+  return record_and_save(options, options.making,
+                         [&](const FileFinder& finder, ProgramRun& program, Profile& profile) {
+                           options.uses_valgrind
+                               ? record_with_valgrind(options, program, profile)
+                               : record_with_agent(options, finder, program, profile);
+                         });
+}
+
+}  // namespace sonde

@@ -1,0 +1,121 @@
+#include "cli/heap_obstacles.h"
+
+#include "base/environment.h"
+#include "base/text.h"
+#include "binary/program_kind.h"
+#include "format/units.h"
+#include "os/installation.h"
+
+namespace sonde {
+namespace {
+
+std::string_view search_path_of(const Command& command) {
+  std::string_view path = environment_value("PATH");
+  for (const std::string_view setting : command.settings) {
+    if (setting.starts_with("PATH=")) path = setting.substr(5);
+  }
+  return path.empty() ? "/bin:/usr/bin" : path;
+}
+
+// What follows the program's name in a sentence. Empty if nothing is in the way.
+std::string describe_obstacle(const ProgramKind& kind) {
+  switch (kind.loading) {
+    case ProgramKind::Loading::kStatic:
+      return "is statically linked, so the agent cannot be preloaded into it. Link it dynamically, "
+             "or use --engine valgrind";
+    case ProgramKind::Loading::kPrivileged:
+      return "is setuid or setgid, or has capabilities, so the loader ignores the agent. Run sonde "
+             "as its owner, or on a plain copy";
+    case ProgramKind::Loading::kOtherLibc:
+      return "is built for musl, and the agent for glibc. Use --engine valgrind";
+    case ProgramKind::Loading::kOtherMachine:
+      return "is not an x86-64 program. Use --engine valgrind";
+    case ProgramKind::Loading::kUsual: break;
+  }
+  return kind.sanitizer.empty()
+             ? ""
+             : fmt::format("is built with {}, which has its own allocator. Build it without",
+                           kind.sanitizer);
+}
+
+void note_program(Profile& profile, const std::string& path, const HeapPrograms& programs) {
+  constexpr size_t kLongestTaskNameBytes = 15;
+  const ProgramKind kind = classify_program(path);
+  const std::string name(base_name(path).substr(0, kLongestTaskNameBytes));
+  const std::string obstacle = describe_obstacle(kind);
+  if (!programs.entered.contains(name)) {
+    profile.diagnostics.note(
+        obstacle.empty()
+            ? fmt::format(
+                  "Not counted: {}. It did not start, or the agent could not reach sonde "
+                  "from it: as another user, in another IPC namespace, or under `ulimit -v`.",
+                  path)
+            : fmt::format("Not counted: {} {}.", kind.path, obstacle));
+  } else if (kind.own_allocator == "Go") {
+    profile.diagnostics.note(fmt::format(
+        "{} is a Go program, which has its own allocator. Use Go's heap profiler.", kind.path));
+  } else if (!kind.own_allocator.empty() && profile.heap->mode == HeapMode::kHeap) {
+    profile.diagnostics.note(fmt::format(
+        "{} has its own allocator built in (it defines {}), whose blocks are not counted. Build it "
+        "with the system's allocator, link the allocator dynamically, or try --engine valgrind.",
+        kind.path, kind.own_allocator));
+  }
+}
+
+// Memory can also come from brk, from raw system calls and from large static arrays.
+void note_unexplained_rss(Profile& profile) {
+  constexpr int64_t kSlackBytes = 32'000'000;
+  Table<ProcessId, int64_t> explained(profile.processes.size());
+  for (const Thread& thread : profile.threads) {
+    for (const auto* sites : {&thread.heap_sites, &thread.mapping_sites}) {
+      // The allocator's overhead, and the agent's tables.
+      for (const HeapSite& site : *sites) {
+        explained[thread.process] += site.at_peak.bytes * 3 + site.at_peak.blocks * 32 + 256;
+      }
+    }
+  }
+  for (const ProcessId id : profile.processes.ids()) {
+    const Process& process = profile.processes[id];
+    int64_t anonymous = 0;
+    for (const MemoryPoint& point : process.memory) {
+      anonymous = std::max(anonymous, point.bytes[kAnonymousMemory]);
+    }
+    // A forked child starts with its parent's pages.
+    const int64_t at_first =
+        id.index() == 0 || process.memory.empty() ? 0 : process.memory[0].bytes[kAnonymousMemory];
+    if (anonymous - at_first < explained[id] + kSlackBytes) continue;
+    return profile.diagnostics.note(fmt::format(
+        "The anonymous RSS of {} reached {}, far more than its allocations explain. It may have "
+        "its own allocator, large static data or stacks, or a fragmented heap; `sonde record "
+        "--faults` shows who touches the pages.",
+        process.name, format_bytes(anonymous)));
+  }
+}
+
+}  // namespace
+
+std::string path_of_command(const Command& command) {
+  return find_program(command.arguments[0], search_path_of(command));
+}
+
+void refuse_unreachable_program(const Command& command) {
+  const ProgramKind kind = classify_program(path_of_command(command));
+  const std::string obstacle = describe_obstacle(kind);
+  if (!obstacle.empty()) fail("cannot count the heap: {} {}", kind.path, obstacle);
+}
+
+void note_unseen_memory(Profile& profile, const Command& command, const HeapPrograms& programs) {
+  constexpr size_t kMostNotes = 8;
+  std::set<std::string> paths{path_of_command(command)};
+  for (const std::string& name : programs.started) {
+    paths.insert(find_program(name, search_path_of(command)));
+  }
+  for (const std::string& path : paths) {
+    if (!path.empty() && profile.diagnostics.notes().size() < kMostNotes) {
+      note_program(profile, path, programs);
+    }
+  }
+  if (profile.heap->mode == HeapMode::kHeap) note_unexplained_rss(profile);
+}
+
+}  // namespace sonde

@@ -1,0 +1,127 @@
+#include "cli/valgrind_engine.h"
+
+#include <poll.h>
+#include <unistd.h>
+
+#include "base/clock.h"
+#include "base/environment.h"
+#include "base/temporary_directory.h"
+#include "base/text.h"
+#include "binary/program_kind.h"
+#include "cli/heap_obstacles.h"
+#include "format/dhat_reader.h"
+#include "ingest/track_shaping.h"
+#include "os/installation.h"
+#include "os/machine.h"
+
+namespace sonde {
+namespace {
+
+// DHAT says nothing until its end.
+class SilentSource final : public RunningSource {
+ public:
+  void wait_and_deliver(int wake_fd, int timeout_ms) override {
+    pollfd watched{wake_fd, POLLIN};
+    poll(&watched, 1, timeout_ms);
+  }
+};
+
+Command under_dhat(const HeapOptions& options, const std::string& directory) {
+  const std::string_view chosen = environment_value("VALGRIND");
+  const std::string valgrind =
+      find_program(std::string(chosen.empty() ? "valgrind" : chosen), environment_value("PATH"));
+  if (valgrind.empty()) {
+    fail("--engine valgrind needs Valgrind 3.17 or later; install it, or set VALGRIND to its path");
+  }
+  Command command = options.command;
+  // libc's caches stay, as they do without Valgrind.
+  command.arguments.insert(
+      command.arguments.begin(),
+      {valgrind, "--tool=dhat", fmt::format("--mode={}", name_of(options.mode)),
+       "--trace-children=yes", "--num-callers=500", "--fullpath-after=", "--show-below-main=yes",
+       "--run-libc-freeres=no", "--run-cxx-freeres=no", "--vgdb=no", "-q",
+       fmt::format("--log-file={}/%p.log", directory),
+       fmt::format("--dhat-out-file={}/%p.json", directory), "--"});
+  return command;
+}
+
+// In the order of their pids.
+std::vector<std::string> files_ending_in(const std::string& directory, std::string_view ending) {
+  std::vector<std::string> paths;
+  for (const auto& entry : std::filesystem::directory_iterator(directory)) {
+    if (entry.path().native().ends_with(ending)) paths.push_back(entry.path());
+  }
+  std::ranges::sort(paths, {},
+                    [](const std::string& path) { return std::pair(path.size(), path); });
+  return paths;
+}
+
+// The first thing that it had to say, without "==PID==".
+std::string valgrinds_complaint(const std::string& directory) {
+  std::string complaint;
+  for (const std::string& path : files_ending_in(directory, ".log")) {
+    for_each_line(read_file(path).value_or(""), [&](std::string_view line) {
+      if (line.starts_with("==") || line.starts_with("--")) take_word(line);
+      if (complaint.empty()) complaint = trim(line);
+    });
+  }
+  return complaint;
+}
+
+void read_dhat_files(const std::string& directory, Profile& profile) {
+  DhatReader reader(profile);
+  for (const std::string& path : files_ending_in(directory, ".json")) {
+    try {
+      reader.add_file(JsonDocument(read_file(path).value_or("")).root());
+    } catch (const Error& error) {
+      profile.diagnostics.note(
+          fmt::format("DHAT's file {} is left out: {}.", base_name(path), error.what()));
+    }
+  }
+  const std::string complaint = valgrinds_complaint(directory);
+  if (profile.threads.empty()) {
+    fail("Valgrind wrote no profile: {}",
+         complaint.empty() ? "it could not run the program, or was killed" : complaint);
+  }
+  if (contains(complaint, "client request")) {
+    profile.diagnostics.note("This Valgrind ignored a client request. Histograms need 3.21.");
+  }
+  if (profile.processes.size() > 1) {
+    profile.diagnostics.note(
+        "Under DHAT, a child that forks without an exec counts its parent's earlier blocks again.");
+  }
+}
+
+}  // namespace
+
+void record_with_valgrind(const HeapOptions& options, ProgramRun& program, Profile& profile) {
+  const std::string path = path_of_command(options.command);
+  if (path.empty()) {
+    const bool exists = access(options.command.arguments[0].c_str(), F_OK) == 0 &&
+                        contains(options.command.arguments[0], "/");
+    throw launch_error(options.command.arguments[0], exists ? EACCES : ENOENT);
+  }
+  const TemporaryDirectory directory;
+  SilentSource source;
+  Supervisor supervisor(source, program.signals(), options.duration_ns);
+  Recording& recording = profile.recording;
+  recording.start_unix_ms = clock_now_ns(CLOCK_REALTIME) / kNsPerMs;
+  const int64_t start_ns = monotonic_now_ns();
+  program.run(under_dhat(options, directory.path()), supervisor, [](int32_t /*pid*/) {});
+  recording.duration_ns = monotonic_now_ns() - start_ns;
+  program.stop(supervisor);
+  program.exit_status();
+
+  read_dhat_files(directory.path(), profile);
+  recording.arch_name = this_machine().arch_name;
+  if (recording.outcome) recording.outcome->peak_resident_bytes = 0;  // it is Valgrind's
+  shape_tracks(profile, options.making.ingest);
+  if (options.mode != HeapMode::kAdHoc &&
+      classify_program(path).loading == ProgramKind::Loading::kStatic) {
+    profile.diagnostics.note(fmt::format(
+        "{} is statically linked, so Valgrind cannot replace its functions. Link it dynamically.",
+        path));
+  }
+}
+
+}  // namespace sonde

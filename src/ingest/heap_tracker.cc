@@ -1,0 +1,215 @@
+#include "ingest/heap_tracker.h"
+
+#include "ingest/heap_curve.h"
+#include "ingest/mapping_ledger.h"
+
+namespace sonde {
+namespace {
+
+using Account = HeapLedger::Account;
+
+// Larger than any address space.
+constexpr uint64_t kLargestBlockBytes = uint64_t{1} << 48;
+
+struct Block {
+  Account* account = nullptr;
+  int64_t bytes = 0;
+  int64_t birth_ns = 0;
+};
+
+// Half the time of the general hash, and as good for addresses.
+struct BlockAddressHash {
+  size_t operator()(uint64_t address) const {
+    const __uint128_t product = __uint128_t{address} * 0x9e3779b97f4a7c15;
+    return product ^ product >> 64;
+  }
+};
+
+}  // namespace
+
+struct HeapTracker::Heap {
+  void add_block(uint64_t address, const Block& block, int64_t time_ns) {
+    const auto [entry, is_new] = blocks.try_emplace(address, block);
+    // The one before was freed in a way that we do not see.
+    if (!is_new) retire(std::exchange(entry->second, block), time_ns);
+  }
+
+  void allocate(Account& account, uint64_t address, int64_t bytes, int64_t time_ns) {
+    add_block(address, {&account, bytes, time_ns}, time_ns);
+    account.site.total += {bytes, 1};
+    ledger.change(account, bytes, 1, time_ns);
+  }
+
+  // A block without an account if there is none: it may be from before a fork.
+  Block take_block(uint64_t address) {
+    const auto found = blocks.find(address);
+    if (found == blocks.end()) return {};
+    const Block block = found->second;
+    blocks.erase(found);
+    return block;
+  }
+
+  void resize(const Block& old, uint64_t address, int64_t bytes, int64_t time_ns) {
+    add_block(address, {old.account, bytes, old.birth_ns}, time_ns);
+    old.account->site.total += {bytes, 1};
+    ledger.change(*old.account, bytes - old.bytes, 0, time_ns);
+  }
+
+  static void end_lifetime(const Block& block, int64_t time_ns) {
+    int64_t& lifetimes = block.account->site.lifetimes;
+    lifetimes = saturating_sum(lifetimes, std::max<int64_t>(time_ns - block.birth_ns, 0));
+  }
+
+  void retire(const Block& block, int64_t time_ns) {
+    if (!block.account) return;
+    end_lifetime(block, time_ns);
+    ledger.change(*block.account, -block.bytes, -1, time_ns);
+  }
+
+  ProcessState* process = nullptr;
+  HeapLedger ledger;
+  absl::flat_hash_map<uint64_t, Block, BlockAddressHash> blocks;
+  MappingLedger mappings;
+  HeapCurve curve;
+  HashMap<uint64_t, Account*> accounts_by_tally;
+};
+
+struct HeapTracker::Lane {
+  struct Stack {
+    StackId id;
+    Account* account = nullptr;  // of the thread that last used it
+  };
+
+  Account& account_of(uint32_t number, int64_t time_ns) {
+    Stack& stack = stacks[number];
+    if (!stack.account || stack.account->thread != thread) [[unlikely]] {
+      stack.account = &heap->ledger.account_of(thread, stack.id, time_ns);
+    }
+    return *stack.account;
+  }
+
+  Heap* heap = nullptr;
+  ThreadId thread;
+  std::vector<Stack> stacks;
+  uint64_t lifted_address = 0;
+  Block lifted_block;
+  MappingLedger::Lifted lifted_mapping;
+};
+
+HeapTracker::HeapTracker(Profile& profile, StackTracker& stacks)
+    : profile_(profile), stacks_(stacks) {}
+
+HeapTracker::~HeapTracker() = default;
+
+void HeapTracker::on_lane(const LaneEvent& event, ThreadState& thread) {
+  std::unique_ptr<Heap>& heap = heaps_[thread.process->id];
+  if (!heap) heap = std::make_unique<Heap>();
+  heap->process = thread.process;
+  if (event.lane >= lanes_.size()) lanes_.resize(event.lane + 1);
+  Lane& lane = lanes_[event.lane];
+  if (lane.heap != heap.get()) {
+    lane = {.heap = heap.get(), .stacks = {{}, {stacks_.truncated_root()}}};
+  }
+  lane.thread = thread.id;
+}
+
+void HeapTracker::on_operations(std::span<const HeapOperation> operations) {
+  const int64_t start_ns = profile_.recording.start_clock_ns;
+  for (const HeapOperation& operation : operations) {
+    const int64_t time_ns = std::max<int64_t>(operation.time - start_ns, 0);
+    if (operation.lane >= lanes_.size() || !apply(operation, lanes_[operation.lane], time_ns)) {
+      profile_.diagnostics.count(Damage::kBadRecords);
+    }
+  }
+}
+
+inline bool HeapTracker::apply(const HeapOperation& operation, Lane& lane, int64_t time_ns) {
+  using enum HeapOperation::Kind;
+  const auto& [kind, lane_index, stack, time, address, size] = operation;
+  if (stack >= lane.stacks.size() || (size > kLargestBlockBytes && kind != kCount)) return false;
+  Heap& heap = *lane.heap;
+  const auto bytes = static_cast<int64_t>(std::min<uint64_t>(size, INT64_MAX));
+  const MappingLedger::Span span{address, address + std::min(size, ~address)};
+  const auto mapping_account = [&lane, time_ns, number = stack] {
+    return &lane.heap->mappings.ledger().account_of(lane.thread, lane.stacks[number].id, time_ns);
+  };
+  switch (kind) {
+    case kAllocate: heap.allocate(lane.account_of(stack, time_ns), address, bytes, time_ns); break;
+    case kFree: heap.retire(heap.take_block(address), time_ns); break;
+    case kLiftBlock:
+      lane.lifted_address = address;
+      lane.lifted_block = heap.take_block(address);
+      return true;
+    case kMoveBlock:
+      if (const Block old = std::exchange(lane.lifted_block, {}); !old.account) {
+        if (address != 0) heap.allocate(lane.account_of(stack, time_ns), address, bytes, time_ns);
+      } else if (address != 0) {
+        heap.resize(old, address, bytes, time_ns);
+      } else {
+        size == 0 ? heap.retire(old, time_ns) : heap.add_block(lane.lifted_address, old, time_ns);
+      }
+      break;
+    case kCount: lane.account_of(stack, time_ns).site.total += {bytes, 1}; return true;
+    case kMap: heap.mappings.map(span, mapping_account(), time_ns); break;
+    case kReserve: heap.mappings.map(span, nullptr, time_ns); break;
+    case kUnmap: heap.mappings.unmap(span, time_ns); break;
+    case kAllowAccess: heap.mappings.protect(span, mapping_account(), time_ns); break;
+    case kForbidAccess: heap.mappings.protect(span, nullptr, time_ns); break;
+    case kLiftMapping: lane.lifted_mapping = heap.mappings.lift(span, time_ns); return true;
+    case kMoveMapping: {
+      const MappingLedger::Lifted old = std::exchange(lane.lifted_mapping, {});
+      heap.mappings.put_down(old, address != 0 ? span : old.span, time_ns);
+      break;
+    }
+    case kDefineStack: return define_stack(operation, lane);
+    case kBindTally:
+      heap.accounts_by_tally[address] = &lane.account_of(stack, time_ns);
+      return true;
+    default: return false;
+  }
+  heap.curve.add({time_ns, heap.ledger.live_bytes(), heap.mappings.ledger().live_bytes()});
+  return true;
+}
+
+// Numbers come in order, and start again when the agent empties its tables.
+bool HeapTracker::define_stack(const HeapOperation& operation, Lane& lane) {
+  if (operation.size <= kTruncatedLaneStack || operation.size > lane.stacks.size()) return false;
+  ProcessState& process = *lane.heap->process;
+  process.has_own_heap = true;
+  const StackId stack =
+      stacks_.add_frame(lane.stacks[operation.stack].id, {operation.address}, process);
+  lane.stacks.resize(operation.size);
+  lane.stacks.push_back({stack});
+  return true;
+}
+
+void HeapTracker::on_tally(const TallyEvent& event, const ProcessState& process) {
+  const auto heap = heaps_.find(process.id);
+  Account* account = heap != heaps_.end() ? heap->second->accounts_by_tally[event.tally] : nullptr;
+  if (!account) return;
+  account->site += {.accesses = Accesses{event.read_bytes,
+                                         event.written_bytes,
+                                         {event.histogram.begin(), event.histogram.end()}}};
+}
+
+void HeapTracker::on_end(const HeapEndEvent& event, const ProcessState& process, int64_t time_ns) {
+  const auto entry = heaps_.extract(process.id);
+  if (!entry) return;
+  Heap& heap = *entry.mapped();
+  for (Lane& lane : lanes_) {
+    if (lane.heap != &heap) continue;
+    if (lane.lifted_block.account) Heap::end_lifetime(lane.lifted_block, time_ns);
+    lane = {};
+  }
+  for (const auto& [address, block] : heap.blocks) Heap::end_lifetime(block, time_ns);
+  heap.ledger.close(event.by_exec, [&](ThreadId thread, HeapSite&& site) {
+    profile_.threads[thread].heap_sites.push_back(std::move(site));
+  });
+  heap.mappings.ledger().close(event.by_exec, [&](ThreadId thread, HeapSite&& site) {
+    profile_.threads[thread].mapping_sites.push_back(std::move(site));
+  });
+  profile_.processes[process.id].heap = heap.curve.finish();
+  profile_.processes[process.id].heap_peak_time = heap.ledger.peak_time_ns();
+}
+
+}  // namespace sonde

@@ -1,0 +1,36 @@
+#pragma once
+
+#include <memory>
+#include <vector>
+
+#include "event/event.h"
+#include "ingest/stack_tracker.h"
+
+namespace sonde {
+
+// Keeps the accounts of each process's heap, with the meanings that DHAT gives them.
+class HeapTracker {
+ public:
+  HeapTracker(Profile& profile, StackTracker& stacks);
+  ~HeapTracker();
+
+  void on_lane(const LaneEvent& event, ThreadState& thread);
+  void on_operations(std::span<const HeapOperation> operations);
+  void on_tally(const TallyEvent& event, const ProcessState& process);
+  void on_end(const HeapEndEvent& event, const ProcessState& process, int64_t time_ns);
+
+ private:
+  struct Heap;
+  struct Lane;
+
+  // False if it makes no sense. The program can write over the memory that it comes from.
+  bool apply(const HeapOperation& operation, Lane& lane, int64_t time_ns);
+  bool define_stack(const HeapOperation& operation, Lane& lane);
+
+  Profile& profile_;
+  StackTracker& stacks_;
+  HashMap<ProcessId, std::unique_ptr<Heap>> heaps_;
+  std::vector<Lane> lanes_;
+};
+
+}  // namespace sonde

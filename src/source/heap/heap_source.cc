@@ -1,0 +1,245 @@
+#include "source/heap/heap_source.h"
+
+#include <signal.h>
+#include <sys/stat.h>
+
+#include <algorithm>
+
+#include "base/error.h"
+#include "base/file.h"
+#include "base/text.h"
+#include "os/machine.h"
+#include "os/procfs.h"
+#include "source/heap/tally_reader.h"
+
+namespace sonde {
+namespace {
+
+constexpr int32_t kMostPids = 1 << 22;
+
+// Takes a message's struct from the front of its content.
+template <class Fields>
+Fields take_fields(std::string_view& content) {
+  Fields fields{};
+  content.remove_prefix(content.copy(reinterpret_cast<char*>(&fields), sizeof fields));
+  return fields;
+}
+
+uint64_t inode_of(const std::string& path) {
+  struct stat status {};
+  return stat(path.c_str(), &status) == 0 ? status.st_ino : 0;
+}
+
+int32_t as_task_id(uint64_t number) { return static_cast<int32_t>(number % kMostPids); }
+
+}  // namespace
+
+HeapSource::HeapSource(HeapMode mode, EventSink& sink, Diagnostics& diagnostics)
+    : sink_(sink),
+      diagnostics_(diagnostics),
+      lanes_(mode, sink, diagnostics, [this](const LaneMessage& message) { on_message(message); }),
+      pid_namespaces_{inode_of("/proc/self/ns/pid")} {
+  const MachineIdentity machine = this_machine();
+  sink_.begin({.where = RecordedWhere::kLive,
+               .sampler = "",
+               .arch_name = machine.arch_name,
+               .system = "Linux " + machine.kernel_release,
+               .heap_mode = mode,
+               .unix_minus_clock_ns = clock_now_ns(CLOCK_REALTIME) - monotonic_now_ns()});
+}
+
+std::string HeapSource::channel_setting() const {
+  return fmt::format("{}={}", kChannelVariable, lanes_.segment_id());
+}
+
+// A futex cannot be polled together with a descriptor, so the sleep is short instead.
+void HeapSource::wait_and_deliver(int /*wake_fd*/, int timeout_ms) {
+  lanes_.sleep(std::min(timeout_ms * kNsPerMs, was_busy_ ? 500 * kNsPerUs : 4 * kNsPerMs));
+  deliver();
+}
+
+void HeapSource::deliver() {
+  constexpr int64_t kCensusIntervalNs = 4 * kNsPerMs;
+  const int64_t now_ns = monotonic_now_ns();
+  const bool takes_census = now_ns >= next_census_ns_;
+  // They are found gone first, so that all that they wrote is there to be read.
+  std::vector<uint32_t> gone;
+  if (takes_census) {
+    next_census_ns_ = now_ns + kCensusIntervalNs;
+    for (const auto& [id, image] : images_) {
+      if (image.id_offset == 0 && kill(image.pid, 0) != 0 && errno == ESRCH) gone.push_back(id);
+    }
+  }
+  was_busy_ = lanes_.read();
+  for (const uint32_t id : gone) end_image(id, now_ns, false);
+  for (const uint16_t lane : std::exchange(lanes_to_free_, {})) lanes_.free_lane(lane);
+  if (!takes_census) return;
+  for (const auto& [id, image] : images_) {
+    if (image.id_offset == 0 && !image.has_exited) memory_.on_activity(image.pid);
+  }
+  memory_.look();
+  observations_.deliver_until(INT64_MAX, sink_);
+  read_thread_names();
+}
+
+// A thread is often named after its first allocation, and may never end.
+void HeapSource::read_thread_names() {
+  constexpr int64_t kIntervalNs = 50 * kNsPerMs;
+  const int64_t now_ns = monotonic_now_ns();
+  if (now_ns < next_naming_ns_) return;
+  for (const auto& [id, image] : images_) {
+    for (const auto& [lane, tid] : image.tids_by_lane) {
+      // The name of a main thread may already be that of its next program.
+      if (image.id_offset != 0 || tid == image.pid || lanes_.latest_time_ns(lane) == 0) continue;
+      if (const std::optional<std::string> name = read_task_name(tid)) {
+        sink_.on_event({now_ns, image.pid, tid, kUnknownCpu, NameEvent{*name}});
+      }
+    }
+  }
+  next_naming_ns_ = now_ns + std::max(kIntervalNs, (monotonic_now_ns() - now_ns) * 100);
+}
+
+HeapPrograms HeapSource::finish() {
+  const int64_t now_ns = monotonic_now_ns();
+  next_census_ns_ = 0;
+  deliver();
+  lanes_.close();
+  while (!images_.empty()) end_image(images_.begin()->first, now_ns, false);
+  if (const uint32_t count = lanes_.images_without_lane()) {
+    diagnostics_.note(fmt::format(
+        "Counting stopped in {} processes: there were more than {} processes and threads at once.",
+        count, kLaneCount));
+  }
+  return std::move(programs_);
+}
+
+void HeapSource::on_message(const LaneMessage& message) {
+  if (message.kind == Message::kImage) return on_image(message);
+  const auto found = images_.find(message.image);
+  if (found == images_.end()) return diagnostics_.count(Damage::kBadRecords);
+  Image& image = found->second;
+  const auto send = [&](int32_t tid, auto body) {
+    sink_.on_event({message.time_ns, image.pid, tid, kUnknownCpu, body});
+  };
+  std::string_view content = message.content;
+  switch (message.kind) {
+    case Message::kThread:
+    case Message::kThreadExit: {
+      const int32_t tid = image.id_offset + as_task_id(message.number);
+      image.tids_by_lane[message.lane] = tid;
+      send(tid, NameEvent{content});
+      send(tid, LaneEvent{message.lane});
+      if (message.kind == Message::kThreadExit) send(tid, ExitEvent{});
+      break;
+    }
+    case Message::kExit: {
+      const auto [resident_bytes, file_bytes] = take_fields<ExitMessage>(content);
+      image.has_exited = true;
+      if (file_bytes < 0 || resident_bytes <= file_bytes) break;
+      send(image.pid, MemoryEvent{{file_bytes, resident_bytes - file_bytes}, resident_bytes});
+      break;
+    }
+    case Message::kCode: on_code(message, image); break;
+    case Message::kWillExec: programs_.started.emplace(content); break;
+    case Message::kLoaded:
+      (message.number != 0 ? programs_.instrumented : programs_.loaded)
+          .insert(resolve_links(std::string(content)));
+      break;
+    case Message::kTallies:
+      image.tallies = SharedSegment::attach(static_cast<int>(message.number),
+                                            kTallySegmentWords * sizeof(uint64_t));
+      if (image.tallies) break;
+      diagnostics_.note("Accesses were not counted in a process that got no shared memory.");
+      break;
+    case Message::kRequestRefused: on_refusal(static_cast<Refusal>(message.number)); break;
+    default: diagnostics_.count(Damage::kBadRecords);
+  }
+}
+
+void HeapSource::on_image(const LaneMessage& message) {
+  constexpr size_t kMostNamespaces = INT32_MAX / kMostPids;
+  std::string_view content = message.content;
+  const auto fields = take_fields<ImageMessage>(content);
+  auto known = fields.pid_namespace == 0 ? pid_namespaces_.begin()
+                                         : std::ranges::find(pid_namespaces_, fields.pid_namespace);
+  if (known == pid_namespaces_.end()) known = pid_namespaces_.insert(known, fields.pid_namespace);
+  const auto id_offset =
+      static_cast<int32_t>((known - pid_namespaces_.begin()) % kMostNamespaces * kMostPids);
+  const int32_t pid = id_offset + as_task_id(fields.pid);
+  const int32_t parent_pid = id_offset + as_task_id(fields.parent_pid);
+
+  const auto earlier = images_by_pid_.find(pid);
+  const bool follows_exec = earlier != images_by_pid_.end() && fields.is_forked == 0 &&
+                            !images_.at(earlier->second).has_exited;
+  if (earlier != images_by_pid_.end()) end_image(earlier->second, message.time_ns, follows_exec);
+  end_image(message.image, message.time_ns, false);
+  if (!follows_exec && images_by_pid_.contains(parent_pid)) {
+    sink_.on_event({message.time_ns, pid, pid, kUnknownCpu, ForkEvent{parent_pid, parent_pid}});
+  }
+  images_by_pid_[pid] = message.image;
+  images_[message.image] = {pid, id_offset, false, {{message.lane, pid}}};
+
+  std::vector<std::string> arguments;
+  while (!content.empty()) arguments.emplace_back(take_until(content, '\0'));
+  const std::string_view name = text_before_nul(as_bytes({fields.name.data(), fields.name.size()}));
+  programs_.entered.emplace(name);
+  sink_.on_event({message.time_ns, pid, pid, kUnknownCpu, NameEvent{name, true, arguments}});
+}
+
+void HeapSource::on_code(const LaneMessage& message, const Image& image) {
+  std::string_view content = message.content;
+  const auto code = take_fields<CodeMessage>(content);
+  if (code.start >= code.end || code.build_id_bytes > code.build_id.size()) {
+    return diagnostics_.count(Damage::kBadRecords);
+  }
+  const std::string build_id = to_hex(std::span(code.build_id).first(code.build_id_bytes));
+  // The loader knows a library by the link that led to it, and the kernel by its real name.
+  const std::string path =
+      content.starts_with('/') ? resolve_links(std::string(content)) : std::string(content);
+  sink_.on_event({message.time_ns, image.pid, image.pid, kUnknownCpu,
+                  MappingEvent{.range = {{code.start}, {code.end}},
+                               .file_offset = {code.file_offset},
+                               .path = path,
+                               .build_id = build_id,
+                               .inode = build_id.empty() ? inode_of(path) : 0}});
+}
+
+void HeapSource::on_refusal(Refusal refusal) {
+  constexpr std::array kSentences = {
+      "The program asked for a histogram, which needs access counts: build it with `sonde cc`, or "
+      "use --engine valgrind.",
+      "A histogram was asked for at an address that is in no counted block.",
+      "A histogram was asked for a block of more than 1 MiB, which is the limit.",
+      "A histogram was asked for a block whose site already has one of another size.",
+      "Some client requests are not counted: the system forbids changing the program's code."};
+  if (const auto index = static_cast<size_t>(refusal); index < kSentences.size()) {
+    diagnostics_.note(kSentences[index]);
+  }
+}
+
+void HeapSource::end_image(uint32_t id, int64_t time_ns, bool by_exec) {
+  const auto entry = images_.extract(id);
+  if (!entry) return;
+  const Image& image = entry.mapped();
+  images_by_pid_.erase(image.pid);
+  // We notice an end late, but a process that said that it would exit did so at once.
+  if (image.has_exited) time_ns = 0;
+  for (const auto& [lane, tid] : image.tids_by_lane) {
+    time_ns = std::max(time_ns, lanes_.latest_time_ns(lane));
+    lanes_to_free_.push_back(lane);
+  }
+  const auto send = [&](int32_t tid, auto body) {
+    sink_.on_event({time_ns, image.pid, tid, kUnknownCpu, body});
+  };
+  if (image.tallies) {
+    read_tallies(*image.tallies, [&](const TallyEvent& tally) { send(image.pid, tally); });
+  }
+  send(image.pid, HeapEndEvent{by_exec});
+  if (by_exec || (!image.has_exited && image.id_offset == 0 && process_is_running(image.pid))) {
+    return;
+  }
+  for (const auto& [lane, tid] : image.tids_by_lane) send(tid, ExitEvent{});
+  send(image.pid, ExitEvent{});
+}
+
+}  // namespace sonde

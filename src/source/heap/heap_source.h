@@ -1,0 +1,64 @@
+#pragma once
+
+#include <map>
+#include <set>
+
+#include "event/running_source.h"
+#include "source/heap/lane_reader.h"
+#include "source/poll/memory_poller.h"
+
+namespace sonde {
+
+// What a recording learnt of the programs that ran, besides their heaps.
+struct HeapPrograms {
+  std::set<std::string> started;  // paths, or names to look up; not all of them exist
+  std::set<std::string> entered;  // the task names of those that the agent got into
+  std::set<std::string> loaded;   // paths, in the processes that count accesses
+  std::set<std::string> instrumented;
+};
+
+// Turns what the agents in a tree of processes report into events.
+class HeapSource final : public RunningSource {
+ public:
+  HeapSource(HeapMode mode, EventSink& sink, Diagnostics& diagnostics);
+
+  // "NAME=value", by which an agent finds us.
+  std::string channel_setting() const;
+  void wait_and_deliver(int wake_fd, int timeout_ms) override;
+  // Stops recording, and delivers all that is left.
+  HeapPrograms finish();
+
+ private:
+  // A process, from its fork or exec to its exec or end.
+  struct Image {
+    int32_t pid = 0;
+    int32_t id_offset = 0;  // not 0 in another pid namespace, whose ids mean nothing here
+    bool has_exited = false;
+    std::map<uint16_t, int32_t> tids_by_lane;
+    std::optional<SharedSegment> tallies;
+  };
+
+  void deliver();
+  void on_message(const LaneMessage& message);
+  void on_image(const LaneMessage& message);
+  void on_code(const LaneMessage& message, const Image& image);
+  void on_refusal(Refusal refusal);
+  void end_image(uint32_t id, int64_t time_ns, bool by_exec);
+  void read_thread_names();
+
+  EventSink& sink_;
+  Diagnostics& diagnostics_;
+  LaneReader lanes_;
+  Observations observations_;
+  MemoryPoller memory_{observations_};
+  std::map<uint32_t, Image> images_;
+  HashMap<int32_t, uint32_t> images_by_pid_;
+  std::vector<uint16_t> lanes_to_free_;
+  std::vector<uint64_t> pid_namespaces_;  // ours is first
+  HeapPrograms programs_;
+  bool was_busy_ = true;
+  int64_t next_census_ns_ = 0;
+  int64_t next_naming_ns_ = 0;
+};
+
+}  // namespace sonde

@@ -1,0 +1,42 @@
+#include "source/heap/shared_segment.h"
+
+#include <sys/shm.h>
+
+#include "base/error.h"
+
+namespace sonde {
+
+SharedSegment::SharedSegment(int id, int flags) : id_(id), address_(shmat(id, nullptr, flags)) {
+  if (reinterpret_cast<intptr_t>(address_) == -1) address_ = nullptr;
+}
+
+SharedSegment::~SharedSegment() {
+  if (address_) shmdt(address_);
+}
+
+SharedSegment SharedSegment::create(size_t size_bytes) {
+  const int id = shmget(IPC_PRIVATE, size_bytes, SHM_NORESERVE | 0600);
+  if (id < 0) {
+    fail("cannot get {} MiB of System V shared memory: {}; see `ipcs -l`, or use --engine valgrind",
+         size_bytes >> 20, errno_text());
+  }
+  SharedSegment segment(id, 0);
+  const int error = errno;
+  shmctl(id, IPC_RMID, nullptr);  // Linux lets others attach it even so
+  if (!segment.address_) {
+    fail("cannot map {} MiB of shared memory: {}; see `ulimit -v`", size_bytes >> 20,
+         errno_text(error));
+  }
+  return segment;
+}
+
+std::optional<SharedSegment> SharedSegment::attach(int id, size_t size_bytes) {
+  SharedSegment segment(id, SHM_RDONLY);
+  shmid_ds status{};
+  if (!segment.address_ || shmctl(id, IPC_STAT, &status) != 0 || status.shm_segsz != size_bytes) {
+    return std::nullopt;
+  }
+  return segment;
+}
+
+}  // namespace sonde

@@ -1,0 +1,36 @@
+#pragma once
+
+#include <cstddef>
+#include <optional>
+#include <utility>
+
+namespace sonde {
+
+// A System V segment that we have attached.
+class SharedSegment {
+ public:
+  // Only this user can attach it, and it goes when the last process has let go of it.
+  static SharedSegment create(size_t size_bytes);
+  // For reading. Nothing unless it has exactly that size.
+  static std::optional<SharedSegment> attach(int id, size_t size_bytes);
+
+  SharedSegment(SharedSegment&& other) noexcept
+      : id_(other.id_), address_(std::exchange(other.address_, nullptr)) {}
+  SharedSegment& operator=(SharedSegment&& other) noexcept {
+    std::swap(id_, other.id_);
+    std::swap(address_, other.address_);
+    return *this;
+  }
+  ~SharedSegment();
+
+  int id() const { return id_; }
+  void* address() const { return address_; }
+
+ private:
+  SharedSegment(int id, int flags);
+
+  int id_;
+  void* address_;
+};
+
+}  // namespace sonde

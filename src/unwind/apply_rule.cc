@@ -1,0 +1,77 @@
+#include "unwind/apply_rule.h"
+
+#include "unwind/expression.h"
+
+namespace sonde {
+namespace {
+
+// What a leaf function may keep below the stack pointer, where the copy does not reach.
+constexpr uint64_t kRedZoneBytes = 128;
+
+std::optional<uint64_t> register_value(const Registers& registers, uint64_t number) {
+  return registers.has(number) ? std::optional(registers.get(number)) : std::nullopt;
+}
+
+std::optional<uint64_t> callers_value(const Rule& rule, const RegisterRule& saved, uint64_t cfa,
+                                      const Cursor& cursor, const StackMemory& memory) {
+  using enum RegisterRule::Kind;
+  const Registers& registers = cursor.registers;
+  const auto evaluate = [&] {
+    return evaluate_expression(rule.section->bytes.subspan(saved.operand), registers, memory, cfa);
+  };
+  const auto load = [&](uint64_t address) {
+    // Compilers leave a register's rule in place after popping it, when it is back in the register.
+    const bool was_popped = memory.lowest_address - address - 1 < kRedZoneBytes;
+    return was_popped ? register_value(registers, saved.number) : memory.read(address);
+  };
+  switch (saved.kind) {
+    case kSavedAtOffset: return load(cfa + saved.operand);
+    case kOffset: return cfa + saved.operand;
+    case kInRegister: return register_value(registers, saved.operand);
+    case kExpression: return evaluate();
+    case kSavedAtExpression: {
+      const std::optional<uint64_t> address = evaluate();
+      return address ? load(*address) : std::nullopt;
+    }
+    default: return std::nullopt;
+  }
+}
+
+}  // namespace
+
+Step apply_rule(const Architecture& architecture, const Rule& rule, Cursor& cursor,
+                const StackMemory& memory, uint64_t& cfa) {
+  Registers& registers = cursor.registers;
+  if (rule.cfa_is_expression) {
+    registers.set(architecture.pc_register, cursor.pc.value);  // the rules of PLT stubs use it
+    const std::optional<uint64_t> result = evaluate_expression(
+        rule.section->bytes.subspan(rule.cfa_operand), registers, memory, std::nullopt);
+    if (!result) return Step::kStackEnded;
+    cfa = *result;
+  } else {
+    if (!registers.has(rule.cfa_register)) return Step::kFailed;
+    cfa = registers.get(rule.cfa_register) + rule.cfa_operand;
+  }
+
+  // Every rule speaks of the callee's registers, so none may change until all are read.
+  std::array<uint64_t, Rule::kMostRegisters> values;
+  uint32_t known = 0;
+  for (size_t i = 0; i < rule.register_count; ++i) {
+    const auto value = callers_value(rule, rule.registers[i], cfa, cursor, memory);
+    values[i] = value.value_or(0);
+    known |= uint32_t{value.has_value()} << i;
+  }
+  registers.set(architecture.sp_register, cfa);
+  registers.forget(architecture.pc_register);
+  for (size_t i = 0; i < rule.register_count; ++i) {
+    const unsigned number = rule.registers[i].number;
+    (known >> i & 1) ? registers.set(number, values[i]) : registers.forget(number);
+  }
+
+  if (!registers.has(rule.return_register)) return Step::kStackEnded;
+  cursor.pc = {registers.get(rule.return_register) & architecture.code_address_mask};
+  cursor.pc_is_exact = rule.is_signal_frame;
+  return cursor.pc.value == 0 ? Step::kAtRoot : Step::kMoved;
+}
+
+}  // namespace sonde
