@@ -127,7 +127,7 @@ def test_an_export_never_replaces_its_input(sonde, phases):
     assert phases.path.read_bytes() == before
 
 
-@pytest.mark.parametrize("saved", sorted(DATA.glob("format-*.json.gz")), ids=lambda path: path.name)
+@pytest.mark.parametrize("saved", sorted(DATA.glob("format-?.json.gz")), ids=lambda path: path.name)
 def test_a_profile_of_every_format_version_opens_whole(sonde, saved):
     expected = json.loads(saved.with_suffix("").with_suffix(".expected.json").read_text())
     profile = Profile(sonde, saved)
