@@ -1,6 +1,8 @@
+#include <sys/socket.h>
 #include <sys/uio.h>
 
 #include <algorithm>
+#include <cctype>
 #include <cstdarg>
 #include <cstdio>
 #include <cstring>
@@ -27,6 +29,23 @@ void count_comparison(const void* one, const void* other, size_t limit, bool is_
   count_read(other, size);
 }
 
+void count_caseless_comparison(const char* one, const char* other, size_t limit) {
+  const auto lower = [](char c) { return std::tolower(static_cast<unsigned char>(c)); };
+  size_t size = 0;
+  while (size < limit) {
+    const int byte = lower(one[size]);
+    if (byte != lower(other[size++]) || byte == '\0') break;
+  }
+  count_read(one, size);
+  count_read(other, size);
+}
+
+void count_appending(char* to, const char* from, size_t limit) {
+  count_text_read(to);
+  count_text_read(from, limit);
+  count_write(to + strlen(to), strnlen(from, limit) + 1);
+}
+
 // For calls that return how many bytes they moved.
 template <auto kCount, class Result>
 [[gnu::always_inline]] inline Result counting(const void* buffer, Result size) {
@@ -46,6 +65,11 @@ template <auto kCount>
 
 [[gnu::always_inline]] inline int counting_print(char* to, size_t room, int length) {
   if (length >= 0) counting<count_write>(to, std::min<size_t>(length + 1, room));
+  return length;
+}
+
+[[gnu::always_inline]] inline ssize_t counting_line(char* const* line, ssize_t length) {
+  if (length > 0) counting<count_write>(*line, length + 1);
   return length;
 }
 
@@ -76,6 +100,16 @@ SONDE_HOOK(int, strncmp, const char* one, const char* other, size_t limit) {
   return next_strncmp(one, other, limit);
 }
 
+SONDE_HOOK(int, strcasecmp, const char* one, const char* other) {
+  if (counts_this_access()) count_caseless_comparison(one, other, SIZE_MAX);
+  return next_strcasecmp(one, other);
+}
+
+SONDE_HOOK(int, strncasecmp, const char* one, const char* other, size_t limit) {
+  if (counts_this_access()) count_caseless_comparison(one, other, limit);
+  return next_strncasecmp(one, other, limit);
+}
+
 SONDE_HOOK(size_t, strlen, const char* text) {
   if (counts_this_access()) count_text_read(text);
   return next_strlen(text);
@@ -104,13 +138,22 @@ SONDE_HOOK(char*, strrchr, const char* text, int wanted) {
   return next_strrchr(text, wanted);
 }
 
+SONDE_HOOK(char*, strstr, const char* text, const char* wanted) {
+  if (!counts_this_access()) return next_strstr(text, wanted);
+  char* found = next_strstr(text, wanted);
+  count_text_read(text, found ? found - text + next_strlen(wanted) : SIZE_MAX);
+  count_text_read(wanted);
+  return found;
+}
+
 SONDE_HOOK(char*, strcat, char* to, const char* from) {
-  if (counts_this_access()) {
-    count_text_read(to);
-    count_text_read(from);
-    count_write(to + next_strlen(to), next_strlen(from) + 1);
-  }
+  if (counts_this_access()) count_appending(to, from, SIZE_MAX);
   return next_strcat(to, from);
+}
+
+SONDE_HOOK(char*, strncat, char* to, const char* from, size_t limit) {
+  if (counts_this_access()) count_appending(to, from, limit);
+  return next_strncat(to, from, limit);
 }
 
 SONDE_HOOK(ssize_t, read, int fd, void* to, size_t size) {
@@ -136,6 +179,13 @@ SONDE_HOOK(ssize_t, recv, int fd, void* to, size_t size, int flags) {
   return result;
 }
 
+SONDE_HOOK(ssize_t, recvfrom, int fd, void* to, size_t size, int flags, sockaddr* sender,
+           socklen_t* sender_size) {
+  const ssize_t result = next_recvfrom(fd, to, size, flags, sender, sender_size);
+  if (result > 0) counting<count_write>(to, std::min<size_t>(result, size));
+  return result;
+}
+
 SONDE_HOOK(ssize_t, write, int fd, const void* from, size_t size) {
   return counting<count_read>(from, next_write(fd, from, size));
 }
@@ -156,6 +206,11 @@ SONDE_HOOK(ssize_t, send, int fd, const void* from, size_t size, int flags) {
   return counting<count_read>(from, next_send(fd, from, size, flags));
 }
 
+SONDE_HOOK(ssize_t, sendto, int fd, const void* from, size_t size, int flags,
+           const sockaddr* receiver, socklen_t receiver_size) {
+  return counting<count_read>(from, next_sendto(fd, from, size, flags, receiver, receiver_size));
+}
+
 SONDE_HOOK(size_t, fread, void* to, size_t size, size_t count, FILE* stream) {
   const size_t done = next_fread(to, size, count, stream);
   counting<count_write>(to, done * size);
@@ -172,6 +227,15 @@ SONDE_HOOK(char*, fgets, char* to, int size, FILE* stream) {
   char* line = next_fgets(to, size, stream);
   if (line && counts_this_access()) count_write(to, next_strlen(to) + 1);
   return line;
+}
+
+SONDE_HOOK(ssize_t, getdelim, char** line, size_t* room, int last, FILE* stream) {
+  return counting_line(line, next_getdelim(line, room, last, stream));
+}
+
+// What <stdio.h> makes of getline in optimised code.
+SONDE_HOOK(ssize_t, __getdelim, char** line, size_t* room, int last, FILE* stream) {
+  return counting_line(line, next___getdelim(line, room, last, stream));
 }
 
 SONDE_HOOK(int, fputs, const char* text, FILE* stream) {

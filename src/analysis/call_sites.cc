@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "analysis/function_names.h"
 #include "base/text.h"
 
 namespace sonde {
@@ -22,10 +23,62 @@ bool is_allocator_name(std::string_view name) {
                                 "PyObject_Malloc", "_PyObject_Malloc", "PyObject_Realloc"});
 }
 
-// The name of a template function starts with its return type.
+bool is_in_standard_namespace(std::string_view name) {
+  return starts_with_any(name, {"std::", "__gnu_cxx::", "core::", "alloc::", "hashbrown::"});
+}
+
+// In Rust's "<Type as Trait>::method", a type without a path is built in or generic.
 bool is_standard_library_name(std::string_view name) {
-  return contains(name.substr(0, name.find_first_of("<(")), " std::") ||
-         starts_with_any(name, {"<core::", "alloc::", "<alloc::", "hashbrown::", "<hashbrown::"});
+  if (!name.starts_with('<')) return is_in_standard_namespace(without_return_type(name));
+  name.remove_prefix(std::min(name.find_first_not_of("<&*[("), name.size()));
+  if (name.starts_with("mut ")) name.remove_prefix(4);
+  if (is_in_standard_namespace(name)) return true;
+  const size_t as = name.find(" as ");
+  return !contains(name.substr(0, std::min(as, name.find('>'))), "::") &&
+         (as == std::string_view::npos || is_in_standard_namespace(name.substr(as + 4)));
+}
+
+// What stands between the program and the profiler: client requests, and Valgrind's replacements.
+bool is_profilers_frame(std::string_view name, std::string_view path) {
+  return path.ends_with("sonde/dhat.h") || base_name(path).starts_with("vg_replace_") ||
+         starts_with_any(name, {"iai_callgrind::client_requests::", "gungraun::client_requests::",
+                                "valgrind_requests::", "crabgrind::", "dhat::", "<dhat::"});
+}
+
+// DHAT's files do not say which binary a frame with a line is in, so glibc is known by its paths.
+bool is_glibc_file(std::string_view path) {
+  if (path.starts_with("./")) path.remove_prefix(2);
+  return contains(path, "/glibc-2.") ||
+         starts_with_any(path, {"elf/.",          "csu/.",    "nptl/.",   "libio/.",  "malloc/.",
+                                "stdio-common/.", "stdlib/.", "string/.", "locale/.", "intl/.",
+                                "iconv/.",        "time/.",   "posix/.",  "dirent/.", "dlfcn/.",
+                                "misc/.",         "nss/.",    "resolv/.", "wcsmbs/.", "io/."});
+}
+
+bool is_loader_frame(const Profile& profile, const Frame& frame) {
+  return (frame.module && profile.modules[frame.module].name.starts_with("ld-")) ||
+         profile.name_of(frame.function).starts_with("_dl_") ||
+         base_name(profile.strings[frame.file]) == "dl-init.c";
+}
+
+FunctionId host_of(const Profile& profile, StackId stack) {
+  while (profile.frame_of(stack).inline_depth != 0 && profile.stacks[stack].caller) {
+    stack = profile.stacks[stack].caller;
+  }
+  return profile.frame_of(stack).function;
+}
+
+// What the loader called, if the stack starts in the loader.
+FunctionId started_function(const Profile& profile, StackId stack) {
+  FunctionId started;
+  bool is_in_loader = false;
+  for (; stack; stack = profile.stacks[stack].caller) {
+    const Frame& frame = profile.frame_of(stack);
+    if (!frame.address || (!frame.module && !profile.functions[frame.function].is_named)) continue;
+    is_in_loader = is_loader_frame(profile, frame);
+    if (!is_in_loader) started = frame.function;
+  }
+  return is_in_loader ? started : FunctionId();
 }
 
 // Valgrind gives files without their directories, and inlined functions without their scopes.
@@ -37,9 +90,9 @@ bool is_standard_library_file(std::string_view path) {
 }
 
 template <class IsLibrary>
-CallSite find_site(const Profile& profile, StackId stack, IsLibrary is_library) {
+CallSite find_site(const Profile& profile, StackId innermost, IsLibrary is_library) {
   CallSite site;
-  for (; stack; stack = profile.stacks[stack].caller) {
+  for (StackId stack = innermost; stack; stack = profile.stacks[stack].caller) {
     const Frame& frame = profile.frame_of(stack);
     // The program's own code has no name here. Further out is only the runtime that started it.
     if (!frame.address && site.library_callee && !site.function) break;
@@ -52,10 +105,17 @@ CallSite find_site(const Profile& profile, StackId stack, IsLibrary is_library) 
     } else if (!site.function) {
       site = {frame.function, {},         site.library_callee,
               frame.file,     frame.line, frame.inline_depth != 0};
+      site.function_host = host_of(profile, stack);
     } else if (frame.function != site.function) {
       site.caller = frame.function;
+      site.caller_host = host_of(profile, stack);
       break;
     }
+  }
+  if (const FunctionId started =
+          site.function ? FunctionId() : started_function(profile, innermost)) {
+    site.library_callee = started;
+    site.is_library_start_up = true;
   }
   return site;
 }
@@ -64,7 +124,7 @@ CallSite find_site(const Profile& profile, StackId stack, IsLibrary is_library) 
 
 bool is_start_up_code(std::string_view name) {
   return name == "_start" || name == "clone" || name == "clone3" || name == "start_thread" ||
-         name == "kthread" ||
+         name == "kthread" || name == "(below main)" ||
          starts_with_any(
              name, {"__libc_start_", "__clone", "ret_from_fork", "execute_native_thread_routine",
                     "thread_native_entry", "Thread::call_run"});
@@ -72,21 +132,22 @@ bool is_start_up_code(std::string_view name) {
 
 bool is_library_frame(const Profile& profile, const Frame& frame) {
   if (!frame.address || frame.category == Category::kKernel ||
-      is_start_up_code(profile.name_of(frame.function))) {
+      is_start_up_code(profile.name_of(frame.function)) || is_loader_frame(profile, frame)) {
     return true;
   }
   const std::string_view module =
       frame.module ? std::string_view(profile.modules[frame.module].name) : "";
   // In a static binary, only the names tell.
-  return starts_with_any(module, {"libc.so", "libc-", "libpthread", "libstdc++", "libc++", "ld-",
+  return starts_with_any(module, {"libc.so", "libc-", "libpthread", "libstdc++", "libc++",
                                   "libstd-", "vgpreload_", "libjvm", "[vdso]"}) ||
-         starts_with_any(
-             profile.name_of(frame.function),
-             {"__", "_IO_", "std::", "<std::", "core::", "pthread_", "sem_", "parking_lot",
-              "absl::", "usleep", "nanosleep", "clock_nanosleep", "syscall", "take_gil"}) ||
+         starts_with_any(profile.name_of(frame.function),
+                         {"__", "_IO_", "pthread_", "sem_", "parking_lot", "absl::", "usleep",
+                          "nanosleep", "clock_nanosleep", "syscall", "take_gil"}) ||
          is_allocator_name(profile.name_of(frame.function)) ||
          is_standard_library_name(profile.name_of(frame.function)) ||
-         is_standard_library_file(profile.strings[frame.file]);
+         is_standard_library_file(profile.strings[frame.file]) ||
+         is_profilers_frame(profile.name_of(frame.function), profile.strings[frame.file]) ||
+         (!frame.module && is_glibc_file(profile.strings[frame.file]));
 }
 
 CallSite find_call_site(const Profile& profile, StackId stack) {

@@ -18,6 +18,10 @@ struct CallSite {
   StringId file;
   uint32_t line = 0;
   bool is_inlined = false;
+  bool is_library_start_up = false;  // `library_callee` was called by the dynamic loader
+  // An inlined lambda is a bare "operator()". The function that it was inlined into may say more.
+  FunctionId function_host;
+  FunctionId caller_host;
 };
 
 CallSite find_call_site(const Profile& profile, StackId stack);

@@ -61,7 +61,41 @@ bool is_short_form_of(std::string_view text, std::string_view name) {
       [&](const std::string& form) { return form == text || form.ends_with(suffix); });
 }
 
+int depth_change(char c) { return contains("<({", {&c, 1}) - contains(">)}", {&c, 1}); }
+
+// Where the qualified name starts that runs up to `end`.
+size_t start_of_name(std::string_view text, size_t end) {
+  for (int depth = 0; end > 0; --end) {
+    depth -= depth_change(text[end - 1]);
+    const bool is_qualifier = text.substr(end - 1).starts_with(" const::");
+    if (depth < 0 || (depth == 0 && text[end - 1] == ' ' && !is_qualifier)) break;
+  }
+  return end;
+}
+
 }  // namespace
+
+std::string_view without_return_type(std::string_view name) {
+  int depth = 0;
+  for (size_t at = 0; at < name.size(); ++at) {
+    const std::string_view rest = name.substr(at);
+    const bool starts_word = at == 0 || name[at - 1] == ' ' || name[at - 1] == ':';
+    if (depth == 0 && (starts_word ? rest.starts_with("operator") : rest[0] == '(')) {
+      return name.substr(start_of_name(name, at));
+    }
+    depth += depth_change(name[at]);
+  }
+  return name;
+}
+
+std::string_view owner_of_lambda(std::string_view name) {
+  name = without_return_type(name);
+  const size_t end = std::min({name.find("::{lambda("), name.find("::'lambda"), name.find("::$_")});
+  if (end == std::string_view::npos) return {};
+  const size_t start = start_of_name(name, end);
+  if (start != 0 && !name.starts_with("std::")) return {};
+  return name.substr(start, end - start);
+}
 
 std::string shorten_name(std::string_view name, size_t width) {
   if (name.size() <= width) return std::string(name);

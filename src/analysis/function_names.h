@@ -12,6 +12,13 @@ namespace sonde {
 // its outer namespaces. A name that fits stays as it is.
 std::string shorten_name(std::string_view name, size_t width);
 
+// Valgrind starts the name of a function template with the type that it returns.
+std::string_view without_return_type(std::string_view name);
+
+// "shop::serve()" for "shop::serve()::{lambda()#1}::operator()() const", and for a function of the
+// standard library that was made for that lambda. Otherwise empty.
+std::string_view owner_of_lambda(std::string_view name);
+
 // The functions that a user means by `text`: those with exactly that name, else with that name
 // once parameters and namespaces are left out, else those that it matches as a pattern with "*",
 // else with it as a part. Throws if there are none, or if a part matches several names.

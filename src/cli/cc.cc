@@ -3,6 +3,8 @@
 
 #include "base/environment.h"
 #include "base/file.h"
+#include "base/output_file.h"
+#include "base/temporary_directory.h"
 #include "base/text.h"
 #include "binary/elf_file.h"
 #include "cli/compiler_command.h"
@@ -36,6 +38,16 @@ bool is_clang(const std::string& compiler) {
   return contains(version, "clang");
 }
 
+// On the command line of a link, the option would make gcc add libtsan. This way it reaches only
+// the compiler proper.
+std::string write_gcc_specs(const TemporaryDirectory& directory) {
+  const std::string path = directory.path() + "/specs";
+  OutputFile file(path);
+  file.write("*cc1_options:\n+ -fsanitize=thread\n");
+  file.commit();
+  return "-specs=" + path;
+}
+
 // Link-time optimisation would instrument in the linker, which we may not be running.
 std::vector<std::string> instrumentation_options(bool for_clang, Goal goal) {
   std::vector<std::string> options = {"-fno-lto", "-U_FORTIFY_SOURCE"};
@@ -45,15 +57,14 @@ std::vector<std::string> instrumentation_options(bool for_clang, Goal goal) {
                                    "-tsan-instrument-read-before-write", "-Qunused-arguments"});
     return options;
   }
-  // Through the preprocessor's options it reaches the compiler, but not the driver, which would
-  // link libtsan.
+  if (goal != Goal::kLink) options.emplace_back("-fsanitize=thread");
   options.insert(options.end(),
-                 {goal == Goal::kLink ? "-Wp,-fsanitize=thread" : "-fsanitize=thread",
-                  "-U__SANITIZE_THREAD__", "--param=tsan-instrument-func-entry-exit=0", "-Wno-tsan",
+                 {"-U__SANITIZE_THREAD__", "--param=tsan-instrument-func-entry-exit=0", "-Wno-tsan",
                   "-fno-tree-loop-distribute-patterns", "-mstringop-strategy=libcall"});
   // gcc expands these after it has instrumented, so they must stay calls for the agent to see.
-  for (const char* name : {"memcpy", "memmove", "mempcpy", "memset", "memcmp", "bzero", "strcpy",
-                           "stpcpy", "strncpy", "strcat", "sprintf", "snprintf"}) {
+  for (const char* name : {"memcpy", "memmove", "mempcpy", "memset", "memcmp", "memchr", "bzero",
+                           "bcopy", "bcmp", "strcpy", "stpcpy", "strncpy", "stpncpy", "strcat",
+                           "strncat", "strcmp", "strncmp", "sprintf", "snprintf"}) {
     options.push_back(fmt::format("-fno-builtin-{}", name));
   }
   return options;
@@ -86,9 +97,13 @@ int run(const CcOptions& options) {
     fail("accesses cannot be counted together with {}; leave that out", command.sanitizer_option);
   }
   const std::string runtime = find_installed_file("sonde-access.o");
-  for (std::string& option : instrumentation_options(is_clang(words[count - 1]), command.goal)) {
+  const bool for_clang = is_clang(words[count - 1]);
+  for (std::string& option : instrumentation_options(for_clang, command.goal)) {
     words.push_back(std::move(option));
   }
+  std::optional<TemporaryDirectory> directory;
+  if (command.goal == Goal::kLink && !for_clang)
+    words.push_back(write_gcc_specs(directory.emplace()));
   if (command.goal == Goal::kLink) words.insert(words.end(), {"-x", "none", runtime});
   const int status = run_helper_program(words).shell_status();
   for (const std::string& object : command.objects) {

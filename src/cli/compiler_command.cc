@@ -81,6 +81,8 @@ CompilerCommand understand_compiler_command(const std::vector<std::string>& argu
       compiles_headers |= word == "-x" && value.ends_with("-header");
     } else if (word == "-" || !word.starts_with('-')) {
       inputs.emplace_back(word);
+    } else if (word.starts_with("-x")) {
+      compiles_headers |= word.ends_with("-header");
     } else if (word.starts_with("-o")) {
       output = word.substr(2);
     } else if (word.starts_with("-fsanitize=") &&

@@ -76,6 +76,7 @@ Frame DhatReader::parse_frame(std::string_view text) {
       text = text.substr(0, open - 1);
     }
   }
+  text = text.substr(0, text.find("@@"));  // a symbol's version
   const bool is_named = text != "???";
   const StringId name = profile_.strings.intern(
       is_named       ? text
@@ -95,6 +96,11 @@ StackId DhatReader::read_stack(JsonValue indexes, const std::vector<Frame>& fram
   uint8_t depth = 0;
   for (auto index = innermost_first.rbegin(); index != innermost_first.rend(); ++index) {
     const Frame& listed = frames[checked_index(*index, frames.size(), "frame")];
+    // Valgrind walks on into the program's arguments.
+    if (stack && profile_.name_of(listed.function) == "_start" &&
+        !profile_.functions[outermost_frame(profile_, stack).function].is_named) {
+      stack = {};
+    }
     const bool is_inlined = physical && physical != &listed && listed.address &&
                             listed.address->value != 0 && listed.address == physical->address;
     depth = is_inlined ? std::min(depth + 1, UINT8_MAX) : 0;
@@ -112,7 +118,11 @@ StackId DhatReader::read_stack(JsonValue indexes, const std::vector<Frame>& fram
 
 HeapSite DhatReader::read_site(JsonValue point, JsonValue root) {
   const auto count = [&](const char* key) {
-    return static_cast<int64_t>(std::min<uint64_t>(point[key].unsigned_integer(), INT64_MAX));
+    try {
+      return static_cast<int64_t>(std::min<uint64_t>(point[key].unsigned_integer(), INT64_MAX));
+    } catch (const Error&) {
+      fail("a program point has no count in \"{}\"", key);
+    }
   };
   HeapSite site{.total = {count("tb"), count("tbk")}};
   if (profile_.heap->mode == HeapMode::kHeap) {

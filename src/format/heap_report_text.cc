@@ -33,6 +33,16 @@ void add_histogram(std::span<const int64_t> histogram, TextPage& page) {
   page.table({{}, {"offset", true}, {"accesses", true}, {}}, rows);
 }
 
+std::string describe_accesses(int64_t bytes, int64_t allocated_bytes) {
+  if (bytes == 0) return "none";
+  const double ratio =
+      static_cast<double>(bytes) / static_cast<double>(std::max<int64_t>(allocated_bytes, 1));
+  return fmt::format("{}, {} for each byte", format_counted(bytes, "byte"),
+                     ratio < 0.01   ? "<0.01"
+                     : ratio < 1000 ? fmt::format("{:.2f}", ratio)
+                                    : format_count(bytes / std::max<int64_t>(allocated_bytes, 1)));
+}
+
 void add_site_figures(const Profile& profile, const RankedSite& site, bool is_mapping,
                       TextPage& page) {
   const HeapSite& sum = site.sum;
@@ -47,24 +57,25 @@ void add_site_figures(const Profile& profile, const RankedSite& site, bool is_ma
   }
   const int64_t blocks = std::max<int64_t>(sum.total.blocks, 1);
   const bool has_lifetimes = profile.heap->mode == HeapMode::kHeap;
-  add("total", fmt::format("{}; on average {}{}", describe_amount(profile, sum.total),
-                           format_count(sum.total.bytes / blocks),
-                           has_lifetimes ? " bytes, for " + format_heap_time(*profile.heap,
-                                                                             sum.lifetimes / blocks)
-                                         : ""));
+  const char* unit = profile.heap->mode == HeapMode::kAdHoc ? "unit" : "byte";
+  add("total", describe_amount(profile, sum.total) +
+                   (blocks == 1 ? ""
+                                : fmt::format(", of {} on average",
+                                              format_counted(sum.total.bytes / blocks, unit))));
   if (!has_lifetimes) return;
+  add("lifetime",
+      format_heap_time(*profile.heap, sum.lifetimes / blocks) + (blocks == 1 ? "" : " on average"));
   // Several stacks have their own peaks at different times.
   if (site.stack_count == 1) add("own peak", describe_amount(profile, sum.at_own_peak));
   if (sum.at_peak.blocks != 0) add("at peak", describe_amount(profile, sum.at_peak));
   if (sum.at_exit.blocks != 0) add("at exit", describe_amount(profile, sum.at_exit));
   if (!sum.accesses) return;
-  for (const auto& [label, bytes] : {std::pair("reads", sum.accesses->read_bytes),
-                                     std::pair("writes", sum.accesses->written_bytes)}) {
-    add(label, fmt::format("{}, {:.2f} for each byte", format_counted(bytes, "byte"),
-                           static_cast<double>(bytes) /
-                               static_cast<double>(std::max<int64_t>(sum.total.bytes, 1))));
+  const Accesses& accesses = *sum.accesses;
+  add("reads", describe_accesses(accesses.read_bytes, sum.total.bytes));
+  add("writes", describe_accesses(accesses.written_bytes, sum.total.bytes));
+  if (!accesses.histogram.empty() && (accesses.read_bytes != 0 || accesses.written_bytes != 0)) {
+    add_histogram(accesses.histogram, page);
   }
-  if (!sum.accesses->histogram.empty()) add_histogram(sum.accesses->histogram, page);
 }
 
 // From the program's own frame outwards, without the libraries in between.

@@ -59,17 +59,13 @@ class HeapSummary {
           : ranking.figure == HeapFigure::kBytes || ranking.figure == HeapFigure::kBlocks
               ? site.sum.total
               : site.sum.at_peak;
-      const FunctionId caller = site.place.caller;
-      const bool names_caller = caller && profile_.name_of(caller) != "main";
       rows.push_back({format_percent(site.figure, whole),
                       mode == HeapMode::kAdHoc ? format_counted(amount.bytes, "unit")
                                                : format_bytes(amount.bytes),
                       amount.blocks == 0 ? "" : format_counted(amount.blocks, block_noun(mode)),
                       name_site(profile_, site.place, page_.width() * 30 / 100),
                       shorten_name(locate_site(profile_, site.place), page_.width() * 20 / 100),
-                      names_caller
-                          ? "from " + shorten_name(profile_.name_of(caller), page_.width() / 7)
-                          : ""});
+                      name_caller(profile_, site.place, page_.width() / 6)});
     }
     if (rows.empty()) return;
     page_.heading(std::string(ranking.title) + detail);

@@ -28,6 +28,22 @@ std::optional<MemoryBytes> highest_memory_reading(const Profile& profile) {
   return highest;
 }
 
+bool is_bare_call_operator(std::string_view name) {
+  return name == "operator()" || name.starts_with("operator()<");
+}
+
+// A lambda has no name of its own, so it goes by the function that it was written in.
+std::string name_function(const Profile& profile, FunctionId function, FunctionId host,
+                          size_t width) {
+  constexpr std::string_view kLambda = "lambda in ";
+  const std::string_view name = profile.name_of(function);
+  std::string_view owner =
+      owner_of_lambda(host && is_bare_call_operator(name) ? profile.name_of(host) : name);
+  if (owner.empty()) return shorten_name(name, width);
+  if (owner.ends_with("()")) owner.remove_suffix(2);
+  return std::string(kLambda) + shorten_name(owner, width - std::min(width, kLambda.size()));
+}
+
 }  // namespace
 
 std::string describe_amount(const Profile& profile, const HeapAmount& amount) {
@@ -39,13 +55,26 @@ std::string describe_amount(const Profile& profile, const HeapAmount& amount) {
 
 std::string name_site(const Profile& profile, const CallSite& place, size_t width) {
   const std::string_view callee = place.library_callee ? profile.name_of(place.library_callee) : "";
-  if (!place.function) return callee.empty() ? "[in a library]" : shorten_name(callee, width);
+  if (place.is_library_start_up) return "[library start-up]";
+  if (!place.function) {
+    return callee.empty() ? "[in a library]"
+                          : name_function(profile, place.library_callee, {}, width);
+  }
   // The inner workings of containers say nothing that the line does not.
   const bool tells_more = !callee.empty() && callee.size() < width / 2 &&
                           callee.find_first_of(":( ") == std::string_view::npos &&
                           !callee.ends_with("alloc");
   const std::string ending = tells_more ? fmt::format(" > {}", callee) : "";
-  return shorten_name(profile.name_of(place.function), width - ending.size()) + ending;
+  return name_function(profile, place.function, place.function_host, width - ending.size()) +
+         ending;
+}
+
+std::string name_caller(const Profile& profile, const CallSite& place, size_t width) {
+  if (!place.caller) return "";
+  const std::string_view whole = profile.name_of(place.caller);
+  if (whole == "main" || whole.ends_with("::main")) return "";
+  const std::string name = name_function(profile, place.caller, place.caller_host, width);
+  return is_bare_call_operator(name) ? "" : "from " + name;
 }
 
 std::string locate_site(const Profile& profile, const CallSite& place) {
@@ -54,7 +83,9 @@ std::string locate_site(const Profile& profile, const CallSite& place) {
   }
   const FunctionId id = place.function ? place.function : place.library_callee;
   const Function function = id ? profile.functions[id] : Function();
-  return function.module && function.is_named ? profile.modules[function.module].name : "";
+  // The name of an unnamed function has its binary already.
+  const bool adds_something = function.is_named || place.is_library_start_up;
+  return function.module && adds_something ? profile.modules[function.module].name : "";
 }
 
 void add_heap_totals(const Profile& profile, const HeapTotals& totals, TextPage& page) {

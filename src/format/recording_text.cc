@@ -120,7 +120,7 @@ void add_access_caveat(const Profile& profile, TextPage& page) {
     names.resize(kMostNamed + 1);
   }
   page.line(
-      fmt::format("Not instrumented: {}. Their reads and writes count only in libc's common "
+      fmt::format("Not instrumented: {}. Reads and writes there count only in libc's common "
                   "string and file functions.",
                   join(names, ", ")));
 }

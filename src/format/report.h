@@ -27,9 +27,10 @@ struct Report {
   size_t most_rows = SIZE_MAX;
   double least_percent = 0;  // for the branches of trees
 
-  bool is_worth_showing(const CallTree::Node& node) const {
+  // Callers are measured against their function, which may be a small part of the whole.
+  bool is_worth_showing(const CallTree& whole, const CallTree::Node& node) const {
     return static_cast<double>(node.total.weight) * 100 >=
-           least_percent * static_cast<double>(selection.total.weight);
+           least_percent * static_cast<double>(whole[CallTree::kRoot].total.weight);
   }
 };
 

@@ -113,7 +113,7 @@ class ReportJsonWriter {
   // Flat, since a stack can be deeper than JSON parsers allow nesting to be.
   void write_tree(std::string_view key, const CallTree& tree, bool has_self) {
     const auto write_node = [&](const CallTree::Node& node, size_t depth) {
-      if (!report_.is_worth_showing(node)) return false;
+      if (!report_.is_worth_showing(tree, node)) return false;
       json_.object([&] {
         json_.field("depth", depth);
         write_function(node.function, node.is_inlined);

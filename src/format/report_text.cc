@@ -112,9 +112,11 @@ class ReportPrinter {
   void print_tree(std::string_view title, const CallTree& tree, bool shows_self) {
     Rows rows;
     std::vector<std::string> margins{""};
-    const auto is_shown = [&](CallTree::NodeId id) { return report_.is_worth_showing(tree[id]); };
+    const auto is_shown = [&](CallTree::NodeId id) {
+      return report_.is_worth_showing(tree, tree[id]);
+    };
     const auto enter = [&](const CallTree::Node& node, size_t /*depth*/) {
-      if (!report_.is_worth_showing(node)) return false;
+      if (!report_.is_worth_showing(tree, node)) return false;
       const std::vector<CallTree::NodeId>& siblings = tree[node.parent].children;
       const auto shown_count = std::ranges::partition_point(siblings, is_shown) - siblings.begin();
       const bool is_last = &tree[siblings[shown_count - 1]] == &node;
@@ -134,8 +136,8 @@ class ReportPrinter {
                  {shows_self ? "function, then what it calls" : "function, then what calls it"}},
                 rows);
     if (report_.least_percent > 0) {
-      page_.line(fmt::format("  branches under {}% are left out; see --min-percent",
-                             report_.least_percent),
+      page_.line(fmt::format("  branches under {}%{} are left out; see --min-percent",
+                             report_.least_percent, shows_self ? "" : " of the function"),
                  Tone::kFaint);
     }
   }

@@ -14,6 +14,7 @@ OPTIONS = ["--headless", "--disable-gpu", "--no-first-run", "--disable-backgroun
 
 RUNNER = """<script>
 addEventListener("load", async () => {
+  await new Promise(resume => setTimeout(resume));  // after the page's own handlers
   let answer;
   try {
     answer = {value: await (%s)(%s)};

@@ -41,8 +41,9 @@ THROUGH_LIBC = {
 
 
 def counts(profile, names=EXPECTED):
-    # In order of reads, so that what pthread_create allocates does not stand for its caller.
-    found = {**sites(profile), **sites(profile, "--rank", "reads")}
+    # What pthread_create allocates must not stand for its caller.
+    found = {site["function"]: site for site in profile.report()["heap"]["sites"]
+             if site["stack"][0]["function"] == site["function"]}
     return {name: (*accesses(found[name]), found[name]["histogram"]) for name in names}
 
 
@@ -84,6 +85,8 @@ def test_what_libc_and_the_kernel_touch_is_counted(sonde, compiler):
     listed = profile.report("--by-stack")["heap"]["sites"]
     found = {site["function"]: accesses(site) for site in listed if site["total_bytes"] == 64}
     assert {name: found[f"by_{name}"] for name in THROUGH_LIBC} == THROUGH_LIBC
+    line, = (site for site in listed if site["function"] == "read_line")
+    assert accesses(line) == (0, 22)
     copy, = (site for site in listed if site["total_bytes"] == 11)
     assert (copy["function"], accesses(copy)) == ("by_strdup", (0, 11))
     assert not any("sonde" in frame for stack in profile.stacks() for frame in stack)

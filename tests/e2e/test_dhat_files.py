@@ -14,8 +14,10 @@ import pytest
 import chromium
 from harness import Profile, one_line, peer
 from heap_sites import INCLUDE, accesses, instrument, real_dhat_file, sites, under_valgrind
+from serving import load
 
-REAL_FILES = sorted((Path(os.environ.get("SONDE_TEST_DATA", "/nonexistent")) / "dhat").glob("*.out"))
+FOLDER = Path(os.environ.get("SONDE_TEST_DATA", "/nonexistent"))
+REAL_FILES = sorted(FOLDER.glob("dhat/*.out"))
 MODES = ["heap", "copy", "ad-hoc"]
 each_mode = pytest.mark.parametrize("mode", MODES)
 
@@ -153,6 +155,11 @@ def test_cpp_sites_are_the_users_own_under_valgrind_too(sonde, build):
                 "shop::index_stock()": (200000, 5000)}
     assert totals(profile, expected) == expected
     assert "[library start-up]" in profile.summary
+    assert [name for name in sites(profile) if "shop::" not in name] == [
+        "operator()", next(name for name in sites(profile) if "libstdc++" in name)]
+    assert any("make_shelf<int>" in name for name in sites(profile))
+    assert not any("@@" in frame or frame == "[unknown]"
+                   for stack in profile.stacks() for frame in stack)
 
 
 def test_a_file_is_read_plain_gzipped_piped_and_imported(sonde, build, directory):
@@ -165,6 +172,13 @@ def test_a_file_is_read_plain_gzipped_piped_and_imported(sonde, build, directory
         assert sum(profile.stacks().values()) == expected["total_bytes"]
     piped = json.loads(sonde("report", "-", "--json", input=path.read_text()).stdout)
     assert piped["heap"] == Profile(sonde, path).report()["heap"]
+
+
+def test_load_serves_a_file_in_the_viewers_format(sonde, start):
+    server = load(sonde, start, saved(sonde, RUST_FILE).path)
+    body = server.request("GET", server.prefix + "/profile.json").body
+    served = saved(sonde, body.decode(), "served.json")
+    assert "threads" in json.loads(body) and figures(served) == sums(RUST_FILE)
 
 
 @pytest.mark.parametrize("path", REAL_FILES, ids=lambda path: path.name)
@@ -195,7 +209,8 @@ def test_a_file_without_points_says_so(sonde):
 
 
 def with_point(**changes):
-    return {**RUST_FILE, "bkacc": True, "pps": [{**RUST_FILE["pps"][0], "rb": 0, "wb": 0, **changes}]}
+    point = {**RUST_FILE["pps"][0], "rb": 0, "wb": 0, **changes}
+    return {**RUST_FILE, "bkacc": True, "pps": [point]}
 
 
 @pytest.mark.parametrize("content, cause", [

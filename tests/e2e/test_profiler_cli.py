@@ -9,6 +9,7 @@ from pathlib import Path
 import pytest
 
 from harness import peer, run
+from heap_sites import INCLUDE
 from perf_files import samply_import
 
 # Its default is a public server.
@@ -69,3 +70,15 @@ def test_markers_processes_events_and_cpu_tracks(sonde, build, viewer):
     assert "hot" in functions(viewer)
     assert "page-faults" in viewer("thread", "markers")
     assert "spin" in viewer("profile", "info")
+
+
+def test_it_reads_a_heap_by_stack_and_over_time(sonde, build, viewer):
+    viewer("load", sonde.heap(build("report_sites.c", INCLUDE)).path, *NO_SYMBOL_SERVER)
+    allocated = {"hoard": 4000000, "churn": 200000, "load_config": 900, "main": 4206508}
+    retained = {"load_config": 900, "load_plugins": 600, "main": 1500}
+    for strategy, expected in {"timing": allocated, "native-allocations": allocated,
+                               "native-retained-allocations": retained}.items():
+        viewer("strategy", strategy)
+        found = functions(viewer)
+        assert {name: found[name]["totalSamples"] for name in expected} == expected
+    assert re.search(r"Heap .* 4\.00MB", viewer("counter", "list"))

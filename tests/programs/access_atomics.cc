@@ -22,7 +22,8 @@ bool single_operations_work() {
   return __atomic_fetch_and(&value, kTop | 6, kOrder) == (kTop | 12) &&
          __atomic_or_fetch(&value, 1, kOrder) == (kTop | 5) &&
          __atomic_xor_fetch(&value, kTop, kOrder) == 5 &&
-         __atomic_sub_fetch(&value, 2, kOrder) == 3 && __atomic_fetch_nand(&value, 1, kOrder) == 3 &&
+         __atomic_sub_fetch(&value, 2, kOrder) == 3 &&
+         __atomic_fetch_nand(&value, 1, kOrder) == 3 &&
          __atomic_exchange_n(&value, 9, kOrder) == static_cast<T>(~T{1}) &&
          !__atomic_compare_exchange_n(&value, &expected, 2, false, kOrder, kOrder) &&
          expected == 9 && __atomic_load_n(&value, __ATOMIC_ACQUIRE) == 9;

@@ -58,16 +58,28 @@ READS(writev, writev(ends[0], (struct iovec[]){{block, 2}, {block + 4, 3}}, 2))
 READS(fwrite, fwrite(block, 1, ten, stream))
 READS(fputs, fputs(block, stream))
 
+// The stream holds `text` twice, and then a newline.
+static __attribute__((noinline)) void read_line(void) {
+  char* line = NULL;
+  size_t room = 0;
+  if (fseek(stream, 0, SEEK_END) == 0 && fputc('\n', stream) != EOF &&
+      fseek(stream, 0, SEEK_SET) == 0) {
+    result = getline(&line, &room, stream);
+  }
+  free(line);
+}
+
 int main(void) {
   stream = tmpfile();
   if (!stream || socketpair(AF_UNIX, SOCK_STREAM, 0, ends) != 0) return 1;
   record.fields[0] = result;
   void (*const uses[])(void) = {
-      by_fwrite, by_fputs,    by_memset, by_memcpy, by_strcpy, by_snprintf,
-      by_assignment, by_read, by_recvfrom, by_fread, by_fgets, by_strlen, by_strcmp,
-      by_short_strcmp, by_memcmp, by_memchr, by_strchr, by_strstr, by_strdup, by_strcasecmp, by_memmove,
-      by_strcat, by_strncat, by_write, by_sendto, by_writev};
+      by_fwrite, by_fputs,    by_memset, by_memcpy, by_strcpy, by_snprintf,   by_assignment,
+      by_read,   by_recvfrom, by_fread,  by_fgets,  by_strlen, by_strcmp,     by_short_strcmp,
+      by_memcmp, by_memchr,   by_strchr, by_strstr, by_strdup, by_strcasecmp, by_memmove,
+      by_strcat, by_strncat,  by_write,  by_sendto, by_writev};
   for (size_t i = 0; i < sizeof uses / sizeof *uses; i++) uses[i]();
+  read_line();
   return 0;
 }
 // NOLINTEND(clang-analyzer-security.insecureAPI.*)

@@ -33,7 +33,7 @@ const void* volatile keep;
   keep = &orders;
 }
 
-// Its symbol starts with the return type, as if it were the standard library's.
+// Valgrind starts its name with the return type, as if it were the standard library's.
 template <class T>
 [[gnu::noinline]] std::vector<T> make_shelf() {
   return std::vector<T>(10);

@@ -23,6 +23,24 @@ TEST(Demangle, DropsAVersionAndKeepsPlt) {
   EXPECT_EQ(demangle("_Znot_mangled"), "_Znot_mangled");
 }
 
+TEST(FunctionNames, LoseOnlyAReturnType) {
+  EXPECT_EQ(without_return_type("std::vector<int, A<int> > shop::make<int>(int, long)"),
+            "shop::make<int>(int, long)");
+  EXPECT_EQ(without_return_type("bool std::operator< <int>(A, A)"), "std::operator< <int>(A, A)");
+  for (const char* name : {"main", "operator new(unsigned long)", "(anonymous namespace)::f(int)",
+                           "Box::operator unsigned int() const", "<T as Drop>::drop", ")>"}) {
+    EXPECT_EQ(without_return_type(name), name);
+  }
+}
+
+TEST(FunctionNames, TellWhereALambdaWasWritten) {
+  EXPECT_EQ(owner_of_lambda("Db::scan(int, long) const::{lambda(int)#2}::operator()(int) const"),
+            "Db::scan(int, long) const");
+  EXPECT_EQ(owner_of_lambda("std::_Function_handler<void (), main::$_0>::_M_invoke(X)"), "main");
+  EXPECT_EQ(owner_of_lambda("retry<main::{lambda()#1}>(int)"), "");
+  EXPECT_EQ(owner_of_lambda("Less::operator()(int, int)"), "");
+}
+
 TEST(ShortenName, DropsOnlyAsMuchAsItMust) {
   const std::string name = "store::Table<std::pair<int, long> >::insert(char const*, int) const";
   EXPECT_EQ(shorten_name(name, 80), name);

@@ -68,6 +68,24 @@ Profile make_rich_profile() {
   return std::move(profile);
 }
 
+Profile make_heap_profile() {
+  ProfileBuilder builder;
+  builder.add_samples(1, "main work +helper");
+  Profile& profile = builder.profile;
+  profile.events = {};
+  profile.heap = {HeapMode::kHeap, true, "instrs", "Minstr", 500, 9000, {"/lib/libz.so.1"}};
+  Thread& thread = profile.threads[ThreadId(0)];
+  thread.samples.clear();
+  const Accesses accesses{11, 12, {0, 0, 0, 70'000, 1, 1}};
+  thread.heap_sites = {{StackId(2), 1, {INT64_MAX, 3}, {4, 5}, {6, 7}, {8, 9}, 10, accesses},
+                       {StackId(1), 2, {64, 1}, {}, {}, {}, 0, Accesses()},
+                       {StackId(), 3, {32, 2}}};
+  thread.mapping_sites = {{StackId(0), 4, {8192, 2}, {}, {4096, 1}, {4096, 1}}};
+  profile.processes[ProcessId(0)].heap = {{1, 100, 0}, {5, 40, 4096}};
+  profile.processes[ProcessId(0)].heap_peak_time = 77;
+  return std::move(profile);
+}
+
 std::string written(const Profile& profile) {
   StringWriter out;
   write_firefox_profile(profile, out);
@@ -81,8 +99,14 @@ TEST(ProfileFile, ReadsBackAsTheModelThatWroteIt) {
   EXPECT_TRUE(copy == original);
 }
 
-TEST(ProfileFile, WrongNumbersGiveAnErrorOrAUsableProfile) {
-  const std::string json = written(make_rich_profile());
+TEST(ProfileFile, AHeapProfileReadsBackToo) {
+  const Profile original = make_heap_profile();
+  const Profile copy = read_firefox_profile(JsonDocument(written(original)).root());
+  EXPECT_EQ(written(copy), written(original));
+  EXPECT_TRUE(copy == original);
+}
+
+void check_wrong_numbers(const std::string& json) {
   std::mt19937 random(1);
   int refused_count = 0;
   for (int round = 0; round < 3000; ++round) {
@@ -99,6 +123,11 @@ TEST(ProfileFile, WrongNumbersGiveAnErrorOrAUsableProfile) {
   }
   EXPECT_GT(refused_count, 100);
   EXPECT_LT(refused_count, 2900);
+}
+
+TEST(ProfileFile, WrongNumbersGiveAnErrorOrAUsableProfile) {
+  check_wrong_numbers(written(make_rich_profile()));
+  check_wrong_numbers(written(make_heap_profile()));
 }
 
 }  // namespace
