@@ -43,6 +43,10 @@ target_precompile_headers(sonde_core PRIVATE
   <absl/container/flat_hash_map.h> <absl/container/flat_hash_set.h> <fmt/core.h>
   <algorithm> <deque> <functional> <map> <memory> <optional> <span> <string> <variant> <vector>)
 
+# One wide load of two recent stores stalls, and these run for every allocation.
+set_source_files_properties(src/ingest/heap_tracker.cc src/source/heap/lane_reader.cc
+  PROPERTIES COMPILE_OPTIONS -fno-tree-slp-vectorize)
+
 add_executable(sonde src/cli/main.cc)
 target_link_libraries(sonde PRIVATE sonde_core)
 

@@ -11,9 +11,9 @@ endforeach()
 add_library(sonde_agent MODULE ${agent_sources})
 set_target_properties(sonde_agent PROPERTIES OUTPUT_NAME sonde-agent)
 target_include_directories(sonde_agent PRIVATE src)
-# Other models of thread-local storage allocate.
+# Other models of thread-local storage allocate. And one wide load of two recent stores stalls.
 target_compile_options(sonde_agent PRIVATE ${in_process_options} -O2 -ftls-model=initial-exec
-                       -mprfchw -ffunction-sections)
+                       -mprfchw -fno-tree-slp-vectorize -ffunction-sections)
 file(WRITE ${CMAKE_BINARY_DIR}/agent.map
      "{ local: _ZN*; _ZS*; _ZZ*; __start_*; __stop_*; };\n")
 target_link_options(sonde_agent PRIVATE -nodefaultlibs -fno-sanitize=all

@@ -7,7 +7,8 @@ namespace sonde::agent {
 // How to get from a call to the call before it, for the frames that compilers make. Two registers
 // are enough for those. The return address always lies just below the CFA.
 struct QuickRule {
-  enum class Kind : uint8_t {
+  // Wide enough to leave no padding, which would make each copy stall on overlapping moves.
+  enum class Kind : uint16_t {
     kFromSp,     // CFA = sp + cfa_offset
     kFromFp,     // CFA = fp + cfa_offset
     kThroughFp,  // CFA = *(fp + cfa_offset), and the caller's fp is *fp: gcc realigned the stack

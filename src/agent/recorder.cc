@@ -27,7 +27,7 @@ uint32_t Recorder::tally_of(uint32_t stack) {
 }
 
 void Recorder::forget_stacks() {
-  walker_.forget_path();
+  walker_.forget_stacks();
   numbers_.start_again();
   tallies_.clear();
 }
@@ -38,7 +38,7 @@ void Recorder::prepare(uint64_t code_version) {
     forget_stacks();
   }
   if (std::exchange(thread_serial_, this_thread.serial) == this_thread.serial) return;
-  walker_.forget_path();
+  walker_.forget_stacks();
   walker_.forget_thread();
   tallies_.clear();
   send_thread_name(Message::kThread);

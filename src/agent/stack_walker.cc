@@ -9,10 +9,7 @@ uint64_t callers_fp(const QuickRule& rule, uint64_t cfa, uint64_t fp) {
   if (rule.kind == QuickRule::Kind::kThroughFp) [[unlikely]] {
     return word_at(fp);
   }
-  // Without a branch, which could not be predicted. An offset of 0 reads the return address.
-  const uint64_t saved = word_at(cfa + std::min<int64_t>(rule.saved_fp_offset, -8));
-  asm("" : : "r"(saved));
-  return rule.saved_fp_offset != 0 ? saved : fp;
+  return rule.saved_fp_offset != 0 ? word_at(cfa + rule.saved_fp_offset) : fp;
 }
 
 }  // namespace
@@ -48,10 +45,10 @@ inline size_t StackWalker::first_changed_frame(size_t index, uint64_t fp) {
   return index;
 }
 
-QuickRule StackWalker::learn_rule(uint64_t return_address) {
-  const QuickRule rule = compile_quick_rule(return_address);
-  rules_.add(rule);
-  return rule;
+[[gnu::noinline]] const QuickRule& StackWalker::learn_rule(uint64_t return_address) {
+  newest_rule_ = compile_quick_rule(return_address);
+  rules_.add(newest_rule_);
+  return newest_rule_;
 }
 
 inline uint32_t StackWalker::extend_path(size_t kept_count, uint32_t root, size_t fresh_count) {
@@ -60,13 +57,15 @@ inline uint32_t StackWalker::extend_path(size_t kept_count, uint32_t root, size_
   for (size_t i = fresh_count; i-- > 0; ++next) {
     const Frame& frame = fresh_[i];
     stack = numbers_.number_of(stack, frame.rule.return_address - 1);
-    *next = {frame.sp, frame.rule, stack};
+    next->sp = frame.sp;
+    next->rule = frame.rule;
+    next->stack = stack;
   }
   depth_ = kept_count + fresh_count;
   return stack;
 }
 
-uint32_t StackWalker::stack_of(const Caller& caller) {
+inline uint32_t StackWalker::walk(const Caller& caller) {
   auto [pc, sp, fp] = caller;
   stack_.start_at(sp - 8);
   size_t candidates = depth_;
@@ -82,7 +81,7 @@ uint32_t StackWalker::stack_of(const Caller& caller) {
     }
 
     const QuickRule* known = rules_.find({pc});
-    const QuickRule rule = known ? *known : learn_rule(pc);
+    const QuickRule& rule = known ? *known : learn_rule(pc);
     if (rule.kind == QuickRule::Kind::kNeedsGeneral) return walk_in_general(caller);
     if (rule.kind == QuickRule::Kind::kNoCaller) return extend_path(0, kTruncatedLaneStack, count);
     fresh_[count].sp = sp;
@@ -99,10 +98,50 @@ uint32_t StackWalker::stack_of(const Caller& caller) {
   return extend_path(0, kTruncatedLaneStack, kMostFrames / 2);
 }
 
+uint32_t StackWalker::walk_and_note(const Caller& caller, size_t memo_index) {
+  // Where one call has many stacks, noting each would be wasted.
+  constexpr uint16_t kRepeatsWorthNoting = 3;
+  const uint32_t stack = walk(caller);
+  StackMemo::Entry& entry = memo_.entry(memo_index);
+  if (entry.stack != stack || entry.sp != caller.sp || entry.witness_count != 0) {
+    entry = {caller.pc, caller.sp, 0, stack, 0, 0};
+  } else if (++entry.repeats == kRepeatsWorthNoting) {
+    note_witnesses(caller, memo_index);
+  }
+  return stack;
+}
+
+// Of the path that was just walked.
+[[gnu::noinline]] void StackWalker::note_witnesses(const Caller& caller, size_t memo_index) {
+  StackMemo::Entry& entry = memo_.entry(memo_index);
+  StackMemo::Witness* witnesses = memo_.witnesses(memo_index);
+  size_t count = 0;
+  const auto note = [&](uint64_t address) { witnesses[count++] = {address, word_at(address)}; };
+  uint64_t fp = caller.fp;
+  uint64_t fp_address = 0;  // while it is still the caller's register
+  for (size_t index = depth_; index > 1; --index) {
+    const QuickRule& rule = path_[index - 1].rule;
+    const uint64_t cfa = path_[index - 2].sp;
+    if (count + 3 > StackMemo::kMostWitnesses) return;
+    if (rule.kind != QuickRule::Kind::kFromSp)
+      fp_address != 0 ? note(fp_address) : void(entry.fp = fp);
+    if (rule.kind == QuickRule::Kind::kThroughFp) {
+      note(fp + rule.cfa_offset);
+      fp_address = fp;
+    } else if (rule.saved_fp_offset != 0) {
+      fp_address = cfa + rule.saved_fp_offset;
+    }
+    note(cfa - 8);
+    fp = callers_fp(rule, cfa, fp);
+  }
+  entry.witness_count = count;
+}
+
 uint32_t StackWalker::walk_in_general(const Caller& caller) {
-  const GeneralWalk walk = walk_with_all_registers(caller.sp, stack_, instructions_);
-  uint32_t stack = walk.is_whole ? kEmptyLaneStack : kTruncatedLaneStack;
-  for (size_t i = walk.frame_count; i-- > 0;) stack = numbers_.number_of(stack, instructions_[i]);
+  const GeneralWalk found = walk_with_all_registers(caller.sp, stack_, instructions_);
+  uint32_t stack = found.is_whole ? kEmptyLaneStack : kTruncatedLaneStack;
+  depth_ = 0;
+  for (size_t i = found.frame_count; i-- > 0;) stack = numbers_.number_of(stack, instructions_[i]);
   return stack;
 }
 

@@ -2,6 +2,7 @@
 
 #include "agent/quick_rule.h"
 #include "agent/readable_stack.h"
+#include "agent/stack_memo.h"
 #include "agent/stack_numbers.h"
 
 namespace sonde::agent {
@@ -16,8 +17,16 @@ class StackWalker {
 
   explicit StackWalker(StackNumbers& numbers) : numbers_(numbers) {}
 
-  uint32_t stack_of(const Caller& caller);
-  void forget_path() { depth_ = 0; }
+  uint32_t stack_of(const Caller& caller) {
+    const size_t index = StackMemo::index_for(caller);
+    const StackMemo::Entry& known = memo_.entry(index);
+    return known.still_holds(caller, memo_.witnesses(index)) ? known.stack
+                                                             : walk_and_note(caller, index);
+  }
+  void forget_stacks() {
+    depth_ = 0;
+    memo_.clear();
+  }
   void forget_rules() { rules_.clear(); }
   void forget_thread() { stack_.forget(); }
 
@@ -28,16 +37,21 @@ class StackWalker {
     uint32_t stack;
   };
 
+  uint32_t walk_and_note(const Caller& caller, size_t memo_index);
+  void note_witnesses(const Caller& caller, size_t memo_index);
+  uint32_t walk(const Caller& caller);
   uint64_t callers_sp(const QuickRule& rule, uint64_t sp, uint64_t fp);
   size_t first_changed_frame(size_t index, uint64_t fp);
-  QuickRule learn_rule(uint64_t return_address);
+  const QuickRule& learn_rule(uint64_t return_address);
   uint32_t extend_path(size_t kept_count, uint32_t root, size_t fresh_count);
   uint32_t walk_in_general(const Caller& caller);
 
   StackNumbers& numbers_;
   GrowingTable<QuickRule> rules_;
+  QuickRule newest_rule_;
   ReadableStack stack_;
   size_t depth_ = 0;
+  StackMemo memo_;
   // Unions, so that their pages stay untouched until a stack is that deep.
   union {
     std::array<Frame, kMostFrames> path_;  // outermost first

@@ -45,6 +45,8 @@ void record_with_agent(const HeapOptions& options, const FileFinder& finder, Pro
   raise_open_file_limit();  // for the files that we hold for each process
   std::optional<TemporaryDirectory> spare;
   Ingestor ingestor(profile, options.making.ingest, finder);
+  SymbolPreloader preloader(finder);
+  ingestor.watch_binaries(std::bind_front(&SymbolPreloader::preload, &preloader));
   HeapSource source(options.mode, ingestor, profile.diagnostics);
   Supervisor supervisor(source, program.signals(), options.duration_ns);
   program.run(with_agent(options.command, agent_path(spare), source), supervisor,
@@ -61,7 +63,7 @@ void record_with_agent(const HeapOptions& options, const FileFinder& finder, Pro
   note_survivors(profile, program.pid());
   note_unseen_memory(profile, options.command, programs);
   show_progress("Reading symbols");
-  symbolicate(profile, std::move(files), finder, options.making.jit_markers);
+  symbolicate(profile, std::move(files), finder, options.making.jit_markers, &preloader);
 }
 
 }  // namespace

@@ -44,7 +44,7 @@ struct HeapOperation {
 
 // In time order, from any processes. There are too many for each to be an event of its own.
 struct HeapEvent {
-  std::span<const HeapOperation> operations;
+  std::span<const HeapOperation> operations;  // at least one
 };
 
 // The event's thread writes to this lane from now on.

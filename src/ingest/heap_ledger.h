@@ -62,12 +62,13 @@ class HeapLedger {
   }
 
   void note_peaks(Account& account) const {
-    if (std::exchange(account.process_peaks_seen, level_.peak_count) != level_.peak_count) {
-      account.site.at_peak = account.live;
+    if (account.process_peaks_seen != level_.peak_count) {
+      account.process_peaks_seen = level_.peak_count;
+      account.site.at_peak = {account.live.bytes, account.live.blocks};
     }
-    const uint64_t stack_peaks = account.stack_level->peak_count;
-    if (std::exchange(account.stack_peaks_seen, stack_peaks) != stack_peaks) {
-      account.site.at_own_peak = account.live;
+    if (account.stack_peaks_seen != account.stack_level->peak_count) {
+      account.stack_peaks_seen = account.stack_level->peak_count;
+      account.site.at_own_peak = {account.live.bytes, account.live.blocks};
     }
   }
 
@@ -78,17 +79,5 @@ class HeapLedger {
   HashMap<StackId, Account*> first_accounts_;
   HashMap<std::pair<ThreadId, StackId>, Account*> other_accounts_;
 };
-
-inline HeapLedger::Account& HeapLedger::account_of(ThreadId thread, StackId stack,
-                                                   int64_t time_ns) {
-  Account*& first = first_accounts_[stack];
-  Account*& account = !first || first->thread == thread ? first : other_accounts_[{thread, stack}];
-  if (!account) {
-    Level* level = first ? first->stack_level : &stack_levels_.emplace_back();
-    account = &accounts_.emplace_back(
-        Account{.stack_level = level, .thread = thread, .site = {stack, time_ns}});
-  }
-  return *account;
-}
 
 }  // namespace sonde

@@ -1,5 +1,6 @@
 #include "ingest/heap_tracker.h"
 
+#include "ingest/block_table.h"
 #include "ingest/heap_curve.h"
 #include "ingest/mapping_ledger.h"
 
@@ -17,21 +18,16 @@ struct Block {
   int64_t birth_ns = 0;
 };
 
-// Half the time of the general hash, and as good for addresses.
-struct BlockAddressHash {
-  size_t operator()(uint64_t address) const {
-    const __uint128_t product = __uint128_t{address} * 0x9e3779b97f4a7c15;
-    return product ^ product >> 64;
-  }
-};
-
 }  // namespace
 
 struct HeapTracker::Heap {
   void add_block(uint64_t address, const Block& block, int64_t time_ns) {
-    const auto [entry, is_new] = blocks.try_emplace(address, block);
+    auto& slot = blocks.slot_of(address);
     // The one before was freed in a way that we do not see.
-    if (!is_new) retire(std::exchange(entry->second, block), time_ns);
+    if (slot != 0) [[unlikely]] {
+      retire(blocks.empty(slot), time_ns);
+    }
+    blocks.fill(slot) = block;
   }
 
   void allocate(Account& account, uint64_t address, int64_t bytes, int64_t time_ns) {
@@ -42,11 +38,8 @@ struct HeapTracker::Heap {
 
   // A block without an account if there is none: it may be from before a fork.
   Block take_block(uint64_t address) {
-    const auto found = blocks.find(address);
-    if (found == blocks.end()) return {};
-    const Block block = found->second;
-    blocks.erase(found);
-    return block;
+    auto& slot = blocks.slot_of(address);
+    return slot != 0 ? blocks.empty(slot) : Block();
   }
 
   void resize(const Block& old, uint64_t address, int64_t bytes, int64_t time_ns) {
@@ -66,9 +59,19 @@ struct HeapTracker::Heap {
     ledger.change(*block.account, -block.bytes, -1, time_ns);
   }
 
+  HeapPoint point_at(int64_t time_ns) {
+    return {time_ns, ledger.live_bytes(), mappings.ledger().live_bytes()};
+  }
+
+  void note_size(int64_t time_ns) {
+    if (curve.is_highest(ledger.live_bytes() + mappings.ledger().live_bytes())) {
+      curve.set_highest(point_at(time_ns));
+    }
+  }
+
   ProcessState* process = nullptr;
   HeapLedger ledger;
-  absl::flat_hash_map<uint64_t, Block, BlockAddressHash> blocks;
+  BlockTable<Block> blocks;
   MappingLedger mappings;
   HeapCurve curve;
   HashMap<uint64_t, Account*> accounts_by_tally;
@@ -79,6 +82,12 @@ struct HeapTracker::Lane {
     StackId id;
     Account* account = nullptr;  // of the thread that last used it
   };
+
+  // The program can write over the memory that operations come from.
+  bool makes_sense_of(const HeapOperation& operation) const {
+    return operation.stack < stacks.size() &&
+           (operation.size <= kLargestBlockBytes || operation.kind == HeapOperation::Kind::kCount);
+  }
 
   Account& account_of(uint32_t number, int64_t time_ns) {
     Stack& stack = stacks[number];
@@ -113,20 +122,45 @@ void HeapTracker::on_lane(const LaneEvent& event, ThreadState& thread) {
   lane.thread = thread.id;
 }
 
-void HeapTracker::on_operations(std::span<const HeapOperation> operations) {
+// Nearly all operations are of two kinds, which get the shortest way.
+[[gnu::flatten]] void HeapTracker::on_operations(std::span<const HeapOperation> operations) {
   const int64_t start_ns = profile_.recording.start_clock_ns;
+  const std::span lanes(lanes_);
+  // The next operations are nearly always of the same process.
+  if (const size_t first = operations[0].lane; first < lanes.size() && lanes[first].heap) {
+    const BlockTable<Block>& blocks = lanes[first].heap->blocks;
+    for (const HeapOperation& operation : operations) blocks.prefetch_slot(operation.address);
+    for (const HeapOperation& operation : operations) blocks.prefetch_block(operation.address);
+  }
   for (const HeapOperation& operation : operations) {
     const int64_t time_ns = std::max<int64_t>(operation.time - start_ns, 0);
-    if (operation.lane >= lanes_.size() || !apply(operation, lanes_[operation.lane], time_ns)) {
+    if (operation.lane >= lanes.size() || !lanes[operation.lane].makes_sense_of(operation))
+        [[unlikely]] {
       profile_.diagnostics.count(Damage::kBadRecords);
+      continue;
+    }
+    Lane& lane = lanes[operation.lane];
+    Heap& heap = *lane.heap;
+    if (heap.curve.stretch_is_over(time_ns)) [[unlikely]] {
+      heap.curve.start_stretch(heap.point_at(time_ns));
+    }
+    if (operation.kind == HeapOperation::Kind::kAllocate) {
+      heap.allocate(lane.account_of(operation.stack, time_ns), operation.address,
+                    static_cast<int64_t>(operation.size), time_ns);
+      heap.note_size(time_ns);
+    } else if (operation.kind == HeapOperation::Kind::kFree) {
+      heap.retire(heap.take_block(operation.address), time_ns);
+    } else {
+      apply_rarer(operation, lane, time_ns);
+      heap.note_size(time_ns);
     }
   }
 }
 
-inline bool HeapTracker::apply(const HeapOperation& operation, Lane& lane, int64_t time_ns) {
+[[gnu::noinline]] void HeapTracker::apply_rarer(const HeapOperation& operation, Lane& lane,
+                                                int64_t time_ns) {
   using enum HeapOperation::Kind;
   const auto& [kind, lane_index, stack, time, address, size] = operation;
-  if (stack >= lane.stacks.size() || (size > kLargestBlockBytes && kind != kCount)) return false;
   Heap& heap = *lane.heap;
   const auto bytes = static_cast<int64_t>(std::min<uint64_t>(size, INT64_MAX));
   const MappingLedger::Span span{address, address + std::min(size, ~address)};
@@ -134,12 +168,10 @@ inline bool HeapTracker::apply(const HeapOperation& operation, Lane& lane, int64
     return &lane.heap->mappings.ledger().account_of(lane.thread, lane.stacks[number].id, time_ns);
   };
   switch (kind) {
-    case kAllocate: heap.allocate(lane.account_of(stack, time_ns), address, bytes, time_ns); break;
-    case kFree: heap.retire(heap.take_block(address), time_ns); break;
     case kLiftBlock:
       lane.lifted_address = address;
       lane.lifted_block = heap.take_block(address);
-      return true;
+      break;
     case kMoveBlock:
       if (const Block old = std::exchange(lane.lifted_block, {}); !old.account) {
         if (address != 0) heap.allocate(lane.account_of(stack, time_ns), address, bytes, time_ns);
@@ -149,38 +181,35 @@ inline bool HeapTracker::apply(const HeapOperation& operation, Lane& lane, int64
         size == 0 ? heap.retire(old, time_ns) : heap.add_block(lane.lifted_address, old, time_ns);
       }
       break;
-    case kCount: lane.account_of(stack, time_ns).site.total += {bytes, 1}; return true;
+    case kCount: lane.account_of(stack, time_ns).site.total += {bytes, 1}; break;
     case kMap: heap.mappings.map(span, mapping_account(), time_ns); break;
     case kReserve: heap.mappings.map(span, nullptr, time_ns); break;
     case kUnmap: heap.mappings.unmap(span, time_ns); break;
     case kAllowAccess: heap.mappings.protect(span, mapping_account(), time_ns); break;
     case kForbidAccess: heap.mappings.protect(span, nullptr, time_ns); break;
-    case kLiftMapping: lane.lifted_mapping = heap.mappings.lift(span, time_ns); return true;
+    case kLiftMapping: lane.lifted_mapping = heap.mappings.lift(span, time_ns); break;
     case kMoveMapping: {
       const MappingLedger::Lifted old = std::exchange(lane.lifted_mapping, {});
       heap.mappings.put_down(old, address != 0 ? span : old.span, time_ns);
       break;
     }
-    case kDefineStack: return define_stack(operation, lane);
-    case kBindTally:
-      heap.accounts_by_tally[address] = &lane.account_of(stack, time_ns);
-      return true;
-    default: return false;
+    case kDefineStack: define_stack(operation, lane); break;
+    case kBindTally: heap.accounts_by_tally[address] = &lane.account_of(stack, time_ns); break;
+    default: profile_.diagnostics.count(Damage::kBadRecords);
   }
-  heap.curve.add({time_ns, heap.ledger.live_bytes(), heap.mappings.ledger().live_bytes()});
-  return true;
 }
 
 // Numbers come in order, and start again when the agent empties its tables.
-bool HeapTracker::define_stack(const HeapOperation& operation, Lane& lane) {
-  if (operation.size <= kTruncatedLaneStack || operation.size > lane.stacks.size()) return false;
+void HeapTracker::define_stack(const HeapOperation& operation, Lane& lane) {
+  if (operation.size <= kTruncatedLaneStack || operation.size > lane.stacks.size()) {
+    return profile_.diagnostics.count(Damage::kBadRecords);
+  }
   ProcessState& process = *lane.heap->process;
   process.has_own_heap = true;
   const StackId stack =
       stacks_.add_frame(lane.stacks[operation.stack].id, {operation.address}, process);
   lane.stacks.resize(operation.size);
   lane.stacks.push_back({stack});
-  return true;
 }
 
 void HeapTracker::on_tally(const TallyEvent& event, const ProcessState& process) {
@@ -201,14 +230,14 @@ void HeapTracker::on_end(const HeapEndEvent& event, const ProcessState& process,
     if (lane.lifted_block.account) Heap::end_lifetime(lane.lifted_block, time_ns);
     lane = {};
   }
-  for (const auto& [address, block] : heap.blocks) Heap::end_lifetime(block, time_ns);
+  heap.blocks.for_each([&](const Block& block) { Heap::end_lifetime(block, time_ns); });
   heap.ledger.close(event.by_exec, [&](ThreadId thread, HeapSite&& site) {
     profile_.threads[thread].heap_sites.push_back(std::move(site));
   });
   heap.mappings.ledger().close(event.by_exec, [&](ThreadId thread, HeapSite&& site) {
     profile_.threads[thread].mapping_sites.push_back(std::move(site));
   });
-  profile_.processes[process.id].heap = heap.curve.finish();
+  profile_.processes[process.id].heap = heap.curve.finish(heap.point_at(time_ns));
   profile_.processes[process.id].heap_peak_time = heap.ledger.peak_time_ns();
 }
 

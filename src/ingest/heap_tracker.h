@@ -23,9 +23,8 @@ class HeapTracker {
   struct Heap;
   struct Lane;
 
-  // False if it makes no sense. The program can write over the memory that it comes from.
-  bool apply(const HeapOperation& operation, Lane& lane, int64_t time_ns);
-  bool define_stack(const HeapOperation& operation, Lane& lane);
+  void apply_rarer(const HeapOperation& operation, Lane& lane, int64_t time_ns);
+  void define_stack(const HeapOperation& operation, Lane& lane);
 
   Profile& profile_;
   StackTracker& stacks_;

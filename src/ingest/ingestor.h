@@ -24,6 +24,8 @@ class Ingestor final : public EventSink {
   // The profile starts at its first event, unless this is called before that.
   void start_at(int64_t clock_ns);
 
+  void watch_binaries(decltype(CodeFiles::on_binary) watch) { files_.on_binary = std::move(watch); }
+
   void begin(const SourceInfo& info) override;
   void on_event(const Event& event) override;
 

@@ -104,6 +104,7 @@ ModuleId ModuleTracker::add_module(Module module, SharedElf binary) {
   for (const ModuleId id : profile_.modules.ids()) {
     if (binary && profile_.modules[id] == module && !module.build_id.empty()) return id;
   }
+  if (files_.on_binary) files_.on_binary(ModuleId(profile_.modules.size()), module, binary);
   files_.binaries.push_back(std::move(binary));
   return profile_.modules.add(std::move(module));
 }

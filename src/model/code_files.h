@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <memory>
 #include <vector>
 
@@ -24,6 +25,8 @@ struct GeneratedCode {
 struct CodeFiles {
   std::vector<std::shared_ptr<const ElfFile>> binaries;  // by module; null if not held
   std::vector<GeneratedCode> generated;
+  // If set, it is told of each binary as soon as a frame lies in it.
+  std::function<void(ModuleId, const Module&, std::shared_ptr<const ElfFile>)> on_binary;
 };
 
 }  // namespace sonde

@@ -45,11 +45,14 @@ std::vector<ModuleJob> plan_jobs(const Profile& profile, CodeFiles& files) {
   return jobs;
 }
 
-void look_up(ModuleJob& job, const Profile& profile, const FileFinder& finder) {
+void look_up(ModuleJob& job, const Profile& profile, const FileFinder& finder,
+             SymbolPreloader* preloader) {
   const auto address_of = [&](FrameId frame) { return *profile.frames[frame].address; };
   std::ranges::sort(job.frames, {}, address_of);
-  job.symbols = open_module_symbols(profile.modules[job.module], job.binary, finder,
-                                    address_of(job.frames.back()));
+  auto preloaded = preloader ? preloader->take(job.module, job.binary) : std::nullopt;
+  job.symbols = preloaded ? std::move(*preloaded)
+                          : open_module_symbols(profile.modules[job.module], job.binary, finder,
+                                                address_of(job.frames.back()));
   SymbolSource* source = job.symbols.source.get();
   for (const FrameId frame : job.frames) {
     job.answers.push_back(source ? source->describe(address_of(frame))
@@ -101,14 +104,15 @@ void replace_frames(Profile& profile, Replacements& replacements, FrameBuilder& 
 
 }  // namespace
 
-void symbolicate(Profile& profile, CodeFiles files, const FileFinder& finder,
-                 bool add_jit_markers) {
+void symbolicate(Profile& profile, CodeFiles files, const FileFinder& finder, bool add_jit_markers,
+                 SymbolPreloader* preloader) {
   const Table<SymbolId, Symbol> recorded_symbols = profile.symbols;
   FrameBuilder builder(profile);
   name_generated_code(profile, files.generated, builder, add_jit_markers);
 
   std::vector<ModuleJob> jobs = plan_jobs(profile, files);
-  run_in_parallel(jobs.size(), [&](size_t index) { look_up(jobs[index], profile, finder); });
+  run_in_parallel(jobs.size(),
+                  [&](size_t index) { look_up(jobs[index], profile, finder, preloader); });
   Replacements replacements(profile.frames.size());
   for (ModuleJob& job : jobs) apply_answers(job, recorded_symbols, profile, builder, replacements);
   replace_frames(profile, replacements, builder);

@@ -3,12 +3,13 @@
 #include "binary/file_finder.h"
 #include "model/code_files.h"
 #include "model/profile.h"
+#include "symbols/symbol_preloader.h"
 
 namespace sonde {
 
 // Gives every frame a function, and makes frames for inlined calls. Each distinct address is
 // looked up once, and modules are read in parallel. Frames that have a function are left alone.
 void symbolicate(Profile& profile, CodeFiles files, const FileFinder& finder,
-                 bool add_jit_markers = false);
+                 bool add_jit_markers = false, SymbolPreloader* preloader = nullptr);
 
 }  // namespace sonde

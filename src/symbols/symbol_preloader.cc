@@ -1,0 +1,54 @@
+#include "symbols/symbol_preloader.h"
+
+namespace sonde {
+
+SymbolPreloader::~SymbolPreloader() {
+  {
+    const std::lock_guard lock(mutex_);
+    is_stopping_ = true;
+  }
+  changed_.notify_all();
+  if (thread_.joinable()) thread_.join();
+}
+
+void SymbolPreloader::preload(ModuleId id, const Module& module, SharedElf binary) {
+  // Fetching prints its progress, which must not mix with the program's output.
+  if (!binary || finder_.has_chosen_places()) return;
+  const std::lock_guard lock(mutex_);
+  waiting_.push_back({id, module, std::move(binary)});
+  if (!thread_.joinable()) thread_ = std::thread([this] { work(); });
+  changed_.notify_all();
+}
+
+std::optional<ModuleSymbols> SymbolPreloader::take(ModuleId id, const SharedElf& binary) {
+  std::unique_lock lock(mutex_);
+  waiting_.clear();  // the callers are now reading them, and in parallel
+  changed_.wait(lock, [&] { return in_hand_ != id; });
+  auto entry = ready_.extract(id);
+  if (!entry || entry.mapped().binary != binary) return std::nullopt;
+  return std::move(entry.mapped());
+}
+
+void SymbolPreloader::work() {
+  std::unique_lock lock(mutex_);
+  while (true) {
+    changed_.wait(lock, [&] { return is_stopping_ || !waiting_.empty(); });
+    if (is_stopping_) return;
+    const Request request = std::move(waiting_.front());
+    waiting_.pop_front();
+    in_hand_ = request.id;
+    lock.unlock();
+    std::optional<ModuleSymbols> symbols;
+    try {
+      symbols = open_module_symbols(request.module, request.binary, finder_);
+    } catch (const std::exception&) {
+      // Whoever needs them tries again, and can report it.
+    }
+    lock.lock();
+    if (symbols) ready_.emplace(request.id, std::move(*symbols));
+    in_hand_ = {};
+    changed_.notify_all();
+  }
+}
+
+}  // namespace sonde
