@@ -43,7 +43,7 @@ bool is_clang(const std::string& compiler) {
 std::string write_gcc_specs(const TemporaryDirectory& directory) {
   const std::string path = directory.path() + "/specs";
   OutputFile file(path);
-  file.write("*cc1_options:\n+ -fsanitize=thread\n");
+  file.write("*cc1_options:\n+ -fsanitize=thread \n");  // the next option follows directly
   file.commit();
   return "-specs=" + path;
 }

@@ -87,6 +87,8 @@ def test_what_libc_and_the_kernel_touch_is_counted(sonde, compiler):
     assert {name: found[f"by_{name}"] for name in THROUGH_LIBC} == THROUGH_LIBC
     line, = (site for site in listed if site["function"] == "read_line")
     assert accesses(line) == (0, 22)
+    buffer, = (site for site in listed if site["total_bytes"] == 4096)  # libc's own
+    assert accesses(buffer) == (None, None)
     copy, = (site for site in listed if site["total_bytes"] == 11)
     assert (copy["function"], accesses(copy)) == ("by_strdup", (0, 11))
     assert not any("sonde" in frame for stack in profile.stacks() for frame in stack)

@@ -177,8 +177,8 @@ def test_a_file_is_read_plain_gzipped_piped_and_imported(sonde, build, directory
 def test_load_serves_a_file_in_the_viewers_format(sonde, start):
     server = load(sonde, start, saved(sonde, RUST_FILE).path)
     body = server.request("GET", server.prefix + "/profile.json").body
-    served = saved(sonde, body.decode(), "served.json")
-    assert "threads" in json.loads(body) and figures(served) == sums(RUST_FILE)
+    served = saved(sonde, gzip.decompress(body).decode(), "served.json")
+    assert "threads" in json.loads(served.path.read_text()) and figures(served) == sums(RUST_FILE)
 
 
 @pytest.mark.parametrize("path", REAL_FILES, ids=lambda path: path.name)

@@ -60,8 +60,8 @@ READS(fputs, fputs(block, stream))
 
 // The stream holds `text` twice, and then a newline.
 static __attribute__((noinline)) void read_line(void) {
-  char* line = NULL;
-  size_t room = 0;
+  size_t room = 32;
+  char* line = malloc(room);
   if (fseek(stream, 0, SEEK_END) == 0 && fputc('\n', stream) != EOF &&
       fseek(stream, 0, SEEK_SET) == 0) {
     result = getline(&line, &room, stream);
