@@ -233,6 +233,10 @@ SONDE_HOOK(ssize_t, getdelim, char** line, size_t* room, int last, FILE* stream)
   return counting_line(line, next_getdelim(line, room, last, stream));
 }
 
+SONDE_HOOK(ssize_t, getline, char** line, size_t* room, FILE* stream) {
+  return counting_line(line, next_getline(line, room, stream));
+}
+
 // What <stdio.h> makes of getline in optimised code.
 SONDE_HOOK(ssize_t, __getdelim, char** line, size_t* room, int last, FILE* stream) {
   return counting_line(line, next___getdelim(line, room, last, stream));

@@ -45,7 +45,7 @@ bool no_update_is_lost() {
     });
   }
   for (std::thread& thread : threads) thread.join();
-  return *counter == static_cast<T>(3 * kThreads * kRounds);
+  return *counter == static_cast<T>(uint64_t{3} * kThreads * kRounds);
 }
 
 template <class... T>
