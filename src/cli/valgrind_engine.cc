@@ -13,6 +13,9 @@
 #include "ingest/track_shaping.h"
 #include "os/installation.h"
 #include "os/machine.h"
+#include "binary/loader_graft.h"
+#include "base/output_file.h"
+#include <sys/stat.h>
 
 namespace sonde {
 namespace {
@@ -26,18 +29,29 @@ class SilentSource final : public RunningSource {
   }
 };
 
-Command under_dhat(const HeapOptions& options, const std::string& directory) {
+// Returns the path of the copy.
+std::string copy_with_loader(const ElfFile& program, const std::string& directory) {
+  const std::string home = directory + "/program";
+  std::string path = fmt::format("{}/{}", home, base_name(program.path()));
+  mkdir(home.c_str(), S_IRWXU);
+  OutputFile copy(path);
+  copy.write(graft_dynamic_loader(program));
+  copy.commit();
+  chmod(path.c_str(), S_IRWXU);
+  return path;
+}
+
+Command under_dhat(Command command, HeapMode mode, const std::string& directory) {
   const std::string_view chosen = environment_value("VALGRIND");
   const std::string valgrind =
       find_program(std::string(chosen.empty() ? "valgrind" : chosen), environment_value("PATH"));
   if (valgrind.empty()) {
     fail("--engine valgrind needs Valgrind 3.17 or later; install it, or set VALGRIND to its path");
   }
-  Command command = options.command;
   // libc's caches stay, as they do without Valgrind.
   command.arguments.insert(
       command.arguments.begin(),
-      {valgrind, "--tool=dhat", fmt::format("--mode={}", name_of(options.mode)),
+      {valgrind, "--tool=dhat", fmt::format("--mode={}", name_of(mode)),
        "--trace-children=yes", "--num-callers=500", "--fullpath-after=", "--show-below-main=yes",
        "--run-libc-freeres=no", "--run-cxx-freeres=no", "--vgdb=no", "-q",
        fmt::format("--log-file={}/%p.log", directory),
@@ -102,12 +116,24 @@ void record_with_valgrind(const HeapOptions& options, ProgramRun& program, Profi
     throw launch_error(options.command.arguments[0], exists ? EACCES : ENOENT);
   }
   const TemporaryDirectory directory;
+  Command command = options.command;
+  const SharedElf file = ElfFile::try_open(path);
+  if (file && options.mode != HeapMode::kAdHoc &&
+      classify_program(path).loading == ProgramKind::Loading::kStatic) {
+    if (!file->section(".symtab")) {
+      fail("cannot count the heap: {} is static and stripped, so Valgrind cannot find its malloc. "
+           "Use a build with symbols", path);
+    }
+    command.arguments[0] = copy_with_loader(*file, directory.path());
+    profile.diagnostics.note(fmt::format(
+        "{} is static, so Valgrind ran a copy that has a loader, from another directory.", path));
+  }
   SilentSource source;
   Supervisor supervisor(source, program.signals(), options.duration_ns);
   Recording& recording = profile.recording;
   recording.start_unix_ms = clock_now_ns(CLOCK_REALTIME) / kNsPerMs;
   const int64_t start_ns = monotonic_now_ns();
-  program.run(under_dhat(options, directory.path()), supervisor, [](int32_t /*pid*/) {});
+  program.run(under_dhat(command, options.mode, directory.path()), supervisor, [](int32_t /*pid*/) {});
   recording.duration_ns = monotonic_now_ns() - start_ns;
   program.stop(supervisor);
   program.exit_status();
@@ -116,12 +142,6 @@ void record_with_valgrind(const HeapOptions& options, ProgramRun& program, Profi
   recording.arch_name = this_machine().arch_name;
   if (recording.outcome) recording.outcome->peak_resident_bytes = 0;  // it is Valgrind's
   shape_tracks(profile, options.making.ingest);
-  if (options.mode != HeapMode::kAdHoc &&
-      classify_program(path).loading == ProgramKind::Loading::kStatic) {
-    profile.diagnostics.note(fmt::format(
-        "{} is statically linked, so Valgrind cannot replace its functions. Link it dynamically.",
-        path));
-  }
 }
 
 }  // namespace sonde
