@@ -1,4 +1,4 @@
-"""Compares sonde's cost with samply's and perf's in one run. Exits 1 if a target is missed."""
+"""Compares sonde's cost with that of its peers in one run. Exits 1 if a target is missed."""
 
 import argparse
 import json
@@ -7,37 +7,16 @@ import re
 import shutil
 import sys
 import tempfile
-from dataclasses import dataclass
 from pathlib import Path
-from typing import Callable, Iterator, Mapping
+from typing import Callable, Iterator
 
+from heap_cost import heap_churn, heap_memory, heap_python
 from measure import Command, Run, interleave, medians, run
-from peers import ROOT, SONDE, find_samply, let_samply_start, mount_tracefs, recorders
+from peers import ROOT, SONDE, find_peer, let_samply_start, mount_tracefs, recorders
+from rows import Row, ratio_row
 
 PROGRAMS = ROOT / "tests" / "programs"
 CORE_COUNT = len(os.sched_getaffinity(0))
-
-
-@dataclass
-class Row:
-    title: str
-    figures: Mapping[str, float]
-    pattern: str
-    target: str = ""
-    is_met: bool = True
-
-    def show(self) -> None:
-        figures = (f"{name} {self.pattern.format(value)}" for name, value in self.figures.items())
-        print(f"{self.title}\n  {', '.join(figures)}", flush=True)
-        if self.target:
-            print(f"  {'met' if self.is_met else 'MISSED'}: {self.target}", flush=True)
-
-
-def ratio_row(
-    title: str, figures: Mapping[str, float], pattern: str, peer: str, most: float
-) -> Row:
-    ratio = figures["sonde"] / figures[peer]
-    return Row(title, figures, pattern, f"{ratio:.3f} of {peer}, at most {most}", ratio <= most)
 
 
 def compile_program(name: str, directory: Path) -> Path:
@@ -103,7 +82,7 @@ def import_speed(directory: Path, rounds: int) -> Iterator[Row]:
          "-o", "large.data", "--", *compile_example], directory)
     commands: dict[str, Command] = {
         "sonde": [SONDE, "import", "-s", "-o", "sonde.json.gz", "large.data"],
-        "samply": [find_samply(), "import", "-s", "-o", "samply.json.gz", "large.data"],
+        "samply": [find_peer("samply"), "import", "-s", "-o", "samply.json.gz", "large.data"],
     }
     seconds = medians(interleave(commands, rounds, directory), lambda result: result.wall_seconds)
     samples = json.loads(run([SONDE, "report", "--json", "sonde.json.gz"], directory).stdout)
@@ -170,6 +149,9 @@ BENCHMARKS: dict[str, Callable[[Path, int], Iterator[Row]]] = {
     "switches": switch_cost,
     "faults": fault_cost,
     "analyze": analyze_speed,
+    "heap": heap_churn,
+    "heap-memory": heap_memory,
+    "heap-python": heap_python,
 }
 
 

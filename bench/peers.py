@@ -12,12 +12,12 @@ SONDE = ROOT / "build" / "sonde"
 PARANOID = Path("/proc/sys/kernel/perf_event_paranoid")
 
 
-def find_samply() -> str:
+def find_peer(name: str) -> str:
     cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
-    fetched = Path(os.environ.get("SONDE_PEERS") or cache / "sonde" / "peers") / "samply/bin/samply"
-    path = shutil.which(str(fetched)) or shutil.which("samply")
+    peers = Path(os.environ.get("SONDE_PEERS") or cache / "sonde" / "peers")
+    path = shutil.which(str(peers / name / "bin" / name)) or shutil.which(name)
     if not path:
-        raise SystemExit("samply is missing; run ./dev peers")
+        raise SystemExit(f"{name} is missing; run scripts/fetch-peers {name}")
     return path
 
 
@@ -54,7 +54,9 @@ def recorders(program: Command, rate_hz: int = 1000) -> dict[str, Command]:
     """All unwind from copies of the stack. Only sonde's time includes naming the addresses."""
     commands: dict[str, Command] = {
         "sonde": [SONDE, "record", "-s", "-r", rate_hz, "-o", "sonde.json.gz", *program],
-        "samply": [find_samply(), "record", "-s", "-r", rate_hz, "-o", "samply.json.gz", *program],
+        "samply": [
+            find_peer("samply"), "record", "-s", "-r", rate_hz, "-o", "samply.json.gz", *program
+        ],
     }
     if shutil.which("perf"):
         commands["perf"] = [
