@@ -24,7 +24,9 @@ void append_struct(std::string& content, const T& value) {
   content.append(reinterpret_cast<const char*>(&value), sizeof value);
 }
 
-uint64_t page_after(uint64_t position) { return (position + kGraftAlignment - 1) & -kGraftAlignment; }
+uint64_t page_after(uint64_t position) {
+  return (position + kGraftAlignment - 1) & -kGraftAlignment;
+}
 
 }  // namespace
 
@@ -39,7 +41,8 @@ std::string graft_dynamic_loader(const ElfFile& program) {
     const auto segment = reader.read<Elf64_Phdr>();
     if (segment.p_type == PT_LOAD) address = page_after(segment.p_vaddr + segment.p_memsz);
     // The program relocates itself, so the loader must not make anything read-only first.
-    if (segment.p_type != PT_GNU_RELRO && segment.p_type != PT_DYNAMIC && segment.p_type != PT_PHDR) {
+    if (segment.p_type != PT_GNU_RELRO && segment.p_type != PT_DYNAMIC &&
+        segment.p_type != PT_PHDR) {
       kept.push_back(segment);
     }
   }
@@ -49,9 +52,9 @@ std::string graft_dynamic_loader(const ElfFile& program) {
   const uint64_t offset = content.size();
   const uint64_t table_bytes = (kept.size() + 4) * sizeof(Elf64_Phdr);
   const auto append_segment = [&](uint32_t type, uint64_t start, uint64_t size) {
-    append_struct(content, Elf64_Phdr{type, PF_R | PF_W, offset + start, address + start,
-                                      address + start, size, size,
-                                      type == PT_LOAD ? kGraftAlignment : 8});
+    append_struct(content,
+                  Elf64_Phdr{type, PF_R | PF_W, offset + start, address + start, address + start,
+                             size, size, type == PT_LOAD ? kGraftAlignment : 8});
   };
   Graft graft;
   append_segment(PT_PHDR, 0, table_bytes);

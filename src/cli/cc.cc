@@ -102,8 +102,9 @@ int run(const CcOptions& options) {
     words.push_back(std::move(option));
   }
   std::optional<TemporaryDirectory> directory;
-  if (command.goal == Goal::kLink && !for_clang)
+  if (command.goal == Goal::kLink && !for_clang) {
     words.push_back(write_gcc_specs(directory.emplace()));
+  }
   if (command.goal == Goal::kLink) words.insert(words.end(), {"-x", "none", runtime});
   const int status = run_helper_program(words).shell_status();
   for (const std::string& object : command.objects) {

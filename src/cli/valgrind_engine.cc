@@ -1,21 +1,21 @@
 #include "cli/valgrind_engine.h"
 
 #include <poll.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include "base/clock.h"
 #include "base/environment.h"
+#include "base/output_file.h"
 #include "base/temporary_directory.h"
 #include "base/text.h"
+#include "binary/loader_graft.h"
 #include "binary/program_kind.h"
 #include "cli/heap_obstacles.h"
 #include "format/dhat_reader.h"
 #include "ingest/track_shaping.h"
 #include "os/installation.h"
 #include "os/machine.h"
-#include "binary/loader_graft.h"
-#include "base/output_file.h"
-#include <sys/stat.h>
 
 namespace sonde {
 namespace {
@@ -51,10 +51,9 @@ Command under_dhat(Command command, HeapMode mode, const std::string& directory)
   // libc's caches stay, as they do without Valgrind.
   command.arguments.insert(
       command.arguments.begin(),
-      {valgrind, "--tool=dhat", fmt::format("--mode={}", name_of(mode)),
-       "--trace-children=yes", "--num-callers=500", "--fullpath-after=", "--show-below-main=yes",
-       "--run-libc-freeres=no", "--run-cxx-freeres=no", "--vgdb=no", "-q",
-       fmt::format("--log-file={}/%p.log", directory),
+      {valgrind, "--tool=dhat", fmt::format("--mode={}", name_of(mode)), "--trace-children=yes",
+       "--num-callers=500", "--fullpath-after=", "--show-below-main=yes", "--run-libc-freeres=no",
+       "--run-cxx-freeres=no", "--vgdb=no", "-q", fmt::format("--log-file={}/%p.log", directory),
        fmt::format("--dhat-out-file={}/%p.json", directory), "--"});
   return command;
 }
@@ -121,8 +120,10 @@ void record_with_valgrind(const HeapOptions& options, ProgramRun& program, Profi
   if (file && options.mode != HeapMode::kAdHoc &&
       classify_program(path).loading == ProgramKind::Loading::kStatic) {
     if (!file->section(".symtab")) {
-      fail("cannot count the heap: {} is static and stripped, so Valgrind cannot find its malloc. "
-           "Use a build with symbols", path);
+      fail(
+          "cannot count the heap: {} is static and stripped, so Valgrind cannot find its malloc. "
+          "Use a build with symbols",
+          path);
     }
     command.arguments[0] = copy_with_loader(*file, directory.path());
     profile.diagnostics.note(fmt::format(
@@ -133,7 +134,8 @@ void record_with_valgrind(const HeapOptions& options, ProgramRun& program, Profi
   Recording& recording = profile.recording;
   recording.start_unix_ms = clock_now_ns(CLOCK_REALTIME) / kNsPerMs;
   const int64_t start_ns = monotonic_now_ns();
-  program.run(under_dhat(command, options.mode, directory.path()), supervisor, [](int32_t /*pid*/) {});
+  program.run(under_dhat(command, options.mode, directory.path()), supervisor,
+              [](int32_t /*pid*/) {});
   recording.duration_ns = monotonic_now_ns() - start_ns;
   program.stop(supervisor);
   program.exit_status();

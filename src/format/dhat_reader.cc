@@ -1,5 +1,7 @@
 #include "format/dhat_reader.h"
 
+#include <algorithm>
+
 #include "base/text.h"
 #include "format/dhat_writer.h"
 #include "format/json_columns.h"
@@ -90,12 +92,13 @@ Frame DhatReader::parse_frame(std::string_view text) {
 
 // Inlined calls have the address of their caller. So has a recursion, which repeats the frame.
 StackId DhatReader::read_stack(JsonValue indexes, const std::vector<Frame>& frames) {
-  const std::vector<int64_t> innermost_first = indexes.integers();
+  std::vector<int64_t> outermost_first = indexes.integers();
+  std::ranges::reverse(outermost_first);
   StackId stack;
   const Frame* physical = nullptr;
   uint8_t depth = 0;
-  for (auto index = innermost_first.rbegin(); index != innermost_first.rend(); ++index) {
-    const Frame& listed = frames[checked_index(*index, frames.size(), "frame")];
+  for (const int64_t index : outermost_first) {
+    const Frame& listed = frames[checked_index(index, frames.size(), "frame")];
     // Valgrind walks on into the program's arguments.
     if (stack && profile_.name_of(listed.function) == "_start" &&
         !profile_.functions[outermost_frame(profile_, stack).function].is_named) {

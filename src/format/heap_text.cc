@@ -8,7 +8,7 @@ namespace sonde {
 namespace {
 
 std::string describe_peak(const Profile& profile, const HeapTotals& totals) {
-  const std::string amount = describe_amount(profile, totals.heap.at_peak);
+  std::string amount = describe_amount(profile, totals.heap.at_peak);
   if (totals.process_count > 1) {
     return fmt::format("{}, adding up the peaks of {} processes", amount, totals.process_count);
   }

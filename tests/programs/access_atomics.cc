@@ -11,6 +11,7 @@ namespace {
 
 constexpr int kThreads = 4;
 constexpr int kRounds = 5001;
+constexpr int kTotal = 3 * kThreads * kRounds;
 
 template <class T>
 bool single_operations_work() {
@@ -45,7 +46,7 @@ bool no_update_is_lost() {
     });
   }
   for (std::thread& thread : threads) thread.join();
-  return *counter == static_cast<T>(uint64_t{3} * kThreads * kRounds);
+  return *counter == static_cast<T>(kTotal);
 }
 
 template <class... T>
