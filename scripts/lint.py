@@ -66,7 +66,8 @@ def tidy_sample_programs() -> list[Command]:
     commands = []
     for path in programs:
         # They are for gcc, and do on purpose what these checks warn of.
-        flags = ["-Wno-unknown-attributes", "-std=c++20" if path.endswith(".cc") else "-std=gnu17"]
+        flags = ["-Wno-unknown-attributes", "-Iinclude"]
+        flags += ["-std=c++20" if path.endswith(".cc") else "-std=gnu17"]
         flags += ["--target=aarch64-linux-gnu"] if "aarch64" in path else []
         commands.append(clang_tidy(path, *flags, checks=",".join(SAMPLE_PROGRAM_CHECKS)))
     return commands

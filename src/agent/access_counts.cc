@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "agent/allocation.h"
 #include "agent/loaded_object.h"
 #include "agent/loader_watch.h"
 #include "agent/recorder_pool.h"
@@ -47,7 +48,7 @@ uint32_t take_words(uint64_t count) {
 }
 
 // Null in a signal handler that has interrupted this very function, and without room.
-[[gnu::noinline]] Tally* borrow_tally(uint32_t origin) {
+Tally* borrow_tally(uint32_t origin) {
   if (borrowed.is_changing) return nullptr;
   if (borrowed.image == recorder_pool->image) {
     if (const auto* known = borrowed.table.find({origin})) return &tally_at(known->own);
@@ -68,27 +69,42 @@ uint32_t take_words(uint64_t count) {
   return own != 0 ? &tally_at(own) : nullptr;
 }
 
-[[gnu::noinline]] bool add_histogram(Tally& tally) {
+void add_histogram(Tally& tally) {
   Tally& origin = tally_at(tally.origin);
   tally.histogram_bytes = origin.histogram_bytes;
   tally.histogram = take_words(tally.histogram_bytes + 1);
   if (tally.histogram == 0) origin.has_mixed_sizes = true;  // so that it is dropped
-  return tally.histogram != 0;
 }
 
 template <uint64_t Tally::*kTotal>
-void count_access(const void* pointer, size_t size) {
+inline void add_access(Tally& tally, Shadow shadow, uint64_t address, size_t size) {
+  tally.*kTotal += size;
+  if (!shadow.has_histogram || tally.histogram == 0) return;
+  const uint64_t offset = shadow.offset + shadow_map.offset_in_granule(address);
+  uint64_t* steps = tally_words + tally.histogram;
+  ++steps[std::min<uint64_t>(offset, tally.histogram_bytes)];
+  --steps[std::min<uint64_t>(offset + size, tally.histogram_bytes)];
+}
+
+template <uint64_t Tally::*kTotal>
+[[gnu::noinline]] void count_unusual_access(uint64_t address, size_t size, Shadow shadow) {
+  Tally* tally = &tally_at(shadow.tally);
+  if (tally->thread != this_thread.serial && !(tally = borrow_tally(shadow.tally))) return;
+  if (shadow.has_histogram && tally->histogram == 0) add_histogram(*tally);
+  add_access<kTotal>(*tally, shadow, address, size);
+}
+
+// It calls nothing but at its end, so it saves no registers.
+template <uint64_t Tally::*kTotal>
+inline void count_access(const void* pointer, size_t size) {
   const uint64_t address = address_of(pointer);
   const Shadow shadow = shadow_map.at(address);
   if (shadow.tally == 0) return;
-  Tally* tally = &tally_at(shadow.tally);
-  if (tally->thread != this_thread.serial && !(tally = borrow_tally(shadow.tally))) return;
-  tally->*kTotal += size;
-  if (!shadow.has_histogram || (tally->histogram == 0 && !add_histogram(*tally))) return;
-  const uint64_t offset = shadow.offset + address % ShadowMap::kGranuleBytes;
-  uint64_t* steps = tally_words + tally->histogram;
-  ++steps[std::min<uint64_t>(offset, tally->histogram_bytes)];
-  --steps[std::min<uint64_t>(offset + size, tally->histogram_bytes)];
+  Tally& tally = tally_at(shadow.tally);
+  if (tally.thread != this_thread.serial || (shadow.has_histogram && tally.histogram == 0)) {
+    return count_unusual_access<kTotal>(address, size, shadow);
+  }
+  add_access<kTotal>(tally, shadow, address, size);
 }
 
 void refuse(Refusal refusal) {
@@ -109,7 +125,9 @@ void restart_histograms(uint32_t origin) {
 }
 
 bool start_counting_accesses() {
-  if (!shadow_map.prepare()) return false;
+  const bool is_glibcs =
+      process.libc_code.contains(reinterpret_cast<uint64_t>(next_malloc.address));
+  if (!shadow_map.prepare(is_glibcs ? 16 : 8)) return false;
   if (const RecorderLease recorder{}; !recorder || !share_new_tallies(recorder->lane())) {
     return false;
   }

@@ -1,11 +1,14 @@
 #include "agent/shadow_map.h"
 
 #include <algorithm>
+#include <bit>
 #include <utility>
 
 namespace sonde::agent {
 
-bool ShadowMap::prepare() {
+bool ShadowMap::prepare(uint64_t granule_bytes) {
+  granule_bytes_ = granule_bytes;
+  granule_bits_ = std::countr_zero(granule_bytes);
   regions_ = map_array_wiped_on_fork<std::atomic<Page*>>(kRegionCount);
   return regions_ != nullptr;
 }
@@ -28,20 +31,21 @@ inline ShadowMap::Page* ShadowMap::page_for(uint64_t address) {
 // left.
 inline Shadow* ShadowMap::granules_of(Page& page) {
   constexpr uint64_t kTablesAtOnce = 1024;
+  const uint64_t table_bytes = (kPageBytes >> granule_bits_) * sizeof(Shadow);
   Shadow* granules = page.granules.load(std::memory_order_acquire);
   if (granules) [[likely]] {
     return granules;
   }
   uint64_t spare = spare_granules_;
-  while (spare % kPageBytes != 0 &&
-         !spare_granules_.compare_exchange_weak(spare, spare + kPageBytes - 1)) {
+  while (spare % table_bytes != 0 &&
+         !spare_granules_.compare_exchange_weak(spare, spare + table_bytes - 1)) {
   }
-  if (spare % kPageBytes == 0) {
-    spare = address_of(map_array<Shadow>(kTablesAtOnce * kGranulesInPage));
+  if (spare % table_bytes == 0) {
+    spare = address_of(map_array<uint8_t>(kTablesAtOnce * table_bytes));
     if (spare == 0) return nullptr;
-    spare_granules_ = spare + kPageBytes + kTablesAtOnce - 1;
+    spare_granules_ = spare + table_bytes + kTablesAtOnce - 1;
   }
-  auto* made = pointer_to<Shadow>(spare & -kPageBytes);
+  auto* made = pointer_to<Shadow>(spare & -table_bytes);
   return page.granules.compare_exchange_strong(granules, made) ? made : granules;
 }
 
@@ -58,12 +62,11 @@ void ShadowMap::add_block(Range<uint64_t> block, uint32_t tally, bool has_histog
     Shadow* granules = granules_of(*page);
     if (!granules) return;
     if (page->tally != 0) page->tally = 0;
-    for (const uint64_t end = std::min(page_end, block.end); at < end; at += kGranuleBytes) {
+    for (const uint64_t end = std::min(page_end, block.end); at < end; at += granule_bytes_) {
       const uint64_t left = block.end - at;
-      granules[at % kPageBytes / kGranuleBytes] = {
-          tally, has_histogram, at == block.begin,
-          static_cast<uint32_t>(left <= kGranuleBytes ? left : 0),
-          static_cast<uint32_t>(at - block.begin)};
+      granules[index_in_page(at)] = {tally, has_histogram, at == block.begin,
+                                     static_cast<uint32_t>(left <= granule_bytes_ ? left : 0),
+                                     static_cast<uint32_t>(at - block.begin)};
     }
   }
 }
@@ -80,19 +83,19 @@ uint64_t ShadowMap::remove_block(uint64_t start) {
     }
     Shadow* granules = page ? page->granules.load(std::memory_order_acquire) : nullptr;
     if (!granules) return address - start;
-    for (; address < page_end; address += kGranuleBytes) {
-      const Shadow old = std::exchange(granules[address % kPageBytes / kGranuleBytes], {});
+    for (; address < page_end; address += granule_bytes_) {
+      const Shadow old = std::exchange(granules[index_in_page(address)], {});
       if (old.last_bytes != 0 || old.tally == 0) return address + old.last_bytes - start;
     }
   }
 }
 
 std::optional<Range<uint64_t>> ShadowMap::block_around(uint64_t address) const {
-  Range<uint64_t> block{address & -kGranuleBytes, address & -kGranuleBytes};
-  for (; !at(block.begin).is_first; block.begin -= kGranuleBytes) {
+  Range<uint64_t> block{address & -granule_bytes_, address & -granule_bytes_};
+  for (; !at(block.begin).is_first; block.begin -= granule_bytes_) {
     if (at(block.begin).tally == 0) return std::nullopt;
   }
-  for (; at(block.end).last_bytes == 0; block.end += kGranuleBytes) {
+  for (; at(block.end).last_bytes == 0; block.end += granule_bytes_) {
     if (at(block.end).tally == 0) return std::nullopt;
   }
   block.end += at(block.end).last_bytes;
