@@ -11,7 +11,7 @@ static const char* volatile from = "nine long";
 static const wchar_t* volatile wide_from = L"four";
 static volatile size_t zero = 0;
 
-#define CALL(name, call) \
+#define CALL(name, call)                          \
   SITE void by_##name(void) { call, kept(NULL); } \
   __attribute__((constructor)) static void run_##name(void) { by_##name(); }
 

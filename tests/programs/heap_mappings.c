@@ -17,7 +17,9 @@ static inline __attribute__((always_inline)) char* checked(void* start) {
 
 SITE void unmapped(void) { CHECK(munmap(MAP(3 * kPage - 1, kUsable), 3 * kPage) == 0); }
 SITE void with_hole(void) { CHECK(munmap(MAP(10 * kPage, kUsable) + kPage, 2 * kPage) == 0); }
-SITE void remapped(void) { checked(mremap(MAP(kPage, kUsable), kPage, 20 * kPage, MREMAP_MAYMOVE)); }
+SITE void remapped(void) {
+  checked(mremap(MAP(kPage, kUsable), kPage, 20 * kPage, MREMAP_MAYMOVE));
+}
 SITE char* reserved(void) { return MAP(kLarge, PROT_NONE); }
 SITE void opened(char* start) { CHECK(mprotect(start, 5 * kPage, kUsable) == 0); }
 SITE void through_malloc(void) { LEAK(1 << 20); }

@@ -4,7 +4,7 @@
 
 #include "heap_sites.h"
 
-#define REQUEST                                                                                \
+#define REQUEST                                                                               \
   ".byte 0x48, 0xc1, 0xc7, 3, 0x48, 0xc1, 0xc7, 13, 0x48, 0xc1, 0xc7, 61, 0x48, 0xc1, 0xc7, " \
   "51, 0x48, 0x87, 0xdb\n"
 
@@ -20,24 +20,24 @@ struct State before, after;
 #define ALL LOW ", 16, 17, 18, 19, 20, 21, 22, 23, 24, 25, 26, 27, 28, 29, 30, 31"
 
 // A function that loads `before`, makes the request, and stores `after`.
-#define PROBE(name, move, kind, numbers)                                                     \
-  void name(void);                                                                           \
-  __asm__(".text\n.type " #name ", @function\n" #name                                        \
-          ":\n.cfi_startproc\n"                                                              \
-          ".irp r, rbx, rbp, r12, r13, r14, r15\npush %\\r\n.cfi_adjust_cfa_offset 8\n"      \
-          ".cfi_rel_offset %\\r, 0\n.endr\n"                                                 \
-          ".irp n, " numbers "\n" move " before+256+64*\\n(%rip), %" kind                    \
-          "\\n\n.endr\n"                                                                     \
-          ".irp n, " LOW                                                                     \
-          "\nmov before+128+8*\\n(%rip), %rax\nmov %rax, 8*\\n-128(%rsp)\n.endr\n"           \
-          ".set at, 0\n.irp r, " GENERAL                                                     \
-          "\nmov before+at(%rip), %\\r\n.set at, at+8\n.endr\n" REQUEST                      \
-          ".set at, 0\n.irp r, " GENERAL                                                     \
-          "\nmov %\\r, after+at(%rip)\n.set at, at+8\n.endr\n"                               \
-          ".irp n, " LOW                                                                     \
-          "\nmov 8*\\n-128(%rsp), %rax\nmov %rax, after+128+8*\\n(%rip)\n.endr\n"            \
-          ".irp n, " numbers "\n" move " %" kind                                             \
-          "\\n, after+256+64*\\n(%rip)\n.endr\n"                                             \
+#define PROBE(name, move, kind, numbers)                                                       \
+  void name(void);                                                                             \
+  __asm__(".text\n.type " #name ", @function\n" #name                                          \
+          ":\n.cfi_startproc\n"                                                                \
+          ".irp r, rbx, rbp, r12, r13, r14, r15\npush %\\r\n.cfi_adjust_cfa_offset 8\n"        \
+          ".cfi_rel_offset %\\r, 0\n.endr\n"                                                   \
+          ".irp n, " numbers "\n" move " before+256+64*\\n(%rip), %" kind                      \
+          "\\n\n.endr\n"                                                                       \
+          ".irp n, " LOW                                                                       \
+          "\nmov before+128+8*\\n(%rip), %rax\nmov %rax, 8*\\n-128(%rsp)\n.endr\n"             \
+          ".set at, 0\n.irp r, " GENERAL                                                       \
+          "\nmov before+at(%rip), %\\r\n.set at, at+8\n.endr\n" REQUEST                        \
+          ".set at, 0\n.irp r, " GENERAL                                                       \
+          "\nmov %\\r, after+at(%rip)\n.set at, at+8\n.endr\n"                                 \
+          ".irp n, " LOW                                                                       \
+          "\nmov 8*\\n-128(%rsp), %rax\nmov %rax, after+128+8*\\n(%rip)\n.endr\n"              \
+          ".irp n, " numbers "\n" move " %" kind                                               \
+          "\\n, after+256+64*\\n(%rip)\n.endr\n"                                               \
           ".irp r, r15, r14, r13, r12, rbp, rbx\npop %\\r\n.cfi_adjust_cfa_offset -8\n.endr\n" \
           "ret\n.cfi_endproc\n.size " #name ", .-" #name)
 
