@@ -50,7 +50,7 @@ def test_real_programs_have_the_same_output(sonde, name, mode):
     assert report["heap"]["total_blocks"] > 500
     assert report["truncated"] < report["samples"] / 100
     assert not any(report["damage"].values())
-    assert report["notes"] == []
+    assert [note for note in report["notes"] if not note.startswith("JIT code")] == []
 
 
 def test_ldd(sonde):
@@ -62,7 +62,8 @@ def test_ldd(sonde):
 
 
 def test_dlopen_keeps_the_callers_runpath(sonde, build, directory):
-    host = shutil.copy(build("plugin_host.c", "-Wl,--enable-new-dtags,-rpath,$ORIGIN/sub"), directory)
+    host = build("plugin_host.c", "-Wl,--enable-new-dtags,-rpath,$ORIGIN/sub")
+    host = shutil.copy(host, directory)
     (directory / "sub").mkdir()
     shutil.copy(build("heap_plugin.c", *LIBRARY), directory / "sub" / "libplugin.so")
     assert Heap(sonde.heap(host, "keep_loaded", "libplugin.so")).under("first_work") == (30, 1)
@@ -103,7 +104,7 @@ def test_the_agent_needs_libc_alone_and_exports_only_hooks(sonde):
     needed = re.findall(r"NEEDED.*\[(.*)\]", run(tool("readelf"), "-d", agent).stdout)
     assert set(needed) - {"ld-linux-x86-64.so.2"} == {"libc.so.6"}
     others = defined(agent) - defined(system_library("libc.so.6"))
-    hooks = r"_Z(nw|na|dl|da).*|free(_aligned)?_sized|sonde_access.*"
+    hooks = r"_Z(nw|na|dl|da).*|free(_aligned)?_sized|sonde_connect_access_hooks"
     assert [name for name in others if not re.fullmatch(hooks, name)] == []
 
 

@@ -42,8 +42,9 @@ def test_threads_fork_while_others_allocate(sonde, tasks):
     assert (heap.under("produce"), heap.under("in_child")) == ((640_000, 10_000), (30_000, 100))
 
 
-@pytest.mark.parametrize("way", ["posix_spawn", "posix_spawnp", "vfork", "execl", "execle", "execlp",
-                                 "execv", "execvp", "fexecve", "execveat", "proc_self_exe"])
+@pytest.mark.parametrize("way", [
+    "posix_spawn", "posix_spawnp", "vfork", "execl", "execle", "execlp",
+    "execv", "execvp", "fexecve", "execveat", "proc_self_exe"])
 def test_programs_started_with_an_empty_environment(sonde, tasks, way):
     heap = Heap(sonde.heap(tasks, "starting", way))
     assert heap.by_function() == {"before": (1000, 1), "in_child": (300, 1), "after": (20, 1)}
