@@ -103,7 +103,9 @@ void* reallocate(void* old, size_t size, const Caller& caller) {
   if (counted.tally != 0) {
     block ? count_moved_block(block, counted_size(size), counted) : count_block_again(old, counted);
   }
-  lane.write(HeapOperation::Kind::kMoveBlock, stack, address_of(block), counted_size(size));
+  // The size of a failed call may be too large for sonde to accept.
+  lane.write(HeapOperation::Kind::kMoveBlock, stack, address_of(block),
+             block ? counted_size(size) : 1);
   return block;
 }
 

@@ -99,6 +99,11 @@ SONDE_HOOK(wchar_t*, wmemmove, wchar_t* to, const wchar_t* from, size_t count) {
   return next_wmemmove(to, from, count);
 }
 
+SONDE_HOOK(wchar_t*, wmempcpy, wchar_t* to, const wchar_t* from, size_t count) {
+  SONDE_WATCH_COPY(count * sizeof(wchar_t));
+  return next_wmempcpy(to, from, count);
+}
+
 // What _FORTIFY_SOURCE makes of them.
 
 SONDE_HOOK(void*, __memcpy_chk, void* to, const void* from, size_t size, size_t room) {

@@ -96,6 +96,13 @@ SONDE_HOOK(int, fexecve, int fd, Strings arguments, Strings environment) {
                            [&](Strings ours) { return next_fexecve(fd, arguments, ours); });
 }
 
+SONDE_HOOK(int, execveat, int fd, const char* path, Strings arguments, Strings environment,
+           int flags) {
+  return with_our_settings(fd == AT_FDCWD ? path : nullptr, environment, [&](Strings ours) {
+    return next_execveat(fd, path, arguments, ours, flags);
+  });
+}
+
 SONDE_EXPORT(int, execv, const char* path, Strings arguments) {
   return execve(path, arguments, environ);
 }
