@@ -136,4 +136,39 @@ SONDE_HOOK(char*, __strncpy_chk, char* to, const char* from, size_t size, size_t
   return next___strncpy_chk(to, from, size, room);
 }
 
+SONDE_HOOK(char*, __stpncpy_chk, char* to, const char* from, size_t size, size_t room) {
+  SONDE_WATCH_COPY(string_bytes(from, size));
+  return next___stpncpy_chk(to, from, size, room);
+}
+
+SONDE_HOOK(wchar_t*, __wcsncpy_chk, wchar_t* to, const wchar_t* from, size_t size, size_t room) {
+  SONDE_WATCH_COPY(string_bytes(from, size));
+  return next___wcsncpy_chk(to, from, size, room);
+}
+
+SONDE_HOOK(wchar_t*, __wcpncpy_chk, wchar_t* to, const wchar_t* from, size_t size, size_t room) {
+  SONDE_WATCH_COPY(string_bytes(from, size));
+  return next___wcpncpy_chk(to, from, size, room);
+}
+
+SONDE_HOOK(wchar_t*, __wmemcpy_chk, wchar_t* to, const wchar_t* from, size_t size, size_t room) {
+  SONDE_WATCH_COPY(size * sizeof(wchar_t));
+  return next___wmemcpy_chk(to, from, size, room);
+}
+
+SONDE_HOOK(wchar_t*, __wmemmove_chk, wchar_t* to, const wchar_t* from, size_t size, size_t room) {
+  SONDE_WATCH_COPY(size * sizeof(wchar_t));
+  return next___wmemmove_chk(to, from, size, room);
+}
+
+SONDE_HOOK(wchar_t*, __wmempcpy_chk, wchar_t* to, const wchar_t* from, size_t size, size_t room) {
+  SONDE_WATCH_COPY(size * sizeof(wchar_t));
+  return next___wmempcpy_chk(to, from, size, room);
+}
+
+SONDE_HOOK(wchar_t*, __wcscpy_chk, wchar_t* to, const wchar_t* from, size_t room) {
+  SONDE_WATCH_COPY(string_bytes(from));
+  return next___wcscpy_chk(to, from, room);
+}
+
 }  // namespace sonde::agent

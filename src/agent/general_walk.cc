@@ -1,6 +1,7 @@
 #include "agent/general_walk.h"
 
 #include "agent/loaded_object.h"
+#include "agent/process.h"
 #include "agent/quick_rule.h"
 #include "unwind/apply_rule.h"
 #include "unwind/x86_64.h"
@@ -57,7 +58,7 @@ GeneralWalk walk_with_all_registers(uint64_t first_sp, ReadableStack& stack,
     const std::optional<LoadedObject> object = LoadedObject::holding(instruction);
     CfiSection frames;
     std::optional<Rule> rule = object ? object->rule_at(instruction, frames) : std::nullopt;
-    if (!rule) {
+    if (!rule || cursor.pc.value == process.context_return_address) {
       const QuickRule::Kind kind =
           cursor.pc_is_exact ? QuickRule::Kind::kFromFp : compile_quick_rule(cursor.pc.value).kind;
       if (kind == QuickRule::Kind::kNoCaller) break;

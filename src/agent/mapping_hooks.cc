@@ -36,7 +36,11 @@ SONDE_HOOK(void*, mmap64, void* hint, size_t size, int protection, int flags, in
 }
 
 SONDE_HOOK(int, munmap, void* start, size_t size) {
-  if (counts_this_allocation() && address_of(start) % kPageBytes == 0) {
+  // It must be reported before it happens, so the calls that the kernel refuses are left out here.
+  constexpr uint64_t kEndOfUserSpace = uint64_t{1} << 47;
+  const bool is_valid = address_of(start) % kPageBytes == 0 && size < kEndOfUserSpace &&
+                        address_of(start) < kEndOfUserSpace - size;
+  if (is_valid && counts_this_allocation()) {
     report(HeapOperation::Kind::kUnmap, start, in_whole_pages(size));
   }
   return next_munmap(start, size);

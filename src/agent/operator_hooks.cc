@@ -9,27 +9,32 @@
 
 // new and delete are hooked because jemalloc and its like serve them without calling malloc.
 // Usually we do what they and the C++ library do: take a block from the allocator. But if the
-// program replaces any of them, the others may be meant to call that one. Then all are passed on,
-// and are counted when they come to malloc.
+// program replaces any of them, the others may be meant to call that one. Then those of the C++
+// library are passed on, and are counted when they come to malloc.
 
 namespace sonde::agent {
 namespace {
 
-struct alignas(16) Operator {
+struct alignas(32) Operator {
   const char* name;
   void* next;  // null in a C program, which may yet load a library in C++
+  bool is_passed_on = false;
 };
 
-bool operators_are_passed_on = false;
+bool is_in_object_of(const void* address, uint64_t inside) {
+  const auto object = LoadedObject::holding(inside);
+  return object && object->extent().contains(address_of(address));
+}
+
+bool is_allocators_own(const void* address) {
+  return is_in_object_of(address, reinterpret_cast<uint64_t>(next_malloc.address));
+}
 
 bool is_plain_operator(const void* address) {
   const auto object = LoadedObject::holding(address_of(address));
   if (!object) return false;
-  const auto is_in_object = [&](auto* function) {
-    return object->extent().contains(reinterpret_cast<uint64_t>(function));
-  };
   const std::string_view name = object->name;
-  return is_in_object(choose_operator_route) || is_in_object(next_malloc.address) ||
+  return is_in_object_of(address, address_of(&process)) || is_allocators_own(address) ||
          name.find("libstdc++.so") != std::string_view::npos ||
          name.find("libc++abi.so") != std::string_view::npos ||
          name.find("libc++.so") != std::string_view::npos;
@@ -54,7 +59,7 @@ void* allocate_aligned(size_t size, size_t alignment) {
 template <class... Rest>
 [[gnu::always_inline]] inline void* serve_new(const Operator& hooked, size_t alignment, size_t size,
                                               Rest... rest) {
-  if (!operators_are_passed_on || !hooked.next) [[likely]] {
+  if (!hooked.is_passed_on) [[likely]] {
     void* block = allocate_and_report(size, [&] { return allocate_aligned(size, alignment); });
     if (block) return block;
   }
@@ -63,7 +68,7 @@ template <class... Rest>
 
 template <class... Rest>
 [[gnu::always_inline]] inline void serve_delete(const Operator& hooked, void* block, Rest... rest) {
-  if (!operators_are_passed_on || !hooked.next) [[likely]] {
+  if (!hooked.is_passed_on) [[likely]] {
     return report_and_free(block);
   }
   reinterpret_cast<void (*)(void*, Rest...)>(hooked.next)(block, rest...);
@@ -123,10 +128,14 @@ void choose_operator_route() {
     dlerror();
     return;
   }
+  bool any_is_replaced = false;
   for (Operator& hooked : operators) {
     hooked.next = dlsym(RTLD_NEXT, hooked.name);
-    operators_are_passed_on |= !is_plain_operator(dlsym(RTLD_DEFAULT, hooked.name)) ||
-                               (hooked.next && !is_plain_operator(hooked.next));
+    any_is_replaced |= !is_plain_operator(dlsym(RTLD_DEFAULT, hooked.name)) ||
+                       (hooked.next && !is_plain_operator(hooked.next));
+  }
+  for (Operator& hooked : operators) {
+    hooked.is_passed_on = any_is_replaced && hooked.next && !is_allocators_own(hooked.next);
   }
 }
 

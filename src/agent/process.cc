@@ -2,6 +2,7 @@
 
 #include <dlfcn.h>
 #include <gnu/libc-version.h>
+#include <ucontext.h>
 #include <unistd.h>
 
 #include <charconv>
@@ -64,6 +65,15 @@ void find_next_functions() {
   choose_operator_route();
 }
 
+// libc has no name for it, so it is read from a context that is made and never run.
+uint64_t find_context_return_address() {
+  std::array<uint64_t, 16> stack{};
+  ucontext_t context{};
+  context.uc_stack = {.ss_sp = stack.data(), .ss_size = sizeof stack};
+  makecontext(&context, stop_recording, 0);
+  return word_at(context.uc_mcontext.gregs[REG_RSP]);
+}
+
 void find_landmarks() {
   // The program may hold a stale copy of this, which RTLD_NEXT skips.
   process.loader = static_cast<const r_debug*>(dlsym(RTLD_NEXT, "_r_debug"));
@@ -74,6 +84,7 @@ void find_landmarks() {
   process.loader_code = code_around(process.loader);
   process.libc_code = code_around(gnu_get_libc_version());
   process.own_code = code_around(&process);
+  process.context_return_address = find_context_return_address();
   process.own_path = LoadedObject::holding(address_of(&process))->name;
 }
 

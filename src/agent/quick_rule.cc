@@ -71,6 +71,7 @@ bool follows_a_call(uint64_t address) {
 
 QuickRule compile_quick_rule(uint64_t return_address) {
   QuickRule quick{return_address};
+  if (return_address == process.context_return_address) return {return_address, 0, 0, Kind::kRoot};
   const std::optional<LoadedObject> object = LoadedObject::holding(return_address - 1);
   const Elf64_Phdr* segment = object ? object->segment_holding(return_address - 1) : nullptr;
   CfiSection frames;

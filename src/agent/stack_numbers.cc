@@ -14,11 +14,12 @@ void StackNumbers::start_again() {
 }
 
 uint32_t StackNumbers::add(uint32_t caller, uint64_t instruction) {
-  // A hook that passed a call on is no part of the program.
-  const bool is_ours = process.own_code.contains(instruction);
-  const uint32_t number = is_ours ? caller : next_number_++;
+  // A hook that passed a call on is no part of the program, and a context has no caller.
+  const bool is_left_out =
+      process.own_code.contains(instruction) || instruction + 1 == process.context_return_address;
+  const uint32_t number = is_left_out ? caller : next_number_++;
   entries_.add({instruction, caller, number});
-  if (is_ours) return number;
+  if (is_left_out) return number;
   if (!latest_code_.contains(instruction)) describe_code_at(instruction);
   lane_.write_unstamped(HeapOperation::Kind::kDefineStack, caller, instruction, number);
   return number;

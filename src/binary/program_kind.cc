@@ -59,6 +59,7 @@ void look_at_symbol(std::string_view name, bool is_defined, ProgramKind& kind) {
   }
   if (name == "__asan_init") kind.sanitizer = "AddressSanitizer";
   if (name == "__msan_init") kind.sanitizer = "MemorySanitizer";
+  if (name == "__lsan_init" && kind.sanitizer.empty()) kind.sanitizer = "LeakSanitizer";
   // In a program from `sonde cc` it is defined, and does not have this companion.
   if (name == (is_defined ? "__tsan_on_report" : "__tsan_init")) kind.sanitizer = "ThreadSanitizer";
 }

@@ -22,6 +22,8 @@ void MemoryTracker::add_point(ProcessId id, int64_t time_ns, const MemoryBytes& 
       std::max(process.peak_resident_bytes.value_or(0), resident_bytes(bytes));
   std::vector<MemoryPoint>& points = process.memory;
   if (bytes == current(id)) return;
+  // A process's last word on its memory can be older than our last look at it.
+  if (!points.empty()) time_ns = std::max(time_ns, points.back().time_ns);
   const bool replaces_last = !points.empty() &&
                              points.back().time_ns / kResolutionNs == time_ns / kResolutionNs &&
                              !(resident_bytes(points.back().bytes) == process.peak_resident_bytes &&

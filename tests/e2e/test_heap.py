@@ -108,7 +108,7 @@ def test_anonymous_mappings_are_apart_from_the_heap(sonde, build):
     mapped = Heap(profile, "--rank", "mapped")
     pages = {"unmapped": (3, 0), "with_hole": (10, 8), "remapped": (20, 20),
              "not_remapped": (2, 2), "opened": (5, 4)}
-    assert mapped.by_function(["total_bytes", "leaked_bytes"]) == {
+    assert mapped.by_function(["total_bytes", "exit_bytes"]) == {
         name: (total * PAGE, left * PAGE) for name, (total, left) in pages.items()}
     assert mapped.totals["mapped"] == {
         "total_bytes": 40 * PAGE, "calls": 6, "peak_bytes": 35 * PAGE, "exit_bytes": 34 * PAGE}

@@ -79,7 +79,9 @@ def test_another_library_at_the_same_address(sonde, build, mode):
                            first, other, first))
     assert (heap.under("first_work"), heap.under("other_work")) == ((60, 2), (30, 1))
     assert heap.under("on_load") == (300, 3)
-    assert {tuple(names(site)[1:4]) for site in heap.sites if "work" in site["function"]} == {
+    callers = {tuple(names(site)[names(site).index(site["function"]) + 1:][:3])
+               for site in heap.sites if "work" in site["function"]}
+    assert callers == {
         ("run_plugin", "use_library", "one_after_another")}
 
 
