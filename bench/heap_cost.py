@@ -64,7 +64,7 @@ def heap_churn(directory: Path, rounds: int) -> Iterator[Row]:
 def heap_memory(directory: Path, rounds: int) -> Iterator[Row]:
     churn = compile_churn(directory)
     program_mb, sonde_mb, file_kb = {}, {}, {}
-    for round_count in (16, 1600):
+    for round_count in (21, 2100):
         result = run([*HEAP, churn, round_count], directory)
         heap = saved_heap(directory)
         name = f"{heap['total_blocks']} allocations"

@@ -139,7 +139,7 @@ Amount amount_of(const HeapSite& site, HeapFigure figure) {
     case HeapFigure::kBlocks: return {site.total.blocks, site.total.blocks};
     case HeapFigure::kPeak: return {site.at_peak.bytes, site.at_peak.blocks};
     case HeapFigure::kLeaked: return {site.at_exit.bytes, site.at_exit.blocks};
-    case HeapFigure::kMapped: return if_any(site.at_peak.bytes);
+    case HeapFigure::kMapped: return {site.at_peak.bytes, site.total.blocks};
     case HeapFigure::kReads: return if_any(read);
     case HeapFigure::kWrites: return if_any(written);
     case HeapFigure::kAccessed: return if_any(saturating_sum(read, written));
