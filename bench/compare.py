@@ -14,6 +14,7 @@ from heap_cost import heap_churn, heap_memory, heap_python
 from measure import Command, Run, interleave, medians, run
 from peers import ROOT, SONDE, find_peer, let_samply_start, mount_tracefs, recorders
 from rows import Row, ratio_row
+from scale import scale
 
 PROGRAMS = ROOT / "tests" / "programs"
 CORE_COUNT = len(os.sched_getaffinity(0))
@@ -149,6 +150,7 @@ BENCHMARKS: dict[str, Callable[[Path, int], Iterator[Row]]] = {
     "switches": switch_cost,
     "faults": fault_cost,
     "analyze": analyze_speed,
+    "scale": scale,
     "heap": heap_churn,
     "heap-memory": heap_memory,
     "heap-python": heap_python,

@@ -143,13 +143,13 @@ class Blamer {
 
   // Each stretch of running goes to the sample that ends it, or else to the last one before.
   void charge_samples(const Thread& thread, Interval run, Path path) {
-    const std::vector<Sample>& samples = thread.samples;
-    auto sample = std::ranges::lower_bound(samples, run.begin, {}, &Sample::time_ns);
+    const Samples& samples = thread.samples;
     StackId stack;
-    for (; sample != samples.end() && sample->time_ns <= run.end; ++sample) {
-      stack = sample->stack;
-      charge(thread, std::nullopt, stack,
-             sample->time_ns - std::exchange(run.begin, sample->time_ns), path);
+    for (size_t i = samples.count_before(run.begin); i < samples.size(); ++i) {
+      const int64_t time_ns = samples.time_ns_at(i);
+      if (time_ns > run.end) break;
+      stack = samples.stack_at(i);
+      charge(thread, std::nullopt, stack, time_ns - std::exchange(run.begin, time_ns), path);
     }
     charge(thread, std::nullopt, stack, run.end - run.begin, path);
   }

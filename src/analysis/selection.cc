@@ -38,7 +38,7 @@ std::optional<int64_t> weight_of(const Sample& sample, const Weight& weight,
       // A corrupt period must not overflow the sums.
       if (sample.event == weight.event) return std::min(sample.period, uint64_t{1} << 40);
       break;
-    case Weight::Kind::kSamples: return 1;
+    case Weight::Kind::kSamples: return sample.count;
   }
   return std::nullopt;
 }

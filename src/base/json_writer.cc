@@ -40,9 +40,14 @@ JsonWriter& JsonWriter::key(std::string_view name) {
 
 void JsonWriter::value(std::string_view text) {
   literal("\"");
-  for (const char c : repair_utf8(text)) {
+  const std::string valid = repair_utf8(text);
+  for (size_t at = 0; at < valid.size(); ++at) {
+    // JSON allows U+007F to U+009F as they are, but a terminal may act on them.
+    const bool is_high_control = as_bytes(valid)[at] == 0xc2 && as_bytes(valid)[at + 1] < 0xa0;
+    if (is_high_control) ++at;
+    const char c = valid[at];
     const auto byte = static_cast<uint8_t>(c);
-    if (byte < 0x20 || byte == 0x7f) {
+    if (byte < 0x20 || byte == 0x7f || is_high_control) {
       buffer_ += "\\u00" + to_hex({&byte, 1});
       continue;
     }

@@ -40,9 +40,10 @@ OutputFile::OutputFile(std::string path) : path_(std::move(path)) {
     target_path_ = resolve_links(path_);
     const std::string name =
         fmt::format("{}/.sonde-{}", directory_name(target_path_), random_hex(6));
-    const mode_t mode = exists ? status.st_mode & ACCESSPERMS : DEFFILEMODE;
-    fd_ = UniqueFd(open(name.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, mode));
+    // A profile shows command lines, paths and addresses, so a new one is private.
+    fd_ = UniqueFd(open(name.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, S_IRUSR | S_IWUSR));
     if (fd_) temporary_path_ = name;
+    if (fd_ && exists) fchmod(fd_.get(), status.st_mode & ACCESSPERMS);  // whatever the umask
   }
   if (!fd_) fail_with_errno();
 }

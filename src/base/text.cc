@@ -135,6 +135,13 @@ std::string percent_encode(std::string_view text, std::string_view kept) {
   return result;
 }
 
+std::string quoted_for_shell(const std::string& path) {
+  if (percent_encode(path, "/+,:@") == path) return path;
+  std::string quoted = "'";
+  for (const char c : path) quoted += c == '\'' ? R"('\'')" : std::string(1, c);
+  return quoted + "'";
+}
+
 std::string repair_utf8(std::string_view text) { return replace_bad_characters(text, false); }
 
 std::string printable(std::string_view text) { return replace_bad_characters(text, true); }

@@ -51,6 +51,8 @@ std::vector<uint8_t> from_hex(std::string_view hex);
 std::string random_hex(size_t byte_count);
 // For a URL. Letters, digits, "-._~" and the characters in `kept` stay.
 std::string percent_encode(std::string_view text, std::string_view kept = {});
+// For a command that we suggest.
+std::string quoted_for_shell(const std::string& path);
 
 // Each byte that is not part of valid UTF-8 becomes U+FFFD.
 std::string repair_utf8(std::string_view text);

@@ -12,6 +12,21 @@ class Writer {
   virtual void write(std::string_view data) = 0;
 };
 
+class CountingWriter final : public Writer {
+ public:
+  explicit CountingWriter(Writer& out) : out_(out) {}
+
+  void write(std::string_view data) override {
+    out_.write(data);
+    bytes_ += data.size();
+  }
+  size_t bytes() const { return bytes_; }
+
+ private:
+  Writer& out_;
+  size_t bytes_ = 0;
+};
+
 class StringWriter final : public Writer {
  public:
   void write(std::string_view data) override { text += data; }

@@ -1,3 +1,4 @@
+#include "analysis/thinning.h"
 #include "base/output_file.h"
 #include "cli/profile_input.h"
 #include "cli/profile_output.h"
@@ -26,6 +27,10 @@ int run(const ImportOptions& options) {
   }
   if (profile.threads.empty() && making.ingest.chooses_processes()) {
     fail("no process in {} matches --pid or --name", options.input_path);
+  }
+  if (options.thinning > 1) {
+    if (profile.heap) fail("--thin does not apply to a heap profile, which holds no samples");
+    thin_profile(profile, options.thinning);
   }
   save_and_summarize(profile, making);
   if (should_serve(making)) serve_profile(profile, making.server, finder);

@@ -83,6 +83,7 @@ struct ImportOptions {
   std::string input_path;
   std::string arch_name;
   std::optional<std::string> instance;  // of a trace
+  size_t thinning = 1;
   MakingOptions making;
 };
 

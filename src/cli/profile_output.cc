@@ -26,13 +26,6 @@ void save_profile(const Profile& profile, const std::string& path) {
   file.commit();
 }
 
-std::string quoted_for_shell(const std::string& path) {
-  if (percent_encode(path, "/+,:@") == path) return path;
-  std::string quoted = "'";
-  for (const char c : path) quoted += c == '\'' ? R"('\'')" : std::string(1, c);
-  return quoted + "'";
-}
-
 std::string next_command(const Profile& profile, const std::string& path) {
   if (profile.heap) return "sonde report " + path;
   if (profile.events.empty()) return "sonde analyze " + path;

@@ -6,6 +6,7 @@
 #include "base/gzip.h"
 #include "base/text.h"
 #include "cli/terminal.h"
+#include "cli/viewer_limit.h"
 #include "format/firefox_writer.h"
 #include "os/browser.h"
 #include "os/machine.h"
@@ -66,25 +67,12 @@ void wait_for_stop_signal(SignalInbox& signals) {
   }
 }
 
-}  // namespace
-
-void serve_profile(const Profile& profile, const ServerOptions& options, const FileFinder& finder) {
-  StringWriter json;
-  write_firefox_profile(profile, json);
-  serve_json(json.text, profile.modules, options, finder);
-}
-
-void serve_json(std::string_view json, Table<ModuleId, Module> modules,
+void serve_gzip(std::string compressed_json, Table<ModuleId, Module> modules,
                 const ServerOptions& options, const FileFinder& finder) {
-  StringWriter compressed;
-  GzipWriter gzip(compressed);
-  gzip.write(json);
-  gzip.finish();
-
   const std::string host =
       contains(options.address, ":") ? "[" + options.address + "]" : options.address;
   SymbolApi symbols(std::move(modules), finder);
-  Routes routes(std::move(compressed.text), symbols, expected_hosts(host));
+  Routes routes(std::move(compressed_json), symbols, expected_hosts(host));
   LoggingHandler logged_routes(routes);
   SignalInbox signals;
   const HttpServer server(options.address, options.first_port, options.last_port,
@@ -93,6 +81,30 @@ void serve_json(std::string_view json, Table<ModuleId, Module> modules,
       url_setting("SAMPLY_SERVER_URL", fmt::format("http://{}:{}", host, server.port()));
   announce_server(origin + routes.prefix(), server.port(), options);
   wait_for_stop_signal(signals);
+}
+
+}  // namespace
+
+void serve_profile(const Profile& profile, const ServerOptions& options, const FileFinder& finder,
+                   const std::optional<std::string>& loaded_path) {
+  StringWriter compressed;
+  GzipWriter gzip(compressed);
+  const size_t json_bytes = write_firefox_profile(profile, gzip);
+  gzip.finish();
+  if (loaded_path) {
+    const auto warning = warn_if_too_large(json_bytes, *loaded_path, profile.heap.has_value());
+    if (warning) print_note(*warning);
+  }
+  serve_gzip(std::move(compressed.text), profile.modules, options, finder);
+}
+
+void serve_json(std::string_view json, Table<ModuleId, Module> modules,
+                const ServerOptions& options, const FileFinder& finder) {
+  StringWriter compressed;
+  GzipWriter gzip(compressed);
+  gzip.write(json);
+  gzip.finish();
+  serve_gzip(std::move(compressed.text), std::move(modules), options, finder);
 }
 
 }  // namespace sonde

@@ -7,7 +7,9 @@
 namespace sonde {
 
 // Both serve the viewer, and run until a signal ends them.
-void serve_profile(const Profile& profile, const ServerOptions& options, const FileFinder& finder);
+// With `loaded_path`, it warns of a profile that is too large. Otherwise saving has done so.
+void serve_profile(const Profile& profile, const ServerOptions& options, const FileFinder& finder,
+                   const std::optional<std::string>& loaded_path = std::nullopt);
 void serve_json(std::string_view json, Table<ModuleId, Module> modules,
                 const ServerOptions& options, const FileFinder& finder);
 

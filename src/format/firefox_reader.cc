@@ -196,7 +196,9 @@ class FirefoxReader {
     for (Thread& thread : profile_.threads) {
       shift(thread.lifetime.start_ns, thread.lifetime.end_ns);
       for (Marker& marker : thread.markers) shift(marker.start_ns, marker.end_ns);
-      for (Sample& sample : thread.samples) last_ns = std::max(last_ns, sample.time_ns -= first_ns);
+      for (size_t i = 0; i < thread.samples.size(); ++i) {
+        last_ns = std::max(last_ns, thread.samples.time_ns_at(i) -= first_ns);
+      }
     }
     profile_.recording.duration_ns = last_ns;
   }

@@ -24,13 +24,10 @@ void write_changes(const std::vector<Point>& points, BytesOf bytes_of, int64_t s
   });
 }
 
-}  // namespace
-
-void add_wait_samples(const Thread& thread, int64_t interval_ns,
-                      std::vector<TimelineSample>& samples) {
+template <class Visit>
+void for_each_wait_sample(const Thread& thread, int64_t interval_ns, Visit visit) {
   // Enough that selecting a part of a long wait gives about that part of its weight.
   constexpr int64_t kMostSamplesForEachWait = 16;
-  const size_t cpu_sample_count = samples.size();
   int64_t unsampled_ns = interval_ns / 2;
   thread.for_each_span([&](const StateSpan& span, int64_t end_ns) {
     if (!is_waiting(span.state) || !span.stack) return;
@@ -40,12 +37,32 @@ void add_wait_samples(const Thread& thread, int64_t interval_ns,
     const int64_t count = std::min(weight, kMostSamplesForEachWait);
     const int64_t step_ns = count < 2 ? 0 : (end_ns - 1 - span.start_ns) / (count - 1);
     for (int64_t i = 0; i < count; ++i) {
-      samples.push_back({span.start_ns + i * step_ns, span.stack, 0,
-                         weight * (i + 1) / count - weight * i / count});
+      visit({span.start_ns + i * step_ns, span.stack, 0,
+             weight * (i + 1) / count - weight * i / count});
     }
   });
-  std::ranges::inplace_merge(samples, samples.begin() + cpu_sample_count, {},
-                             &TimelineSample::time_ns);
+}
+
+}  // namespace
+
+void for_each_timeline_sample(const Thread& thread, const std::vector<bool>& timeline_events,
+                              std::optional<int64_t> wait_interval_ns,
+                              const VisitTimelineSample& visit) {
+  size_t next = 0;
+  const auto visit_until = [&](int64_t time_ns) {
+    for (; next < thread.samples.size() && thread.samples.time_ns_at(next) <= time_ns; ++next) {
+      const Sample sample = thread.samples[next];
+      if (!timeline_events[sample.event.index()]) continue;
+      visit({sample.time_ns, sample.stack, sample.cpu_delta_us, sample.count});
+    }
+  };
+  if (wait_interval_ns) {
+    for_each_wait_sample(thread, *wait_interval_ns, [&](const TimelineSample& wait) {
+      visit_until(wait.time_ns);
+      visit(wait);
+    });
+  }
+  visit_until(INT64_MAX);
 }
 
 std::optional<int64_t> shortest_marked_state_ns(const Profile& profile) {
@@ -62,11 +79,13 @@ std::optional<int64_t> shortest_marked_state_ns(const Profile& profile) {
   return durations[kMostMarkers] + 1;
 }
 
-void add_heap_samples(const Thread& thread, std::vector<TimelineSample>& samples) {
+std::vector<TimelineSample> make_heap_samples(const Thread& thread) {
+  std::vector<TimelineSample> samples;
   for (const HeapSite& site : thread.heap_sites) {
     samples.push_back({site.first_time_ns, site.stack, 0, site.total.bytes});
   }
   std::ranges::stable_sort(samples, {}, &TimelineSample::time_ns);
+  return samples;
 }
 
 // The viewer finds what is retained by pairing each release with an allocation at its address.

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <vector>
 
 #include "base/json_writer.h"
@@ -17,13 +18,17 @@ struct TimelineSample {
   int64_t weight = 1;
 };
 
-// Adds samples that stand for the thread's waits, one unit of weight for each interval waited, and
-// keeps `samples` in time order.
-void add_wait_samples(const Thread& thread, int64_t interval_ns,
-                      std::vector<TimelineSample>& samples);
+using VisitTimelineSample = std::function<void(const TimelineSample&)>;
+
+// In time order: the thread's samples of `timeline_events`; and with `wait_interval_ns`, samples
+// that stand for its waits, with one unit of weight for each interval waited. They are made anew
+// for each column, because a list of them would take more memory than the profile.
+void for_each_timeline_sample(const Thread& thread, const std::vector<bool>& timeline_events,
+                              std::optional<int64_t> wait_interval_ns,
+                              const VisitTimelineSample& visit);
 
 // One for each site, at its first allocation and with its bytes as the weight.
-void add_heap_samples(const Thread& thread, std::vector<TimelineSample>& samples);
+std::vector<TimelineSample> make_heap_samples(const Thread& thread);
 // The table from which the viewer shows what was allocated, freed and retained.
 void write_native_allocations(const Thread& thread, JsonWriter& json);
 

@@ -85,6 +85,21 @@ class FirefoxWriter {
     });
   }
 
+  // For rows that are worked out as they are written.
+  template <class ForEachRow, class WriteColumns>
+  void streamed_table(std::string_view name, ForEachRow for_each_row, WriteColumns write_columns) {
+    size_t length = 0;
+    for_each_row([&](const auto&) { ++length; });
+    json_.key(name).object([&] {
+      json_.field("length", length);
+      write_columns([&](std::string_view column, auto project) {
+        json_.key(column).array([&] {
+          if (length != 0) for_each_row([&](const auto& row) { json_.value(project(row)); });
+        });
+      });
+    });
+  }
+
   template <class T>
   static auto always(T value) {
     return [value](const auto&) { return value; };
@@ -252,40 +267,26 @@ class FirefoxWriter {
     json_.field("unregisterTime", optional_time(thread.lifetime.end_ns));
     json_.key("pausedRanges").literal("[]");
 
-    std::vector<TimelineSample> in_timeline;
-    std::vector<MarkerRow> markers;
-    for (const Marker& marker : thread.markers) markers.push_back({marker});
-    for (const Sample& sample : thread.samples) {
-      if (timeline_events_[sample.event.index()]) {
-        in_timeline.push_back({sample.time_ns, sample.stack, sample.cpu_delta_us});
-      } else {
-        markers.push_back(
-            {{StringId(event_name_index(sample.event)), {}, sample.time_ns}, &sample});
-      }
-    }
-    // Waits are times, and would not add up with the counts of some other event.
-    if (profile_.events.empty() ||
-        std::ranges::any_of(profile_.events, &SampledEvent::measures_cpu)) {
-      add_wait_samples(thread, interval_ns(), in_timeline);
-    }
-    thread.for_each_span([&](const StateSpan& span, int64_t end_ns) {
-      if (span.state == RunState::kEnded ||
-          end_ns - span.start_ns < shortest_state_ns_.value_or(INT64_MAX)) {
-        return;
-      }
-      markers.push_back(
-          {{StringId(state_name_index(span.state)), {}, span.start_ns, end_ns}, nullptr, &span});
-    });
-    if (profile_.heap) add_heap_samples(thread, in_timeline);
     if (profile_.heap && profile_.heap->mode == HeapMode::kHeap) {
       write_native_allocations(thread, json_);
     }
-    write_samples(in_timeline);
-    write_markers(markers);
+    write_samples(thread);
+    write_markers(thread);
   }
 
-  void write_samples(const std::vector<TimelineSample>& samples) {
-    table("samples", samples, [&](auto column) {
+  void write_samples(const Thread& thread) {
+    // Waits are times, and would not add up with the counts of some other event.
+    const bool shows_waits = profile_.events.empty() ||
+                             std::ranges::any_of(profile_.events, &SampledEvent::measures_cpu);
+    const auto wait_interval_ns = shows_waits ? std::optional(interval_ns()) : std::nullopt;
+    const std::vector<TimelineSample> heap_samples = make_heap_samples(thread);
+    const auto for_each_sample = [&](const VisitTimelineSample& visit) {
+      if (!profile_.heap) {
+        return for_each_timeline_sample(thread, timeline_events_, wait_interval_ns, visit);
+      }
+      for (const TimelineSample& sample : heap_samples) visit(sample);
+    };
+    streamed_table("samples", for_each_sample, [&](auto column) {
       int64_t previous_ns = 0;
       column("stack", [](const TimelineSample& sample) { return sample.stack; });
       column("timeDeltas", [&](const TimelineSample& sample) {
@@ -304,8 +305,25 @@ class FirefoxWriter {
     const StateSpan* span = nullptr;
   };
 
-  void write_markers(const std::vector<MarkerRow>& rows) {
-    table("markers", rows, [&](auto column) {
+  void for_each_marker(const Thread& thread,
+                       const std::function<void(const MarkerRow&)>& visit) const {
+    for (const Marker& marker : thread.markers) visit({marker});
+    if (std::ranges::count(timeline_events_, false) != 0) {
+      for (const Sample& sample : thread.samples) {
+        if (timeline_events_[sample.event.index()]) continue;
+        visit({{StringId(event_name_index(sample.event)), {}, sample.time_ns}, &sample});
+      }
+    }
+    if (!shortest_state_ns_) return;
+    thread.for_each_span([&](const StateSpan& span, int64_t end_ns) {
+      if (span.state == RunState::kEnded || end_ns - span.start_ns < *shortest_state_ns_) return;
+      visit({{StringId(state_name_index(span.state)), {}, span.start_ns, end_ns}, nullptr, &span});
+    });
+  }
+
+  void write_markers(const Thread& thread) {
+    const auto for_each_row = [&](const auto& visit) { for_each_marker(thread, visit); };
+    streamed_table("markers", for_each_row, [&](auto column) {
       column("name", [](const MarkerRow& row) { return row.marker.name; });
       column("startTime",
              [](const MarkerRow& row) { return JsonMilliseconds{row.marker.start_ns}; });
@@ -313,7 +331,9 @@ class FirefoxWriter {
       column("phase",
              [](const MarkerRow& row) { return int{row.marker.end_ns ? kInterval : kInstant}; });
       column("category", always(0));
-      json_.key("data").objects(rows, [&](const MarkerRow& row) { write_marker_data(row); });
+      json_.key("data").array([&] {
+        for_each_row([&](const MarkerRow& row) { json_.object([&] { write_marker_data(row); }); });
+      });
     });
   }
 
@@ -346,8 +366,10 @@ class FirefoxWriter {
 
 }  // namespace
 
-void write_firefox_profile(const Profile& profile, Writer& out) {
-  FirefoxWriter(profile, out).write();
+size_t write_firefox_profile(const Profile& profile, Writer& out) {
+  CountingWriter counted(out);
+  FirefoxWriter(profile, counted).write();
+  return counted.bytes();
 }
 
 }  // namespace sonde

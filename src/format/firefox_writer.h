@@ -5,7 +5,7 @@
 
 namespace sonde {
 
-// Writes a symbolicated profile as the Firefox Profiler's processed JSON.
-void write_firefox_profile(const Profile& profile, Writer& out);
+// Writes a symbolicated profile as the Firefox Profiler's processed JSON. Returns its size.
+size_t write_firefox_profile(const Profile& profile, Writer& out);
 
 }  // namespace sonde

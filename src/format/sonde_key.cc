@@ -49,7 +49,7 @@ void read_recording(JsonValue key, Recording& recording) {
 
 // One number stands for a column in which all are equal.
 template <class Project>
-void write_sample_column(std::string_view name, const std::vector<Sample>& samples, Project project,
+void write_sample_column(std::string_view name, const Samples& samples, Project project,
                          JsonWriter& json) {
   const auto is_like_first = [&](const Sample& sample) {
     return project(sample) == project(samples[0]);
@@ -69,22 +69,26 @@ std::vector<int64_t> read_sample_column(JsonValue thread, std::string_view name,
 
 void merge_samples(JsonValue extras, const std::vector<bool>& timeline_events,
                    const std::vector<Sample>& from_markers, Thread& thread) {
-  const std::vector<Sample> from_timeline = std::exchange(thread.samples, {});
+  const Samples from_timeline = std::exchange(thread.samples, {});
   const size_t count = from_timeline.size() + from_markers.size();
   const std::vector<int64_t> events = read_sample_column(extras, "event", count);
   const std::vector<int64_t> periods = read_sample_column(extras, "period", count);
   const std::vector<int64_t> cpu_ns = read_sample_column(extras, "cpuNs", count);
-  std::span<const Sample> sources[] = {from_markers, from_timeline};
-  thread.samples.reserve(count);
-  for (size_t i = 0; i < count; ++i) {
+  const std::vector<int64_t> counts =
+      extras["count"] ? read_sample_column(extras, "count", count) : std::vector<int64_t>();
+  for (size_t i = 0, timeline_index = 0; i < count; ++i) {
     const size_t event = checked_index(events[i], timeline_events.size(), "event");
-    std::span<const Sample>& source = sources[timeline_events[event] ? 1 : 0];
-    if (source.empty()) fail("the samples of thread {} do not match their events", thread.tid);
-    Sample& sample = thread.samples.emplace_back(source.front());
-    source = source.subspan(1);
+    const bool in_timeline = timeline_events[event];
+    const size_t index = in_timeline ? timeline_index++ : i - timeline_index;
+    if (index == (in_timeline ? from_timeline.size() : from_markers.size())) {
+      fail("the samples of thread {} do not match their events", thread.tid);
+    }
+    Sample sample = in_timeline ? from_timeline[index] : from_markers[index];
     sample.event = EventId(event);
     sample.period = periods[i];
     sample.cpu_ns = cpu_ns[i];
+    if (!counts.empty()) sample.count = std::clamp<int64_t>(counts[i], 1, UINT32_MAX);
+    thread.samples.push_back(sample);
   }
 }
 
@@ -158,13 +162,17 @@ void write_sonde_key(const Profile& profile, const std::vector<bool>& timeline_e
     json.key("threads").objects(profile.threads, [&](const Thread& thread) {
       json.field("process", thread.process);
       if (thread.is_cpu_track) json.field("cpu", thread.tid);
-      const std::vector<Sample>& samples = thread.samples;
+      const Samples& samples = thread.samples;
       write_sample_column(
           "event", samples, [](const Sample& sample) { return sample.event; }, json);
       write_sample_column(
           "period", samples, [](const Sample& sample) { return sample.period; }, json);
       write_sample_column(
           "cpuNs", samples, [](const Sample& sample) { return sample.cpu_ns; }, json);
+      const auto count_of = [](const Sample& sample) { return sample.count; };
+      if (std::ranges::any_of(samples, [](const Sample& sample) { return sample.count != 1; })) {
+        write_sample_column("count", samples, count_of, json);
+      }
     });
   });
 }

@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <queue>
 
 #include "base/clock.h"
 
@@ -31,6 +32,24 @@ class ThreadLabeller {
   StackIndex& index_;
   HashMap<ThreadId, StackId> roots_;
 };
+
+Samples merge_by_time(const std::vector<Thread>& threads) {
+  using Position = std::tuple<int64_t, size_t, size_t>;  // a time, its thread and its index
+  std::priority_queue<Position, std::vector<Position>, std::greater<>> next;
+  const auto offer = [&](size_t thread, size_t index) {
+    const Samples& samples = threads[thread].samples;
+    if (index < samples.size()) next.emplace(samples.time_ns_at(index), thread, index);
+  };
+  for (size_t thread = 0; thread < threads.size(); ++thread) offer(thread, 0);
+  Samples merged;
+  while (!next.empty()) {
+    const auto [time_ns, thread, index] = next.top();
+    next.pop();
+    merged.push_back(threads[thread].samples[index]);
+    offer(thread, index + 1);
+  }
+  return merged;
+}
 
 }  // namespace
 
@@ -125,10 +144,9 @@ void CpuTracker::finish(StackIndex& index) {
       sample.stack = labeller.labelled(owner, sample.stack);
       sample.cpu_delta_us = sample.cpu_ns / kNsPerUs;
       thread.samples.push_back(sample);
-      all.samples.push_back(sample);
     }
   }
-  std::ranges::stable_sort(all.samples, {}, &Sample::time_ns);
+  all.samples = merge_by_time(cpus);
   profile_.threads.add(std::move(all));
   for (Thread& thread : cpus) profile_.threads.add(std::move(thread));
 }

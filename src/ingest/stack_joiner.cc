@@ -35,7 +35,7 @@ void StackJoiner::finish(Profile& profile, StackIndex& index) const {
     const HashMap<Activation, Callers>& known = callers_.at(waiting.thread);
     const auto callers = known.find(waiting.interrupted);
     if (callers == known.end() || callers->second.is_ambiguous) continue;
-    StackId& stack = profile.threads[waiting.thread].samples[waiting.sample_index].stack;
+    StackId& stack = profile.threads[waiting.thread].samples.stack_at(waiting.sample_index);
     const std::vector<FrameId> frames = frames_outermost_first(profile, stack);
     stack = index.intern(callers->second.stack, std::span(frames).subspan(1));
   }

@@ -22,10 +22,10 @@ void renumber_threads(Profile& profile, const Table<ThreadId, ThreadId>& new_ids
 }
 
 // A task's last events can come a little after its end, and so after the start of the next.
-template <class Row>
-void append_in_order(std::vector<Row>& rows, const std::vector<Row>& later, int64_t Row::*time_ns) {
+template <class Rows, class Row>
+void append_in_order(Rows& rows, const Rows& later, int64_t Row::*time_ns) {
   for (Row row : later) {
-    if (!rows.empty()) row.*time_ns = std::max(row.*time_ns, rows.back().*time_ns);
+    if (!rows.empty()) row.*time_ns = std::max(row.*time_ns, rows[rows.size() - 1].*time_ns);
     rows.push_back(row);
   }
 }
@@ -51,8 +51,7 @@ void append_to_track(const Thread& thread, Thread& track) {
 
 // Moves `task` to the first of `candidates` that has ended by its start, or else to a new track.
 template <class TrackId, class Task>
-TrackId take_track(Table<TrackId, Task>& tracks, std::vector<TrackId>& candidates,
-                   const Task& task) {
+TrackId take_track(Table<TrackId, Task>& tracks, std::vector<TrackId>& candidates, Task task) {
   for (const TrackId id : candidates) {
     std::optional<int64_t>& end_ns = tracks[id].lifetime.end_ns;
     if (end_ns && *end_ns <= task.lifetime.start_ns) {
@@ -61,7 +60,7 @@ TrackId take_track(Table<TrackId, Task>& tracks, std::vector<TrackId>& candidate
       return id;
     }
   }
-  candidates.push_back(tracks.add(task));
+  candidates.push_back(tracks.add(std::move(task)));
   return candidates.back();
 }
 
@@ -88,8 +87,8 @@ TrackPids reuse_tracks(Profile& profile) {
       thread.markers.push_back({marker_name, profile.strings.intern(text), thread.lifetime.start_ns,
                                 thread.lifetime.end_ns.value_or(profile.recording.duration_ns)});
     }
-    track_of_thread.add(take_track(
-        profile.threads, thread_tracks[{thread.process, thread.is_main, thread.name}], thread));
+    auto& candidates = thread_tracks[{thread.process, thread.is_main, thread.name}];
+    track_of_thread.add(take_track(profile.threads, candidates, std::move(thread)));
   }
   renumber_threads(profile, track_of_thread);
   if (profile.threads.size() < track_of_thread.size()) {

@@ -26,6 +26,14 @@ const Item* nearest(const std::vector<Item>& sorted, int64_t target, Position po
   return is_before ? &*(after - 1) : &*after;
 }
 
+Sample nearest_sample(const Samples& samples, int64_t time_ns) {
+  const size_t after = samples.count_before(time_ns);
+  if (after == 0) return samples[0];
+  const bool is_before = after == samples.size() || time_ns - samples.time_ns_at(after - 1) <
+                                                        samples.time_ns_at(after) - time_ns;
+  return samples[is_before ? after - 1 : after];
+}
+
 void estimate_sleeps(std::vector<StateSpan>& spans) {
   std::array<std::vector<size_t>, 66> read_by_class;
   for (size_t i = 0; i + 1 < spans.size(); ++i) {
@@ -58,9 +66,8 @@ void estimate_runnable(const Profile& profile, Thread& thread) {
       if (i == 0 || !is_asleep(spans[i - 1].state)) continue;
       span.stack = spans[i - 1].stack;
       span.stack_is_estimated = spans[i - 1].stack_is_estimated;
-    } else if (const Sample* sample = nearest(thread.samples, span.start_ns,
-                                              [](const Sample& one) { return one.time_ns; })) {
-      span.stack = user_part(profile, sample->stack);
+    } else if (!thread.samples.empty()) {
+      span.stack = user_part(profile, nearest_sample(thread.samples, span.start_ns).stack);
       span.stack_is_estimated = bool(span.stack);
     }
   }

@@ -55,7 +55,7 @@ inline StackId user_part(const Profile& profile, StackId stack) {
 template <class AnyProfile, class Visit>
 void for_each_stack_reference(AnyProfile& profile, Visit visit) {
   for (auto& thread : profile.threads) {
-    for (auto& sample : thread.samples) visit(sample.stack);
+    for (size_t i = 0; i < thread.samples.size(); ++i) visit(thread.samples.stack_at(i));
     for (auto& span : thread.spans) visit(span.stack);
     for (auto& growth : thread.growth) visit(growth.stack);
     for (auto& site : thread.heap_sites) visit(site.stack);

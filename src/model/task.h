@@ -5,9 +5,9 @@
 #include <vector>
 
 #include "base/id.h"
-#include "base/sampled_event.h"
 #include "model/code.h"
 #include "model/heap.h"
+#include "model/samples.h"
 #include "model/schedule.h"
 
 // Who ran, and when. Times count from the start of the profile.
@@ -16,24 +16,12 @@ namespace sonde {
 
 // The kernel reuses its pids and tids, so these are our own.
 using ProcessId = Id<struct Process>;
-using EventId = Id<SampledEvent>;
 
 struct Lifetime {
   int64_t start_ns = 0;
   std::optional<int64_t> end_ns;  // none if it outlived the recording
 
   bool operator==(const Lifetime&) const = default;
-};
-
-struct Sample {
-  int64_t time_ns = 0;
-  uint64_t period = 0;  // in the event's own unit
-  StackId stack;
-  EventId event;
-  uint32_t cpu_ns = 0;        // the CPU time that this sample stands for
-  uint32_t cpu_delta_us = 0;  // what the thread really ran since its last such sample
-
-  bool operator==(const Sample&) const = default;
 };
 
 // Something to show in the timeline.
@@ -65,7 +53,7 @@ struct Thread {
   bool is_main = false;
   bool is_cpu_track = false;  // no thread, but a second view of the samples, by CPU
   Lifetime lifetime;
-  std::vector<Sample> samples;  // in time order
+  Samples samples;  // in time order
   std::vector<Marker> markers;
   // These three are in time order too.
   std::vector<StateSpan> spans;

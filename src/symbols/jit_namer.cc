@@ -60,11 +60,12 @@ class JitNamer {
     }
     StackIndex index(profile_.stacks);
     for (Thread& thread : profile_.threads) {
-      for (Sample& sample : thread.samples) {
-        if (!sample.stack || !has_versions[sample.stack.index()]) continue;
-        std::vector<FrameId> frames = frames_outermost_first(profile_, sample.stack);
-        for (FrameId& frame : frames) frame = version_at(frame, sample.time_ns);
-        sample.stack = index.intern({}, frames);
+      for (size_t i = 0; i < thread.samples.size(); ++i) {
+        StackId& stack = thread.samples.stack_at(i);
+        if (!stack || !has_versions[stack.index()]) continue;
+        std::vector<FrameId> frames = frames_outermost_first(profile_, stack);
+        for (FrameId& frame : frames) frame = version_at(frame, thread.samples.time_ns_at(i));
+        stack = index.intern({}, frames);
       }
     }
   }

@@ -24,12 +24,12 @@ def open_gate(process):
 
 
 class Recording:
-    """A `sonde record` in the background."""
+    """A `sonde record` or `sonde heap` in the background."""
 
-    def __init__(self, sonde, start, *arguments, prefix=(), **options):
+    def __init__(self, sonde, start, *arguments, verb="record", prefix=(), **options):
         self.sonde = sonde
         self.path = sonde.directory / f"live-{next(_recording_numbers)}.json.gz"
-        self.process = start(*prefix, sonde.path, "record", "-s", "-o", self.path, *arguments,
+        self.process = start(*prefix, sonde.path, verb, "-s", "-o", self.path, *arguments,
                              stderr=subprocess.PIPE, errors="replace", **options)
 
     def finish(self, status=0):

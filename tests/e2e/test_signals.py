@@ -4,27 +4,19 @@ import contextlib
 import os
 import select
 import signal
-import sys
 
 import pytest
 
 from harness import TIMEOUT_SECONDS, Profile, tool, wait_until
 from live import PIPES, attach, launch_to_gate, open_gate, reach_gate, stat_fields
 
-STUBBORN = """
-import signal, time
-signal.signal(signal.SIGINT, lambda *_: print("interrupted", flush=True))
-print("ready", flush=True)
-while True:
-    time.sleep(0.01)
-"""
 WORK_THEN_WAIT = "{} 100; echo; exec sleep 600"
 
 
 class Terminal:
-    """`sonde record` in the foreground of a pseudo-terminal."""
+    """`sonde record` or `sonde heap` in the foreground of a pseudo-terminal."""
 
-    def __init__(self, sonde, start, *arguments, **settings):
+    def __init__(self, sonde, start, *arguments, verb="record", **settings):
         self.profile = Profile(sonde, sonde.directory / "profile.json.gz")
         self.text = ""
         self.master, slave = os.openpty()
@@ -32,7 +24,7 @@ class Terminal:
         # A session's leader that opens a terminal gets it as its controlling one.
         script = f'exec "$@" <>{os.ttyname(slave)} >&0 2>&0'
         self.process = start(
-            tool("env"), "--default-signal", "sh", "-c", script, "sh", sonde.path, "record", "-s",
+            tool("env"), "--default-signal", "sh", "-c", script, "sh", sonde.path, verb, "-s",
             *arguments, env={**environment, "TERM": "xterm", **settings}, stdout=slave)
         os.close(slave)
 
@@ -61,11 +53,12 @@ def on_terminal(sonde, start):
 
 
 @pytest.mark.parametrize("number", [signal.SIGTERM, signal.SIGHUP, signal.SIGINT], ids=str)
-def test_a_signal_ends_the_program_and_saves(sonde, build, start, number):
-    recording = launch_to_gate(sonde, start, "sh", "-c", WORK_THEN_WAIT.format(build("spin.c")),
+@pytest.mark.parametrize("verb", ["record", "heap"])
+def test_a_signal_ends_the_program_and_saves(sonde, build, start, verb, number):
+    recording = launch_to_gate(sonde, start, build("mishaps.c"), "gates", verb=verb,
                                prefix=[tool("env"), "--default-signal"])
     recording.process.send_signal(number)
-    assert recording.finish(128 + number).functions()["hot"]["total"] > 60_000
+    assert recording.finish(128 + number).functions()["first_phase"]["total"] > 60_000
 
 
 def test_a_program_that_ignores_the_signal_does_not_hold_up_the_profile(sonde, build, start):
@@ -95,17 +88,19 @@ def test_the_program_has_the_terminal(on_terminal):
     assert terminal.finish() == 0
 
 
-def test_ctrl_c_ends_the_program_and_saves(on_terminal, build):
-    terminal = on_terminal("sh", "-c", f"{build('spin.c')} 100; exec {build('gated.c')} 0")
+@pytest.mark.parametrize("verb", ["record", "heap"])
+def test_ctrl_c_ends_the_program_and_saves(on_terminal, build, verb):
+    terminal = on_terminal(build("mishaps.c"), "gates", verb=verb)
     terminal.expect("\n")
     terminal.type("\x03")
     assert terminal.finish() == 130
-    assert terminal.profile.functions()["hot"]["total"] > 60_000
+    assert terminal.profile.functions()["first_phase"]["total"] > 60_000
 
 
-def test_a_second_ctrl_c_stops_a_program_that_survives_the_first(on_terminal):
-    terminal = on_terminal(sys.executable, "-c", STUBBORN)
-    terminal.expect("ready")
+@pytest.mark.parametrize("verb", ["record", "heap"])
+def test_a_second_ctrl_c_stops_a_program_that_survives_the_first(on_terminal, build, verb):
+    terminal = on_terminal(build("mishaps.c"), "stubborn", verb=verb)
+    terminal.expect("\n")
     terminal.type("\x03")
     terminal.expect("interrupted")
     # Two that come before sonde has taken the first would count as one.
@@ -114,7 +109,7 @@ def test_a_second_ctrl_c_stops_a_program_that_survives_the_first(on_terminal):
     assert terminal.text.count("interrupted") == 1 and terminal.process.poll() is None
     terminal.type("\x03")
     assert terminal.finish() == 143
-    assert terminal.profile.report()["samples"] > 0
+    assert terminal.profile.functions()["first_phase"]["total"] > 60_000
 
 
 def test_colour_is_only_for_a_terminal_that_wants_it(sonde, on_terminal, build):

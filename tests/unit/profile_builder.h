@@ -19,7 +19,7 @@ class ProfileBuilder {
   void add_samples(int count, std::string_view names, EventId event = EventId(0)) {
     StackId stack;
     while (!names.empty()) stack = index_.intern(stack, frame(take_word(names)));
-    std::vector<Sample>& samples = profile.threads[ThreadId(0)].samples;
+    Samples& samples = profile.threads[ThreadId(0)].samples;
     const uint32_t cpu_ns = profile.events[event].measures_cpu() ? 1'000'000 : 0;
     for (int i = 0; i < count; ++i) {
       samples.push_back(

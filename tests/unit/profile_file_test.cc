@@ -47,8 +47,11 @@ Profile make_rich_profile() {
 
   Thread& thread = profile.threads[ThreadId(0)];
   thread.lifetime = {1, 86'399'999'999'999};
-  thread.samples[1].cpu_delta_us = 999;
-  thread.samples[1].period = 77;
+  Sample unusual = thread.samples[thread.samples.size() - 1];
+  unusual.cpu_delta_us = 999;
+  unusual.period = (uint64_t{1} << 60) + 77;
+  unusual.count = 5;
+  thread.samples.push_back(unusual);
   thread.markers = {{file, frame.file, -5, 7}, {file, {}, 9}};
   const FrameId label = add_label_frame(profile, "[waiting: lock]");
   profile.frames[label].category = Category::kWaiting;
@@ -75,7 +78,7 @@ Profile make_heap_profile() {
   profile.events = {};
   profile.heap = {HeapMode::kHeap, true, "instrs", "Minstr", 500, 9000, {"/lib/libz.so.1"}};
   Thread& thread = profile.threads[ThreadId(0)];
-  thread.samples.clear();
+  thread.samples = {};
   const Accesses accesses{11, 12, {0, 0, 0, 70'000, 1, 1}};
   thread.heap_sites = {{StackId(2), 1, {INT64_MAX, 3}, {4, 5}, {6, 7}, {8, 9}, 10, accesses},
                        {StackId(1), 2, {64, 1}, {}, {}, {}, 0, Accesses()},

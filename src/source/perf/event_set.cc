@@ -52,7 +52,9 @@ int EventSet::open_for(int32_t tid, bool from_exec) {
     attributes.enable_on_exec = from_exec;
     attributes.inherit = tid != -1;
     attributes.exclude_idle = tid == -1 && EventCode{attributes.type, attributes.config}.is_clock();
+    const bool is_for_tasks = attributes.task && index != 0;
     for (const RingSet::Member& ring : rings_.members()) {
+      if (ring.is_for_tasks != is_for_tasks) continue;
       UniqueFd fd = open_perf_event(attributes, tid, ring.cpu);
       uint64_t id = 0;
       if (!fd || ioctl(fd.get(), PERF_EVENT_IOC_SET_OUTPUT, ring.fd.get()) != 0 ||
@@ -83,7 +85,7 @@ void EventSet::attach(const std::vector<int32_t>& pids, Diagnostics& diagnostics
       const int error = open_for_new_threads(pid, seen_tids, is_full);
       if (error == 0) continue;
       if (error == EMFILE || std::ranges::count(pids, pid) != 0) {
-        fail_to_attach(pid, error, plan_.entries.size() * rings_.members().size());
+        fail_to_attach(pid, error, plan_.entries.size() * online_cpus().size());
       }
       diagnostics.note(
           fmt::format("Child process {} was not recorded: {}.", pid, errno_text(error)));

@@ -16,6 +16,7 @@ class Ring {
   // `data.size()` is a power of two.
   Ring(perf_event_mmap_page& control, Bytes data) : control_(&control), data_(data) {}
 
+  size_t size() const { return data_.size(); }
   uint64_t tail() const { return control_->data_tail; }
   // Acquire: the records before this position are complete.
   uint64_t head() const {

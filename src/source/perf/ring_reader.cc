@@ -3,6 +3,8 @@
 #include <poll.h>
 #include <sys/eventfd.h>
 
+#include <climits>
+
 #include "base/clock.h"
 #include "base/error.h"
 #include "os/machine.h"
@@ -12,6 +14,7 @@ namespace {
 
 constexpr size_t kShortenAboveBytes = 64 * kMiB;
 constexpr size_t kDropAboveBytes = 96 * kMiB;
+constexpr size_t kLongestMappingBytes = PATH_MAX + 128;
 constexpr size_t kMostSpareBatches = 8;
 // A new mapping's file should be opened before its process can end or delete it, and a sleeping
 // thread's stack read before it wakes. But each look takes a CPU from the program, so the
@@ -60,11 +63,15 @@ int RingReader::drain_all() {
   const int64_t start_ns = monotonic_now_ns();
   std::unique_ptr<Batch> batch = fresh_batch();
   bool is_empty = true;
+  bool task_ring_was_full = false;
   for (size_t index = 0; index < rings_.members().size(); ++index) {
     Ring ring = rings_.ring(index);
     if (const uint64_t used_bytes = ring.head() - ring.tail()) {
       is_empty = false;
-      was_last_full_[index] = used_bytes > rings_.ring_bytes() / 4 * 3;
+      was_last_full_[index] = used_bytes > ring.size() / 4 * 3;
+      if (rings_.members()[index].is_for_tasks && used_bytes + kLongestMappingBytes > ring.size()) {
+        task_ring_was_full = true;
+      }
     }
     const Shedding shedding = bytes_in_flight_ > kDropAboveBytes      ? Shedding::kSamples
                               : bytes_in_flight_ > kShortenAboveBytes ? Shedding::kOuterFrames
@@ -75,6 +82,7 @@ int RingReader::drain_all() {
     batch->reads.push_back({index, batch->used_bytes});
   }
   batch->read_start_ns = start_ns;
+  batch->task_ring_was_full = task_ring_was_full;
   if (batch->has_sleeps || batch->has_task_changes) last_change_ns_ = start_ns;
   const auto wait_ms = static_cast<int>(
       std::clamp<int64_t>((start_ns - last_change_ns_) / kNsPerMs / kQuietTimePerWait, kShortWaitMs,

@@ -3,6 +3,8 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
+#include <algorithm>
+
 #include "base/error.h"
 #include "os/machine.h"
 #include "source/perf/perf_syscall.h"
@@ -11,6 +13,9 @@ namespace sonde {
 namespace {
 
 constexpr size_t kSmallestRingBytes = 16 * kKiB;
+// A short process writes some 2 KiB of mappings and task events.
+constexpr size_t kEnoughTaskRingBytes = 128 * kKiB;
+constexpr size_t kLargestTaskRingBytes = kMiB;
 
 }  // namespace
 
@@ -19,7 +24,7 @@ RingSet::RingSet(size_t wanted_ring_bytes) : ring_bytes_(wanted_ring_bytes) {
   const std::vector<int> cpus = online_cpus();
   while (!try_to_map(cpus, wanted_ring_bytes)) {
     const int error = errno;
-    unmap_all();
+    unmap_from(0);
     ring_bytes_ /= 2;
     if ((error != EPERM && error != ENOMEM) || ring_bytes_ < kSmallestRingBytes) {
       fail(
@@ -31,29 +36,49 @@ RingSet::RingSet(size_t wanted_ring_bytes) : ring_bytes_(wanted_ring_bytes) {
 }
 
 bool RingSet::try_to_map(const std::vector<int>& cpus, size_t wanted_ring_bytes) {
+  // A ring that had to shrink leaves the reader less time.
+  if (!add_rings(cpus, ring_bytes_, ring_bytes_ / (ring_bytes_ == wanted_ring_bytes ? 2 : 4),
+                 false)) {
+    return false;
+  }
+  // If they would be much smaller, it is better to shrink the others, and so the stack copies.
+  const size_t least_bytes = std::clamp(ring_bytes_ / 16, kSmallestRingBytes, kEnoughTaskRingBytes);
+  for (size_t bytes = std::clamp(ring_bytes_ / 2, least_bytes, kLargestTaskRingBytes);
+       bytes >= least_bytes; bytes /= 2) {
+    if (add_rings(cpus, bytes, bytes / 8, true)) return true;
+    unmap_from(cpus.size());
+  }
+  return false;
+}
+
+bool RingSet::add_rings(const std::vector<int>& cpus, size_t bytes, size_t wakeup_bytes,
+                        bool for_tasks) {
   perf_event_attr attributes = base_attributes(kDummyEvent);
   attributes.watermark = 1;
-  // A ring that had to shrink leaves the reader less time.
-  attributes.wakeup_watermark = ring_bytes_ / (ring_bytes_ == wanted_ring_bytes ? 2 : 4);
-  const size_t size = ring_bytes_ + getpagesize();
+  attributes.wakeup_watermark = wakeup_bytes;
+  const size_t page_bytes = getpagesize();
+  const size_t size = std::max(bytes, page_bytes) + page_bytes;
   for (const int cpu : cpus) {
     UniqueFd fd = open_perf_event(attributes, 0, cpu);
     if (!fd) fail_to_open_perf_events(errno);
     void* pages = mmap(nullptr, size, PROT_READ | PROT_WRITE, MAP_SHARED, fd.get(), 0);
     if (pages == MAP_FAILED) return false;
-    members_.push_back({cpu, std::move(fd), {static_cast<uint8_t*>(pages), size}});
+    members_.push_back({cpu, for_tasks, std::move(fd), {static_cast<uint8_t*>(pages), size}});
   }
   return true;
 }
 
-void RingSet::unmap_all() {
-  for (const Member& member : members_) munmap(member.mapping.data(), member.mapping.size());
-  members_.clear();
+void RingSet::unmap_from(size_t first) {
+  const int error = errno;
+  for (; members_.size() > first; members_.pop_back()) {
+    munmap(members_.back().mapping.data(), members_.back().mapping.size());
+  }
+  errno = error;
 }
 
 Ring RingSet::ring(size_t index) const {
   const std::span<uint8_t> mapping = members_[index].mapping;
-  return {*reinterpret_cast<perf_event_mmap_page*>(mapping.data()), mapping.last(ring_bytes_)};
+  return {*reinterpret_cast<perf_event_mmap_page*>(mapping.data()), mapping.subspan(getpagesize())};
 }
 
 }  // namespace sonde

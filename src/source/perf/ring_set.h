@@ -7,12 +7,14 @@
 
 namespace sonde {
 
-// One ring for each online CPU, which every recorded thread writes to. They belong to idle events
-// of our own, so they outlive any task that is recorded.
+// Two rings for each online CPU, which every recorded thread writes to. The smaller is for mappings
+// and task events, so that samples cannot crowd them out. The rings belong to idle events of our
+// own, so they outlive any task that is recorded.
 class RingSet {
  public:
   struct Member {
     int cpu;
+    bool is_for_tasks;
     UniqueFd fd;
     std::span<uint8_t> mapping;
   };
@@ -21,15 +23,18 @@ class RingSet {
   explicit RingSet(size_t wanted_ring_bytes);
   RingSet(const RingSet&) = delete;
   RingSet& operator=(const RingSet&) = delete;
-  ~RingSet() { unmap_all(); }
+  ~RingSet() { unmap_from(0); }
 
+  // Of those for samples.
   size_t ring_bytes() const { return ring_bytes_; }
   const std::vector<Member>& members() const { return members_; }
   Ring ring(size_t index) const;
 
  private:
+  // These three leave the reason for a failure in errno.
   bool try_to_map(const std::vector<int>& cpus, size_t wanted_ring_bytes);
-  void unmap_all();
+  bool add_rings(const std::vector<int>& cpus, size_t bytes, size_t wakeup_bytes, bool for_tasks);
+  void unmap_from(size_t first);
 
   size_t ring_bytes_;
   std::vector<Member> members_;

@@ -150,11 +150,14 @@ void add_tracepoints(SamplingPlan& plan, const SamplingRequest& request, double 
   }
 }
 
+bool has_files_for(const SamplingRequest& request, size_t event_count) {
+  return request.thread_count * online_cpus().size() * event_count + 64 < raise_open_file_limit();
+}
+
 // A counter would cost less, but it cannot say which of the threads that inherited it faulted.
 void add_fault_counting(SamplingPlan& plan, const SamplingRequest& request,
                         Diagnostics& diagnostics) {
-  const size_t fd_count = request.thread_count * online_cpus().size() * (plan.entries.size() + 2);
-  plan.counts_faults = fd_count + 64 < raise_open_file_limit();
+  plan.counts_faults = has_files_for(request, plan.entries.size() + 2);
   if (!plan.counts_faults) {
     return diagnostics.note("Page faults were not counted: `ulimit -n` is too low for that.");
   }
@@ -163,6 +166,22 @@ void add_fault_counting(SamplingPlan& plan, const SamplingRequest& request,
         {.attributes = stackless_attributes({PERF_TYPE_SOFTWARE, config}, plan.kernel_sampled),
          .role{false, true, config == PERF_COUNT_SW_PAGE_FAULTS_MAJ}});
   }
+}
+
+// An event writes to one ring only, so these records need another event to reach their own ring.
+// The one for major faults rarely fires, and using it saves a file for each thread and CPU.
+void separate_task_records(SamplingPlan& plan, const SamplingRequest& request) {
+  if (!plan.counts_faults) {
+    if (!has_files_for(request, plan.entries.size() + 1)) return;
+    plan.entries.push_back(
+        {.attributes = stackless_attributes(kDummyEvent, false), .role{.is_kept = false}});
+  }
+  perf_event_attr& from = plan.entries.front().attributes;
+  perf_event_attr& to = plan.entries.back().attributes;
+  to.mmap = to.mmap2 = to.mmap_data = to.comm = to.comm_exec = to.task = 1;
+  to.build_id = from.build_id;
+  from.mmap = from.mmap2 = from.mmap_data = from.comm = from.comm_exec = from.task = 0;
+  from.build_id = 0;
 }
 
 size_t wanted_ring_bytes(const SamplingPlan& plan, const SamplingRequest& request, double rate_hz) {
@@ -192,6 +211,7 @@ SamplingPlan plan_sampling(const SamplingRequest& request, Diagnostics& diagnost
   }
   add_tracepoints(plan, request, rate_hz);
   if (!request.skips_fault_counts) add_fault_counting(plan, request, diagnostics);
+  separate_task_records(plan, request);
 
   perf_event_attr probe = base_attributes(kDummyEvent);
   probe.read_format = kReadLostCount;

@@ -32,9 +32,9 @@ struct SamplingPlan {
     SampleRole role;
   };
 
-  // The first measures CPU time, and also reports mappings, tasks and switches. Those whose samples
-  // are kept
-  // come before the others, and all that have stacks have the same sample layout.
+  // The first measures CPU time, and also reports switches. The last reports mappings and tasks,
+  // unless open files are short and the first must. Those whose samples are kept come before the
+  // others, and all that have stacks have the same sample layout.
   std::vector<Entry> entries;
   bool kernel_sampled = false;
   bool counts_faults = false;

@@ -1,0 +1,38 @@
+#include "cli/viewer_limit.h"
+
+#include <fmt/core.h>
+
+#include "base/environment.h"
+#include "base/text.h"
+
+namespace sonde {
+namespace {
+
+// The viewer reads a profile as one string, and Chrome's hold 2^29 characters.
+constexpr uint64_t kUsualLimitBytes = 500'000'000;
+
+uint64_t limit_bytes() {
+  const auto chosen = parse_integer<uint64_t>(environment_value("SONDE_VIEWER_LIMIT_BYTES"));
+  return chosen > uint64_t{0} ? *chosen : kUsualLimitBytes;
+}
+
+std::string in_megabytes(uint64_t bytes) {
+  return fmt::format("{:.{}f} MB", static_cast<double>(bytes) / 1e6, bytes < 10'000'000 ? 2 : 0);
+}
+
+}  // namespace
+
+std::optional<std::string> warn_if_too_large(uint64_t json_bytes, const std::string& path,
+                                             bool is_heap) {
+  const uint64_t limit = limit_bytes();
+  if (json_bytes <= limit) return std::nullopt;
+  const std::string fact = fmt::format(
+      "The profile is {} of JSON, and a browser can load about {}. `sonde report` still reads it.",
+      in_megabytes(json_bytes), in_megabytes(limit));
+  if (is_heap) return fact;
+  // Aims at half the limit, because names and stacks shrink less than samples do.
+  return fmt::format("{} For the viewer, run: sonde import --thin {} -o thin.json.gz {}", fact,
+                     2 * json_bytes / limit + 1, path.empty() ? "FILE" : quoted_for_shell(path));
+}
+
+}  // namespace sonde

@@ -1,0 +1,139 @@
+"""When sonde cannot keep up: what it gives up, in which order, and what it never does."""
+
+import contextlib
+import ctypes
+import os
+import re
+import signal
+from pathlib import Path
+
+import pytest
+
+from harness import IS_ROOT, UNPRIVILEGED, wait_until
+from heaps import LIBRARY
+from live import launch_to_gate, reach_gate, stat_fields, tracks
+
+PTRACE_DETACH, PTRACE_SEIZE, PTRACE_INTERRUPT = 17, 0x4206, 0x4207
+USERS = {"root": [], "nobody": UNPRIVILEGED} if IS_ROOT else {"user": []}
+as_each_user = pytest.mark.parametrize("prefix", USERS.values(), ids=USERS)
+
+
+class Driven:
+    """A recording of overload.c."""
+
+    def __init__(self, sonde, build, start, *options, **settings):
+        self.recording = launch_to_gate(sonde, start, *options, build("overload.c"), **settings)
+        self.process = self.recording.process
+        self.library = build("gated.c", "-DLIBRARY", *LIBRARY)
+
+    def tell(self, *commands):
+        for command in commands:
+            print(command, file=self.process.stdin, flush=True)
+            reach_gate(self.process)
+
+    def finish(self):
+        self.process.stdin.close()
+        return self.recording.finish()
+
+    def anonymous_mb(self):
+        status = Path(f"/proc/{self.process.pid}/status").read_text()
+        return int(re.search(r"RssAnon:\s*(\d+)", status)[1]) / 1024
+
+    @contextlib.contextmanager
+    def stopped(self):
+        self.process.send_signal(signal.SIGSTOP)
+        threads = os.listdir(f"/proc/{self.process.pid}/task")
+        wait_until(lambda: all(stat_fields(tid)[0] == "T" for tid in threads), "sonde to stop")
+        yield
+        self.process.send_signal(signal.SIGCONT)
+
+    @contextlib.contextmanager
+    def unwinder_held(self):
+        """Stops sonde's main thread alone, so that the thread that drains the rings runs on."""
+        def ptrace(request):
+            return ctypes.CDLL(None).ptrace(request, self.process.pid, None, None)
+
+        if ptrace(PTRACE_SEIZE) != 0:
+            pytest.skip("ptrace is not permitted")
+        ptrace(PTRACE_INTERRUPT)
+        os.waitpid(self.process.pid, 0)
+        yield
+        ptrace(PTRACE_DETACH)
+
+
+def marker_names(profile):
+    return {name for _, name, *_ in profile.markers()}
+
+
+def assert_later_code_is_known(profile):
+    assert profile.functions()["gated_work"]["module"] == "gated"
+    assert profile.share("main", "gated_work", among="gated_work") > 0.5
+
+
+def test_stacks_are_shortened_before_samples_are_dropped(sonde, build, start):
+    driven = Driven(sonde, build, start, "-r", 8000, "--stack-size", "56K")
+    driven.tell("deep 50")
+    with driven.unwinder_held():
+        sizes_mb = [driven.anonymous_mb()]
+        # The queue stops growing once samples are dropped.
+        while sizes_mb[-1] < sizes_mb[0] + 80 or sizes_mb[-1] > sizes_mb[-2] + 0.5:
+            assert len(sizes_mb) < 200
+            driven.tell("deep 200")
+            sizes_mb.append(driven.anonymous_mb())
+        driven.tell("spawn 20", f"load {driven.library}", "deep 100")
+    wait_until(lambda: driven.anonymous_mb() < sizes_mb[-1] - 50, "sonde to catch up")
+    driven.tell("call 200")
+    profile = driven.finish()
+    damage = profile.report()["damage"]
+    assert sizes_mb[-1] < sizes_mb[0] + 150
+    assert damage["shortened_stacks"] > 5000 and damage["dropped_samples"] > 0
+    assert "stacks shortened" in profile.summary and "samples dropped" in profile.summary
+    assert "Lost events" in marker_names(profile)
+    assert len(tracks(profile, "true")) == 20
+    assert_later_code_is_known(profile)
+
+
+@as_each_user
+@pytest.mark.parametrize("options", [[], ["--no-fault-counts"]], ids=["usual", "no-faults"])
+def test_full_sample_rings_lose_no_mapping_and_no_task(sonde, build, start, prefix, options):
+    one_cpu = ["taskset", "-c", min(os.sched_getaffinity(0))]
+    driven = Driven(sonde, build, start, *options, prefix=[*one_cpu, *prefix])
+    driven.tell("deep 50")
+    with driven.stopped():
+        # The switches fill what is too small for another sample.
+        driven.tell("deep 300", "switch 1500", "spawn 20", f"load {driven.library}")
+    driven.tell("call 200")
+    profile = driven.finish()
+    assert profile.report()["lost"] > 0 and "Lost events" in marker_names(profile)
+    assert [bool(track["unregisterTime"]) for track in tracks(profile, "true")] == [True] * 20
+    assert_later_code_is_known(profile)
+    assert "read again" not in profile.summary
+
+
+def test_mappings_are_read_again_if_their_own_ring_overflows(sonde, build, start):
+    driven = Driven(sonde, build, start, prefix=["taskset", "-c", min(os.sched_getaffinity(0))])
+    driven.tell("deep 50")
+    with driven.stopped():
+        driven.tell("map 30000", f"load {driven.library}")
+    driven.tell("call 300")
+    profile = driven.finish()
+    assert profile.report()["lost"] > 0 and "Lost events" in marker_names(profile)
+    assert_later_code_is_known(profile)
+    assert "read again" in profile.summary
+
+
+@as_each_user
+def test_200_busy_threads_lose_nothing(sonde, build, prefix):
+    profile = sonde.record(build("task_shapes.c"), "together", 200, 10, prefix=prefix)
+    assert profile.report()["lost"] == 0
+    workers = tracks(profile, "worker")
+    assert len(workers) == 200 and all(track["samples"]["length"] for track in workers)
+    assert profile.functions()["work"]["total"] > 1_400_000
+
+
+@as_each_user
+def test_5000_short_processes_lose_nothing(sonde, build, prefix):
+    script = f"for i in 1 2; do echo spawn 2500 | {build('overload.c')} & done; wait"
+    profile = sonde.record("sh", "-c", script, prefix=prefix)
+    assert profile.report()["lost"] == 0
+    assert [bool(track["unregisterTime"]) for track in tracks(profile, "true")] == [True] * 5000
