@@ -86,6 +86,7 @@ class ScheduleAnalyzer {
   void add_task(ThreadId id) {
     const Thread& thread = profile_.threads[id];
     TaskStats task{id};
+    if (profile_.recording.sampler != kPollingSampler) task.migrations = 0;  // it sees no CPUs
     std::array<TimingCollector, kReportedStates.size()> collectors;
     std::map<ThreadId, int64_t> wakers;
     std::optional<int16_t> last_cpu;
@@ -101,7 +102,9 @@ class ScheduleAnalyzer {
       } else if (span.state == RunState::kRunning) {
         task.run_ns += duration_ns;
         run_ns_by_cpu_[span.cpu][id] += duration_ns;
-        if (std::exchange(last_cpu, span.cpu).value_or(span.cpu) != span.cpu) ++task.migrations;
+        if (std::exchange(last_cpu, span.cpu).value_or(span.cpu) != span.cpu && task.migrations) {
+          ++*task.migrations;
+        }
       } else {
         // Without wake-up events, this is only a new thread's wait for its first turn.
         const bool is_other = span.state == RunState::kWoken && !coverage_.wakeups;

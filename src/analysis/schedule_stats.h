@@ -35,7 +35,7 @@ struct TaskStats {
   int64_t lifetime_ns = 0;
   int64_t run_ns = 0;
   int64_t unknown_ns = 0;
-  int64_t migrations = 0;
+  std::optional<int64_t> migrations;
   int64_t sleeps_ended_unseen = 0;
   std::array<std::optional<Timing>, kReportedStates.size()> timings;  // none if not recorded
   std::optional<int64_t> faults;

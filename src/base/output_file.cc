@@ -28,6 +28,12 @@ bool OutputFile::is_stdout(const std::string& path) {
   return descriptor_named_by(path) == STDOUT_FILENO;
 }
 
+bool OutputFile::is_replaced_whole(const std::string& path) {
+  struct stat status {};
+  return !descriptor_named_by(path) &&
+         (stat(path.c_str(), &status) != 0 || S_ISREG(status.st_mode));
+}
+
 OutputFile::OutputFile(std::string path) : path_(std::move(path)) {
   struct stat status {};
   const bool exists = stat(path_.c_str(), &status) == 0;

@@ -20,6 +20,8 @@ class OutputFile final : public Writer {
   // Throws now what writing would throw later, and leaves nothing behind.
   static void check_writable(const std::string& path);
   static bool is_stdout(const std::string& path);
+  // False for what is written directly.
+  static bool is_replaced_whole(const std::string& path);
 
   void write(std::string_view data) override;
   void commit();

@@ -2,8 +2,12 @@
 
 #include <cstdint>
 #include <string>
+#include <string_view>
 
 namespace sonde {
+
+// The name of the sampler that does without perf events.
+inline constexpr std::string_view kPollingSampler = "poll";
 
 // Something that triggers samples: a clock, a hardware counter, a tracepoint.
 struct SampledEvent {

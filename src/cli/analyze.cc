@@ -19,7 +19,7 @@ int64_t sort_figure(const TaskStats& task, std::string_view key, const Profile& 
   }
   if (key == "max-wakeup") return task.timing(RunState::kWoken).value_or(Timing()).max_ns;
   if (key == "faults") return task.faults.value_or(0);
-  if (key == "migrations") return task.migrations;
+  if (key == "migrations") return task.migrations.value_or(0);
   return key == "tid" ? -int64_t{profile.threads[task.thread].tid} : task.run_ns;
 }
 

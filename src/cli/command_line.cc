@@ -22,6 +22,7 @@ Usage: sonde COMMAND [OPTIONS]
   load     Open a profile in the Firefox Profiler
   import   Convert a perf.data, a trace.dat or a DHAT file to a profile
   export   Write a profile for other tools
+  doctor   Say what this machine allows, and how to get more
 
 Start with:  sonde record ./my-program its-arguments
 Run `sonde COMMAND --help` for the options of a command.
@@ -125,7 +126,12 @@ void declare_sampling_options(VerbParser& parser, RecordOptions& options) {
                [&](const std::string& text) { parse_pids(text, options.pids); });
   parser.flag("-a,--all", options.whole_system, "The whole system (needs root)");
   declare_launch_options(parser, options);
-  parser.value("-r,--rate", "HZ", "Samples for each second of CPU (default 1000)",
+  parser.value("--sampler", "auto|perf|poll", "auto polls only if perf events are not allowed",
+               [&](const std::string& text) {
+                 options.sampler = static_cast<RecordOptions::SamplerChoice>(
+                     parse_choice(text, {"auto", "perf", "poll"}));
+               });
+  parser.value("-r,--rate", "HZ", "Samples a second (default 1000; polling, 250)",
                [&](const std::string& text) { sampling.rate_hz = parse_number(text, 1, 1e9); });
   parser.value("-e,--event", "EVENT,...", "Also sample page-faults, sched:sched_switch, ...",
                [&](std::string_view text) {
@@ -158,6 +164,7 @@ RecordOptions parse_record(const std::vector<std::string>& arguments) {
   declare_making_options(parser, options.making);
   Command& command = options.command;
   parse_with_command(parser, arguments, command, options.making);
+  options.has_own_rate = parser.was_given("--rate");
   options.sampling.wants_arguments = options.making.ingest.arguments_in_name != 0;
   options.sampling.is_whole_system = options.whole_system;
   if (options.wants_faults) options.sampling.extra_events.emplace_back("page-faults");
@@ -405,6 +412,20 @@ ExportOptions parse_export(const std::vector<std::string>& arguments) {
   return options;
 }
 
+DoctorOptions parse_doctor(const std::vector<std::string>& arguments) {
+  VerbParser parser(
+      "doctor",
+      "Usage: sonde doctor [--json]\n\n"
+      "Tries what recording needs, and says how to allow what is missing. It changes\n"
+      "nothing. The status is 1 if `sonde record` cannot work at all.",
+      "  sonde doctor\n");
+  DoctorOptions options;
+  parser.section("Output");
+  parser.flag("--json", options.as_json, "Write JSON");
+  if (!parser.parse(arguments, false).empty()) parser.fail_usage("it takes no file or command");
+  return options;
+}
+
 }  // namespace
 
 Request parse_command_line(std::vector<std::string> arguments) {
@@ -423,6 +444,7 @@ Request parse_command_line(std::vector<std::string> arguments) {
     if (verb == "report") return parse_report(arguments);
     if (verb == "analyze") return parse_analyze(arguments);
     if (verb == "export") return parse_export(arguments);
+    if (verb == "doctor") return parse_doctor(arguments);
   } catch (const HelpWanted& help) {
     return TextRequest{help.text};
   }
@@ -430,7 +452,7 @@ Request parse_command_line(std::vector<std::string> arguments) {
   if (verb == "-V" || verb == "--version") return TextRequest{"sonde " SONDE_VERSION "\n"};
   throw UsageError(fmt::format("unknown command \"{}\"{}; see `sonde --help`", verb,
                                suggestion_for(verb, {"record", "heap", "cc", "import", "load",
-                                                     "report", "analyze", "export"})));
+                                                     "report", "analyze", "export", "doctor"})));
 }
 
 }  // namespace sonde

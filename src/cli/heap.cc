@@ -48,7 +48,9 @@ void record_with_agent(const HeapOptions& options, const FileFinder& finder, Pro
   SymbolPreloader preloader(finder);
   ingestor.watch_binaries(std::bind_front(&SymbolPreloader::preload, &preloader));
   HeapSource source(options.mode, ingestor, profile.diagnostics);
-  Supervisor supervisor(source, program.signals(), options.duration_ns);
+  Supervisor supervisor(source, program.signals(), options.duration_ns, [&] {
+    program.progress().save_if_due([&] { ingestor.show_heap_so_far(); });
+  });
   program.run(with_agent(options.command, agent_path(spare), source), supervisor,
               [&](int32_t /*pid*/) { ingestor.start_at(monotonic_now_ns()); });
   const int64_t end_ns = monotonic_now_ns();

@@ -62,6 +62,10 @@ struct LaunchOptions {
 
 // The command may have no arguments if there are `pids`, or for the whole system.
 struct RecordOptions : LaunchOptions {
+  enum class SamplerChoice : uint8_t { kAuto, kPerf, kPoll };
+
+  SamplerChoice sampler = SamplerChoice::kAuto;
+  bool has_own_rate = false;
   std::vector<int32_t> pids;
   bool whole_system = false;
   SamplingRequest sampling;
@@ -137,14 +141,19 @@ struct ExportOptions {
   std::string output_path = "-";
 };
 
+struct DoctorOptions {
+  bool as_json = false;
+};
+
 // Help, or the version.
 struct TextRequest {
   std::string text;
   bool is_instead_of_usage = false;  // no command was given
 };
 
-using Request = std::variant<TextRequest, RecordOptions, HeapOptions, CcOptions, ImportOptions,
-                             LoadOptions, ReportOptions, AnalyzeOptions, ExportOptions>;
+using Request =
+    std::variant<TextRequest, RecordOptions, HeapOptions, CcOptions, ImportOptions, LoadOptions,
+                 ReportOptions, AnalyzeOptions, ExportOptions, DoctorOptions>;
 
 // Throws UsageError.
 Request parse_command_line(std::vector<std::string> arguments);
@@ -158,5 +167,6 @@ int run(const LoadOptions& options);
 int run(const ReportOptions& options);
 int run(const AnalyzeOptions& options);
 int run(const ExportOptions& options);
+int run(const DoctorOptions& options);
 
 }  // namespace sonde

@@ -8,7 +8,11 @@
 #include "format/dhat_reader.h"
 #include "format/firefox_reader.h"
 #include "format/firefox_writer.h"
+#include "format/partial_file.h"
+#include "ingest/frame_elision.h"
 #include "ingest/ingestor.h"
+#include "ingest/track_shaping.h"
+#include "ingest/wait_stacks.h"
 #include "source/ftrace/trace_source.h"
 #include "source/perf/data_source.h"
 #include "symbols/second_look.h"
@@ -33,6 +37,7 @@ ProfileInput::ProfileInput(const std::string& path) : path_(path), file_(path), 
 ProfileInput::Kind ProfileInput::identify() {
   if (looks_like_perf_data(file_)) return Kind::kPerfData;
   if (looks_like_trace_dat(file_)) return Kind::kTraceDat;
+  if (file_.peek(256).starts_with(kPartialFileStart)) return Kind::kPartial;
   if (trim(file_.peek(256)).starts_with('{')) return Kind::kJson;
   if (looks_like_trace_text(file_)) return Kind::kTraceText;
   const std::string_view start = file_.peek(256);
@@ -63,10 +68,12 @@ void ProfileInput::refuse_to_replace(const std::string& output_path) const {
 }
 
 Profile ProfileInput::read(const FileFinder& finder, const ImportOptions& options) {
-  if (options.instance && (kind_ == Kind::kJson || kind_ == Kind::kPerfData)) {
+  if (options.instance && kind_ != Kind::kTraceDat && kind_ != Kind::kTraceText) {
     print_note("--instance does nothing: only traces have instances.");
   }
-  Profile profile = is_recording() ? import_recording(finder, options) : read_json(finder);
+  Profile profile = kind_ == Kind::kPartial ? read_partial(finder, options.making.ingest)
+                    : is_recording()        ? import_recording(finder, options)
+                                            : read_json(finder);
   clear_progress();
   return profile;
 }
@@ -122,6 +129,21 @@ Profile ProfileInput::import_recording(const FileFinder& finder, const ImportOpt
   if (ingest.schedule_only) return profile;
   show_progress("Reading symbols");
   symbolicate(profile, std::move(files), finder, options.making.jit_markers);
+  classify_waits(profile);
+  return profile;
+}
+
+// It takes the last steps that the recording never came to.
+Profile ProfileInput::read_partial(const FileFinder& finder, const IngestOptions& options) {
+  Profile profile =
+      naming_file_on_failure(file_.name(), [&] { return read_partial_file(file_.read_rest()); });
+  if (options.schedule_only) return profile;
+  StackIndex index(profile.stacks);
+  elide_deep_stacks(profile, index);
+  estimate_wait_stacks(profile);
+  shape_tracks(profile, options);
+  show_progress("Reading symbols");
+  symbolicate(profile, {}, finder);
   classify_waits(profile);
   return profile;
 }

@@ -32,10 +32,11 @@ class ProfileInput {
   ViewerInput read_for_viewer();
 
  private:
-  enum class Kind : uint8_t { kJson, kPerfData, kTraceDat, kTraceText };
+  enum class Kind : uint8_t { kJson, kPartial, kPerfData, kTraceDat, kTraceText };
 
   Kind identify();
   Profile import_recording(const FileFinder& finder, const ImportOptions& options);
+  Profile read_partial(const FileFinder& finder, const IngestOptions& options);
   Profile read_json(const FileFinder& finder);
   std::string sidecar_path() const;
 

@@ -2,6 +2,7 @@
 
 #include <unistd.h>
 
+#include "base/environment.h"
 #include "base/gzip.h"
 #include "base/output_file.h"
 #include "base/text.h"
@@ -26,6 +27,25 @@ void save_profile(const Profile& profile, const std::string& path) {
   file.commit();
 }
 
+// Returns a clause that says what became of the recording.
+std::string rescue(const Profile& profile, ProgressFile& progress) {
+  for (const std::string_view directory :
+       {environment_value("TMPDIR"), std::string_view("/tmp"), std::string_view("/var/tmp"),
+        environment_value("HOME")}) {
+    if (directory.empty()) continue;
+    const std::string path = fmt::format("{}/sonde-{}.json.gz", directory, random_hex(4));
+    try {
+      save_profile(profile, path);
+    } catch (const Error&) {
+      continue;
+    }
+    progress.remove();
+    return "the profile is saved as " + path + " instead";
+  }
+  return progress.path().empty() ? "it could not be saved elsewhere either"
+                                 : "what was saved while recording is in " + progress.path();
+}
+
 std::string quoted_for_shell(const std::string& path) {
   if (percent_encode(path, "/+,:@") == path) return path;
   std::string quoted = "'";
@@ -42,17 +62,19 @@ std::string next_command(const Profile& profile, const std::string& path) {
 
 }  // namespace
 
-void save_and_summarize(Profile& profile, const MakingOptions& options) {
+void save_and_summarize(Profile& profile, const MakingOptions& options, ProgressFile* progress) {
   if (!options.profile_name.empty()) profile.recording.name = options.profile_name;
   TextPage page(text_style_for(STDERR_FILENO));
   add_summary(profile, page);
   try {
     show_progress("Saving");
     save_profile(profile, options.output_path);
-  } catch (const Error&) {
+  } catch (const Error& error) {
     print_to_stderr(page.text());  // the answer is still worth having
-    throw;
+    if (!progress) throw;
+    fail("{}; {}", error.what(), rescue(profile, *progress));
   }
+  if (progress) progress->remove();
   if (!OutputFile::is_stdout(options.output_path)) {
     page.line(fmt::format("Saved {}. Next: {}", options.output_path,
                           next_command(profile, quoted_for_shell(options.output_path))));
@@ -72,9 +94,9 @@ int record_and_save(const LaunchOptions& launch, const MakingOptions& making,
   OutputFile::check_writable(making.output_path);
   const FileFinder finder = make_file_finder(making.symbols);
   Profile profile;
-  std::optional<ProgramRun> program(std::in_place, launch, profile);
+  std::optional<ProgramRun> program(std::in_place, launch, making.output_path, profile);
   record(finder, *program, profile);
-  save_and_summarize(profile, making);
+  save_and_summarize(profile, making, &program->progress());
   const int status = program->exit_status();
   const bool serves = !program->was_told_to_exit() && should_serve(making);
   program.reset();

@@ -9,8 +9,10 @@
 
 namespace sonde {
 
-// Saves it, and prints its summary.
-void save_and_summarize(Profile& profile, const MakingOptions& options);
+// Saves it, and prints its summary. If that fails it throws, but a recording, which has `progress`
+// and may not be repeatable, is first saved elsewhere.
+void save_and_summarize(Profile& profile, const MakingOptions& options,
+                        ProgressFile* progress = nullptr);
 
 // A script must not hang on a server that it did not ask for.
 bool should_serve(const MakingOptions& options);

@@ -14,8 +14,10 @@ void note_unsampled_time(Profile& profile, const RecordOptions& options) {
   constexpr int64_t kLeastWorthNotingNs = 50 * kNsPerMs;
   const std::optional<Outcome>& outcome = profile.recording.outcome;
   if (!outcome || options.making.ingest.main_thread_only || profile.diagnostics.lost() != 0) return;
-  const int64_t used_ns =
-      outcome->user_ns + (profile.recording.kernel_sampled == true ? outcome->system_ns : 0);
+  const int64_t used_ns = outcome->user_ns + (profile.recording.kernel_sampled == true ||
+                                                      profile.recording.sampler == kPollingSampler
+                                                  ? outcome->system_ns
+                                                  : 0);
   int64_t missed_ns = used_ns;
   for (const Thread& thread : profile.threads) {
     if (thread.is_cpu_track) continue;
@@ -23,9 +25,11 @@ void note_unsampled_time(Profile& profile, const RecordOptions& options) {
   }
   if (missed_ns < kLeastWorthNotingNs || missed_ns * 4 < used_ns) return;
   // The kernel drops our events at the exec of a privileged program, and reports that as an exit.
-  const bool was_cut_off = std::ranges::all_of(profile.processes, [&](const Process& process) {
-    return process.lifetime.end_ns.value_or(INT64_MAX) < profile.recording.duration_ns / 2;
-  });
+  const bool was_cut_off =
+      profile.recording.sampler != kPollingSampler &&
+      std::ranges::all_of(profile.processes, [&](const Process& process) {
+        return process.lifetime.end_ns.value_or(INT64_MAX) < profile.recording.duration_ns / 2;
+      });
   profile.diagnostics.note(fmt::format(
       "{} ms of the program's {} ms of CPU is in no sample: {}", missed_ns / kNsPerMs,
       used_ns / kNsPerMs,

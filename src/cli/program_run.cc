@@ -23,7 +23,7 @@ void ProgramRun::run(const Command& command, Supervisor& supervisor,
     try {
       child_.emplace(command, signals_);
       prepare(child_->pid());
-      child_->release();
+      child_->release([&] { supervisor.deliver_without_waiting(); });
     } catch (const Error& error) {
       if (done == 1) throw;
       child_.reset();

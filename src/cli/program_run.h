@@ -1,6 +1,7 @@
 #pragma once
 
 #include "cli/options.h"
+#include "cli/progress_file.h"
 #include "cli/supervisor.h"
 #include "model/profile.h"
 
@@ -10,10 +11,11 @@ namespace sonde {
 // ended goes into the profile.
 class ProgramRun {
  public:
-  ProgramRun(const LaunchOptions& options, Profile& profile)
-      : options_(options), profile_(profile) {}
+  ProgramRun(const LaunchOptions& options, const std::string& output_path, Profile& profile)
+      : options_(options), profile_(profile), progress_(output_path, profile) {}
 
   SignalInbox& signals() { return signals_; }
+  ProgressFile& progress() { return progress_; }
   // 0 if none was started.
   int32_t pid() const { return child_ ? child_->pid() : 0; }
 
@@ -33,6 +35,7 @@ class ProgramRun {
 
   const LaunchOptions& options_;
   Profile& profile_;
+  ProgressFile progress_;
   SignalInbox signals_;  // must live until the profile is saved, so that no signal can lose it
   std::optional<Child> child_;
   int stop_signal_ = 0;

@@ -7,11 +7,11 @@
 #include "base/text.h"
 #include "cli/profile_output.h"
 #include "cli/program_accounts.h"
+#include "cli/sampler_choice.h"
 #include "cli/terminal.h"
 #include "ingest/ingestor.h"
 #include "os/machine.h"
 #include "os/procfs.h"
-#include "source/perf/live_source.h"
 #include "symbols/symbolicate.h"
 
 namespace sonde {
@@ -53,29 +53,27 @@ int64_t sample(const RecordOptions& options, const FileFinder& finder, ProgramRu
   // Setting up is mostly waiting for the kernel. Later, even an idle thread slows the program.
   if (geteuid() == 0) finder.kernel_symbols().read_ahead();
   const std::vector<int32_t> pids = find_processes(options.pids);
-  SamplingRequest request = options.sampling;
-  for (const int32_t pid : pids.empty() ? pids : list_process_trees(pids)) {
-    request.thread_count += list_threads(pid).size();
-  }
-  LiveSource source(request, ingestor, profile.diagnostics);
+  const std::unique_ptr<Sampler> source =
+      open_sampler(options, pids, ingestor, profile.diagnostics);
   finder.kernel_symbols().stop_reading_ahead();
   if (options.whole_system || !pids.empty()) {
-    source.prepare_to_attach(pids);
+    source->prepare_to_attach(pids);
     ingestor.start_at(monotonic_now_ns());
-    source.start_attached(pids);
+    source->start_attached(pids);
   }
-  Supervisor supervisor(source, program.signals(), options.duration_ns);
+  Supervisor supervisor(*source, program.signals(), options.duration_ns,
+                        [&] { program.progress().save_if_due(); });
   if (options.command.arguments.empty()) {
     name_attached_recording(pids, profile.recording);
     supervisor.follow(pids);
   } else {
     program.run(options.command, supervisor, [&](int32_t pid) {
-      if (!options.whole_system) source.follow_from_exec(pid);
+      if (!options.whole_system) source->follow_from_exec(pid);
       ingestor.start_at(monotonic_now_ns());
     });
   }
   const int64_t end_ns = monotonic_now_ns();
-  source.finish();
+  source->finish();
   program.stop(supervisor);
   return end_ns;
 }

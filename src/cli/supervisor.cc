@@ -25,8 +25,11 @@ int milliseconds_until(int64_t deadline_ns) {
 }  // namespace
 
 Supervisor::Supervisor(RunningSource& source, SignalInbox& signals,
-                       std::optional<int64_t> duration_ns)
-    : source_(source), signals_(signals), duration_ns_(duration_ns) {}
+                       std::optional<int64_t> duration_ns, std::function<void()> save_progress)
+    : source_(source),
+      signals_(signals),
+      save_progress_(std::move(save_progress)),
+      duration_ns_(duration_ns) {}
 
 // The time that it takes to set up does not count.
 void Supervisor::start_timer() {
@@ -41,11 +44,12 @@ bool Supervisor::should_stop() const {
 
 void Supervisor::deliver_for_a_while() {
   source_.wait_and_deliver(signals_.fd(), milliseconds_until(deadline_ns_));
+  if (save_progress_) save_progress_();
 }
 
 void Supervisor::follow(Child& child) {
   start_timer();
-  while (!child.outcome() && monotonic_now_ns() < deadline_ns_) {
+  while (!child.outcome([&] { deliver_without_waiting(); }) && monotonic_now_ns() < deadline_ns_) {
     deliver_for_a_while();
     while (const std::optional<ReceivedSignal> received = signals_.take()) {
       if (received->number != SIGCHLD) on_signal_for_child(*received, child);

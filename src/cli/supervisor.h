@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <optional>
 
 #include "event/running_source.h"
@@ -10,12 +11,15 @@ namespace sonde {
 // Keeps a recording flowing, passes signals on to the program, and decides when it is over.
 class Supervisor {
  public:
-  Supervisor(RunningSource& source, SignalInbox& signals, std::optional<int64_t> duration_ns);
+  Supervisor(RunningSource& source, SignalInbox& signals, std::optional<int64_t> duration_ns,
+             std::function<void()> save_progress = {});
 
   // Returns when the program has ended, or when it is time to stop without it.
   void follow(Child& child);
   // Returns when they have all ended, or when it is time to stop. With no pids, only then.
   void follow(const std::vector<int32_t>& pids);
+
+  void deliver_without_waiting() { source_.wait_and_deliver(signals_.fd(), 0); }
 
   // Whether a signal or the time limit has asked for the end.
   bool should_stop() const;
@@ -30,6 +34,7 @@ class Supervisor {
 
   RunningSource& source_;
   SignalInbox& signals_;
+  std::function<void()> save_progress_;
   std::optional<int64_t> duration_ns_;  // until the timer starts
   int64_t deadline_ns_ = INT64_MAX;
   int stop_signal_ = 0;

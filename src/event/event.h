@@ -23,7 +23,8 @@ struct SampleEvent {
   // Innermost first: an instruction address, then return addresses.
   std::span<const uint64_t> kernel_chain;
   std::span<const uint64_t> user_chain;
-  // If set, the user stack is unwound from these and `user_stack`, and `user_chain` is unused.
+  // If set, the user stack is unwound from these and `user_stack`, and `user_chain` only helps
+  // where that ends.
   const Registers* user_registers = nullptr;
   Bytes user_stack;  // upwards from the stack pointer
   bool user_chain_is_cut = false;
@@ -100,6 +101,8 @@ class EventSink {
   virtual ~EventSink() = default;
   virtual void begin(const SourceInfo& info) = 0;
   virtual void on_event(const Event& event) = 0;
+  // While it is, each event is worth more the sooner it comes.
+  virtual bool is_reading_live_memory() const { return false; }
 };
 
 }  // namespace sonde

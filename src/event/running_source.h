@@ -1,5 +1,8 @@
 #pragma once
 
+#include <cstdint>
+#include <vector>
+
 namespace sonde {
 
 // A source that follows running programs, and has to be kept going.
@@ -9,6 +12,19 @@ class RunningSource {
   // Waits until there is something to deliver, `wake_fd` is readable or the time is up, and then
   // delivers what there is. It may return sooner.
   virtual void wait_and_deliver(int wake_fd, int timeout_ms) = 0;
+};
+
+// One that samples the CPU.
+class Sampler : public RunningSource {
+ public:
+  // For a process that is held before its exec.
+  virtual void follow_from_exec(int32_t pid) = 0;
+  // For running processes and their descendants, or for the whole system if there are no `pids`.
+  // Preparing takes long if there are many threads, and records nothing yet.
+  virtual void prepare_to_attach(const std::vector<int32_t>& pids) = 0;
+  virtual void start_attached(const std::vector<int32_t>& pids) = 0;
+  // Stops recording, and delivers all that is left.
+  virtual void finish() = 0;
 };
 
 }  // namespace sonde

@@ -49,7 +49,8 @@ std::string describe_samples(const Profile& profile, const Selection& selection)
     const SampledEvent& event = profile.events[id];
     if (selection.counts_by_event[id] == 0 && !event.measures_cpu()) continue;
     std::string part = format_counted(selection.counts_by_event[id], "sample");
-    if (!profile.recording.sampler.empty()) part += " of " + event.name;
+    if (!profile.recording.sampler.empty())
+      part += (profile.recording.sampler == kPollingSampler ? " by polling" : " of " + event.name);
     if (event.interval_ns > 0) {
       part += fmt::format(" at {:.6g} Hz",
                           double{kNsPerSecond} / static_cast<double>(event.interval_ns));
@@ -67,6 +68,11 @@ std::string describe_completeness(const Profile& profile, const Selection& selec
     parts.push_back(fmt::format("{} of stacks whole", format_percent(count - cut, count)));
   } else if (count != 0) {
     parts.emplace_back("stacks are as recorded, and may lack callers");
+  }
+  if (const int64_t completed = profile.recording.completed_stacks;
+      completed != 0 && !selection.is_filtered) {
+    parts.push_back(
+        fmt::format("{} of them completed from other evidence", format_count(completed)));
   }
   if (cut != 0) parts.push_back(fmt::format("{} under {}", format_count(cut), kTruncatedName));
   if (profile.recording.loss_is_known && profile.diagnostics.lost() == 0 && !profile.heap) {
@@ -100,12 +106,12 @@ void add_symbol_caveats(const Profile& profile, const Selection& selection, Text
   }
 }
 
-void add_wait_caveat(const Selection& selection, TextPage& page) {
+void add_wait_caveat(const Recording& recording, const Selection& selection, TextPage& page) {
   const int64_t total = selection.total.weight;
   if ((selection.estimated_wait_ns + selection.stackless_wait_ns) * 200 <= total) return;
   page.line(
-      fmt::format("The times of waits are exact. For {} of the total the stack is that of a "
-                  "similar wait, and {} has none.",
+      fmt::format("{}For {} of the total the stack is that of a similar wait, and {} has none.",
+                  recording.sampler == kPollingSampler ? "" : "The times of waits are exact. ",
                   format_percent(selection.estimated_wait_ns, total),
                   format_percent(selection.stackless_wait_ns, total)));
 }
@@ -126,6 +132,11 @@ void add_access_caveat(const Profile& profile, TextPage& page) {
 }
 
 void add_kernel_caveat(const Recording& recording, TextPage& page) {
+  if (recording.sampler == kPollingSampler) {
+    return page.line(
+        "The polling sampler charges kernel time to the function that caused it, and joins waits "
+        "that come between two looks.");
+  }
   if (recording.kernel_sampled != false) return;
   if (!recording.outcome || recording.outcome->system_ns == 0) {
     page.line("User space only: kernel time was not sampled.");
@@ -207,7 +218,7 @@ void add_caveats(const Profile& profile, const Selection& selection, TextPage& p
                     profile.heap ? "8192 frames" : "the copy that was sampled"));
   }
   if (profile.heap) add_access_caveat(profile, page);
-  add_wait_caveat(selection, page);
+  add_wait_caveat(profile.recording, selection, page);
   add_kernel_caveat(profile.recording, page);
   add_symbol_caveats(profile, selection, page);
   add_damage(profile.diagnostics, page);

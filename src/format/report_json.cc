@@ -63,6 +63,8 @@ class ReportJsonWriter {
     json_.field("samples", selection_.sample_count);
     json_.field("lost", only_if(recording.loss_is_known, profile_.diagnostics.lost()));
     json_.field("truncated", only_if(recording.truncation_is_known || truncated != 0, truncated));
+    json_.field("completed", only_if(recording.loss_is_known && !selection_.is_filtered,
+                                     recording.completed_stacks));
     json_.key("events").object([&] {
       for (const EventId id : profile_.events.ids()) {
         json_.field(profile_.events[id].name, selection_.counts_by_event[id]);

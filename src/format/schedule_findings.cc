@@ -86,8 +86,8 @@ std::vector<std::string> schedule_findings(const ScheduleReport& report) {
            [](const TaskStats&, int64_t count) {
              return fmt::format("read from disk in {} page faults", format_count(count));
            });
-  consider([](const TaskStats& task) { return task.migrations; }, kNotableMigrationCount,
-           kMigrationCostNs,
+  consider([](const TaskStats& task) { return task.migrations.value_or(0); },
+           kNotableMigrationCount, kMigrationCostNs,
            [](const TaskStats&, int64_t count) {
              return fmt::format("changed its CPU {} times", format_count(count));
            });

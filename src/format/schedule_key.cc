@@ -23,8 +23,70 @@ constexpr std::array<std::string_view, 11> kWaitKindNames = {
 constexpr std::array<std::string_view, 4> kMemoryPartNames = {"file", "anonymous", "swap",
                                                               "shared"};
 
+void write_thread_schedule(const Thread& thread, JsonWriter& json) {
+  json.field("faults", thread.faults.all);
+  json.field("majorFaults", thread.faults.major);
+  json.key("spans").object([&] { write_spans(thread.spans, json); });
+  json.key("holders").object([&] {
+    write_times(thread.holders, &HolderSighting::time_ns, json);
+    json.key("thread").values(thread.holders,
+                              [](const HolderSighting& sighting) { return sighting.holder; });
+  });
+  json.key("growth").object([&] {
+    write_times(thread.growth, &MemoryGrowth::time_ns, json);
+    json.key("bytes").values(thread.growth,
+                             [](const MemoryGrowth& growth) { return growth.bytes; });
+    json.key("stack").values(thread.growth,
+                             [](const MemoryGrowth& growth) { return growth.stack; });
+  });
+}
+
+void read_thread_schedule(JsonValue key, const Profile& profile, Thread& thread) {
+  thread.faults = {key["faults"].integer(), key["majorFaults"].integer()};
+  thread.spans = read_spans(key["spans"], profile);
+
+  std::vector<int64_t> times = read_times(key["holders"]);
+  const std::vector<int64_t> holders = read_column(key["holders"], "thread", times.size());
+  for (size_t i = 0; i < times.size(); ++i) {
+    thread.holders.push_back(
+        {times[i], ThreadId(checked_index(holders[i], profile.threads.size(), "thread"))});
+  }
+  times = read_times(key["growth"]);
+  const std::vector<int64_t> bytes = read_column(key["growth"], "bytes", times.size());
+  const std::vector<int64_t> stacks = read_column(key["growth"], "stack", times.size());
+  for (size_t i = 0; i < times.size(); ++i) {
+    thread.growth.push_back({times[i], bytes[i], optional_id(stacks[i], profile.stacks, "stack")});
+  }
+}
+
+// The times are the start and the end of each idle stretch in turn.
+void write_cpu_record(const CpuRecord& cpu, JsonWriter& json) {
+  json.field("cpu", cpu.cpu);
+  json.field("unknownNs", cpu.unknown_ns);
+  json.field("droppedEvents", cpu.dropped_events);
+  json.field("dropsOfUnknownSize", cpu.drops_of_unknown_size);
+  std::vector<int64_t> edges;
+  for (const Range<int64_t>& stretch : cpu.idle) {
+    edges.insert(edges.end(), {stretch.begin, stretch.end});
+  }
+  write_times(edges, std::identity(), json);
+}
+
+CpuRecord read_cpu_record(JsonValue key) {
+  CpuRecord cpu{static_cast<int32_t>(key["cpu"].integer()),
+                {},
+                key["unknownNs"].integer(),
+                key["droppedEvents"].integer(),
+                key["dropsOfUnknownSize"].integer()};
+  const std::vector<int64_t> edges = read_times(key);
+  for (size_t i = 0; i + 1 < edges.size(); i += 2) cpu.idle.push_back({edges[i], edges[i + 1]});
+  return cpu;
+}
+
+}  // namespace
+
 // A thread can have millions of spans, and few that differ in anything but time.
-void write_spans(const std::vector<StateSpan>& spans, JsonWriter& json) {
+void write_spans(std::span<const StateSpan> spans, JsonWriter& json) {
   std::vector<const StateSpan*> shapes;
   HashMap<std::tuple<RunState, WaitKind, int16_t, StackId, ThreadId, bool>, size_t> shape_indexes;
   write_times(spans, &StateSpan::start_ns, json);
@@ -69,104 +131,53 @@ std::vector<StateSpan> read_spans(JsonValue table, const Profile& profile) {
   return spans;
 }
 
-void write_thread_schedule(const Thread& thread, JsonWriter& json) {
-  json.field("faults", thread.faults.all);
-  json.field("majorFaults", thread.faults.major);
-  json.key("spans").object([&] { write_spans(thread.spans, json); });
-  json.key("holders").object([&] {
-    write_times(thread.holders, &HolderSighting::time_ns, json);
-    json.key("thread").values(thread.holders,
-                              [](const HolderSighting& sighting) { return sighting.holder; });
-  });
-  json.key("growth").object([&] {
-    write_times(thread.growth, &MemoryGrowth::time_ns, json);
-    json.key("bytes").values(thread.growth,
-                             [](const MemoryGrowth& growth) { return growth.bytes; });
-    json.key("stack").values(thread.growth,
-                             [](const MemoryGrowth& growth) { return growth.stack; });
-  });
-}
-
-void read_thread_schedule(JsonValue key, const Profile& profile, Thread& thread) {
-  thread.faults = {key["faults"].integer(), key["majorFaults"].integer()};
-  thread.spans = read_spans(key["spans"], profile);
-
-  std::vector<int64_t> times = read_times(key["holders"]);
-  const std::vector<int64_t> holders = read_column(key["holders"], "thread", times.size());
-  for (size_t i = 0; i < times.size(); ++i) {
-    thread.holders.push_back(
-        {times[i], ThreadId(checked_index(holders[i], profile.threads.size(), "thread"))});
-  }
-  times = read_times(key["growth"]);
-  const std::vector<int64_t> bytes = read_column(key["growth"], "bytes", times.size());
-  const std::vector<int64_t> stacks = read_column(key["growth"], "stack", times.size());
-  for (size_t i = 0; i < times.size(); ++i) {
-    thread.growth.push_back({times[i], bytes[i], optional_id(stacks[i], profile.stacks, "stack")});
-  }
-}
-
-void write_process_memory(const Process& process, JsonWriter& json) {
-  json.field("peakResidentBytes", process.peak_resident_bytes);
-  write_times(process.memory, &MemoryPoint::time_ns, json);
+void write_memory_points(std::span<const MemoryPoint> points, JsonWriter& json) {
+  write_times(points, &MemoryPoint::time_ns, json);
   for (size_t part = 0; part < kMemoryPartNames.size(); ++part) {
-    json.key(kMemoryPartNames[part]).values(process.memory, [&](const MemoryPoint& point) {
+    json.key(kMemoryPartNames[part]).values(points, [&](const MemoryPoint& point) {
       return point.bytes[part];
     });
   }
 }
 
-void read_process_memory(JsonValue key, Process& process) {
-  process.peak_resident_bytes = key["peakResidentBytes"].optional_integer();
-  for (const int64_t time_ns : read_times(key)) process.memory.push_back({time_ns});
+std::vector<MemoryPoint> read_memory_points(JsonValue key) {
+  std::vector<MemoryPoint> points;
+  for (const int64_t time_ns : read_times(key)) points.push_back({time_ns});
   for (size_t part = 0; part < kMemoryPartNames.size(); ++part) {
-    const std::vector<int64_t> bytes =
-        read_column(key, kMemoryPartNames[part], process.memory.size());
-    for (size_t i = 0; i < bytes.size(); ++i) process.memory[i].bytes[part] = bytes[i];
+    const std::vector<int64_t> bytes = read_column(key, kMemoryPartNames[part], points.size());
+    for (size_t i = 0; i < bytes.size(); ++i) points[i].bytes[part] = bytes[i];
   }
+  return points;
 }
 
-// The times are the start and the end of each idle stretch in turn.
-void write_cpu_record(const CpuRecord& cpu, JsonWriter& json) {
-  json.field("cpu", cpu.cpu);
-  json.field("unknownNs", cpu.unknown_ns);
-  json.field("droppedEvents", cpu.dropped_events);
-  json.field("dropsOfUnknownSize", cpu.drops_of_unknown_size);
-  std::vector<int64_t> edges;
-  for (const Range<int64_t>& stretch : cpu.idle) {
-    edges.insert(edges.end(), {stretch.begin, stretch.end});
+void write_coverage(const Coverage& coverage, JsonWriter& json) {
+  json.key("coverage").object([&] {
+    for (const auto& [name, member] : kCoverageKeys) json.field(name, coverage.*member);
+  });
+}
+
+Coverage read_coverage(JsonValue key) {
+  Coverage coverage;
+  for (const auto& [name, member] : kCoverageKeys) {
+    coverage.*member = key["coverage"][name].is_true();
   }
-  write_times(edges, std::identity(), json);
+  return coverage;
 }
-
-CpuRecord read_cpu_record(JsonValue key) {
-  CpuRecord cpu{static_cast<int32_t>(key["cpu"].integer()),
-                {},
-                key["unknownNs"].integer(),
-                key["droppedEvents"].integer(),
-                key["dropsOfUnknownSize"].integer()};
-  const std::vector<int64_t> edges = read_times(key);
-  for (size_t i = 0; i + 1 < edges.size(); i += 2) cpu.idle.push_back({edges[i], edges[i + 1]});
-  return cpu;
-}
-
-}  // namespace
 
 void write_schedule_key(const Profile& profile, JsonWriter& json) {
-  json.key("coverage").object([&] {
-    for (const auto& [name, member] : kCoverageKeys) json.field(name, profile.coverage.*member);
-  });
+  write_coverage(profile.coverage, json);
   json.key("cpus").objects(profile.cpus,
                            [&](const CpuRecord& cpu) { write_cpu_record(cpu, json); });
   json.key("threads").objects(profile.threads,
                               [&](const Thread& thread) { write_thread_schedule(thread, json); });
-  json.key("memory").objects(profile.processes,
-                             [&](const Process& process) { write_process_memory(process, json); });
+  json.key("memory").objects(profile.processes, [&](const Process& process) {
+    json.field("peakResidentBytes", process.peak_resident_bytes);
+    write_memory_points(process.memory, json);
+  });
 }
 
 void read_schedule_key(JsonValue key, Profile& profile) {
-  for (const auto& [name, member] : kCoverageKeys) {
-    profile.coverage.*member = key["coverage"][name].is_true();
-  }
+  profile.coverage = read_coverage(key);
   for (const JsonValue& cpu : key["cpus"].items()) profile.cpus.push_back(read_cpu_record(cpu));
   const std::vector<JsonValue> threads = items_for_each_row(key, "threads", profile.threads.size());
   for (const ThreadId id : profile.threads.ids()) {
@@ -174,7 +185,9 @@ void read_schedule_key(JsonValue key, Profile& profile) {
   }
   const std::vector<JsonValue> memory = items_for_each_row(key, "memory", profile.processes.size());
   for (const ProcessId id : profile.processes.ids()) {
-    read_process_memory(memory[id.index()], profile.processes[id]);
+    profile.processes[id].peak_resident_bytes =
+        memory[id.index()]["peakResidentBytes"].optional_integer();
+    profile.processes[id].memory = read_memory_points(memory[id.index()]);
   }
 }
 

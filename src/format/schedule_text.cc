@@ -227,7 +227,9 @@ class SchedulePrinter {
     }
     page_.heading(fmt::format("{}  run {}  {}  {}", report_.task_name(task.thread),
                               report_.seconds(task.run_ns),
-                              format_counted(task.migrations, "migration"), faults));
+                              task.migrations ? format_counted(*task.migrations, "migration")
+                                              : "migrations " + count_of(task.migrations),
+                              faults));
     Rows rows;
     for (size_t i = 0; i < task.timings.size(); ++i) {
       if (!task.timings[i] || task.timings[i]->count != 0) {

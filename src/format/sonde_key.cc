@@ -11,42 +11,6 @@
 namespace sonde {
 namespace {
 
-void write_recording(const Recording& recording, JsonWriter& json) {
-  json.field("sampler", recording.sampler);
-  json.key("command").values(recording.command, std::identity());
-  json.field("startClockNs", recording.start_clock_ns);
-  json.field("kernelSampled", recording.kernel_sampled);
-  json.field("lossIsKnown", recording.loss_is_known);
-  json.field("imported", recording.is_imported);
-  json.field("truncationIsKnown", recording.truncation_is_known);
-  if (const std::optional<Outcome>& outcome = recording.outcome) {
-    json.key("outcome").object([&] {
-      json.field("exitCode", outcome->exit_code);
-      json.field("signal", outcome->signal);
-      json.field("userNs", outcome->user_ns);
-      json.field("systemNs", outcome->system_ns);
-      json.field("peakResidentBytes", outcome->peak_resident_bytes);
-    });
-  }
-}
-
-void read_recording(JsonValue key, Recording& recording) {
-  recording.sampler = key["sampler"].text();
-  for (const JsonValue& argument : key["command"].items()) {
-    recording.command.emplace_back(argument.text());
-  }
-  recording.start_clock_ns = key["startClockNs"].integer();
-  if (const JsonValue sampled = key["kernelSampled"]) recording.kernel_sampled = sampled.is_true();
-  recording.loss_is_known = key["lossIsKnown"].is_true();
-  recording.is_imported = key["imported"].is_true();
-  recording.truncation_is_known = key["truncationIsKnown"].is_true();
-  if (const JsonValue outcome = key["outcome"]) {
-    recording.outcome = {static_cast<int>(outcome["exitCode"].integer()),
-                         static_cast<int>(outcome["signal"].integer()), outcome["userNs"].integer(),
-                         outcome["systemNs"].integer(), outcome["peakResidentBytes"].integer()};
-  }
-}
-
 // One number stands for a column in which all are equal.
 template <class Project>
 void write_sample_column(std::string_view name, const std::vector<Sample>& samples, Project project,
@@ -135,21 +99,84 @@ void read_code_extras(JsonValue key, Profile& profile) {
 
 }  // namespace
 
+void write_recording(const Recording& recording, JsonWriter& json) {
+  json.field("sampler", recording.sampler);
+  json.key("command").values(recording.command, std::identity());
+  json.field("startClockNs", recording.start_clock_ns);
+  json.field("kernelSampled", recording.kernel_sampled);
+  json.field("lossIsKnown", recording.loss_is_known);
+  json.field("imported", recording.is_imported);
+  json.field("truncationIsKnown", recording.truncation_is_known);
+  json.field("completedStacks", recording.completed_stacks);
+  if (const std::optional<Outcome>& outcome = recording.outcome) {
+    json.key("outcome").object([&] {
+      json.field("exitCode", outcome->exit_code);
+      json.field("signal", outcome->signal);
+      json.field("userNs", outcome->user_ns);
+      json.field("systemNs", outcome->system_ns);
+      json.field("peakResidentBytes", outcome->peak_resident_bytes);
+    });
+  }
+}
+
+void read_recording(JsonValue key, Recording& recording) {
+  recording.sampler = key["sampler"].text();
+  for (const JsonValue& argument : key["command"].items()) {
+    recording.command.emplace_back(argument.text());
+  }
+  recording.start_clock_ns = key["startClockNs"].integer();
+  if (const JsonValue sampled = key["kernelSampled"]) recording.kernel_sampled = sampled.is_true();
+  recording.loss_is_known = key["lossIsKnown"].is_true();
+  recording.is_imported = key["imported"].is_true();
+  recording.truncation_is_known = key["truncationIsKnown"].is_true();
+  recording.completed_stacks = key["completedStacks"].optional_integer().value_or(0);
+  if (const JsonValue outcome = key["outcome"]) {
+    recording.outcome = {static_cast<int>(outcome["exitCode"].integer()),
+                         static_cast<int>(outcome["signal"].integer()), outcome["userNs"].integer(),
+                         outcome["systemNs"].integer(), outcome["peakResidentBytes"].integer()};
+  }
+}
+
+void write_diagnostics(const Diagnostics& diagnostics, JsonWriter& json) {
+  json.key("damage").object([&] {
+    for (const DamageKind& kind : kDamageKinds) {
+      json.field(kind.key, diagnostics[kind.damage]);
+    }
+  });
+  json.key("notes").values(diagnostics.notes(), std::identity());
+}
+
+Diagnostics read_diagnostics(JsonValue key) {
+  Diagnostics diagnostics;
+  for (const DamageKind& kind : kDamageKinds) {
+    diagnostics.count(kind.damage, key["damage"][kind.key].optional_integer().value_or(0));
+  }
+  for (const JsonValue& note : key["notes"].items()) {
+    diagnostics.note(std::string(note.text()));
+  }
+  return diagnostics;
+}
+
+void write_event(const SampledEvent& event, JsonWriter& json) {
+  json.field("name", event.name);
+  json.field("cpuTime", kCpuTimeNames[static_cast<size_t>(event.cpu_time)]);
+  json.field("intervalNs", event.interval_ns);
+}
+
+SampledEvent read_event(JsonValue event) {
+  return {std::string(event["name"].text()),
+          enum_named<SampledEvent::CpuTime>(event["cpuTime"], kCpuTimeNames),
+          event["intervalNs"].integer()};
+}
+
 void write_sonde_key(const Profile& profile, const std::vector<bool>& timeline_events,
                      JsonWriter& json) {
   json.key("sonde").object([&] {
     json.field("version", kSondeFormatVersion);
     write_recording(profile.recording, json);
-    json.key("damage").object([&] {
-      for (const DamageKind& kind : kDamageKinds) {
-        json.field(kind.key, profile.diagnostics[kind.damage]);
-      }
-    });
-    json.key("notes").values(profile.diagnostics.notes(), std::identity());
+    write_diagnostics(profile.diagnostics, json);
     json.key("events").objects(profile.events.ids(), [&](EventId id) {
-      json.field("name", profile.events[id].name);
-      json.field("cpuTime", kCpuTimeNames[static_cast<size_t>(profile.events[id].cpu_time)]);
-      json.field("intervalNs", profile.events[id].interval_ns);
+      write_event(profile.events[id], json);
       json.field("inTimeline", bool(timeline_events[id.index()]));
     });
     write_code_extras(profile, json);
@@ -172,20 +199,13 @@ void write_sonde_key(const Profile& profile, const std::vector<bool>& timeline_e
 void read_sonde_key(JsonValue key, const Table<ThreadId, std::vector<Sample>>& marker_samples,
                     Profile& profile) {
   read_recording(key, profile.recording);
-  for (const DamageKind& kind : kDamageKinds) {
-    profile.diagnostics.count(kind.damage, key["damage"][kind.key].optional_integer().value_or(0));
-  }
-  for (const JsonValue& note : key["notes"].items()) {
-    profile.diagnostics.note(std::string(note.text()));
-  }
+  profile.diagnostics = read_diagnostics(key);
   read_code_extras(key, profile);
 
   std::vector<bool> timeline_events;
   profile.events = {};
   for (const JsonValue& event : key["events"].items()) {
-    profile.events.add({std::string(event["name"].text()),
-                        enum_named<SampledEvent::CpuTime>(event["cpuTime"], kCpuTimeNames),
-                        event["intervalNs"].integer()});
+    profile.events.add(read_event(event));
     timeline_events.push_back(event["inTimeline"].is_true());
   }
 

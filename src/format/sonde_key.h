@@ -24,4 +24,12 @@ void write_sonde_key(const Profile& profile, const std::vector<bool>& timeline_e
 void read_sonde_key(JsonValue key, const Table<ThreadId, std::vector<Sample>>& marker_samples,
                     Profile& profile);
 
+// Its parts that a partial file has too. Each is some fields of an object.
+void write_recording(const Recording& recording, JsonWriter& json);
+void read_recording(JsonValue key, Recording& recording);
+void write_diagnostics(const Diagnostics& diagnostics, JsonWriter& json);
+Diagnostics read_diagnostics(JsonValue key);
+void write_event(const SampledEvent& event, JsonWriter& json);
+SampledEvent read_event(JsonValue event);
+
 }  // namespace sonde

@@ -144,7 +144,7 @@ void add_verdict(const Recording& recording, bool is_waiting, const Selection& s
   const Outcome outcome = recording.outcome.value_or(Outcome());
   if (is_waiting) {
     page.line("Mostly waiting, not computing.");
-  } else if (recording.kernel_sampled == false &&
+  } else if (recording.kernel_sampled == false && recording.sampler != kPollingSampler &&
              outcome.system_ns > outcome.user_ns + 50 * kNsPerMs) {
     page.line("Mostly in the kernel, which was not sampled.");
   } else if (selection.total.samples < kFewestSamplesToTrust) {

@@ -41,13 +41,12 @@ class HeapLedger {
   int64_t live_bytes() const { return level_.bytes; }
   int64_t peak_time_ns() const { return peak_time_ns_; }
 
-  // Calls `take(thread, site)`. After an exec, what was still live is no leak.
-  template <class Take>
-  void close(bool by_exec, Take take) {
+  // Those that have had a block, with their shares of the peaks up to date.
+  template <class Visit>
+  void for_each_account(Visit visit) {
     for (Account& account : accounts_) {
       note_peaks(account);
-      if (!by_exec) account.site.at_exit = account.live;
-      if (account.site.total.blocks != 0) take(account.thread, std::move(account.site));
+      if (account.site.total.blocks != 0) visit(account);
     }
   }
 

@@ -75,6 +75,7 @@ struct HeapTracker::Heap {
   MappingLedger mappings;
   HeapCurve curve;
   HashMap<uint64_t, Account*> accounts_by_tally;
+  HashSet<ThreadId> shown_threads;  // whose sites are in the profile
 };
 
 struct HeapTracker::Lane {
@@ -230,15 +231,37 @@ void HeapTracker::on_end(const HeapEndEvent& event, const ProcessState& process,
     if (lane.lifted_block.account) Heap::end_lifetime(lane.lifted_block, time_ns);
     lane = {};
   }
-  heap.blocks.for_each([&](const Block& block) { Heap::end_lifetime(block, time_ns); });
-  heap.ledger.close(event.by_exec, [&](ThreadId thread, HeapSite&& site) {
-    profile_.threads[thread].heap_sites.push_back(std::move(site));
+  put_in_profile(heap, event.by_exec, time_ns);
+}
+
+void HeapTracker::show_so_far(int64_t time_ns) {
+  profile_.heap->end_time = time_ns;
+  for (const auto& [process, heap] : heaps_) put_in_profile(*heap, false, time_ns);
+}
+
+void HeapTracker::put_in_profile(Heap& heap, bool by_exec, int64_t time_ns) {
+  HashMap<const Account*, int64_t> ages;
+  heap.blocks.for_each([&](const Block& block) {
+    int64_t& age = ages[block.account];
+    age = saturating_sum(age, std::max<int64_t>(time_ns - block.birth_ns, 0));
   });
-  heap.mappings.ledger().close(event.by_exec, [&](ThreadId thread, HeapSite&& site) {
-    profile_.threads[thread].mapping_sites.push_back(std::move(site));
-  });
-  profile_.processes[process.id].heap = heap.curve.finish(heap.point_at(time_ns));
-  profile_.processes[process.id].heap_peak_time = heap.ledger.peak_time_ns();
+  for (const ThreadId thread : std::exchange(heap.shown_threads, {})) {
+    profile_.threads[thread].heap_sites.clear();
+    profile_.threads[thread].mapping_sites.clear();
+  }
+  const auto put = [&](HeapLedger& ledger, std::vector<HeapSite> Thread::*sites) {
+    ledger.for_each_account([&](const Account& account) {
+      HeapSite& site = (profile_.threads[account.thread].*sites).emplace_back(account.site);
+      if (!by_exec) site.at_exit = account.live;  // an exec frees it all
+      if (account.live.blocks != 0) site.lifetimes = saturating_sum(site.lifetimes, ages[&account]);
+      heap.shown_threads.insert(account.thread);
+    });
+  };
+  put(heap.ledger, &Thread::heap_sites);
+  put(heap.mappings.ledger(), &Thread::mapping_sites);
+  Process& process = profile_.processes[heap.process->id];
+  process.heap = HeapCurve(heap.curve).finish(heap.point_at(time_ns));
+  process.heap_peak_time = heap.ledger.peak_time_ns();
 }
 
 }  // namespace sonde

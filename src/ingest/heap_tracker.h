@@ -18,12 +18,14 @@ class HeapTracker {
   void on_operations(std::span<const HeapOperation> operations);
   void on_tally(const TallyEvent& event, const ProcessState& process);
   void on_end(const HeapEndEvent& event, const ProcessState& process, int64_t time_ns);
+  void show_so_far(int64_t time_ns);
 
  private:
   struct Heap;
   struct Lane;
 
   void apply_rarer(const HeapOperation& operation, Lane& lane, int64_t time_ns);
+  void put_in_profile(Heap& heap, bool by_exec, int64_t time_ns);
   void define_stack(const HeapOperation& operation, Lane& lane);
 
   Profile& profile_;

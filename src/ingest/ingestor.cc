@@ -23,7 +23,8 @@ struct Ingestor::Trackers {
       : tasks(owner.profile_, owner.options_.arguments_in_name),
         modules(owner.profile_, owner.files_, owner.source_, owner.finder_,
                 owner.options_.opens_files_lazily),
-        stacks(owner.profile_, modules, arch_from_name(owner.source_.arch_name)),
+        stacks(owner.profile_, modules, arch_from_name(owner.source_.arch_name),
+               owner.source_.where == RecordedWhere::kLive),
         cpus(owner.profile_, owner.source_, owner.options_),
         aux_files(owner.profile_, owner.source_, owner.options_),
         schedule(owner.profile_, tasks, owner.source_),
@@ -93,8 +94,9 @@ void Ingestor::on_event(const Event& event) {
 
 void Ingestor::handle(const Event& event, const SampleEvent& sampled) {
   ThreadState& state = trackers_->tasks.thread_of(event);
-  const StackId stack =
-      options_.schedule_only ? StackId() : trackers_->stacks.stack_of(sampled, state);
+  const StackId stack = options_.schedule_only
+                            ? StackId()
+                            : trackers_->stacks.stack_of(sampled, state, event.time_ns);
   tracepoint_stack_ = sampled.has_callers ? stack : StackId();
   if (!sampled.is_kept) return;
   if (event.tid > 0) {
@@ -166,6 +168,7 @@ void Ingestor::handle(const Event& event, const ExitEvent& /*exit*/) {
   ThreadState& thread = trackers_->tasks.thread_of(event);
   trackers_->cpus.on_switch(event, true, thread);
   trackers_->schedule.on_exit(event, thread);
+  trackers_->stacks.completer().on_thread_end(thread.id);
   trackers_->tasks.on_exit(event);
   if (thread.process->live_threads == 0) trackers_->memory.on_space_given_up(*thread.process);
 }
@@ -202,7 +205,8 @@ void Ingestor::handle(const Event& event, const BlockedEvent& blocked) {
   StateSpan* sleep = thread ? trackers_->schedule.sleep_seen_by(event, blocked, *thread) : nullptr;
   if (!sleep) return;
   sleep->kind = blocked.kind;
-  if (!sleep->stack) sleep->stack = trackers_->stacks.stack_of(blocked.stack, *thread);
+  if (!sleep->stack)
+    sleep->stack = trackers_->stacks.stack_of(blocked.stack, *thread, event.time_ns);
 }
 
 // The word was read from the program's memory, and is believed only if it names a sibling.
@@ -267,6 +271,12 @@ void Ingestor::mark_damage(const Event& event, std::string_view name, const std:
   profile_.threads[last_sampled_thread_].markers.push_back(
       {profile_.strings.intern(name), profile_.strings.intern(text), event.time_ns});
 }
+
+bool Ingestor::is_reading_live_memory() const {
+  return trackers_->stacks.completer().is_reading_live_stacks();
+}
+
+void Ingestor::show_heap_so_far() { trackers_->heap.show_so_far(profile_.recording.duration_ns); }
 
 CodeFiles Ingestor::finish(std::optional<int64_t> end_clock_ns) {
   Recording& recording = profile_.recording;

@@ -28,6 +28,9 @@ class Ingestor final : public EventSink {
 
   void begin(const SourceInfo& info) override;
   void on_event(const Event& event) override;
+  bool is_reading_live_memory() const override;
+  // Puts the accounts of heaps that are still in use into the profile, as if all ended now.
+  void show_heap_so_far();
 
   // The profile ends at its last event, or at `end_clock_ns`. Returns what names its addresses.
   CodeFiles finish(std::optional<int64_t> end_clock_ns = std::nullopt);

@@ -38,6 +38,7 @@ void StackJoiner::finish(Profile& profile, StackIndex& index) const {
     StackId& stack = profile.threads[waiting.thread].samples[waiting.sample_index].stack;
     const std::vector<FrameId> frames = frames_outermost_first(profile, stack);
     stack = index.intern(callers->second.stack, std::span(frames).subspan(1));
+    ++profile.recording.completed_stacks;
   }
 }
 

@@ -1,10 +1,12 @@
 #include "ingest/stack_tracker.h"
 
+#include "ingest/frame_elision.h"
+
 namespace sonde {
 namespace {
 
-// A record has less than 64 KiB, and a frame takes at least 8 bytes of it.
-constexpr size_t kMostFrames = 8192;
+// Enough for a record, which has less than 64 KiB.
+constexpr size_t kUsualMostFrames = 8192;
 
 // Every entry but the first is a return address.
 RuntimeAddress instruction_in_chain(std::span<const uint64_t> chain, size_t index) {
@@ -13,16 +15,18 @@ RuntimeAddress instruction_in_chain(std::span<const uint64_t> chain, size_t inde
 
 }  // namespace
 
-StackTracker::StackTracker(Profile& profile, ModuleTracker& modules, Arch arch)
+StackTracker::StackTracker(Profile& profile, ModuleTracker& modules, Arch arch, bool is_live)
     : profile_(profile),
       modules_(modules),
       index_(profile.stacks),
       unwinder_(arch),
-      frames_(kMostFrames) {}
+      completer_(profile, modules, index_, unwinder_, is_live),
+      is_live_(is_live),
+      frames_(kUsualMostFrames) {}
 
-StackId StackTracker::stack_of(const SampleEvent& sample, ThreadState& thread) {
-  StackId stack =
-      sample.user_registers ? unwound_stack(sample, thread) : chained_stack(sample, thread);
+StackId StackTracker::stack_of(const SampleEvent& sample, ThreadState& thread, int64_t time_ns) {
+  StackId stack = sample.user_registers ? unwound_stack(sample, thread, time_ns)
+                                        : chained_stack(sample, thread);
   for (size_t i = sample.kernel_chain.size(); i-- > 0;) {
     stack =
         index_.intern(stack, modules_.kernel_frame(instruction_in_chain(sample.kernel_chain, i)));
@@ -30,7 +34,10 @@ StackId StackTracker::stack_of(const SampleEvent& sample, ThreadState& thread) {
   return stack;
 }
 
-StackId StackTracker::unwound_stack(const SampleEvent& sample, ThreadState& thread) {
+StackId StackTracker::unwound_stack(const SampleEvent& sample, ThreadState& thread,
+                                    int64_t time_ns) {
+  // A frame takes at least 8 bytes.
+  frames_.resize(std::max(frames_.size(), sample.user_stack.size() / 8));
   const Walk walk =
       unwinder_.walk(*sample.user_registers, sample.user_stack, thread.process->code, frames_);
   const auto frames = std::span(frames_).first(walk.frame_count);
@@ -40,12 +47,74 @@ StackId StackTracker::unwound_stack(const SampleEvent& sample, ThreadState& thre
       (frames.empty() || !frames[0].region || (thread.has_ended && sample.user_stack.empty()))) {
     return {};
   }
+  if (walk.end == WalkEnd::kStackEnded && sample.is_kept && !sample.user_stack.empty()) {
+    return cut_stack(sample, frames.size(), thread, time_ns);
+  }
   const StackId stack = intern_user_frames(frames, walk.end == WalkEnd::kRoot, thread);
-  if (walk.end == WalkEnd::kRoot) joiner_.learn(thread.id, frames, stack, profile_);
+  if (walk.end == WalkEnd::kRoot) {
+    joiner_.learn(thread.id, frames, stack, profile_);
+    completer_.on_whole_stack(thread);
+  }
   if (walk.end == WalkEnd::kOtherStack && sample.is_kept) {
     joiner_.join_later(thread.id, frames.back(), profile_);
   }
   return stack;
+}
+
+StackId StackTracker::cut_stack(const SampleEvent& sample, size_t frame_count, ThreadState& thread,
+                                int64_t time_ns) {
+  const Cursor junction =
+      is_live_ || sample.user_chain.size() > 1
+          ? unwinder_.cursor_at(frame_count - 1, *sample.user_registers, sample.user_stack,
+                                thread.process->code, frames_)
+          : Cursor();
+  completer_.prepare(thread);
+  const StackId stack = intern_user_frames(std::span(frames_).first(frame_count), false, thread);
+  const StackId callers = callers_by_frame_pointers(sample, frame_count, junction, thread);
+  if (!callers) {
+    completer_.on_cut_stack(thread, junction, time_ns);
+    return stack;
+  }
+  ++profile_.recording.completed_stacks;
+  return index_.intern(
+      callers, std::span<const FrameId>(frames_outermost_first(profile_, stack)).subspan(1));
+}
+
+// The kernel follows frame pointers whether or not the code keeps them. So its chain is believed
+// only as far as the unwind information says that it does, and must agree with the frames we have.
+StackId StackTracker::callers_by_frame_pointers(const SampleEvent& sample, size_t frame_count,
+                                                const Cursor& junction, ThreadState& thread) {
+  using enum Unwinder::Linkage;
+  const std::span<const uint64_t> chain = sample.user_chain;
+  if (chain.size() < 2) return {};
+  size_t next = 1;
+  for (size_t i = 0; i < frame_count; ++i) {
+    const UnwoundFrame& frame = frames_[i];
+    const bool is_last = i + 1 == frame_count;
+    if (!frame.region || unwinder_.linkage_at(*frame.region, frame.address) != kFramePointer) {
+      if (is_last || next > 1) return {};  // only the innermost functions may do without
+    } else if (!is_last && (next == chain.size() ||
+                            instruction_in_chain(chain, next++) != frames_[i + 1].address)) {
+      return {};
+    }
+  }
+  const unsigned fp = unwinder_.frame_pointer_number();
+  if (next == 1 && junction.registers.get(fp) != sample.user_registers->get(fp)) return {};
+
+  ProcessState& process = *thread.process;
+  for (size_t end = next; end < chain.size(); ++end) {
+    const RuntimeAddress address = instruction_in_chain(chain, end);
+    const Mapping* mapping = process.code.find(address);
+    const Unwinder::Linkage linkage = mapping ? unwinder_.linkage_at(*mapping, address) : kNone;
+    if (linkage == kFramePointer) continue;
+    // libc seldom keeps them, but it starts a thread in only one way.
+    StackId stack = linkage == kRoot ? add_frame({}, address, process)
+                                     : completer_.start_up_stack_at(thread.id, address);
+    for (size_t i = end; stack && i-- > next;)
+      stack = add_frame(stack, instruction_in_chain(chain, i), process);
+    return stack;
+  }
+  return {};
 }
 
 StackId StackTracker::chained_stack(const SampleEvent& sample, ThreadState& thread) {
@@ -86,19 +155,22 @@ StackId StackTracker::intern_user_frames(std::span<const UnwoundFrame> frames, b
   for (; frame != frames.rend() && shared < memo.entries.size() &&
          memo.entries[shared].address == frame->address;
        ++frame) {
+    memo.entries[shared].sp = frame->sp;
     stack = memo.entries[shared++].stack;
   }
   memo.entries.resize(shared);
   for (; frame != frames.rend(); ++frame) {
     const auto* mapping = static_cast<const Mapping*>(frame->region);
     stack = index_.intern(stack, modules_.user_frame(frame->address, mapping, process));
-    memo.entries.push_back({frame->address, stack});
+    memo.entries.push_back({frame->address, frame->sp, stack});
   }
   return stack;
 }
 
 void StackTracker::finish() {
   joiner_.finish(profile_, index_);
+  completer_.finish();
+  elide_deep_stacks(profile_, index_);
   profile_.recording.truncation_is_known = !has_unchecked_stacks_;
 }
 

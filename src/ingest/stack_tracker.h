@@ -3,6 +3,7 @@
 #include <optional>
 
 #include "ingest/module_tracker.h"
+#include "ingest/stack_completer.h"
 #include "ingest/stack_joiner.h"
 
 namespace sonde {
@@ -10,18 +11,23 @@ namespace sonde {
 // Turns a sample's registers and stack, or its callchains, into a stack of the profile.
 class StackTracker {
  public:
-  StackTracker(Profile& profile, ModuleTracker& modules, Arch arch);
+  StackTracker(Profile& profile, ModuleTracker& modules, Arch arch, bool is_live);
 
   // For the sample that is about to be added to `thread`.
-  StackId stack_of(const SampleEvent& sample, ThreadState& thread);
+  StackId stack_of(const SampleEvent& sample, ThreadState& thread, int64_t time_ns);
   // For a source that has unwound the stack itself.
   StackId add_frame(StackId caller, RuntimeAddress instruction, ProcessState& process);
   StackId truncated_root();
+  StackCompleter& completer() { return completer_; }
   StackIndex& index() { return index_; }
   void finish();
 
  private:
-  StackId unwound_stack(const SampleEvent& sample, ThreadState& thread);
+  StackId unwound_stack(const SampleEvent& sample, ThreadState& thread, int64_t time_ns);
+  StackId cut_stack(const SampleEvent& sample, size_t frame_count, ThreadState& thread,
+                    int64_t time_ns);
+  StackId callers_by_frame_pointers(const SampleEvent& sample, size_t frame_count,
+                                    const Cursor& junction, ThreadState& thread);
   StackId chained_stack(const SampleEvent& sample, ThreadState& thread);
   StackId intern_user_frames(std::span<const UnwoundFrame> frames, bool is_whole,
                              ThreadState& thread);
@@ -31,6 +37,8 @@ class StackTracker {
   StackIndex index_;
   Unwinder unwinder_;
   StackJoiner joiner_;
+  StackCompleter completer_;
+  const bool is_live_;
   std::vector<UnwoundFrame> frames_;
   StackId truncated_root_;
   bool has_unchecked_stacks_ = false;

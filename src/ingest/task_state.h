@@ -25,13 +25,16 @@ struct ProcessState {
   bool has_own_heap = false;
 };
 
+// A frame of one stack, and where it lay.
+struct PlacedFrame {
+  RuntimeAddress address;
+  uint64_t sp = 0;
+  StackId stack;  // that ends in it
+};
+
 // A thread's previous stack. The next one mostly has the same outer frames.
 struct StackMemo {
-  struct Entry {
-    RuntimeAddress address;
-    StackId stack;
-  };
-  std::vector<Entry> entries;  // outermost first
+  std::vector<PlacedFrame> entries;  // outermost first
   StackId root;
   uint64_t code_version = 0;
 };

@@ -20,6 +20,8 @@ using StackId = Id<struct StackNode>;
 
 // The outermost frame of a stack that did not reach its root.
 inline constexpr std::string_view kTruncatedName = "[truncated]";
+// Stands for the middle of a very deep stack.
+inline constexpr std::string_view kElidedName = "[frames elided]";
 // Code at an address that no known module holds.
 inline constexpr std::string_view kUnknownCodeName = "[unknown]";
 

@@ -17,7 +17,7 @@ namespace sonde {
 struct Recording {
   std::string name;
   std::vector<std::string> command;  // empty unless we launched it
-  std::string sampler;               // "perf", or empty if unknown
+  std::string sampler;               // "perf" or "poll"; empty if unknown
   std::string arch_name;
   std::string system;          // such as "Linux 6.1.0"
   int64_t start_unix_ms = 0;   // 0 if unknown
@@ -27,6 +27,8 @@ struct Recording {
   bool loss_is_known = true;  // false for the profiles of other tools
   // False unless we unwound the stacks: a frame-pointer chain does not say why it ends.
   bool truncation_is_known = true;
+  int64_t completed_stacks =
+      0;  // samples whose outer frames are from other evidence than their copy
   std::optional<Outcome> outcome;
   bool is_imported = false;
 

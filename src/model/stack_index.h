@@ -8,7 +8,7 @@
 
 namespace sonde {
 
-// Adds to a stack table that starts empty, without making the same stack twice.
+// Adds to a stack table without making the same stack twice. It knows only those that it made.
 class StackIndex {
  public:
   explicit StackIndex(Table<StackId, StackNode>& stacks) : stacks_(stacks) {}

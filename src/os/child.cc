@@ -1,5 +1,6 @@
 #include "os/child.h"
 
+#include <poll.h>
 #include <sys/resource.h>
 #include <sys/socket.h>
 #include <sys/wait.h>
@@ -94,9 +95,15 @@ Child::~Child() {
   waitpid(pid_, nullptr, 0);
 }
 
-void Child::release() {
+void Child::release(const std::function<void()>& keep_going) {
+  const auto wait_for_answer = [&] {
+    for (pollfd watched{channel_.get(), POLLIN}; keep_going && poll(&watched, 1, 2) == 0;)
+      keep_going();
+  };
   send(channel_.get(), "", 1, MSG_NOSIGNAL);
+  wait_for_answer();
   TEMP_FAILURE_RETRY(read(channel_.get(), &bytes_before_exec_, sizeof bytes_before_exec_));
+  wait_for_answer();
   int error = 0;
   if (TEMP_FAILURE_RETRY(read(channel_.get(), &error, sizeof error)) != sizeof error) {
     channel_.reset();
@@ -109,10 +116,16 @@ void Child::send_signal(int number) const {
   if (!outcome_) kill(pid_, number);
 }
 
-std::optional<Outcome> Child::outcome() {
+std::optional<Outcome> Child::outcome(const std::function<void()>& on_end) {
   int status = 0;
   rusage usage{};
-  if (!outcome_ && wait4(pid_, &status, WNOHANG, &usage) == pid_) {
+  // If we trace it, its stops come this way too, and must be left for the tracer.
+  siginfo_t info{};
+  if (outcome_ || waitid(P_PID, pid_, &info, WEXITED | WNOHANG | WNOWAIT) != 0) return outcome_;
+  const bool has_ended =
+      info.si_pid != 0 && info.si_code != CLD_TRAPPED && info.si_code != CLD_STOPPED;
+  if (has_ended && on_end) on_end();
+  if (has_ended && wait4(pid_, &status, WNOHANG, &usage) == pid_) {
     outcome_ = Outcome{.exit_code = WIFEXITED(status) ? WEXITSTATUS(status) : 0,
                        .signal = WIFSIGNALED(status) ? WTERMSIG(status) : 0,
                        .user_ns = timeval_ns(usage.ru_utime),

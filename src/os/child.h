@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <optional>
 #include <string>
 #include <vector>
@@ -38,11 +39,12 @@ class Child {
   ~Child();
 
   int32_t pid() const { return pid_; }
-  // Returns once the exec has happened. Throws LaunchError if it failed.
-  void release();
+  // Returns once the exec has happened. Throws LaunchError if it failed. `keep_going` is called
+  // meanwhile, since a traced process stops at any signal.
+  void release(const std::function<void()>& keep_going);
   void send_signal(int number) const;
-  // Does not wait. Nothing while it runs.
-  std::optional<Outcome> outcome();
+  // Does not wait. Nothing while it runs. `on_end` is called while it is still a zombie.
+  std::optional<Outcome> outcome(const std::function<void()>& on_end = {});
 
  private:
   std::string program_;

@@ -70,7 +70,7 @@ void request_prompt_wakeups() {
   struct {
     uint32_t size = 48;
     uint32_t policy = SCHED_OTHER;
-    uint64_t flags = 0;
+    uint64_t flags = 1;  // SCHED_FLAG_RESET_ON_FORK: a program that we start must not inherit it
     int32_t nice = getpriority(PRIO_PROCESS, 0);
     uint32_t priority = 0;
     uint64_t slice_ns = 100'000;

@@ -34,7 +34,9 @@ MemoryMapping parse_mapping(std::string_view line) {
   MemoryMapping mapping;
   mapping.range.begin = {hex(take_until(line, '-'))};
   mapping.range.end = {hex(take_word(line))};
-  mapping.executable = contains(take_word(line), "x");
+  const std::string_view permissions = take_word(line);
+  mapping.readable = contains(permissions, "r");
+  mapping.executable = contains(permissions, "x");
   mapping.file_offset = {hex(take_word(line))};
   take_word(line);  // the device
   mapping.inode = parse_integer<uint64_t>(take_word(line)).value_or(0);
@@ -52,9 +54,19 @@ std::optional<TaskStatus> read_task_status(int32_t tid) {
   TaskStatus status;
   for_each_line(read_task_file(tid, "status"), [&](std::string_view line) {
     const std::string_view key = take_until(line, ':');
+    if (key == "Name") status.name = trim(line);
     const std::string_view value = take_word(line);
     const int64_t number = parse_integer<int64_t>(value).value_or(0);
-    if (key == "State") status.is_zombie = value == "Z";
+    if (key == "State") {
+      status.is_zombie = value == "Z";
+      status.is_running = value == "R";
+      status.is_traced_stop = value == "t";
+    }
+    if (key == "TracerPid") status.tracer_pid = number;
+    if (key == "Seccomp") status.has_seccomp_filter = number != 0;
+    if (key == "voluntary_ctxt_switches") status.voluntary_switches = number;
+    if (key == "VmExe" || key == "VmLib") status.code_bytes += number * 1024;
+    if (key == "SigIgn") status.ignored_signals = parse_integer<uint64_t>(value, 16).value_or(0);
     if (key == "Tgid") status.pid = number;
     if (key == "PPid") status.parent_pid = number;
     if (key == "Threads") status.thread_count = number;
@@ -74,6 +86,15 @@ std::optional<std::string> read_task_name(int32_t tid) {
   if (name.empty()) return std::nullopt;
   name.pop_back();  // the newline
   return name;
+}
+
+TaskFaults read_task_faults(int32_t pid, int32_t tid) {
+  const std::string text = read_task_file(pid, fmt::format("task/{}/stat", tid));
+  // The name may hold anything. The fields after it start with the state.
+  std::string_view rest = trim(std::string_view(text).substr(text.rfind(')') + 1));
+  std::array<int64_t, 10> fields{};
+  for (int64_t& field : fields) field = parse_integer<int64_t>(take_word(rest)).value_or(0);
+  return {fields[7] + fields[9], fields[9]};
 }
 
 bool process_is_running(int32_t pid) {

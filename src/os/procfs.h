@@ -16,8 +16,16 @@ struct TaskStatus {
   int32_t pid = 0;
   int32_t parent_pid = 0;
   bool is_zombie = false;
+  std::string name;  // escaped
+  int32_t tracer_pid = 0;
+  bool is_running = false;  // or waiting for a CPU
+  bool is_traced_stop = false;
+  bool has_seccomp_filter = false;
+  int64_t voluntary_switches = 0;
+  int64_t code_bytes = 0;
   int32_t thread_count = 0;
   uint64_t handled_signals = 0;  // bit 0 is signal 1
+  uint64_t ignored_signals = 0;
   MemoryBytes memory{};
   int64_t peak_resident_bytes = 0;  // 0 if it has no memory of its own
 
@@ -26,6 +34,13 @@ struct TaskStatus {
 };
 std::optional<TaskStatus> read_task_status(int32_t tid);
 std::optional<std::string> read_task_name(int32_t tid);
+
+struct TaskFaults {
+  int64_t all = 0;
+  int64_t major = 0;
+};
+TaskFaults read_task_faults(int32_t pid, int32_t tid);
+
 bool process_is_running(int32_t pid);
 // Whether it has set a handler for the signal.
 bool handles_signal(int32_t pid, int number);
@@ -40,9 +55,12 @@ std::vector<std::string> read_arguments(int32_t pid);
 struct MemoryMapping {
   Range<RuntimeAddress> range;
   FileOffset file_offset;
+  bool readable = false;
   bool executable = false;
   uint64_t inode = 0;
   std::string path;
+
+  bool operator==(const MemoryMapping&) const = default;
 };
 std::vector<MemoryMapping> read_mappings(int32_t pid);
 

@@ -22,12 +22,18 @@ SignalInbox::SignalInbox() {
   if (!fd_) fail("cannot watch for signals: {}", errno_text());
   // If SIGCHLD is ignored, the kernel discards the child's exit status.
   original_child_handler_ = signal(SIGCHLD, SIG_DFL);
+  sigaddset(&wanted, SIGXFSZ);  // not queued: a write past `ulimit -f` then just fails
   pthread_sigmask(SIG_BLOCK, &wanted, &original_mask_);
 }
 
 SignalInbox::~SignalInbox() {
   while (take()) {
   }
+  sigset_t too_large;
+  sigemptyset(&too_large);
+  sigaddset(&too_large, SIGXFSZ);
+  const timespec no_wait{};
+  sigtimedwait(&too_large, nullptr, &no_wait);
   restore_original_state();
 }
 

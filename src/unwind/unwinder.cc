@@ -18,17 +18,37 @@ Unwinder::Unwinder(Arch arch)
 
 Walk Unwinder::walk(const Registers& registers, Bytes stack, const CodeMap& code,
                     std::span<UnwoundFrame> frames) {
-  const unsigned sp_register = architecture_.sp_register;
   if (!registers.has(architecture_.pc_register)) return {0, WalkEnd::kNoCaller};
-  const StackMemory memory{registers.get(sp_register), stack};
+  Cursor cursor = cursor_at(0, registers, stack, code, frames);
+  return walk_on(cursor, {registers.get(architecture_.sp_register), stack}, code, frames);
+}
+
+Cursor Unwinder::cursor_at(size_t frame_index, const Registers& registers, Bytes stack,
+                           const CodeMap& code, std::span<UnwoundFrame> frames) {
   Cursor cursor{registers, {registers.get(architecture_.pc_register)}};
   cursor.region = code.find(cursor.pc);
+  walk_on(cursor, {registers.get(architecture_.sp_register), stack}, code,
+          frames.first(frame_index));
+  return cursor;
+}
 
+Unwinder::Linkage Unwinder::linkage_at(const CodeRegion& region, RuntimeAddress instruction) {
+  if (!region.cfi) return Linkage::kNone;
+  const Rule& rule = rules_.rule_for(*region.cfi, region.to_elf(instruction));
+  if (rule.has_cfi && rule.is_root) return Linkage::kRoot;
+  const bool is_linked = rule.has_cfi && !rule.cfa_is_expression &&
+                         rule.cfa_register == architecture_.fp_register && rule.cfa_operand == 16;
+  return is_linked ? Linkage::kFramePointer : Linkage::kNone;
+}
+
+Walk Unwinder::walk_on(Cursor& cursor, const StackMemory& memory, const CodeMap& code,
+                       std::span<UnwoundFrame> frames) {
+  const unsigned sp_register = architecture_.sp_register;
   for (size_t count = 1; count <= frames.size(); ++count) {
     const uint64_t sp = cursor.registers.get(sp_register);
     const bool was_interrupted = cursor.pc_is_exact;
     UnwoundFrame& frame = frames[count - 1];
-    frame = {cursor.instruction(), cursor.region};
+    frame = {cursor.instruction(), cursor.region, sp};
     switch (step(cursor, memory, code, frame)) {
       case Step::kMoved: break;
       case Step::kAtRoot: return {count, WalkEnd::kRoot};

@@ -10,6 +10,7 @@ namespace sonde {
 struct UnwoundFrame {
   RuntimeAddress address;              // for a caller, inside the call instruction
   const CodeRegion* region = nullptr;  // null only for the innermost frame
+  uint64_t sp = 0;
   // Together these identify one activation of a function. Each is 0 if unknown.
   uint64_t cfa = 0;
   RuntimeAddress function_start;
@@ -36,6 +37,17 @@ class Unwinder {
   // Fills `frames`, innermost first, without allocating. `stack` starts at the stack pointer.
   Walk walk(const Registers& registers, Bytes stack, const CodeMap& code,
             std::span<UnwoundFrame> frames);
+  // The same from any frame. It leaves `cursor` at the next, if it ends for lack of room.
+  Walk walk_on(Cursor& cursor, const StackMemory& memory, const CodeMap& code,
+               std::span<UnwoundFrame> frames);
+  // The state of the walk at one of the frames that `walk` found. It overwrites those before.
+  Cursor cursor_at(size_t frame_index, const Registers& registers, Bytes stack, const CodeMap& code,
+                   std::span<UnwoundFrame> frames);
+
+  enum class Linkage : uint8_t { kFramePointer, kNone, kRoot };
+  // Whether the kernel's chain of frame pointers has the caller of the function at this address.
+  Linkage linkage_at(const CodeRegion& region, RuntimeAddress instruction);
+  unsigned frame_pointer_number() const { return architecture_.fp_register; }
 
  private:
   Step step(Cursor& cursor, const StackMemory& memory, const CodeMap& code, UnwoundFrame& frame);

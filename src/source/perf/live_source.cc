@@ -6,10 +6,11 @@
 #include <thread>
 
 #include "base/clock.h"
+#include "base/running_kernel.h"
 #include "base/text.h"
 #include "os/machine.h"
 #include "os/procfs.h"
-#include "source/perf/running_tasks.h"
+#include "source/poll/running_processes.h"
 
 namespace sonde {
 namespace {
@@ -25,6 +26,18 @@ const SamplingPlan& fitted(SamplingPlan& plan, const SamplingRequest& request, c
                            Diagnostics& diagnostics) {
   fit_plan_to_rings(plan, request, rings.ring_bytes(), diagnostics);
   return plan;
+}
+
+void describe_running_kernel(EventSink& sink) {
+  // Where x86-64 kernels are linked, for when kptr_restrict hides the real place.
+  constexpr uint64_t kUsualTextAddress = 0xffffffff81000000;
+  const uint64_t text_address = running_kernel_text_address().value_or(kUsualTextAddress);
+  const std::string build_id = running_kernel_build_id();
+  sink.on_event({.body = MappingEvent{.range = {{text_address}, {UINT64_MAX}},
+                                      .file_offset = {text_address},
+                                      .path = kKernelPath,
+                                      .in_kernel = true,
+                                      .build_id = build_id}});
 }
 
 SourceInfo describe_live_source(const SamplingPlan& plan, const SamplingRequest& request) {
@@ -96,6 +109,7 @@ void LiveSource::wait_and_deliver(int wake_fd, int timeout_ms) {
   std::array<pollfd, 2> watched{{{reader_.ready_fd(), POLLIN}, {wake_fd, POLLIN}}};
   poll(watched.data(), watched.size(), timeout_ms);
   deliver();
+  reader_.hurry(sink_.is_reading_live_memory());
 }
 
 void LiveSource::deliver() {

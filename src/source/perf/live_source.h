@@ -14,21 +14,17 @@
 namespace sonde {
 
 // Records with perf events. The sink is called only from the thread that calls this.
-class LiveSource final : public RunningSource {
+class LiveSource final : public Sampler {
  public:
   // Throws if this machine cannot record what is asked.
   LiveSource(const SamplingRequest& request, EventSink& sink, Diagnostics& diagnostics);
 
-  // Stops following any earlier program.
-  void follow_from_exec(int32_t pid);
-  // For running processes and their descendants, or for the whole system if there are no `pids`.
-  // Preparing takes long if there are many threads, and records nothing yet.
-  void prepare_to_attach(const std::vector<int32_t>& pids);
-  void start_attached(const std::vector<int32_t>& pids);
+  void follow_from_exec(int32_t pid) override;
+  void prepare_to_attach(const std::vector<int32_t>& pids) override;
+  void start_attached(const std::vector<int32_t>& pids) override;
 
   void wait_and_deliver(int wake_fd, int timeout_ms) override;
-  // Stops recording, and delivers all that is left.
-  void finish();
+  void finish() override;
 
  private:
   void deliver();

@@ -6,7 +6,7 @@
 #include <ctime>
 
 #include "base/error.h"
-#include "os/machine.h"
+#include "source/perf/perf_access.h"
 
 namespace sonde {
 
@@ -30,17 +30,8 @@ UniqueFd open_perf_event(const perf_event_attr& attributes, int32_t tid, int cpu
 }
 
 void fail_to_open_perf_events(int error) {
-  const std::optional<int64_t> paranoid = kernel_setting("perf_event_paranoid");
-  const bool was_denied = error == EACCES || error == EPERM;
-  if (was_denied && paranoid > 2) {
-    fail(
-        "cannot record: kernel.perf_event_paranoid is {}; run "
-        "`sudo sysctl kernel.perf_event_paranoid=2`, or run sonde as root",
-        *paranoid);
-  }
-  if (was_denied || error == ENOSYS) {
-    fail("cannot record: perf_event_open is blocked ({}); in a container, add --cap-add PERFMON",
-         errno_text(error));
+  if (const std::optional<Denial> denial = try_perf_ability(PerfAbility::kOwnPrograms)) {
+    fail("cannot record with perf events: {}", denial->as_clause());
   }
   fail("cannot record: perf_event_open: {}", errno_text(error));
 }

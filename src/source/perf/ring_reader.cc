@@ -52,7 +52,8 @@ void RingReader::run() {
     watched.push_back({member.fd.get(), POLLIN});
   }
   for (int wait_ms = kShortWaitMs; watched[0].revents == 0; wait_ms = drain_all()) {
-    poll(watched.data(), watched.size(), std::min(wait_ms, longest_wait_ms_));
+    poll(watched.data(), watched.size(),
+         std::min(is_hurried_ ? kShortWaitMs : wait_ms, longest_wait_ms_));
   }
 }
 

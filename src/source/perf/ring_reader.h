@@ -23,6 +23,7 @@ class RingReader {
   int ready_fd() const { return ready_.get(); }
   // In the order they were read. Each returns here for reuse when its last owner lets go.
   std::vector<std::shared_ptr<const Batch>> take_batches();
+  void hurry(bool is_wanted) { is_hurried_ = is_wanted; }
   // Drains the rings a last time.
   void stop();
   // After `stop`. The kernel has then had no chance to report what did not fit.
@@ -49,6 +50,7 @@ class RingReader {
   std::vector<std::unique_ptr<Batch>> queue_;
   std::vector<std::unique_ptr<Batch>> spares_;
   std::atomic<size_t> bytes_in_flight_ = 0;
+  std::atomic<bool> is_hurried_ = false;
   std::thread thread_;
 };
 

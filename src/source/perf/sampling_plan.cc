@@ -48,14 +48,10 @@ perf_event_attr sampling_attributes(EventCode code, double rate_hz, bool kernel_
   perf_event_attr attributes = base_attributes(code);
   attributes.sample_type = PERF_SAMPLE_IDENTIFIER | PERF_SAMPLE_IP | PERF_SAMPLE_TID |
                            PERF_SAMPLE_TIME | PERF_SAMPLE_CPU | PERF_SAMPLE_PERIOD |
-                           PERF_SAMPLE_REGS_USER | PERF_SAMPLE_STACK_USER;
+                           PERF_SAMPLE_CALLCHAIN | PERF_SAMPLE_REGS_USER | PERF_SAMPLE_STACK_USER;
   attributes.sample_id_all = 1;
   attributes.sample_regs_user = sampled_register_mask(arch_from_name(this_machine().arch_name));
-  if (kernel_sampled) {
-    attributes.sample_type |= PERF_SAMPLE_CALLCHAIN;
-    attributes.exclude_kernel = 0;
-    attributes.exclude_callchain_user = 1;
-  }
+  attributes.exclude_kernel = !kernel_sampled;
   attributes.sample_stack_user = rate_hz > kFastRateHz ? kFastRateStackBytes : kLargestStackBytes;
   if (code.is_clock()) {
     attributes.sample_period = std::llround(kNsPerSecond / rate_hz);

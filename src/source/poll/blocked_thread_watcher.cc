@@ -1,13 +1,15 @@
 #include "source/poll/blocked_thread_watcher.h"
 
 #include <fmt/core.h>
-#include <sys/uio.h>
 #include <unistd.h>
+
+#include "os/process_memory.h"
 
 namespace sonde {
 namespace {
 
-constexpr size_t kStackBytes = 62 * kKiB;
+// The read mostly ends much sooner, at the end of the stack.
+constexpr size_t kStackBytes = 512 * kKiB;
 // Waits that are shorter than this often end just while their stack is read.
 constexpr int64_t kShortWaitNs = 500 * kNsPerUs;
 // Looking at a thread that switches this fast takes many tries, and slows it down.
@@ -20,14 +22,6 @@ constexpr int kMostTriesForShortWaits = 16;
 constexpr int kRepeatedCopies = 12;
 // A thread is not held to the smaller budget until one of its copies has very likely fitted.
 constexpr int64_t kFewestRepeatedCopies = 64;
-
-// Stops early at memory that is not mapped.
-Bytes read_memory(int32_t tid, uint64_t address, std::span<uint8_t> buffer) {
-  const iovec local{buffer.data(), buffer.size()};
-  // NOLINTNEXTLINE(performance-no-int-to-ptr): it is an address in the other process.
-  const iovec remote{reinterpret_cast<void*>(address), buffer.size()};
-  return buffer.first(std::max<ssize_t>(process_vm_readv(tid, &local, 1, &remote, 1, 0), 0));
-}
 
 std::optional<BlockedCall> read_call(const UniqueFd& file) {
   char text[256];
@@ -114,7 +108,7 @@ void BlockedThreadWatcher::look_at(int32_t tid, Watched& thread) {
        ++copies) {
     std::array<uint8_t, kInnerStackBytes> room;
     const int64_t start_ns = monotonic_now_ns();
-    const Bytes again = read_memory(tid, seen->call.sp, room);
+    const Bytes again = read_process_memory(tid, seen->call.sp, room);
     const int64_t end_ns = monotonic_now_ns();
     if (!again.empty() && as_text(stack).starts_with(as_text(again))) {
       report(start_ns, end_ns);
@@ -132,7 +126,7 @@ std::optional<BlockedThreadWatcher::Sighting> BlockedThreadWatcher::see_long_wai
   const int64_t start_ns = monotonic_now_ns();
   const std::optional<BlockedCall> call = read_call(file);
   if (!call) return std::nullopt;
-  const size_t size = read_memory(tid, call->sp, buffer_).size();
+  const size_t size = read_process_memory(tid, call->sp, buffer_).size();
   return Sighting{*call, size, start_ns, monotonic_now_ns()};
 }
 
@@ -143,11 +137,12 @@ std::optional<BlockedThreadWatcher::Sighting> BlockedThreadWatcher::see_short_wa
   const std::span<uint8_t> buffer(buffer_);
   for (int tries = 0; tries < kMostTriesForShortWaits; ++tries) {
     const int64_t start_ns = monotonic_now_ns();
-    size_t size = sp == 0 ? 0 : read_memory(tid, sp, buffer.first(kInnerStackBytes)).size();
+    size_t size = sp == 0 ? 0 : read_process_memory(tid, sp, buffer.first(kInnerStackBytes)).size();
     const int64_t end_ns = monotonic_now_ns();
     const std::optional<BlockedCall> call = read_call(file);
     if (!call || std::exchange(sp, call->sp) != call->sp) continue;
-    if (size == kInnerStackBytes) size += read_memory(tid, sp + size, buffer.subspan(size)).size();
+    if (size == kInnerStackBytes)
+      size += read_process_memory(tid, sp + size, buffer.subspan(size)).size();
     return Sighting{*call, size, start_ns, end_ns};
   }
   return std::nullopt;
@@ -155,7 +150,7 @@ std::optional<BlockedThreadWatcher::Sighting> BlockedThreadWatcher::see_short_wa
 
 void BlockedThreadWatcher::read_holder(LockWaiter& waiter) {
   std::array<uint8_t, sizeof(int32_t)> word{};
-  read_memory(waiter.tid, waiter.holder_address, word);
+  read_process_memory(waiter.tid, waiter.holder_address, word);
   const auto holder_tid = load_unaligned<int32_t>(word.data());
   if (holder_tid <= 0 || std::exchange(waiter.holder_tid, holder_tid) == holder_tid) return;
   observations_.add({.time_ns = monotonic_now_ns(),

@@ -6,9 +6,9 @@
 #include "base/diagnostics.h"
 #include "base/file.h"
 #include "base/hash_map.h"
+#include "base/time_budget.h"
 #include "source/poll/blocked_call.h"
 #include "source/poll/observations.h"
-#include "source/poll/time_budget.h"
 
 namespace sonde {
 

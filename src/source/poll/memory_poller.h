@@ -1,8 +1,8 @@
 #pragma once
 
 #include "base/hash_map.h"
+#include "base/time_budget.h"
 #include "source/poll/observations.h"
-#include "source/poll/time_budget.h"
 
 namespace sonde {
 

@@ -3,12 +3,14 @@
 #include <vector>
 
 #include "event/event.h"
-
-// The kernel reports only changes. These describe what was there before the recording began.
+#include "os/procfs.h"
 
 namespace sonde {
 
-void describe_running_kernel(EventSink& sink);
+// It refers to the path of `mapping`.
+MappingEvent mapping_event_of(const MemoryMapping& mapping);
+
+// The kernel reports only changes. This describes what was there before the recording began.
 void describe_running_processes(const std::vector<int32_t>& pids, bool with_arguments,
                                 EventSink& sink);
 

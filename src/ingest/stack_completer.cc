@@ -1,0 +1,221 @@
+#include "ingest/stack_completer.h"
+
+#include <algorithm>
+
+namespace sonde {
+namespace {
+
+constexpr size_t kMostLiveFrames = 1 << 20;
+constexpr uint64_t kLargestLiveStackBytes = 64 * kMiB;
+// Later samples, which this read comes before, may be deeper.
+constexpr uint64_t kLiveMarginBytes = 128 * kKiB;
+constexpr int64_t kWidestReadsNs = 500 * kNsPerMs;
+
+// Frames are outermost first, so their places fall. Null if none is at `sp`.
+const PlacedFrame* frame_at(std::span<const PlacedFrame> frames, uint64_t sp) {
+  const auto found = std::ranges::lower_bound(frames, sp, std::greater(), &PlacedFrame::sp);
+  return found != frames.end() && found->sp == sp ? &*found : nullptr;
+}
+
+}  // namespace
+
+void StackCompleter::prepare(const ThreadState& thread) {
+  const auto [entry, is_new] = threads_.try_emplace(thread.id);
+  if (is_new && !thread.memo.root) learn(entry->second, thread.memo.entries);
+}
+
+void StackCompleter::on_whole_stack(const ThreadState& thread) {
+  if (threads_.empty()) return;
+  const auto entry = threads_.find(thread.id);
+  if (entry != threads_.end()) learn(entry->second, thread.memo.entries);
+}
+
+void StackCompleter::on_thread_end(ThreadId thread) {
+  const auto entry = threads_.find(thread);
+  if (entry == threads_.end()) return;
+  entry->second.live_stacks.clear();
+  entry->second.last_stack = {};
+}
+
+void StackCompleter::learn(ThreadEvidence& evidence, std::span<const PlacedFrame> frames) {
+  const std::vector<PlacedFrame>& last = evidence.last_stack;
+  const auto is_same = [](const PlacedFrame& one, const PlacedFrame& other) {
+    return one.stack == other.stack && one.sp == other.sp;
+  };
+  const auto known = std::span(last).first(std::min(last.size(), evidence.whole_frame_count));
+  for (auto frame = std::ranges::mismatch(frames, known, is_same).in1; frame != frames.end();
+       ++frame) {
+    const StackId callers = profile_.stacks[frame->stack].caller;
+    Callers& seen =
+        evidence.callers.try_emplace({frame->sp, frame->address}, Callers{callers}).first->second;
+    seen.is_contested |= seen.stack != callers;
+  }
+  evidence.last_stack.assign(frames.begin(), frames.end());
+  evidence.start_up.assign(frames.begin(), frames.begin() + std::min<size_t>(frames.size(), 3));
+  evidence.whole_frame_count = frames.size();
+}
+
+void StackCompleter::follow_earlier_stack(ThreadEvidence& evidence, const ThreadState& thread,
+                                          Proposal& proposal) {
+  const std::vector<PlacedFrame>& cut = thread.memo.entries;
+  std::vector<PlacedFrame>& last = evidence.last_stack;
+  const PlacedFrame* junction = frame_at(last, cut[0].sp);
+  if (!junction || junction->address != cut[0].address || junction == last.data())
+    return last.clear();
+  const size_t kept_count = junction - last.data();
+  evidence.whole_frame_count = std::min(evidence.whole_frame_count, kept_count + 1);
+  const PlacedFrame& vouching = last[evidence.whole_frame_count - 1];
+  proposal.vouching_junction = {vouching.sp, vouching.address};
+  proposal.earlier_callers = profile_.stacks[junction->stack].caller;
+
+  size_t at = kept_count;
+  auto frame = cut.begin();
+  for (; frame != cut.end() && at < last.size() && last[at].address == frame->address; ++frame) {
+    last[at++].sp = frame->sp;
+  }
+  for (last.resize(at); frame != cut.end(); ++frame) {
+    const StackId stack = index_.intern(last.back().stack, profile_.stacks[frame->stack].frame);
+    last.push_back({frame->address, frame->sp, stack});
+  }
+}
+
+void StackCompleter::on_cut_stack(ThreadState& thread, const Cursor& junction, int64_t time_ns) {
+  ThreadEvidence& evidence = threads_[thread.id];
+  const PlacedFrame& outermost = thread.memo.entries[0];
+  Proposal proposal{static_cast<uint32_t>(profile_.threads[thread.id].samples.size())};
+  if (!evidence.has_read_live_stack) follow_earlier_stack(evidence, thread, proposal);
+  if (is_live_) {
+    const auto [entry, is_new] =
+        evidence.trials_by_function.try_emplace(outermost.address, evidence.trials.size());
+    if (is_new) evidence.trials.emplace_back();
+    proposal.trials = entry->second;
+    const int64_t clock_ns = time_ns + profile_.recording.start_clock_ns;
+    if (evidence.live_stacks.empty() || evidence.live_stacks.back().time_ns() < clock_ns) {
+      read_live_stack(evidence, thread, outermost.sp);
+    }
+    proposal.live_callers =
+        callers_between_reads(evidence, thread, junction, clock_ns, evidence.trials[entry->second]);
+  }
+  if (proposal.live_callers || proposal.earlier_callers) evidence.proposals.push_back(proposal);
+}
+
+void StackCompleter::read_live_stack(ThreadEvidence& evidence, const ThreadState& thread,
+                                     uint64_t sp) {
+  constexpr size_t kMostLiveStacks = 6;
+  const Thread& task = profile_.threads[thread.id];
+  if (thread.has_ended || !budget_.allows_work()) return;
+  budget_.spend([&] {
+    // The main thread's stack grows.
+    const bool is_near_end = task.is_main && sp - evidence.mapping.begin < kLiveMarginBytes;
+    if (!evidence.mapping.contains(sp) || is_near_end) {
+      evidence.mapping = find_stack_mapping(profile_.processes[task.process].pid, sp);
+    }
+    if (!evidence.mapping.contains(sp) || evidence.mapping.end - sp > kLargestLiveStackBytes)
+      return;
+    LiveStack live(task.tid, {sp - std::min(sp - evidence.mapping.begin, kLiveMarginBytes),
+                              evidence.mapping.end});
+    if (live.empty()) return;
+    last_live_read_ns_ = live.time_ns();
+    evidence.has_read_live_stack = true;
+    evidence.live_stacks.push_back(std::move(live));
+    if (evidence.live_stacks.size() > kMostLiveStacks) evidence.live_stacks.pop_front();
+  });
+}
+
+StackId StackCompleter::callers_between_reads(ThreadEvidence& evidence, ThreadState& thread,
+                                              const Cursor& junction, int64_t time_ns,
+                                              Trials& trials) {
+  std::deque<LiveStack>& reads = evidence.live_stacks;
+  const auto after = std::ranges::lower_bound(reads, time_ns, {}, &LiveStack::time_ns);
+  if (after == reads.begin() || after == reads.end() ||
+      after->time_ns() - after[-1].time_ns() > kWidestReadsNs) {
+    return {};
+  }
+  const auto callers_at = [&](LiveStack& live) {
+    return callers_in(live, junction, *thread.process);
+  };
+  const StackId later = callers_at(*after);
+  const StackId earlier = later ? callers_at(after[-1]) : StackId();
+  if (!earlier) return {};
+  trials.has_seen_change |= earlier != later;
+  const bool is_new_read =
+      std::exchange(evidence.last_tried_ns, after->time_ns()) != after->time_ns();
+  if (is_new_read && after - reads.begin() >= 2 && callers_at(after[-2]) == later) {
+    ++trials.count;
+    if (earlier != later) ++trials.hidden_changes;
+  }
+  return earlier == later ? later : StackId();
+}
+
+// None unless the walk from `cursor` reaches the root.
+StackId StackCompleter::callers_in(LiveStack& live, Cursor cursor, ProcessState& process) {
+  constexpr size_t kFramesAtOnce = 32;
+  std::vector<PlacedFrame>& known = live.known_frames;
+  const StackMemory memory = live.memory();
+  frames_.clear();
+  size_t kept_count = 0;
+  for (WalkEnd end = WalkEnd::kTooManyFrames; end != WalkEnd::kRoot && kept_count == 0;) {
+    const size_t start = frames_.size();
+    if (end != WalkEnd::kTooManyFrames || start > kMostLiveFrames) return {};
+    frames_.resize(start + kFramesAtOnce);
+    const Walk walk =
+        unwinder_.walk_on(cursor, memory, process.code, std::span(frames_).subspan(start));
+    frames_.resize(start + walk.frame_count);
+    end = walk.end;
+    const PlacedFrame* met = frame_at(known, frames_.back().sp);
+    if (met && met->address == frames_.back().address) {
+      kept_count = met - known.data() + 1;
+      frames_.pop_back();
+    }
+  }
+  known.resize(kept_count);
+  for (auto frame = frames_.rbegin(); frame != frames_.rend(); ++frame) {
+    const FrameId id =
+        modules_.user_frame(frame->address, static_cast<const Mapping*>(frame->region), process);
+    known.push_back({frame->address, frame->sp,
+                     index_.intern(known.empty() ? StackId() : known.back().stack, id)});
+  }
+  return profile_.stacks[known.back().stack].caller;
+}
+
+StackId StackCompleter::start_up_stack_at(ThreadId thread, RuntimeAddress address) {
+  const std::vector<PlacedFrame>& frames = threads_[thread].start_up;
+  const auto found = std::ranges::find(frames, address, &PlacedFrame::address);
+  return found != frames.end() ? found->stack : StackId();
+}
+
+bool StackCompleter::is_reading_live_stacks() const {
+  return monotonic_now_ns() - last_live_read_ns_ < 200 * kNsPerMs;
+}
+
+void StackCompleter::finish() {
+  constexpr int64_t kTrialsPerHiddenChange = 200;
+  constexpr int64_t kFewestTrialsAfterChange = 8;
+  for (auto& [id, evidence] : threads_) {
+    std::pair<StackId, StackId> last_parts;
+    StackId last_stack;
+    for (const Proposal& proposal : evidence.proposals) {
+      StackId callers;
+      if (proposal.live_callers) {
+        const Trials& trials = evidence.trials[proposal.trials];
+        const bool is_steady =
+            trials.hidden_changes * kTrialsPerHiddenChange <= trials.count &&
+            (!trials.has_seen_change || trials.count >= kFewestTrialsAfterChange);
+        if (is_steady) callers = proposal.live_callers;
+      } else if (!evidence.has_read_live_stack &&
+                 !evidence.callers[proposal.vouching_junction].is_contested) {
+        callers = proposal.earlier_callers;
+      }
+      if (!callers) continue;
+      StackId& stack = profile_.threads[id].samples[proposal.sample_index].stack;
+      if (std::exchange(last_parts, {callers, stack}) != std::pair(callers, stack)) {
+        last_stack = index_.intern(
+            callers, std::span<const FrameId>(frames_outermost_first(profile_, stack)).subspan(1));
+      }
+      stack = last_stack;
+      ++profile_.recording.completed_stacks;
+    }
+  }
+}
+
+}  // namespace sonde

@@ -1,0 +1,99 @@
+#pragma once
+
+#include <deque>
+#include <map>
+
+#include "base/time_budget.h"
+#include "ingest/live_stack.h"
+#include "ingest/module_tracker.h"
+#include "model/stack_index.h"
+#include "unwind/unwinder.h"
+
+namespace sonde {
+
+// Finds the callers of a stack that is deeper than its copy. The *junction* is the outermost frame
+// in the copy. No evidence is from the very moment of the sample, and the thread may have left and
+// come back by another caller, so each kind is checked, and a doubtful stack stays cut.
+//
+// - The thread's live stack, read before and after the sample. Both must lead to the same callers.
+//   Whether a change can hide between two reads is judged from how often one of three differs from
+//   its neighbours.
+// - Without those, the sample before, if it holds the junction and the thread was never seen to
+//   come there by other callers.
+class StackCompleter {
+ public:
+  StackCompleter(Profile& profile, ModuleTracker& modules, StackIndex& index, Unwinder& unwinder,
+                 bool is_live)
+      : profile_(profile),
+        modules_(modules),
+        index_(index),
+        unwinder_(unwinder),
+        is_live_(is_live) {}
+
+  // The thread's memo holds the stack that is meant. Call `prepare` before a cut one goes there.
+  void prepare(const ThreadState& thread);
+  void on_whole_stack(const ThreadState& thread);
+  // For the sample that is about to be added. `junction` is the state of the walk at its end.
+  void on_cut_stack(ThreadState& thread, const Cursor& junction, int64_t time_ns);
+  void on_thread_end(ThreadId thread);
+
+  // None unless the address is among the few outermost frames of a whole stack of the thread.
+  StackId start_up_stack_at(ThreadId thread, RuntimeAddress address);
+  bool is_reading_live_stacks() const;
+  // Gives the samples their callers.
+  void finish();
+
+ private:
+  using Activation = std::pair<uint64_t, RuntimeAddress>;  // a frame's place, and its instruction
+
+  struct Callers {
+    StackId stack;
+    bool is_contested = false;
+  };
+  struct Trials {
+    int64_t count = 0;
+    int64_t hidden_changes = 0;
+    bool has_seen_change = false;
+  };
+  struct Proposal {
+    uint32_t sample_index;
+    StackId live_callers;
+    StackId earlier_callers;
+    uint32_t trials;
+    Activation vouching_junction;  // where a whole stack last gave `earlier_callers`
+  };
+  struct ThreadEvidence {
+    std::vector<PlacedFrame> last_stack;  // outermost first; empty unless it is whole or completed
+    size_t whole_frame_count = 0;         // of those, how many a whole stack has shown
+    std::vector<PlacedFrame> start_up;
+    HashMap<Activation, Callers> callers;
+    Range<uint64_t> mapping{};
+    std::deque<LiveStack> live_stacks;
+    bool has_read_live_stack = false;
+    int64_t last_tried_ns = 0;
+    std::vector<Trials> trials;
+    HashMap<RuntimeAddress, uint32_t> trials_by_function;
+    std::deque<Proposal> proposals;
+  };
+
+  void learn(ThreadEvidence& evidence, std::span<const PlacedFrame> frames);
+  void follow_earlier_stack(ThreadEvidence& evidence, const ThreadState& thread,
+                            Proposal& proposal);
+  void read_live_stack(ThreadEvidence& evidence, const ThreadState& thread, uint64_t sp);
+  StackId callers_between_reads(ThreadEvidence& evidence, ThreadState& thread,
+                                const Cursor& junction, int64_t time_ns, Trials& trials);
+  StackId callers_in(LiveStack& live, Cursor cursor, ProcessState& process);
+  bool have_same_functions(StackId one, StackId other) const;
+
+  Profile& profile_;
+  ModuleTracker& modules_;
+  StackIndex& index_;
+  Unwinder& unwinder_;
+  const bool is_live_;
+  std::map<ThreadId, ThreadEvidence> threads_;  // only those that have had a cut stack
+  TimeBudget budget_{15, 20 * kNsPerMs};
+  int64_t last_live_read_ns_ = 0;
+  std::vector<UnwoundFrame> frames_;
+};
+
+}  // namespace sonde

@@ -1,0 +1,30 @@
+#include "source/poll/running_processes.h"
+
+namespace sonde {
+
+MappingEvent mapping_event_of(const MemoryMapping& mapping) {
+  return {.range = mapping.range,
+          .file_offset = mapping.file_offset,
+          .path = mapping.path,
+          .executable = mapping.executable,
+          .inode = mapping.inode};
+}
+
+void describe_running_processes(const std::vector<int32_t>& pids, bool with_arguments,
+                                EventSink& sink) {
+  for (const int32_t pid : pids) {
+    for (const int32_t tid : list_threads(pid)) {
+      const std::optional<std::string> name = read_task_name(tid);
+      if (!name) continue;
+      const auto arguments =
+          with_arguments && tid == pid ? read_arguments(pid) : std::vector<std::string>();
+      sink.on_event(
+          {.pid = pid, .tid = tid, .body = NameEvent{.name = *name, .arguments = arguments}});
+    }
+    for (const MemoryMapping& mapping : read_mappings(pid)) {
+      sink.on_event({.pid = pid, .tid = pid, .body = mapping_event_of(mapping)});
+    }
+  }
+}
+
+}  // namespace sonde

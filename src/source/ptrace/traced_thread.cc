@@ -1,0 +1,174 @@
+#include "source/ptrace/traced_thread.h"
+
+#include <signal.h>
+
+#include <algorithm>
+
+#include "os/process_memory.h"
+
+namespace sonde {
+namespace {
+
+bool would_be_ignored(int number, const TaskStatus& status) {
+  const auto is_in = [&](uint64_t signals) { return (signals >> (number - 1) & 1) != 0; };
+  const bool is_harmless =
+      number == SIGCHLD || number == SIGWINCH || number == SIGURG || number == SIGCONT;
+  return is_in(status.ignored_signals) || (is_harmless && !is_in(status.handled_signals));
+}
+
+}  // namespace
+
+TracedThread::TracedThread(int32_t pid, int32_t tid, bool is_new, std::shared_ptr<ProcessMap> map,
+                           TracingContext& context)
+    : pid_(pid),
+      tid_(tid),
+      map_(std::move(map)),
+      context_(context),
+      clock_(pid, tid, monotonic_now_ns(), is_new, context.sink),
+      faults_before_(is_new ? TaskFaults() : read_task_faults(pid, tid)) {}
+
+// Without the kernel's sums, all the time since the last look goes to the state that is seen.
+SchedulerSums TracedThread::sums_at(int64_t now_ns, bool is_running) const {
+  if (const std::optional<SchedulerSums> sums = clock_.read_sums()) return *sums;
+  SchedulerSums guess = clock_.settled_sums();
+  if (is_running) guess.run_ns += now_ns - clock_.settled_ns();
+  return guess;
+}
+
+void TracedThread::take_status(int64_t now_ns, const TaskStatus& status) {
+  constexpr int64_t kMemoryIntervalNs = 8 * kNsPerMs;
+  // The name in the status is escaped.
+  if (std::exchange(name_, status.name) != status.name) {
+    if (const auto name = read_task_name(tid_)) send(now_ns, NameEvent{*name});
+  }
+  const int64_t sleeps = status.voluntary_switches - own_stops_;
+  has_slept_ |= sleeps > std::exchange(sleeps_, sleeps);
+  if (status.peak_resident_bytes == 0) return;  // it has given up its memory
+  if (now_ns >= next_memory_ns_) {
+    next_memory_ns_ = now_ns + kMemoryIntervalNs;
+    send(now_ns, MemoryEvent{status.memory, status.peak_resident_bytes});
+  }
+  map_->check(here(now_ns), status, context_.sink);
+}
+
+void TracedThread::look(int64_t now_ns, bool cpus_are_short) {
+  constexpr int64_t kLongestPauseNs = 16 * kNsPerMs;
+  constexpr int64_t kSleepPerPause = 16;
+  if (interrupted_at_ns_ != 0) return;
+  if (mender_.is_overdue(now_ns)) {
+    interrupted_at_ns_ = now_ns;
+    return interrupt_thread(tid_);
+  }
+  if (now_ns < next_look_ns_) return;
+  now_ns = monotonic_now_ns();
+  const std::optional<SchedulerSums> sums = clock_.read_sums();
+  const bool has_run = sums != clock_.settled_sums();
+  if (clock_.is_asleep() && !has_run) {
+    next_look_ns_ =
+        now_ns + std::min((now_ns - clock_.asleep_since_ns()) / kSleepPerPause, kLongestPauseNs);
+    return clock_.see_same_sleep(now_ns);
+  }
+  if (!has_run && cpus_are_short) return;
+  const std::optional<TaskStatus> status = read_task_status(tid_);
+  if (!status || status->is_zombie) return;
+  take_status(now_ns, *status);
+  if (status->is_running) {
+    const int64_t run_ns = sums ? sums->run_ns - clock_.settled_sums().run_ns : INT64_MAX / 2;
+    if (cpus_are_short && run_ns + clock_.unsampled_ns() < context_.interval_ns / 2) return;
+    wants_sample_ = true;
+    interrupted_at_ns_ = now_ns;
+    return interrupt_thread(tid_);
+  }
+  // A stop that waits for us is no sleep.
+  if (status->is_traced_stop && peek_at_stop(tid_)) return;
+  if (!sums && clock_.is_asleep()) return clock_.see_same_sleep(now_ns);
+  clock_.see_asleep(now_ns, sums_at(now_ns, false));
+  has_slept_ = false;
+  context_.sleepers.on_switch(pid_, tid_, clock_.asleep_since_ns(), true);
+}
+
+Bytes TracedThread::copy_stack(int64_t now_ns, const Registers& registers) {
+  constexpr size_t kShortCopyBytes = 256 * kKiB;
+  if (registers.empty()) return {};
+  const uint64_t sp = registers.get(stack_pointer_number(Arch::kX86_64));
+  const RuntimeAddress pc{registers.get(program_counter_number(Arch::kX86_64))};
+  size_t size = std::min(map_->stack_bytes_to_copy(here(now_ns), pc, {sp}, context_.sink),
+                         context_.most_stack_bytes.value_or(SIZE_MAX));
+  // The thread waits meanwhile. What is left out is completed as any cut stack is.
+  if (size > kShortCopyBytes && !context_.long_copies.allows_work()) size = kShortCopyBytes / 4;
+  std::vector<uint8_t>& buffer = context_.stack_buffer;
+  buffer.resize(std::max(buffer.size(), size));
+  Bytes copy;
+  const auto read = [&] { copy = read_process_memory(tid_, sp, std::span(buffer).first(size)); };
+  size > kShortCopyBytes ? context_.long_copies.spend(read) : read();
+  return copy;
+}
+
+void TracedThread::on_signal(int number, const StoppedCall& call, int64_t now_ns) {
+  const std::optional<TaskStatus> status = call.number >= 0 ? read_task_status(tid_) : std::nullopt;
+  if (status && would_be_ignored(number, *status)) {
+    // Besides the signal, nothing may have woken it since we saw it fall asleep.
+    const std::optional<SchedulerSums> sums = clock_.read_sums();
+    const bool is_same_sleep = clock_.is_asleep() && sums && !has_slept_ &&
+                               status->voluntary_switches - own_stops_ <= sleeps_;
+    mender_.mend(call, is_same_sleep ? clock_.asleep_since_ns() + context_.interval_ns : now_ns);
+  } else {
+    mender_.give_up(call);
+  }
+}
+
+bool TracedThread::on_stop(const TraceeStop& stop, bool lets_go) {
+  using enum TraceeStop::Kind;
+  const int64_t now_ns = monotonic_now_ns();
+  ++own_stops_;
+  const bool was_interrupted = std::exchange(interrupted_at_ns_, 0) != 0;
+  const StoppedRegisters stopped = read_stopped_registers(tid_).value_or(StoppedRegisters());
+  if (stop.kind == kInterrupted) mender_.mend(stopped.call, now_ns);
+  if (stop.kind == kSignal) on_signal(stop.signal, stopped.call, now_ns);
+  if (stop.kind == kSystemCall) mender_.on_call_boundary(stopped.call);
+  if (stop.kind == kExec) *map_ = {};
+
+  // This stop has used up our interruption, but not yet dealt with what that did to the call.
+  const bool stops_again = stop.kind == kSystemCall && (was_interrupted || lets_go);
+  if (stops_again) {
+    interrupted_at_ns_ = now_ns;
+    interrupt_thread(tid_);
+  } else if (lets_go) {
+    mender_.give_up(read_stopped_registers(tid_).value_or(StoppedRegisters()).call);
+    resume_thread(tid_, Resumption::kUntraced, stop.signal);
+    return false;
+  }
+
+  const bool takes_sample = std::exchange(wants_sample_, false) && stop.kind != kExec;
+  const SchedulerSums sums = takes_sample ? sums_at(now_ns, true) : SchedulerSums();
+  const Bytes stack = takes_sample ? copy_stack(now_ns, stopped.registers) : Bytes();
+  resume_thread(tid_, stop.kind == kJobStopped ? Resumption::kStillStopped : mender_.resumption(),
+                stop.signal);
+  next_look_ns_ = 0;
+  if (!takes_sample) return true;
+
+  clock_.see_stopped(now_ns, sums, std::exchange(has_slept_, false));
+  context_.sleepers.on_switch(pid_, tid_, now_ns, false);
+  const int64_t cpu_ns = clock_.take_sample_ns(now_ns, context_.interval_ns);
+  if (cpu_ns <= 0) return true;
+  send(now_ns, SampleEvent{.period = static_cast<uint64_t>(cpu_ns),
+                           .user_registers = &stopped.registers,
+                           .user_stack = stack});
+  return true;
+}
+
+void TracedThread::on_end() {
+  const int64_t now_ns = monotonic_now_ns();
+  if (const auto name = read_task_name(tid_); name && *name != name_)
+    send(now_ns, NameEvent{*name});
+  if (context_.counts_faults) {
+    const TaskFaults faults = read_task_faults(pid_, tid_);
+    send(now_ns, FaultEvent{std::max<int64_t>(faults.all - faults_before_.all, 0),
+                            std::max<int64_t>(faults.major - faults_before_.major, 0)});
+  }
+  const SchedulerSums sums = sums_at(now_ns, false);
+  if (!clock_.is_asleep() || sums != clock_.settled_sums()) clock_.see_stopped(now_ns, sums, false);
+  context_.sleepers.on_exit(tid_);
+}
+
+}  // namespace sonde

@@ -1,0 +1,69 @@
+#pragma once
+
+#include "source/poll/blocked_thread_watcher.h"
+#include "source/ptrace/call_mender.h"
+#include "source/ptrace/process_map.h"
+#include "source/ptrace/thread_clock.h"
+
+namespace sonde {
+
+// What all the threads of a recording share.
+struct TracingContext {
+  EventSink& sink;
+  BlockedThreadWatcher& sleepers;
+  int64_t interval_ns;
+  std::optional<size_t> most_stack_bytes;
+  bool counts_faults;
+  std::vector<uint8_t> stack_buffer;
+  TimeBudget long_copies{2, 4 * kNsPerMs};
+};
+
+// One thread under the polling sampler. It is stopped only if it is found running. A sleeping one
+// is read through /proc, and once for each sleep.
+class TracedThread {
+ public:
+  TracedThread(int32_t pid, int32_t tid, bool is_new, std::shared_ptr<ProcessMap> map,
+               TracingContext& context);
+
+  int32_t pid() const { return pid_; }
+  const std::shared_ptr<ProcessMap>& map() const { return map_; }
+  bool is_awake() const { return !clock_.is_asleep(); }
+
+  // With more threads awake than CPUs, "running" mostly means waiting for one.
+  void look(int64_t now_ns, bool cpus_are_short);
+  // Lets it go on; untraced, if `lets_go`. Returns whether it is still traced.
+  bool on_stop(const TraceeStop& stop, bool lets_go);
+  // While it is a zombie, and its figures can still be read.
+  void on_end();
+
+ private:
+  Event here(int64_t time_ns) const { return {time_ns, pid_, tid_}; }
+  template <class Body>
+  void send(int64_t time_ns, const Body& body) {
+    context_.sink.on_event({time_ns, pid_, tid_, kUnknownCpu, body});
+  }
+
+  SchedulerSums sums_at(int64_t now_ns, bool is_running) const;
+  void take_status(int64_t now_ns, const TaskStatus& status);
+  Bytes copy_stack(int64_t now_ns, const Registers& registers);
+  void on_signal(int number, const StoppedCall& call, int64_t now_ns);
+
+  int32_t pid_;
+  int32_t tid_;
+  std::shared_ptr<ProcessMap> map_;
+  TracingContext& context_;
+  ThreadClock clock_;
+  CallMender mender_{tid_};
+  std::string name_;
+  int64_t next_look_ns_ = 0;
+  int64_t interrupted_at_ns_ = 0;  // 0 unless a stop of ours is on its way
+  bool wants_sample_ = false;
+  // Each of our stops counts as a voluntary switch too.
+  int64_t own_stops_ = 0;
+  int64_t sleeps_ = 0;
+  bool has_slept_ = false;
+  int64_t next_memory_ns_ = 0;
+  TaskFaults faults_before_;
+};
+
+}  // namespace sonde
