@@ -3,6 +3,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include <csignal>
 #include <cstdio>
 #include <filesystem>
 
@@ -26,6 +27,12 @@ std::optional<int> descriptor_named_by(std::string_view path) {
 
 bool OutputFile::is_stdout(const std::string& path) {
   return descriptor_named_by(path) == STDOUT_FILENO;
+}
+
+bool OutputFile::is_replaced_whole(const std::string& path) {
+  struct stat status {};
+  return !descriptor_named_by(path) &&
+         (stat(path.c_str(), &status) != 0 || S_ISREG(status.st_mode));
 }
 
 OutputFile::OutputFile(std::string path) : path_(std::move(path)) {
@@ -59,7 +66,18 @@ void OutputFile::check_writable(const std::string& path) {
 }
 
 void OutputFile::write(std::string_view data) {
-  if (!write_fully(fd_.get(), data)) fail_with_errno();
+  // Past `ulimit -f`, the signal would end us with no message, and leave the temporary file.
+  sigset_t too_large;
+  sigset_t original;
+  sigemptyset(&too_large);
+  sigaddset(&too_large, SIGXFSZ);
+  pthread_sigmask(SIG_BLOCK, &too_large, &original);
+  const int error = write_fully(fd_.get(), data) ? 0 : errno;
+  const timespec no_wait{};
+  if (error == EFBIG) sigtimedwait(&too_large, nullptr, &no_wait);
+  pthread_sigmask(SIG_SETMASK, &original, nullptr);
+  errno = error;
+  if (error != 0) fail_with_errno();
 }
 
 void OutputFile::commit() {

@@ -12,8 +12,7 @@ int run(const LoadOptions& options) {
   if (input.suits_viewer()) {
     // Another tool's profile may hold more than our model does. The viewer asks us for its symbols.
     ProfileInput::ViewerInput content = input.read_for_viewer();
-    const auto warning = warn_if_too_large(content.json.size(), options.input_path, false);
-    if (warning) print_note(*warning);
+    warn_if_too_large(content.json.size(), options.input_path, false);
     serve_json(content.json, std::move(content.modules), options.server, finder);
     return 0;
   }

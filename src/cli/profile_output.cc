@@ -2,11 +2,13 @@
 
 #include <unistd.h>
 
+#include "base/environment.h"
 #include "base/gzip.h"
 #include "base/output_file.h"
 #include "base/text.h"
 #include "cli/symbol_places.h"
 #include "cli/terminal.h"
+#include "cli/viewer_limit.h"
 #include "cli/viewer_server.h"
 #include "format/firefox_writer.h"
 #include "format/summary.h"
@@ -14,16 +16,38 @@
 namespace sonde {
 namespace {
 
-void save_profile(const Profile& profile, const std::string& path) {
+// Returns the size of the JSON.
+size_t save_profile(const Profile& profile, const std::string& path) {
   OutputFile file(path);
+  size_t json_bytes = 0;
   if (path.ends_with(".gz")) {
     GzipWriter gzip(file);
-    write_firefox_profile(profile, gzip);
+    json_bytes = write_firefox_profile(profile, gzip);
     gzip.finish();
   } else {
-    write_firefox_profile(profile, file);
+    json_bytes = write_firefox_profile(profile, file);
   }
   file.commit();
+  return json_bytes;
+}
+
+// Returns a clause that says what became of the recording.
+std::string rescue(const Profile& profile, ProgressFile& progress) {
+  for (const std::string_view directory :
+       {environment_value("TMPDIR"), std::string_view("/tmp"), std::string_view("/var/tmp"),
+        environment_value("HOME")}) {
+    if (directory.empty()) continue;
+    const std::string path = fmt::format("{}/sonde-{}.json.gz", directory, random_hex(4));
+    try {
+      save_profile(profile, path);
+    } catch (const Error&) {
+      continue;
+    }
+    progress.remove();
+    return "the profile is saved as " + path + " instead";
+  }
+  return progress.path().empty() ? "it could not be saved elsewhere either"
+                                 : "what was saved while recording is in " + progress.path();
 }
 
 std::string next_command(const Profile& profile, const std::string& path) {
@@ -35,22 +59,27 @@ std::string next_command(const Profile& profile, const std::string& path) {
 
 }  // namespace
 
-void save_and_summarize(Profile& profile, const MakingOptions& options) {
+void save_and_summarize(Profile& profile, const MakingOptions& options, ProgressFile* progress) {
   if (!options.profile_name.empty()) profile.recording.name = options.profile_name;
   TextPage page(text_style_for(STDERR_FILENO));
   add_summary(profile, page);
+  size_t json_bytes = 0;
   try {
     show_progress("Saving");
-    save_profile(profile, options.output_path);
-  } catch (const Error&) {
+    json_bytes = save_profile(profile, options.output_path);
+  } catch (const Error& error) {
     print_to_stderr(page.text());  // the answer is still worth having
-    throw;
+    if (!progress) throw;
+    fail("{}; {}", error.what(), rescue(profile, *progress));
   }
-  if (!OutputFile::is_stdout(options.output_path)) {
+  if (progress) progress->remove();
+  const bool is_stdout = OutputFile::is_stdout(options.output_path);
+  if (!is_stdout) {
     page.line(fmt::format("Saved {}. Next: {}", options.output_path,
                           next_command(profile, quoted_for_shell(options.output_path))));
   }
   print_to_stderr(page.text());
+  warn_if_too_large(json_bytes, is_stdout ? "" : options.output_path, profile.heap.has_value());
 }
 
 bool should_serve(const MakingOptions& options) {
@@ -65,9 +94,9 @@ int record_and_save(const LaunchOptions& launch, const MakingOptions& making,
   OutputFile::check_writable(making.output_path);
   const FileFinder finder = make_file_finder(making.symbols);
   Profile profile;
-  std::optional<ProgramRun> program(std::in_place, launch, profile);
+  std::optional<ProgramRun> program(std::in_place, launch, making.output_path, profile);
   record(finder, *program, profile);
-  save_and_summarize(profile, making);
+  save_and_summarize(profile, making, &program->progress());
   const int status = program->exit_status();
   const bool serves = !program->was_told_to_exit() && should_serve(making);
   program.reset();

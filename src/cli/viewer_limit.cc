@@ -4,6 +4,7 @@
 
 #include "base/environment.h"
 #include "base/text.h"
+#include "cli/terminal.h"
 
 namespace sonde {
 namespace {
@@ -22,17 +23,17 @@ std::string in_megabytes(uint64_t bytes) {
 
 }  // namespace
 
-std::optional<std::string> warn_if_too_large(uint64_t json_bytes, const std::string& path,
-                                             bool is_heap) {
+void warn_if_too_large(uint64_t json_bytes, const std::string& path, bool is_heap) {
   const uint64_t limit = limit_bytes();
-  if (json_bytes <= limit) return std::nullopt;
+  if (json_bytes <= limit) return;
   const std::string fact = fmt::format(
-      "The profile is {} of JSON, and a browser can load about {}. `sonde report` still reads it.",
+      "the profile is {} of JSON, and a browser can load about {}. `sonde report` still reads it.",
       in_megabytes(json_bytes), in_megabytes(limit));
-  if (is_heap) return fact;
+  if (is_heap) return print_note(fact);
   // Aims at half the limit, because names and stacks shrink less than samples do.
-  return fmt::format("{} For the viewer, run: sonde import --thin {} -o thin.json.gz {}", fact,
-                     2 * json_bytes / limit + 1, path.empty() ? "FILE" : quoted_for_shell(path));
+  print_note(fmt::format("{} For the viewer, run: sonde import --thin {} -o thin.json.gz {}", fact,
+                         2 * json_bytes / limit + 1,
+                         path.empty() ? "FILE" : quoted_for_shell(path)));
 }
 
 }  // namespace sonde

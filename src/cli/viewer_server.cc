@@ -91,10 +91,7 @@ void serve_profile(const Profile& profile, const ServerOptions& options, const F
   GzipWriter gzip(compressed);
   const size_t json_bytes = write_firefox_profile(profile, gzip);
   gzip.finish();
-  if (loaded_path) {
-    const auto warning = warn_if_too_large(json_bytes, *loaded_path, profile.heap.has_value());
-    if (warning) print_note(*warning);
-  }
+  if (loaded_path) warn_if_too_large(json_bytes, *loaded_path, profile.heap.has_value());
   serve_gzip(std::move(compressed.text), profile.modules, options, finder);
 }
 

@@ -108,6 +108,9 @@ def test_a_limit_on_file_size_from_the_start(sonde, program, directory, verb):
     result = sonde(verb, "-s", "-o", path, program, prefix=[tool("prlimit"), "--fsize=200"],
                    status=1)
     assert "File too large" in result.stderr
+    result = sonde("import", "-s", "-o", path, sonde.make(verb, program).path,
+                   prefix=[tool("prlimit"), "--fsize=200"], status=1)
+    assert "File too large" in result.stderr
     assert path.read_text() == "older" and not list(directory.glob(".sonde-*"))
 
 

@@ -6,10 +6,11 @@
 #include <thread>
 
 #include "base/clock.h"
+#include "base/running_kernel.h"
 #include "base/text.h"
 #include "os/machine.h"
 #include "os/procfs.h"
-#include "source/perf/running_tasks.h"
+#include "source/poll/running_processes.h"
 
 namespace sonde {
 namespace {
@@ -25,6 +26,18 @@ const SamplingPlan& fitted(SamplingPlan& plan, const SamplingRequest& request, c
                            Diagnostics& diagnostics) {
   fit_plan_to_rings(plan, request, rings.ring_bytes(), diagnostics);
   return plan;
+}
+
+void describe_running_kernel(EventSink& sink) {
+  // Where x86-64 kernels are linked, for when kptr_restrict hides the real place.
+  constexpr uint64_t kUsualTextAddress = 0xffffffff81000000;
+  const uint64_t text_address = running_kernel_text_address().value_or(kUsualTextAddress);
+  const std::string build_id = running_kernel_build_id();
+  sink.on_event({.body = MappingEvent{.range = {{text_address}, {UINT64_MAX}},
+                                      .file_offset = {text_address},
+                                      .path = kKernelPath,
+                                      .in_kernel = true,
+                                      .build_id = build_id}});
 }
 
 SourceInfo describe_live_source(const SamplingPlan& plan, const SamplingRequest& request) {
@@ -96,6 +109,7 @@ void LiveSource::wait_and_deliver(int wake_fd, int timeout_ms) {
   std::array<pollfd, 2> watched{{{reader_.ready_fd(), POLLIN}, {wake_fd, POLLIN}}};
   poll(watched.data(), watched.size(), timeout_ms);
   deliver();
+  reader_.hurry(sink_.is_reading_live_memory());
 }
 
 void LiveSource::deliver() {
@@ -140,6 +154,7 @@ void LiveSource::preview(const Batch& batch) {
 }
 
 void LiveSource::take_in(const std::shared_ptr<const Batch>& batch) {
+  if (batch->task_ring_was_full) task_gap_ends_ns_.push_back(batch->read_start_ns);
   merger_.start_buffer(batch);
   size_t offset = 0;
   const auto push_until = [&](size_t end_offset) {
@@ -179,10 +194,26 @@ void LiveSource::read_arguments_at_exec(const RecordStamp& stamp) {
   }
 }
 
+// The kernel does not say whose records a full ring lost, so every process that runs on is suspect.
+void LiveSource::recover_mappings(const Event& event) {
+  while (!task_gap_ends_ns_.empty() && task_gap_ends_ns_.front() <= event.time_ns) {
+    task_gap_ends_ns_.pop_front();
+    recovered_pids_.emplace();
+    diagnostics_.note(
+        "The kernel's buffer for mappings and task events filled up. Processes that ran on were "
+        "read again from /proc; those that had ended may be missing or unnamed.");
+  }
+  if (recovered_pids_ && event.pid > 0 && std::holds_alternative<SampleEvent>(event.body) &&
+      recovered_pids_->insert(event.pid).second) {
+    describe_running_processes({event.pid}, wants_arguments_, sink_);
+  }
+}
+
 void LiveSource::forward(Event& event, const RecordStamp& stamp) {
   if (duplicates_ && duplicates_->is_duplicate(event, stamp)) return;
   latest_event_ns_ = event.time_ns;
   observations_.deliver_until(event.time_ns, sink_);
+  recover_mappings(event);
   std::vector<std::string> arguments;
   if (auto* name = std::get_if<NameEvent>(&event.body)) {
     if (auto entry = arguments_by_exec_time_.extract(stamp.time_ns)) arguments = entry.mapped();

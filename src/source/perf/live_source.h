@@ -1,5 +1,6 @@
 #pragma once
 
+#include <deque>
 #include <optional>
 
 #include "event/running_source.h"
@@ -14,27 +15,24 @@
 namespace sonde {
 
 // Records with perf events. The sink is called only from the thread that calls this.
-class LiveSource final : public RunningSource {
+class LiveSource final : public Sampler {
  public:
   // Throws if this machine cannot record what is asked.
   LiveSource(const SamplingRequest& request, EventSink& sink, Diagnostics& diagnostics);
 
-  // Stops following any earlier program.
-  void follow_from_exec(int32_t pid);
-  // For running processes and their descendants, or for the whole system if there are no `pids`.
-  // Preparing takes long if there are many threads, and records nothing yet.
-  void prepare_to_attach(const std::vector<int32_t>& pids);
-  void start_attached(const std::vector<int32_t>& pids);
+  void follow_from_exec(int32_t pid) override;
+  void prepare_to_attach(const std::vector<int32_t>& pids) override;
+  void start_attached(const std::vector<int32_t>& pids) override;
 
   void wait_and_deliver(int wake_fd, int timeout_ms) override;
-  // Stops recording, and delivers all that is left.
-  void finish();
+  void finish() override;
 
  private:
   void deliver();
   void preview(const Batch& batch);
   void take_in(const std::shared_ptr<const Batch>& batch);
   void read_arguments_at_exec(const RecordStamp& stamp);
+  void recover_mappings(const Event& event);
   void forward(Event& event, const RecordStamp& stamp);
 
   EventSink& sink_;
@@ -52,6 +50,8 @@ class LiveSource final : public RunningSource {
   MemoryPoller memory_{observations_};
   std::optional<DuplicateFilter> duplicates_;
   HashMap<int64_t, std::vector<std::string>> arguments_by_exec_time_;
+  std::deque<int64_t> task_gap_ends_ns_;            // that the sorted stream has yet to reach
+  std::optional<HashSet<int32_t>> recovered_pids_;  // since the last such gap
   uint64_t lost_total_ = 0;
   int64_t latest_event_ns_ = 0;
 };
