@@ -28,7 +28,7 @@ def printed(sonde, *arguments, status=0):
 def program(build, directory):
     """Its file, its thread, a function and its source file all have ODD in their names."""
     path = directory / f"p{ODD}"
-    (directory / "m\x1b[7m\a\n.c").write_text(f"/* {ODD} */\n" * 50)
+    (directory / "m\x1b[7m\a\n.c").write_text((ODD.replace("\n", "") + "\n") * 50)
     shutil.copy(build("mishaps.c", f"-fdebug-prefix-map={PROGRAMS}={directory}"), path)
     run(tool("objcopy"), "--redefine-sym", f"first_phase=first{ODD}", path)
     # The debug information names them too. Each replacement has the same length.
