@@ -42,14 +42,19 @@ std::optional<TraceeStop> peek_at_stop(int32_t tid) {
     stop.kind = signal == SIGTRAP ? kInterrupted : kJobStopped;
   } else {
     stop.kind = event == PTRACE_EVENT_EXEC ? kExec : kNewTask;
-    // An exec from another thread changes the tid, and ptrace refuses the thread until the stop
-    // that says so has been taken.
-    if (stop.kind == kExec) waitid(P_PID, stop.tid, &info, WSTOPPED | WNOHANG | __WALL);
-    unsigned long message = 0;
-    ptrace(PTRACE_GETEVENTMSG, stop.tid, 0L, &message);
-    stop.other_tid = static_cast<int32_t>(message);
   }
   return stop;
+}
+
+int32_t other_tid_of(const TraceeStop& stop) {
+  // An exec from another thread changes the tid, and ptrace refuses the thread until the stop that
+  // says so has been taken.
+  siginfo_t info{};
+  if (stop.kind == TraceeStop::Kind::kExec)
+    waitid(P_PID, stop.tid, &info, WSTOPPED | WNOHANG | __WALL);
+  unsigned long message = 0;
+  ptrace(PTRACE_GETEVENTMSG, stop.tid, 0L, &message);
+  return static_cast<int32_t>(message);
 }
 
 void release_ended_thread(int32_t tid) { waitpid(tid, nullptr, WNOHANG | __WALL); }

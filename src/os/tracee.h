@@ -37,12 +37,13 @@ struct TraceeStop {
   int32_t tid = 0;
   Kind kind = Kind::kEnded;
   int signal = 0;
-  int32_t other_tid = 0;  // the new task, or the tid that the thread had before its exec
 };
 
 // The stop stays until the thread is resumed. Had we taken it, and were then killed, the kernel
 // would drop the signal that it holds. With a `tid` of 0, any thread's.
 std::optional<TraceeStop> peek_at_stop(int32_t tid = 0);
+// The new task, or the tid that the thread had before its exec. The thread must then be resumed.
+int32_t other_tid_of(const TraceeStop& stop);
 // Passes an ended thread on to its parent.
 void release_ended_thread(int32_t tid);
 

@@ -7,6 +7,7 @@ import json
 import os
 import shutil
 import subprocess
+import sys
 import time
 from pathlib import Path
 
@@ -31,6 +32,19 @@ needs_root = pytest.mark.skipif(not IS_ROOT, reason="needs root")
 
 def paranoid_level():
     return int(Path("/proc/sys/kernel/perf_event_paranoid").read_text())
+
+
+def can_use_perf_events():
+    """Asked of the kernel, since a sonde that wrongly gave up on them must not go unnoticed."""
+    probe = ("import ctypes, platform, struct, sys\n"
+             "call = 298 if platform.machine() == 'x86_64' else 241\n"
+             "clock = struct.pack('IIQ24xQ80x', 1, 128, 0, 0b1100001)\n"
+             "sys.exit(ctypes.CDLL(None).syscall(call, clock, 0, -1, -1, 0) < 0)")
+    return subprocess.run([*UNPRIVILEGED, sys.executable, "-c", probe], cwd="/").returncode == 0
+
+
+needs_perf = pytest.mark.skipif(not can_use_perf_events(),
+                                reason="an ordinary user may not use perf events here")
 
 
 def tool(name):

@@ -1,10 +1,13 @@
 """-a, and each level of kernel.perf_event_paranoid. All of it runs in one boot of a guest."""
 
+import json
+
 import pytest
 
 from guest import run_in_guest
 from harness import Profile, one_line
 from live import tracks
+from waiting import total_under, wait_stacks
 
 RECORD = "sonde record -r 250"
 
@@ -18,7 +21,9 @@ STEPS = {
         gated 1000000 </dev/null >/tmp/gate & busy=$!; read line </tmp/gate
         {RECORD} -a -o with_command.gz spin 400 3; status=$?; kill $busy $idle; exit $status""",
     "timed": f"{RECORD} -a -d 0.5 --per-cpu-threads -o timed.gz",
-    "level_3": as_user(3, f"{RECORD} -o level_3.gz touch ran"),
+    "level_3": as_user(3, f"{RECORD} -o level_3.gz shares 300"),
+    "waits_at_level_3": as_user(3, f"{RECORD} -o waits_at_level_3.gz known_waits >truth.json"),
+    "doctor_at_level_3": as_user(3, "sonde doctor >doctor.txt"),
     "level_2": as_user(2, f"{RECORD} -o level_2.gz spin 400"),
     "level_1": as_user(1, f"{RECORD} -o level_1.gz spin 400"),
     "all_at_level_1": as_user(1, f"{RECORD} -a -o all_at_level_1.gz touch ran"),
@@ -29,7 +34,8 @@ STEPS = {
 @pytest.fixture(scope="module")
 def results(session_directory, build, tmp_path_factory):
     directory = tmp_path_factory.mktemp("guest")
-    run_in_guest(STEPS, [session_directory / "sonde", build("spin.c"), build("gated.c")], directory)
+    programs = map(build, ["spin.c", "gated.c", "shares.c", "known_waits.c"])
+    run_in_guest(STEPS, [session_directory / "sonde", *programs], directory)
     return directory
 
 
@@ -57,9 +63,20 @@ def test_an_idle_system_for_a_given_time(step):
     assert "swapper" not in [thread["name"] for thread in profile.report()["threads"]]
 
 
-def test_level_3_refuses_with_the_remedy(step, results):
-    assert "perf_event_paranoid=2" in one_line(step("level_3", status=1).summary)
-    assert not (results / "ran").exists()
+def test_level_3_polls_and_gives_the_remedy(step, results):
+    profile = step("level_3")
+    assert profile.report()["sampler"] == "poll"
+    for share in (60, 30, 10):
+        assert profile.share(f"share_{share}") == pytest.approx(share / 100, abs=0.07)
+    for text in (profile.summary, (results / "doctor.txt").read_text()):
+        assert "sudo sysctl kernel.perf_event_paranoid=2" in text
+
+
+def test_level_3_shows_waits(step, results):
+    waits = wait_stacks(step("waits_at_level_3"))
+    truth = json.loads((results / "truth.json").read_text())
+    assert total_under(waits, "napper", "take_nap") == pytest.approx(truth["nap_us"], rel=0.25)
+    assert total_under(waits, "waiter", "take_lock") == pytest.approx(truth["lock_us"], rel=0.25)
 
 
 @pytest.mark.parametrize("name, has_kernel", [

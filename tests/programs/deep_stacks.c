@@ -75,6 +75,9 @@ int main(int argc, char** argv) {
   descend = !strcmp(shape, "thin") ? recurse_thinly : !strcmp(shape, "wide") ? wide_frame : recurse;
   if (!strcmp(shape, "asleep")) sleep_us = (long)(turn_ms * 1000);
   const double steps = turn_ms * 600000;
+#ifdef WARM_UP  // so that some sample shows how libc starts the program
+  churn(30000000, 41);
+#endif
   for (int turn = 0; turn < atoi(argv[3]); ++turn) {
     const int is_right = callers[0] != '\0' && turn % 2 == 1;
     plan_turn(is_right && !strcmp(callers, "rare") ? steps / 10 : steps, depth);

@@ -147,9 +147,10 @@ void PtraceSource::on_stop(const TraceeStop& stop) {
   // The first stop of a new task may come before or after that of its parent.
   const auto known = threads_.find(stop.tid);
   TracedThread& thread = known != threads_.end() ? known->second : add_thread(stop.tid, 0);
-  if (stop.kind == kNewTask && !threads_.contains(stop.other_tid)) {
-    const std::optional<TaskStatus> status = read_task_status(stop.other_tid);
-    if (status && status->tracer_pid != 0) add_thread(stop.other_tid, stop.tid);
+  if (const int32_t child = stop.kind == kNewTask ? other_tid_of(stop) : 0;
+      child != 0 && !threads_.contains(child)) {
+    const std::optional<TaskStatus> status = read_task_status(child);
+    if (status && status->tracer_pid != 0) add_thread(child, stop.tid);
   }
   if (!thread.on_stop(stop, is_letting_go_)) end_thread(stop.tid, false);
 }
@@ -175,8 +176,8 @@ TracedThread& PtraceSource::add_thread(int32_t tid, int32_t parent_tid) {
 
 void PtraceSource::on_exec(const TraceeStop& stop) {
   // The thread that called it has taken the place of the main one.
-  if (stop.other_tid != stop.tid) {
-    for (const int32_t tid : {stop.other_tid, stop.tid}) threads_.erase(tid);
+  if (const int32_t former_tid = other_tid_of(stop); former_tid != stop.tid) {
+    for (const int32_t tid : {former_tid, stop.tid}) threads_.erase(tid);
   }
   const std::string name = read_task_name(stop.tid).value_or("");
   const std::vector<std::string> arguments = read_arguments(stop.tid);
