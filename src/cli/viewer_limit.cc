@@ -30,9 +30,11 @@ void warn_if_too_large(uint64_t json_bytes, const std::string& path, bool is_hea
       "the profile is {} of JSON, and a browser can load about {}. `sonde report` still reads it.",
       in_megabytes(json_bytes), in_megabytes(limit));
   if (is_heap) return print_note(fact);
-  // Aims well below the limit: names and stacks hardly shrink, and a thinned sample takes more text.
+  // Aims well below the limit: names and stacks hardly shrink, and a thinned sample takes more
+  // text.
   print_note(fmt::format("{} For the viewer, run: sonde import --thin {} -o {}.json.gz {}", fact,
-                         4 * json_bytes / limit + 1, base_name(path) == "thin.json.gz" ? "thinner" : "thin",
+                         4 * json_bytes / limit + 1,
+                         base_name(path) == "thin.json.gz" ? "thinner" : "thin",
                          path.empty() ? "FILE" : quoted_for_shell(path)));
 }
 

@@ -82,7 +82,7 @@ void StackCompleter::follow_earlier_stack(ThreadEvidence& evidence, const Thread
 void StackCompleter::on_cut_stack(ThreadState& thread, const Cursor& junction, int64_t time_ns) {
   ThreadEvidence& evidence = threads_[thread.id];
   const PlacedFrame& outermost = thread.memo.entries[0];
-  Proposal proposal{static_cast<uint32_t>(profile_.threads[thread.id].samples.size())};
+  Proposal proposal;
   if (!evidence.has_read_live_stack) follow_earlier_stack(evidence, thread, proposal);
   if (is_live_) {
     const auto [entry, is_new] =
@@ -96,7 +96,12 @@ void StackCompleter::on_cut_stack(ThreadState& thread, const Cursor& junction, i
     proposal.live_callers =
         callers_between_reads(evidence, thread, junction, clock_ns, evidence.trials[entry->second]);
   }
-  if (proposal.live_callers || proposal.earlier_callers) evidence.proposals.push_back(proposal);
+  if (!proposal.live_callers && !proposal.earlier_callers) return;
+  const auto [known, is_new] =
+      evidence.proposal_indexes.try_emplace(proposal, evidence.proposals.size());
+  if (is_new) evidence.proposals.push_back(proposal);
+  evidence.samples_and_proposals.emplace_back(profile_.threads[thread.id].samples.size(),
+                                              known->second);
 }
 
 void StackCompleter::read_live_stack(ThreadEvidence& evidence, const ThreadState& thread,
@@ -194,7 +199,8 @@ void StackCompleter::finish() {
   for (auto& [id, evidence] : threads_) {
     std::pair<StackId, StackId> last_parts;
     StackId last_stack;
-    for (const Proposal& proposal : evidence.proposals) {
+    for (const auto& [sample_index, proposal_index] : evidence.samples_and_proposals) {
+      const Proposal& proposal = evidence.proposals[proposal_index];
       StackId callers;
       if (proposal.live_callers) {
         const Trials& trials = evidence.trials[proposal.trials];
@@ -207,7 +213,7 @@ void StackCompleter::finish() {
         callers = proposal.earlier_callers;
       }
       if (!callers) continue;
-      StackId& stack = profile_.threads[id].samples.stack_at(proposal.sample_index);
+      StackId& stack = profile_.threads[id].samples.stack_at(sample_index);
       if (std::exchange(last_parts, {callers, stack}) != std::pair(callers, stack)) {
         last_stack = index_.intern(
             callers, std::span<const FrameId>(frames_outermost_first(profile_, stack)).subspan(1));

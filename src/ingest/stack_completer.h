@@ -56,11 +56,17 @@ class StackCompleter {
     bool has_seen_change = false;
   };
   struct Proposal {
-    uint32_t sample_index;
     StackId live_callers;
     StackId earlier_callers;
-    uint32_t trials;
+    uint32_t trials = 0;
     Activation vouching_junction;  // where a whole stack last gave `earlier_callers`
+
+    bool operator==(const Proposal&) const = default;
+    template <class Hash>
+    friend Hash AbslHashValue(Hash hash, const Proposal& one) {
+      return Hash::combine(std::move(hash), one.live_callers, one.earlier_callers, one.trials,
+                           one.vouching_junction);
+    }
   };
   struct ThreadEvidence {
     std::vector<PlacedFrame> last_stack;  // outermost first; empty unless it is whole or completed
@@ -73,7 +79,10 @@ class StackCompleter {
     int64_t last_tried_ns = 0;
     std::vector<Trials> trials;
     HashMap<RuntimeAddress, uint32_t> trials_by_function;
-    std::deque<Proposal> proposals;
+    // Each distinct one is kept once, since there can be a proposal for every sample of an hour.
+    std::vector<Proposal> proposals;
+    HashMap<Proposal, uint32_t> proposal_indexes;
+    std::deque<std::pair<uint32_t, uint32_t>> samples_and_proposals;
   };
 
   void learn(ThreadEvidence& evidence, std::span<const PlacedFrame> frames);

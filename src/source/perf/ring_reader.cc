@@ -62,7 +62,9 @@ void RingReader::run() {
 
 int RingReader::drain_all() {
   const int64_t start_ns = monotonic_now_ns();
-  std::unique_ptr<Batch> batch = fresh_batch();
+  std::unique_ptr<Batch> batch = take_back_batch();
+  const bool was_taken_back = batch != nullptr;
+  if (!batch) batch = fresh_batch();
   bool is_empty = true;
   bool task_ring_was_full = false;
   for (size_t index = 0; index < rings_.members().size(); ++index) {
@@ -83,18 +85,41 @@ int RingReader::drain_all() {
     batch->reads.push_back({index, batch->used_bytes});
   }
   batch->read_start_ns = start_ns;
-  batch->task_ring_was_full = task_ring_was_full;
+  batch->task_ring_was_full |= task_ring_was_full;
   if (batch->has_sleeps || batch->has_task_changes) last_change_ns_ = start_ns;
   const auto wait_ms = static_cast<int>(
       std::clamp<int64_t>((start_ns - last_change_ns_) / kNsPerMs / kQuietTimePerWait, kShortWaitMs,
                           batch->has_faults ? kWaitWhileFaultingMs : INT32_MAX));
   // One empty pass is news: it lets the sorter release the records of the pass before.
-  if (std::exchange(last_pass_was_empty_, is_empty) && is_empty) {
+  if (std::exchange(last_pass_was_empty_, is_empty) && is_empty && !was_taken_back) {
     recycle(batch.release());
   } else {
     publish(std::move(batch));
   }
+  trim_spares();
   return wait_ms;
+}
+
+// Among hundreds of busy threads the main one waits long for a CPU, even while it holds the
+// kernel's lock on our address space. Mapping a batch would then wait as long, and a ring would
+// overflow. So one that it has not taken yet is filled further, and it never unmaps one.
+std::unique_ptr<Batch> RingReader::take_back_batch() {
+  const std::lock_guard lock(mutex_);
+  if (queue_.empty()) return nullptr;
+  std::unique_ptr<Batch> batch = std::move(queue_.back());
+  queue_.pop_back();
+  bytes_in_flight_ -= batch->used_bytes;
+  batch->has_sleeps = batch->has_task_changes = batch->has_faults = false;  // they are of one pass
+  return batch;
+}
+
+void RingReader::trim_spares() {
+  std::vector<std::unique_ptr<Batch>> surplus;  // outlives the lock
+  const std::lock_guard lock(mutex_);
+  for (; spares_.size() > kMostSpareBatches && surplus.size() < kMostSpareBatches;
+       spares_.pop_back()) {
+    surplus.push_back(std::move(spares_.back()));
+  }
 }
 
 std::unique_ptr<Batch> RingReader::fresh_batch() {
@@ -119,7 +144,7 @@ void RingReader::recycle(Batch* batch) {
   bytes_in_flight_ -= owned->used_bytes;
   owned->clear();
   const std::lock_guard lock(mutex_);
-  if (spares_.size() < kMostSpareBatches) spares_.push_back(std::move(owned));
+  spares_.push_back(std::move(owned));
 }
 
 std::vector<std::shared_ptr<const Batch>> RingReader::take_batches() {

@@ -34,6 +34,9 @@ class RingReader {
   // Returns how long to wait before the next pass.
   int drain_all();
   std::unique_ptr<Batch> fresh_batch();
+  // Null if all have been taken.
+  std::unique_ptr<Batch> take_back_batch();
+  void trim_spares();
   void publish(std::unique_ptr<Batch> batch);
   void recycle(Batch* batch);
 
