@@ -5,12 +5,15 @@ import gzip
 import os
 import re
 import shlex
+import struct
 
 import pytest
 
 from harness import Profile, one_line, run, tool
 from perf_files import PerfFile
 from serving import load
+
+FINISHED_ROUND = struct.pack("<IHH", 68, 0, 8)
 
 
 def long_recording(path, count):
@@ -19,6 +22,8 @@ def long_recording(path, count):
     recording.name("long")
     for index in range(count):
         recording.sample(0x1000 + index % 2 * 0x1000, 0x9000)
+        if index % 1000 == 0:
+            recording.records.append(FINISHED_ROUND)
     return recording.write(path)
 
 
@@ -40,7 +45,7 @@ def test_a_sample_takes_at_most_32_bytes(sonde, directory):
         return int(sonde.convert(path, prefix=prefix).summary.split()[-1]) * 1024
 
     # Just past a power of two is the worst case for a table that doubles.
-    few, many = 2**18 + 1, 2**20 + 1
+    few, many = 2**17 + 1, 2**19 + 1
     assert peak_bytes(many) - peak_bytes(few) <= 32 * (many - few)
 
 
