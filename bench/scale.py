@@ -47,8 +47,10 @@ def growth_rows(title: str, runs: dict[str, list[Run]], most_bytes: int | None) 
     yield Row(f"{title}: time", seconds, "{:.2f} s", f"{ratio:.1f} times, at most 12", ratio <= 12)
     peak_mb = medians(runs, lambda result: result.peak_rss_bytes / 1e6)
     each = (peak_mb["ten times"] - peak_mb["usual"]) * 1e6 / (9 * USUAL_COUNT)
-    target = f"{each:.1f} bytes for each sample" + (f", at most {most_bytes}" if most_bytes else "")
-    yield Row(f"{title}: peak memory", peak_mb, "{:.0f} MB", target, each <= (most_bytes or each))
+    yield Row(f"{title}: peak memory", peak_mb, "{:.0f} MB")
+    target = f"at most {most_bytes}" if most_bytes else ""
+    is_met = most_bytes is None or each <= most_bytes
+    yield Row(f"{title}: bytes for each sample", {"sonde": each}, "{:.1f}", target, is_met)
 
 
 def scale(directory: Path, rounds: int) -> Iterator[Row]:
