@@ -17,10 +17,18 @@ using Strings = char* const*;
 
 constexpr std::string_view kPreloadPrefix = "LD_PRELOAD=";
 
+// It has its parent's memory, so it must not take a recorder, or announce an image, under its own
+// ids. libc still knows it by its parent's tid, of which the id of its clock is made.
+bool is_child_of_vfork() {
+  clockid_t clock = 0;
+  pthread_getcpuclockid(pthread_self(), &clock);
+  return ~(clock >> 3) != system_call(SYS_gettid);
+}
+
 // sonde looks at the file, to say so if it is one that we cannot enter.
 void announce_exec(const char* path) {
-  // The child of a vfork has its parent's memory, and must not take a recorder under its own tid.
-  if (!path || (!this_thread.recorder && recorder_pool->code_version != 0)) return;
+  if (!path || ((!this_thread.recorder || recorder_pool->code_version == 0) && is_child_of_vfork()))
+    return;
   std::array<char, 1024> whole{};
   size_t length = 0;
   if (path[0] != '/' && std::strchr(path, '/')) {

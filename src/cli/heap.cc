@@ -55,7 +55,7 @@ void record_with_agent(const HeapOptions& options, const FileFinder& finder, Pro
               [&](int32_t /*pid*/) { ingestor.start_at(monotonic_now_ns()); });
   const int64_t end_ns = monotonic_now_ns();
   const HeapPrograms programs = source.finish();
-  program.stop(supervisor);
+  program.stop(supervisor.ending());
 
   CodeFiles files = ingestor.finish(end_ns);
   for (const std::string& path : programs.loaded) {

@@ -23,7 +23,7 @@ class ProgramRun {
   void run(const Command& command, Supervisor& supervisor,
            const std::function<void(int32_t)>& prepare);
   // Call when the recording is over. If the program is not, it is asked to end.
-  void stop(const Supervisor& supervisor);
+  void stop(const Ending& ending);
   // Gives the program some more time, if it needs that. 0 if none was started.
   int exit_status();
 

@@ -36,7 +36,9 @@ UniqueFd create_locked(const std::string& path) {
 }  // namespace
 
 ProgressFile::ProgressFile(const std::string& output_path, Profile& profile)
-    : profile_(profile), next_save_ns_(monotonic_now_ns() + kSaveIntervalNs) {
+    : profile_(profile),
+      output_path_(output_path),
+      next_save_ns_(monotonic_now_ns() + kSaveIntervalNs) {
   if (!OutputFile::is_replaced_whole(output_path)) return;
   path_ = output_path + ".partial";
   if (!is_there(path_)) return;
@@ -69,6 +71,8 @@ void ProgressFile::save_if_due(const std::function<void()>& prepare) {
 // The accounts of a heap are sums, which all change. So its file is made anew each time.
 void ProgressFile::save() {
   const bool replaces = profile_.heap && file_;
+  // Another run may have started at about the same time.
+  if (!file_ && is_there(path_)) path_ = first_free_name(output_path_);
   const std::string path = replaces ? fmt::format("{}.{}", path_, getpid()) : path_;
   if (replaces) writer_ = {};
   StringWriter text;

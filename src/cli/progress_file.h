@@ -24,6 +24,7 @@ class ProgressFile {
   void save();
 
   Profile& profile_;
+  std::string output_path_;
   std::string path_;  // empty if there is to be none
   UniqueFd file_;     // locked, which tells other runs that it is in use
   PartialWriter writer_;

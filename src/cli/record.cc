@@ -1,6 +1,7 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <future>
 
 #include "analysis/wait_kinds.h"
 #include "base/clock.h"
@@ -12,6 +13,7 @@
 #include "ingest/ingestor.h"
 #include "os/machine.h"
 #include "os/procfs.h"
+#include "source/ptrace/job_control.h"
 #include "symbols/symbolicate.h"
 
 namespace sonde {
@@ -46,9 +48,17 @@ void name_attached_recording(const std::vector<int32_t>& pids, Recording& record
   print_note(fmt::format("recording {}. Ctrl-C stops and saves.", recording.name));
 }
 
-// Returns when the recording ended.
-int64_t sample(const RecordOptions& options, const FileFinder& finder, ProgramRun& program,
-               Ingestor& ingestor, Profile& profile) {
+// Ctrl-Z is left to that thread, which may need to hold it back.
+template <class Work>
+auto in_thread_of_its_own(Work work) {
+  auto result = std::async(std::launch::async, work);
+  const JobControl ours_is_held_back;
+  return result.get();
+}
+
+// Returns when the recording ended, and why.
+std::pair<int64_t, Ending> sample(const RecordOptions& options, const FileFinder& finder,
+                                  ProgramRun& program, Ingestor& ingestor, Profile& profile) {
   raise_open_file_limit();  // for rings, events, and the files that we hold for each process
   // Setting up is mostly waiting for the kernel. Later, even an idle thread slows the program.
   if (geteuid() == 0) finder.kernel_symbols().read_ahead();
@@ -74,23 +84,27 @@ int64_t sample(const RecordOptions& options, const FileFinder& finder, ProgramRu
   }
   const int64_t end_ns = monotonic_now_ns();
   source->finish();
-  program.stop(supervisor);
-  return end_ns;
+  return {end_ns, supervisor.ending()};
 }
 
 }  // namespace
 
 int run(const RecordOptions& options) {
-  return record_and_save(
-      options, options.making,
-      [&](const FileFinder& finder, ProgramRun& program, Profile& profile) {
-        Ingestor ingestor(profile, ingest_options_for(options), finder);
-        CodeFiles files = ingestor.finish(sample(options, finder, program, ingestor, profile));
-        if (program.pid() != 0) check_against_accounts(profile, options, program.pid());
-        show_progress("Reading symbols");
-        symbolicate(profile, std::move(files), finder, options.making.jit_markers);
-        classify_waits(profile);
-      });
+  return record_and_save(options, options.making,
+                         [&](const FileFinder& finder, ProgramRun& program, Profile& profile) {
+                           Ingestor ingestor(profile, ingest_options_for(options), finder);
+                           // The polling sampler lets go of the program when its thread ends.
+                           const auto [end_ns, ending] = in_thread_of_its_own(
+                               [&] { return sample(options, finder, program, ingestor, profile); });
+                           program.stop(ending);
+                           CodeFiles files = ingestor.finish(end_ns);
+                           if (program.pid() != 0)
+                             check_against_accounts(profile, options, program.pid());
+                           show_progress("Reading symbols");
+                           symbolicate(profile, std::move(files), finder,
+                                       options.making.jit_markers);
+                           classify_waits(profile);
+                         });
 }
 
 }  // namespace sonde

@@ -8,6 +8,12 @@
 
 namespace sonde {
 
+// What asked for the end of a recording.
+struct Ending {
+  int signal = 0;  // 0 if none did
+  bool was_by_keys = false;
+};
+
 // Keeps a recording flowing, passes signals on to the program, and decides when it is over.
 class Supervisor {
  public:
@@ -23,9 +29,7 @@ class Supervisor {
 
   // Whether a signal or the time limit has asked for the end.
   bool should_stop() const;
-  // The signal that asked, or 0.
-  int stop_signal() const { return stop_signal_; }
-  bool was_stopped_by_keys() const { return last_keystroke_ns_ != 0; }
+  Ending ending() const { return {stop_signal_, last_keystroke_ns_ != 0}; }
 
  private:
   void start_timer();

@@ -137,7 +137,7 @@ void record_with_valgrind(const HeapOptions& options, ProgramRun& program, Profi
   program.run(under_dhat(command, options.mode, directory.path()), supervisor,
               [](int32_t /*pid*/) {});
   recording.duration_ns = monotonic_now_ns() - start_ns;
-  program.stop(supervisor);
+  program.stop(supervisor.ending());
   program.exit_status();
 
   read_dhat_files(directory.path(), profile);

@@ -66,13 +66,15 @@ void StackCompleter::follow_earlier_stack(ThreadEvidence& evidence, const Thread
   evidence.whole_frame_count = std::min(evidence.whole_frame_count, kept_count + 1);
   const PlacedFrame& vouching = last[evidence.whole_frame_count - 1];
   proposal.vouching_junction = {vouching.sp, vouching.address};
-  proposal.earlier_callers = profile_.stacks[junction->stack].caller;
 
   size_t at = kept_count;
   auto frame = cut.begin();
   for (; frame != cut.end() && at < last.size() && last[at].address == frame->address; ++frame) {
     last[at++].sp = frame->sp;
   }
+  // A thread that is far from where it was may well have come by another way.
+  if ((at - kept_count) * 4 < cut.size() * 3) return last.clear();
+  proposal.earlier_callers = profile_.stacks[last[kept_count].stack].caller;
   for (last.resize(at); frame != cut.end(); ++frame) {
     const StackId stack = index_.intern(last.back().stack, profile_.stacks[frame->stack].frame);
     last.push_back({frame->address, frame->sp, stack});
@@ -83,7 +85,7 @@ void StackCompleter::on_cut_stack(ThreadState& thread, const Cursor& junction, i
   ThreadEvidence& evidence = threads_[thread.id];
   const PlacedFrame& outermost = thread.memo.entries[0];
   Proposal proposal{static_cast<uint32_t>(profile_.threads[thread.id].samples.size())};
-  if (!evidence.has_read_live_stack) follow_earlier_stack(evidence, thread, proposal);
+  if (!is_live_) follow_earlier_stack(evidence, thread, proposal);
   if (is_live_) {
     const auto [entry, is_new] =
         evidence.trials_by_function.try_emplace(outermost.address, evidence.trials.size());
@@ -114,9 +116,9 @@ void StackCompleter::read_live_stack(ThreadEvidence& evidence, const ThreadState
       return;
     LiveStack live(task.tid, {sp - std::min(sp - evidence.mapping.begin, kLiveMarginBytes),
                               evidence.mapping.end});
+    if (live.empty() && errno == EPERM) is_live_ = false;
     if (live.empty()) return;
     last_live_read_ns_ = live.time_ns();
-    evidence.has_read_live_stack = true;
     evidence.live_stacks.push_back(std::move(live));
     if (evidence.live_stacks.size() > kMostLiveStacks) evidence.live_stacks.pop_front();
   });
@@ -202,8 +204,7 @@ void StackCompleter::finish() {
             trials.hidden_changes * kTrialsPerHiddenChange <= trials.count &&
             (!trials.has_seen_change || trials.count >= kFewestTrialsAfterChange);
         if (is_steady) callers = proposal.live_callers;
-      } else if (!evidence.has_read_live_stack &&
-                 !evidence.callers[proposal.vouching_junction].is_contested) {
+      } else if (!evidence.callers[proposal.vouching_junction].is_contested) {
         callers = proposal.earlier_callers;
       }
       if (!callers) continue;

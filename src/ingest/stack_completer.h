@@ -18,7 +18,8 @@ namespace sonde {
 // - The thread's live stack, read before and after the sample. Both must lead to the same callers.
 //   Whether a change can hide between two reads is judged from how often one of three differs from
 //   its neighbours.
-// - Without those, the sample before, if it holds the junction and the thread was never seen to
+// - Where memory cannot be read, the sample before, if it holds most of the same frames and the
+// thread was never seen to
 //   come there by other callers.
 class StackCompleter {
  public:
@@ -69,7 +70,6 @@ class StackCompleter {
     HashMap<Activation, Callers> callers;
     Range<uint64_t> mapping{};
     std::deque<LiveStack> live_stacks;
-    bool has_read_live_stack = false;
     int64_t last_tried_ns = 0;
     std::vector<Trials> trials;
     HashMap<RuntimeAddress, uint32_t> trials_by_function;
@@ -89,7 +89,7 @@ class StackCompleter {
   ModuleTracker& modules_;
   StackIndex& index_;
   Unwinder& unwinder_;
-  const bool is_live_;
+  bool is_live_;                                // and its memory may be read
   std::map<ThreadId, ThreadEvidence> threads_;  // only those that have had a cut stack
   TimeBudget budget_{15, 20 * kNsPerMs};
   int64_t last_live_read_ns_ = 0;

@@ -62,6 +62,11 @@ std::optional<TaskStatus> read_task_status(int32_t tid) {
       status.is_running = value == "R";
       status.is_traced_stop = value == "t";
     }
+    if (key == "NSpid") {
+      const std::string_view last =
+          line.empty() ? value : line.substr(line.find_last_of(" \t") + 1);
+      status.innermost_pid = parse_integer<int32_t>(last).value_or(0);
+    }
     if (key == "TracerPid") status.tracer_pid = number;
     if (key == "Seccomp") status.has_seccomp_filter = number != 0;
     if (key == "voluntary_ctxt_switches") status.voluntary_switches = number;

@@ -18,7 +18,8 @@ struct TaskStatus {
   bool is_zombie = false;
   std::string name;  // escaped
   int32_t tracer_pid = 0;
-  bool is_running = false;  // or waiting for a CPU
+  int32_t innermost_pid = 0;  // in its own pid namespace
+  bool is_running = false;    // or waiting for a CPU
   bool is_traced_stop = false;
   bool has_seccomp_filter = false;
   int64_t voluntary_switches = 0;

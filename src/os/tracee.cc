@@ -22,7 +22,7 @@ bool seize_thread(int32_t tid) {
 void interrupt_thread(int32_t tid) { ptrace(PTRACE_INTERRUPT, tid, 0L, 0L); }
 
 void resume_thread(int32_t tid, Resumption how, int signal) {
-  constexpr std::array kRequests = {PTRACE_CONT, PTRACE_SYSCALL, PTRACE_LISTEN, PTRACE_DETACH};
+  constexpr std::array kRequests = {PTRACE_CONT, PTRACE_SYSCALL, PTRACE_LISTEN};
   ptrace(kRequests[static_cast<size_t>(how)], tid, 0L, long{signal});
 }
 
@@ -69,7 +69,8 @@ std::optional<StoppedRegisters> read_stopped_registers(int32_t tid) {
   if (ptrace(PTRACE_GETREGS, tid, 0L, &raw) != 0) return std::nullopt;
   StoppedRegisters stopped{.call{static_cast<int64_t>(raw.orig_rax),
                                  static_cast<int64_t>(raw.rax),
-                                 {raw.rdi, raw.rsi, raw.rdx, raw.r10}}};
+                                 {raw.rdi, raw.rsi, raw.rdx, raw.r10, raw.r8},
+                                 raw.rip}};
   if (raw.cs != kCodeSegmentOf64Bits) {
     if (stopped.call.number >= 0) stopped.call.number = INT32_MAX;  // it has other numbers
     return stopped;
@@ -90,7 +91,7 @@ void change_stopped_call(int32_t tid, const StoppedCall& call) {
   raw.rdi = call.arguments[0];
   raw.rsi = call.arguments[1];
   raw.rdx = call.arguments[2];
-  raw.r10 = call.arguments[3];
+  raw.rip = call.resume_address;
   ptrace(PTRACE_SETREGS, tid, 0L, &raw);
 }
 

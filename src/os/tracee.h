@@ -20,7 +20,7 @@ bool seize_thread(int32_t tid);
 // The stop comes when the thread is next on a CPU. Any other stop takes its place.
 void interrupt_thread(int32_t tid);
 
-enum class Resumption : uint8_t { kFreely, kUntilSystemCall, kStillStopped, kUntraced };
+enum class Resumption : uint8_t { kFreely, kUntilSystemCall, kStillStopped };
 void resume_thread(int32_t tid, Resumption how, int signal = 0);
 
 struct TraceeStop {
@@ -51,9 +51,8 @@ void release_ended_thread(int32_t tid);
 struct StoppedCall {
   int64_t number = -1;  // -1 if there is none
   int64_t result = 0;
-  std::array<uint64_t, 4> arguments{};
-
-  bool operator==(const StoppedCall&) const = default;
+  std::array<uint64_t, 5> arguments{};
+  uint64_t resume_address = 0;
 };
 
 struct StoppedRegisters {

@@ -71,7 +71,7 @@ def test_many_busy_threads_are_all_sampled(sonde, build):
 
 @pytest.mark.parametrize("case", [
     "short_waits", "ignored_signals", "handled_signals", "long_transfers", "stopped_child",
-    "sleeper_is_left_alone", "exec_from_thread", "main_ends_first"])
+    "sleeper_is_left_alone", "exec_from_thread", "main_ends_first", "children_of_another_thread"])
 def test_the_program_does_not_notice(sonde, build, denying, case):
     profile = sonde.record("--rate", 4000, build("unnoticed.c"), case, prefix=denying())
     assert profile.report()["exit_status"] == 0

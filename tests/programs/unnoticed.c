@@ -63,6 +63,23 @@ static void ignored_signals(void) {
   kill(child, SIGKILL);
 }
 
+static void* fork_for_a_while(void* unused) {
+  for (const double end = now_ms() + 700; now_ms() < end;) {
+    const pid_t child = fork();
+    if (child == 0) _exit(0);
+    waitpid(child, NULL, 0);
+  }
+  return unused;
+}
+
+// SIGCHLD can wake a thread other than the one that takes it.
+static void children_of_another_thread(void) {
+  pthread_t thread;
+  pthread_create(&thread, NULL, fork_for_a_while, NULL);
+  struct epoll_event event;
+  EXPECT(epoll_wait(epoll_create1(0), &event, 1, 800) == 0);
+}
+
 static volatile sig_atomic_t handled_count;
 static void count_signal(int number) { handled_count += number != 0; }
 
@@ -167,6 +184,7 @@ int main(int argc, char** argv) {
   if (argc > 1 && !strcmp(argv[1], #name)) return name(), 0
   CASE(short_waits);
   CASE(ignored_signals);
+  CASE(children_of_another_thread);
   CASE(handled_signals);
   CASE(long_transfers);
   CASE(stopped_child);

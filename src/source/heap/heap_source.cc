@@ -58,6 +58,17 @@ void HeapSource::wait_and_deliver(int /*wake_fd*/, int timeout_ms) {
   deliver();
 }
 
+bool HeapSource::is_gone(Image& image) {
+  if (image.id_offset == 0) image.pid_here = image.pid;
+  for (const int32_t pid : image.pid_here == 0 ? list_processes() : std::vector<int32_t>()) {
+    if (inode_of(fmt::format("/proc/{}/ns/pid", pid)) == image.pid_namespace &&
+        read_task_status(pid).value_or(TaskStatus()).innermost_pid == image.pid - image.id_offset) {
+      image.pid_here = pid;
+    }
+  }
+  return image.pid_here == 0 || (kill(image.pid_here, 0) != 0 && errno == ESRCH);
+}
+
 void HeapSource::deliver() {
   constexpr int64_t kCensusIntervalNs = 4 * kNsPerMs;
   const int64_t now_ns = monotonic_now_ns();
@@ -66,8 +77,8 @@ void HeapSource::deliver() {
   std::vector<uint32_t> gone;
   if (takes_census) {
     next_census_ns_ = now_ns + kCensusIntervalNs;
-    for (const auto& [id, image] : images_) {
-      if (image.id_offset == 0 && kill(image.pid, 0) != 0 && errno == ESRCH) gone.push_back(id);
+    for (auto& [id, image] : images_) {
+      if (is_gone(image)) gone.push_back(id);
     }
   }
   was_busy_ = lanes_.read();
@@ -177,7 +188,7 @@ void HeapSource::on_image(const LaneMessage& message) {
     sink_.on_event({message.time_ns, pid, pid, kUnknownCpu, ForkEvent{parent_pid, parent_pid}});
   }
   images_by_pid_[pid] = message.image;
-  images_[message.image] = {pid, id_offset, false, {{message.lane, pid}}};
+  images_[message.image] = {pid, id_offset, false, {{message.lane, pid}}, {}, fields.pid_namespace};
 
   std::vector<std::string> arguments;
   while (!content.empty()) arguments.emplace_back(take_until(content, '\0'));

@@ -36,9 +36,12 @@ class HeapSource final : public RunningSource {
     bool has_exited = false;
     std::map<uint16_t, int32_t> tids_by_lane;
     std::optional<SharedSegment> tallies;
+    uint64_t pid_namespace = 0;
+    int32_t pid_here = 0;  // 0 until it is looked for
   };
 
   void deliver();
+  static bool is_gone(Image& image);
   void on_message(const LaneMessage& message);
   void on_image(const LaneMessage& message);
   void on_code(const LaneMessage& message, const Image& image);

@@ -64,7 +64,7 @@ SampleEvent SampleDecoder::decode(const perf_event_header& header, const RecordS
     const Bytes reserved = reader.take(reader.u64());
     if (!reserved.empty()) sample.user_stack = slice_or_empty(reserved, 0, reader.u64());
     // simpleperf unwinds while it records, and leaves the chain in place of the stack.
-    const bool was_unwound = reserved.empty() && !user_chain_.empty();
+    const bool was_unwound = reserved.empty() && user_chain_.size() > 1;
     if (abi == PERF_SAMPLE_REGS_ABI_64 && !registers_.empty() && !was_unwound) {
       sample.user_registers = &registers_;
     } else if (abi != PERF_SAMPLE_REGS_ABI_NONE && user_chain_.empty()) {

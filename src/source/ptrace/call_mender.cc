@@ -1,6 +1,6 @@
 #include "source/ptrace/call_mender.h"
 
-#include <sys/socket.h>
+#include <signal.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
 #include <sys/sysmacros.h>
@@ -30,10 +30,10 @@ std::optional<int64_t> timeout_ns_of(const StoppedCall& call, int32_t tid) {
     const auto timeout_ms = static_cast<int32_t>(call.arguments[3]);
     return timeout_ms < 0 ? std::nullopt : std::optional(timeout_ms * kNsPerMs);
   }
-  const uint64_t address = call.number == SYS_rt_sigtimedwait ? call.arguments[2]
-                           : call.number == SYS_semtimedop || call.number == kEpollPwait2
-                               ? call.arguments[3]
-                               : 0;
+  uint64_t address = 0;
+  if (call.number == SYS_rt_sigtimedwait) address = call.arguments[2];
+  if (call.number == SYS_semtimedop || call.number == kEpollPwait2) address = call.arguments[3];
+  if (call.number == SYS_io_getevents) address = call.arguments[4];
   std::array<uint8_t, sizeof(timespec)> bytes{};
   if (address == 0 || read_process_memory(tid, address, bytes).empty()) return std::nullopt;
   const auto timeout = load_unaligned<timespec>(bytes.data());
@@ -42,7 +42,7 @@ std::optional<int64_t> timeout_ns_of(const StoppedCall& call, int32_t tid) {
 }
 
 int64_t result_at_timeout(int64_t number) {
-  return is_epoll_wait(number) || number == kEpollPwait2 ? 0 : -EAGAIN;
+  return number == SYS_rt_sigtimedwait || number == SYS_semtimedop ? -EAGAIN : 0;
 }
 
 // /dev/zero, /dev/urandom and their like.
@@ -60,7 +60,8 @@ size_t buffer_argument(int64_t number) { return number == SYS_getrandom ? 0 : 1;
 // If it was short for a reason of its own, the call for the rest fails, and the count stands.
 bool was_cut_short(const StoppedCall& call, int32_t tid) {
   constexpr int64_t kMostBytesOfOneCall = 0x7ffff000;
-  if (call.result <= 0 || call.result >= kMostBytesOfOneCall ||
+  // A call that the kernel is about to restart has its number in the place of its result.
+  if (call.result <= 0 || call.result == call.number || call.result >= kMostBytesOfOneCall ||
       static_cast<uint64_t>(call.result) >= call.arguments[buffer_argument(call.number) + 1]) {
     return false;
   }
@@ -68,7 +69,6 @@ bool was_cut_short(const StoppedCall& call, int32_t tid) {
     case SYS_write:
     case SYS_sendto:
     case SYS_getrandom: return true;
-    case SYS_recvfrom: return (call.arguments[3] & (MSG_WAITALL | MSG_PEEK)) == MSG_WAITALL;
     case SYS_read: return is_endless_device(tid, call.arguments[0]);
     default: return false;
   }
@@ -76,14 +76,21 @@ bool was_cut_short(const StoppedCall& call, int32_t tid) {
 
 }  // namespace
 
-void CallMender::mend(StoppedCall call, int64_t began_by_ns) {
+bool CallMender::fails_when_woken(int64_t number) {
+  return is_epoll_wait(number) || number == kEpollPwait2 || number == SYS_rt_sigtimedwait ||
+         number == SYS_semop || number == SYS_semtimedop || number == SYS_io_getevents;
+}
+
+void CallMender::mend(StoppedCall call, const std::function<int64_t()>& latest_start_ns) {
   if (call.number < 0 || stage_ == Stage::kRestarting) return;
   const bool continues = std::exchange(stage_, Stage::kNone) == Stage::kInterruptedAgain;
   // After EINTR from close, the descriptor is gone.
   if (call.result == -EINTR && call.number != SYS_close) {
-    const std::optional<int64_t> timeout_ns = timeout_ns_of(call, tid_);
-    if (timeout_ns && !continues) deadline_ns_ = began_by_ns + *timeout_ns;
-    if (timeout_ns) stage_ = Stage::kRestarting;
+    if (!continues) {
+      const std::optional<int64_t> timeout_ns = timeout_ns_of(call, tid_);
+      deadline_ns_ = timeout_ns ? latest_start_ns() + *timeout_ns : INT64_MAX;
+    }
+    stage_ = Stage::kRestarting;
     done_bytes_ = 0;
   } else if (was_cut_short(call, tid_)) {
     stage_ = Stage::kRestarting;
@@ -99,17 +106,17 @@ void CallMender::mend(StoppedCall call, int64_t began_by_ns) {
   change_stopped_call(tid_, call);
 }
 
-void CallMender::finish_transfer(StoppedCall& call, int64_t more_bytes) {
-  call = original_;
-  call.result = std::exchange(done_bytes_, 0) + std::max<int64_t>(more_bytes, 0);
-  change_stopped_call(tid_, call);
+void CallMender::finish_transfer(int64_t more_bytes) {
+  original_.result = std::exchange(done_bytes_, 0) + std::max<int64_t>(more_bytes, 0);
+  change_stopped_call(tid_, original_);
+  own_signal_ = more_bytes == -EPIPE ? SIGPIPE : more_bytes == -EFBIG ? SIGXFSZ : 0;
 }
 
 void CallMender::on_call_boundary(StoppedCall call) {
   const Stage stage = std::exchange(stage_, Stage::kNone);
   if (stage == Stage::kRestarting) stage_ = Stage::kInCall;
   if (stage != Stage::kInCall) return;
-  if (done_bytes_ != 0) return finish_transfer(call, call.result);
+  if (done_bytes_ != 0) return finish_transfer(call.result);
   if (call.result != -EINTR) return;
   if (monotonic_now_ns() < deadline_ns_) {
     stage_ = Stage::kInterruptedAgain;
@@ -119,12 +126,9 @@ void CallMender::on_call_boundary(StoppedCall call) {
   change_stopped_call(tid_, call);
 }
 
-void CallMender::give_up(StoppedCall call) {
-  // Once the kernel has stepped back to the instruction, the result's register holds the number.
-  const bool is_before_restart =
-      stage_ == Stage::kRestarting && call.result == kRestartUnlessHandled;
-  if (done_bytes_ != 0 && is_before_restart) finish_transfer(call, 0);
-  if (done_bytes_ == 0) stage_ = Stage::kNone;
+void CallMender::give_up() {
+  if (done_bytes_ != 0) finish_transfer(0);
+  stage_ = Stage::kNone;
 }
 
 }  // namespace sonde

@@ -1,6 +1,8 @@
 #pragma once
 
+#include <functional>
 #include <optional>
+#include <utility>
 
 #include "os/tracee.h"
 
@@ -13,12 +15,20 @@ class CallMender {
  public:
   explicit CallMender(int32_t tid) : tid_(tid) {}
 
-  // At a stop that only tracing has caused. The call began no later than `began_by_ns`.
-  void mend(StoppedCall call, int64_t began_by_ns);
+  // Whether it is one of the waits that the kernel never restarts.
+  static bool fails_when_woken(int64_t number);
+
+  // At a stop that only tracing has caused. The call began no later than `latest_start_ns()`.
+  void mend(StoppedCall call, const std::function<int64_t()>& latest_start_ns);
   // At a stop at the start or the end of a call.
   void on_call_boundary(StoppedCall call);
   // Before a handler runs, and before the thread is let go: the call is as the program made it.
-  void give_up(StoppedCall call);
+  void give_up();
+  // Whether the signal comes from a call of our making, and so is not to be delivered.
+  bool claims_signal(int number) { return std::exchange(own_signal_, 0) == number; }
+  // A call can be restarted only from a stop for a signal or an interruption.
+  bool needs_stop() const { return stage_ == Stage::kInterruptedAgain; }
+  bool is_busy() const { return stage_ != Stage::kNone; }
 
   Resumption resumption() const {
     return stage_ == Stage::kNone ? Resumption::kFreely : Resumption::kUntilSystemCall;
@@ -30,12 +40,13 @@ class CallMender {
  private:
   enum class Stage : uint8_t { kNone, kRestarting, kInCall, kInterruptedAgain };
 
-  void finish_transfer(StoppedCall& call, int64_t more_bytes);
+  void finish_transfer(int64_t more_bytes);
 
   int32_t tid_;
   Stage stage_ = Stage::kNone;
   StoppedCall original_;
   int64_t done_bytes_ = 0;
+  int own_signal_ = 0;
   int64_t deadline_ns_ = INT64_MAX;
 };
 

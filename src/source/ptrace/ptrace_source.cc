@@ -95,14 +95,14 @@ void PtraceSource::start_attached(const std::vector<int32_t>& pids) {
 
 void PtraceSource::wait_and_deliver(int wake_fd, int timeout_ms) {
   // The signal that told of a stop may have been taken since the last call.
-  if (take_stops()) return;
-  const int64_t wait_ns =
-      std::clamp<int64_t>(next_tick_ns_ - monotonic_now_ns(), 0, timeout_ms * kNsPerMs);
+  const int64_t longest_ns = take_stops() ? 0 : timeout_ms * kNsPerMs;
+  const int64_t wait_ns = std::clamp<int64_t>(next_tick_ns_ - monotonic_now_ns(), 0, longest_ns);
   const timespec timeout{wait_ns / kNsPerSecond, wait_ns % kNsPerSecond};
   pollfd watched{wake_fd, POLLIN};
-  if (ppoll(&watched, 1, &timeout, nullptr) > 0) return;
+  if (ppoll(&watched, 1, &timeout, nullptr) > 0) take_stops();
+  if (monotonic_now_ns() < next_tick_ns_) return;
   if (job_control_) job_control_->act();
-  if (monotonic_now_ns() >= next_tick_ns_) look_at_threads();
+  look_at_threads();
 }
 
 void PtraceSource::look_at_threads() {
@@ -110,7 +110,7 @@ void PtraceSource::look_at_threads() {
   const auto awake_count = static_cast<size_t>(
       std::ranges::count_if(threads_, [](const auto& entry) { return entry.second.is_awake(); }));
   for (auto& [tid, thread] : threads_) thread.look(now_ns, awake_count > cpu_count_);
-  if (take_stops()) return;
+  take_stops();
   sleepers_.look();
   observations_.deliver_until(INT64_MAX, sink_);
   // Uneven, so that it cannot fall into step with the program. And with very many threads, the
@@ -133,6 +133,7 @@ bool PtraceSource::take_stops() {
     }
     end_thread(stop->tid, true);
     if (stop->tid == program_pid_) return true;
+    guard_parent_of(stop->tid);
     release_ended_thread(stop->tid);
   }
   return true;
@@ -152,7 +153,7 @@ void PtraceSource::on_stop(const TraceeStop& stop) {
     const std::optional<TaskStatus> status = read_task_status(child);
     if (status && status->tracer_pid != 0) add_thread(child, stop.tid);
   }
-  if (!thread.on_stop(stop, is_letting_go_)) end_thread(stop.tid, false);
+  thread.on_stop(stop, is_leaving_);
 }
 
 TracedThread& PtraceSource::add_thread(int32_t tid, int32_t parent_tid) {
@@ -200,30 +201,38 @@ void PtraceSource::end_thread(int32_t tid, bool has_exited) {
   sink_.on_event({monotonic_now_ns(), entry.mapped().pid(), tid, kUnknownCpu, ExitEvent{}});
 }
 
-// Only a stopped thread can be let go. One that does not stop in time is freed when we exit.
-void PtraceSource::let_all_go() {
-  if (std::exchange(is_letting_go_, true)) return;
-  const int64_t deadline_ns = monotonic_now_ns() + 2 * kNsPerSecond;
-  std::vector<int32_t> left;
-  for (const auto& [tid, thread] : threads_) interrupt_thread(tid);
-  while (!threads_.empty() && monotonic_now_ns() < deadline_ns) {
-    left.clear();
-    for (const auto& [tid, thread] : threads_) left.push_back(tid);
-    for (const int32_t tid : left) {
+// Our release of an ended process sends SIGCHLD, which an untraced parent might never get. It can
+// wake one thread and be taken by another, and the first then has no stop at which to be mended.
+void PtraceSource::guard_parent_of(int32_t tid) {
+  const std::optional<TaskStatus> ended = read_task_status(tid);
+  if (!ended || ended->pid != tid) return;
+  const std::optional<TaskStatus> parent = read_task_status(ended->parent_pid);
+  if (!parent || parent->thread_count < 2 || !would_be_ignored(SIGCHLD, *parent)) return;
+  for (const int32_t sibling : list_threads(parent->pid)) {
+    if (const auto thread = threads_.find(sibling); thread != threads_.end())
+      thread->second.guard_wait();
+  }
+}
+
+void PtraceSource::prepare_to_leave() {
+  if (std::exchange(is_leaving_, true)) return;
+  std::vector<int32_t> tids;
+  for (const auto& [tid, thread] : threads_) tids.push_back(tid);
+  for (const int64_t deadline_ns = monotonic_now_ns() + kNsPerSecond;;) {
+    std::erase_if(tids, [&](int32_t tid) {
       const std::optional<TraceeStop> stop = peek_at_stop(tid);
-      if (stop && stop->kind != TraceeStop::Kind::kEnded) {
-        on_stop(*stop);
-      } else if (stop || read_task_status(tid).value_or(TaskStatus{.is_zombie = true}).is_zombie) {
-        end_thread(tid, true);
-        if (tid != program_pid_) release_ended_thread(tid);
-      }
-    }
-    if (!threads_.empty()) std::this_thread::sleep_for(std::chrono::microseconds(200));
+      if (stop && stop->kind == TraceeStop::Kind::kEnded) return true;
+      if (stop) on_stop(*stop);
+      const auto thread = threads_.find(tid);
+      return thread == threads_.end() || thread->second.prepare_to_leave();
+    });
+    if (tids.empty() || monotonic_now_ns() >= deadline_ns) return;
+    std::this_thread::sleep_for(std::chrono::microseconds(100));
   }
 }
 
 void PtraceSource::finish() {
-  let_all_go();
+  prepare_to_leave();
   while (!threads_.empty()) end_thread(threads_.begin()->first, false);
   job_control_.reset();
 }

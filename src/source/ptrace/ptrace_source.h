@@ -16,14 +16,16 @@ struct PollingRequest {
 };
 
 // Samples without perf events: at each tick it stops the threads that are running, for as long as
-// it takes to copy their registers and stacks. All calls must come from one thread.
+// it takes to copy their registers and stacks. All calls must come from one thread, which must end
+// soon after `finish`: that is what lets the traced threads go, and it does not disturb their
+// sleep.
 class PtraceSource final : public Sampler {
  public:
   static constexpr double kDefaultRateHz = 250;
 
   // Throws if this machine cannot.
   PtraceSource(const PollingRequest& request, EventSink& sink, Diagnostics& diagnostics);
-  ~PtraceSource() override { let_all_go(); }
+  ~PtraceSource() override { prepare_to_leave(); }
 
   void follow_from_exec(int32_t pid) override;
   void prepare_to_attach(const std::vector<int32_t>& /*pids*/) override {}
@@ -32,14 +34,16 @@ class PtraceSource final : public Sampler {
   void finish() override;
 
  private:
-  // Returns whether the program that we started has ended. That is left for its owner to collect.
+  // Returns whether there may be more. The end of the program that we started is left for its owner
+  // to collect.
   bool take_stops();
   void on_stop(const TraceeStop& stop);
   TracedThread& add_thread(int32_t tid, int32_t parent_tid);
   void on_exec(const TraceeStop& stop);
   void end_thread(int32_t tid, bool has_exited);
   void look_at_threads();
-  void let_all_go();
+  void guard_parent_of(int32_t tid);
+  void prepare_to_leave();
 
   EventSink& sink_;
   Diagnostics& diagnostics_;
@@ -49,7 +53,7 @@ class PtraceSource final : public Sampler {
   std::optional<JobControl> job_control_;
   std::map<int32_t, TracedThread> threads_;
   int32_t program_pid_ = 0;
-  bool is_letting_go_ = false;
+  bool is_leaving_ = false;
   const size_t cpu_count_;
   int64_t next_tick_ns_ = 0;
   std::minstd_rand jitter_;

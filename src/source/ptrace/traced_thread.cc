@@ -4,10 +4,10 @@
 
 #include <algorithm>
 
+#include "base/error.h"
 #include "os/process_memory.h"
 
 namespace sonde {
-namespace {
 
 bool would_be_ignored(int number, const TaskStatus& status) {
   const auto is_in = [&](uint64_t signals) { return (signals >> (number - 1) & 1) != 0; };
@@ -15,8 +15,6 @@ bool would_be_ignored(int number, const TaskStatus& status) {
       number == SIGCHLD || number == SIGWINCH || number == SIGURG || number == SIGCONT;
   return is_in(status.ignored_signals) || (is_harmless && !is_in(status.handled_signals));
 }
-
-}  // namespace
 
 TracedThread::TracedThread(int32_t pid, int32_t tid, bool is_new, std::shared_ptr<ProcessMap> map,
                            TracingContext& context)
@@ -54,10 +52,9 @@ void TracedThread::take_status(int64_t now_ns, const TaskStatus& status) {
 void TracedThread::look(int64_t now_ns, bool cpus_are_short) {
   constexpr int64_t kLongestPauseNs = 16 * kNsPerMs;
   constexpr int64_t kSleepPerPause = 16;
-  if (interrupted_at_ns_ != 0) return;
+  if (is_interrupted_) return;
   if (mender_.is_overdue(now_ns)) {
-    interrupted_at_ns_ = now_ns;
-    return interrupt_thread(tid_);
+    return interrupt();
   }
   if (now_ns < next_look_ns_) return;
   now_ns = monotonic_now_ns();
@@ -76,13 +73,13 @@ void TracedThread::look(int64_t now_ns, bool cpus_are_short) {
     const int64_t run_ns = sums ? sums->run_ns - clock_.settled_sums().run_ns : INT64_MAX / 2;
     if (cpus_are_short && run_ns + clock_.unsampled_ns() < context_.interval_ns / 2) return;
     wants_sample_ = true;
-    interrupted_at_ns_ = now_ns;
-    return interrupt_thread(tid_);
+    return interrupt();
   }
   // A stop that waits for us is no sleep.
   if (status->is_traced_stop && peek_at_stop(tid_)) return;
   if (!sums && clock_.is_asleep()) return clock_.see_same_sleep(now_ns);
   clock_.see_asleep(now_ns, sums_at(now_ns, false));
+  first_seen_asleep_ns_ = now_ns;
   has_slept_ = false;
   context_.sleepers.on_switch(pid_, tid_, clock_.asleep_since_ns(), true);
 }
@@ -104,39 +101,65 @@ Bytes TracedThread::copy_stack(int64_t now_ns, const Registers& registers) {
   return copy;
 }
 
+void TracedThread::interrupt() {
+  is_interrupted_ = true;
+  interrupt_thread(tid_);
+}
+
+void TracedThread::guard_wait() {
+  if (is_interrupted_ || mender_.is_busy()) return;
+  const auto call =
+      parse_blocked_call(read_file(fmt::format("/proc/{}/syscall", tid_)).value_or(""));
+  if (call && CallMender::fails_when_woken(call->number)) interrupt();
+}
+
+// A time-out may run late by a look or two, but never early.
+int64_t TracedThread::latest_start_of_call(int64_t now_ns) const {
+  const std::optional<TaskStatus> status = read_task_status(tid_);
+  const bool is_same_sleep = clock_.is_asleep() && !has_slept_ && status &&
+                             status->voluntary_switches - own_stops_ <= sleeps_;
+  return is_same_sleep ? first_seen_asleep_ns_ : now_ns;
+}
+
 void TracedThread::on_signal(int number, const StoppedCall& call, int64_t now_ns) {
-  const std::optional<TaskStatus> status = call.number >= 0 ? read_task_status(tid_) : std::nullopt;
+  const std::optional<TaskStatus> status =
+      call.number >= 0 || mender_.is_busy() ? read_task_status(tid_) : std::nullopt;
   if (status && would_be_ignored(number, *status)) {
-    // Besides the signal, nothing may have woken it since we saw it fall asleep.
-    const std::optional<SchedulerSums> sums = clock_.read_sums();
-    const bool is_same_sleep = clock_.is_asleep() && sums && !has_slept_ &&
-                               status->voluntary_switches - own_stops_ <= sleeps_;
-    mender_.mend(call, is_same_sleep ? clock_.asleep_since_ns() + context_.interval_ns : now_ns);
+    mender_.mend(call, [&] { return latest_start_of_call(now_ns); });
   } else {
-    mender_.give_up(call);
+    mender_.give_up();
   }
 }
 
-bool TracedThread::on_stop(const TraceeStop& stop, bool lets_go) {
+bool TracedThread::prepare_to_leave() {
+  if (!is_interrupted_ && mender_.is_busy()) {
+    interrupt();
+  }
+  return !is_interrupted_;
+}
+
+void TracedThread::on_stop(TraceeStop stop, bool is_last) {
   using enum TraceeStop::Kind;
   const int64_t now_ns = monotonic_now_ns();
   ++own_stops_;
-  const bool was_interrupted = std::exchange(interrupted_at_ns_, 0) != 0;
+  const bool was_interrupted = std::exchange(is_interrupted_, false);
   const StoppedRegisters stopped = read_stopped_registers(tid_).value_or(StoppedRegisters());
-  if (stop.kind == kInterrupted) mender_.mend(stopped.call, now_ns);
-  if (stop.kind == kSignal) on_signal(stop.signal, stopped.call, now_ns);
+  if (stop.kind == kInterrupted) {
+    mender_.mend(stopped.call, [&] { return latest_start_of_call(now_ns); });
+  }
+  if (stop.kind == kSignal && mender_.claims_signal(stop.signal)) {
+    stop.signal = 0;
+  } else if (stop.kind == kSignal) {
+    on_signal(stop.signal, stopped.call, now_ns);
+  }
   if (stop.kind == kSystemCall) mender_.on_call_boundary(stopped.call);
   if (stop.kind == kExec) *map_ = {};
 
   // This stop has used up our interruption, but not yet dealt with what that did to the call.
-  const bool stops_again = stop.kind == kSystemCall && (was_interrupted || lets_go);
-  if (stops_again) {
-    interrupted_at_ns_ = now_ns;
-    interrupt_thread(tid_);
-  } else if (lets_go) {
-    mender_.give_up(read_stopped_registers(tid_).value_or(StoppedRegisters()).call);
-    resume_thread(tid_, Resumption::kUntraced, stop.signal);
-    return false;
+  if (stop.kind == kSystemCall && (was_interrupted || is_last || mender_.needs_stop())) {
+    interrupt();
+  } else if (is_last) {
+    mender_.give_up();
   }
 
   const bool takes_sample = std::exchange(wants_sample_, false) && stop.kind != kExec;
@@ -145,16 +168,15 @@ bool TracedThread::on_stop(const TraceeStop& stop, bool lets_go) {
   resume_thread(tid_, stop.kind == kJobStopped ? Resumption::kStillStopped : mender_.resumption(),
                 stop.signal);
   next_look_ns_ = 0;
-  if (!takes_sample) return true;
+  if (!takes_sample) return;
 
   clock_.see_stopped(now_ns, sums, std::exchange(has_slept_, false));
   context_.sleepers.on_switch(pid_, tid_, now_ns, false);
   const int64_t cpu_ns = clock_.take_sample_ns(now_ns, context_.interval_ns);
-  if (cpu_ns <= 0) return true;
+  if (cpu_ns <= 0) return;
   send(now_ns, SampleEvent{.period = static_cast<uint64_t>(cpu_ns),
                            .user_registers = &stopped.registers,
                            .user_stack = stack});
-  return true;
 }
 
 void TracedThread::on_end() {

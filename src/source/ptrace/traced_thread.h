@@ -7,6 +7,9 @@
 
 namespace sonde {
 
+// Whether the signal would never have reached the task if that were not traced.
+bool would_be_ignored(int number, const TaskStatus& status);
+
 // What all the threads of a recording share.
 struct TracingContext {
   EventSink& sink;
@@ -31,8 +34,12 @@ class TracedThread {
 
   // With more threads awake than CPUs, "running" mostly means waiting for one.
   void look(int64_t now_ns, bool cpus_are_short);
-  // Lets it go on; untraced, if `lets_go`. Returns whether it is still traced.
-  bool on_stop(const TraceeStop& stop, bool lets_go);
+  // Lets it go on. At the end of a recording, no new repair of a call is begun that needs us later.
+  void on_stop(TraceeStop stop, bool is_last);
+  // If it waits in a call that can fail with EINTR, makes sure that we see the end of that call.
+  void guard_wait();
+  // Whether it could do without us now. If not, it is made to stop.
+  bool prepare_to_leave();
   // While it is a zombie, and its figures can still be read.
   void on_end();
 
@@ -46,6 +53,8 @@ class TracedThread {
   SchedulerSums sums_at(int64_t now_ns, bool is_running) const;
   void take_status(int64_t now_ns, const TaskStatus& status);
   Bytes copy_stack(int64_t now_ns, const Registers& registers);
+  void interrupt();
+  int64_t latest_start_of_call(int64_t now_ns) const;
   void on_signal(int number, const StoppedCall& call, int64_t now_ns);
 
   int32_t pid_;
@@ -56,12 +65,13 @@ class TracedThread {
   CallMender mender_{tid_};
   std::string name_;
   int64_t next_look_ns_ = 0;
-  int64_t interrupted_at_ns_ = 0;  // 0 unless a stop of ours is on its way
+  bool is_interrupted_ = false;  // a stop of ours is on its way
   bool wants_sample_ = false;
   // Each of our stops counts as a voluntary switch too.
   int64_t own_stops_ = 0;
   int64_t sleeps_ = 0;
   bool has_slept_ = false;
+  int64_t first_seen_asleep_ns_ = 0;
   int64_t next_memory_ns_ = 0;
   TaskFaults faults_before_;
 };
