@@ -123,8 +123,10 @@ StackId StackTracker::chained_stack(const SampleEvent& sample, ThreadState& thre
     const RuntimeAddress address = instruction_in_chain(sample.user_chain, i);
     frames_[i] = {address, thread.process->code.find(address)};
   }
-  has_unchecked_stacks_ |= !sample.has_callers || (count != 0 && !sample.user_chain_is_cut);
-  return intern_user_frames(std::span(frames_).first(count), !sample.user_chain_is_cut, thread);
+  // Live, a chain only stands in for a copy that the kernel could not make, as inside exec.
+  const bool is_cut = sample.user_chain_is_cut || (is_live_ && count != 0);
+  has_unchecked_stacks_ |= !sample.has_callers || (count != 0 && !is_cut);
+  return intern_user_frames(std::span(frames_).first(count), !is_cut, thread);
 }
 
 StackId StackTracker::truncated_root() {

@@ -139,5 +139,6 @@ def test_200_busy_threads_lose_nothing(sonde, build, prefix):
 def test_5000_short_processes_lose_nothing(sonde, build, prefix):
     script = f"for i in 1 2 3 4 5; do echo spawn 1000 | {build('overload.c')} & done; wait"
     profile = sonde.record("sh", "-c", script, prefix=prefix)
-    assert profile.report()["lost"] == 0
+    report = profile.report()
+    assert report["lost"] == 0 and report["truncated"] is not None
     assert [bool(track["unregisterTime"]) for track in tracks(profile, "true")] == [True] * 5000
