@@ -14,6 +14,7 @@ from heaps import LIBRARY
 from live import launch_to_gate, reach_gate, stat_fields, tracks
 
 PTRACE_DETACH, PTRACE_SEIZE, PTRACE_INTERRUPT = 17, 0x4206, 0x4207
+WAIT_FOR_THREADS_TOO = 0x40000000
 USERS = {"root": [], "nobody": UNPRIVILEGED} if IS_ROOT else {"user": []}
 as_each_user = pytest.mark.parametrize("prefix", USERS.values(), ids=USERS)
 
@@ -49,16 +50,18 @@ class Driven:
 
     @contextlib.contextmanager
     def unwinder_held(self):
-        """Stops sonde's main thread alone, so that the thread that drains the rings runs on."""
-        def ptrace(request):
-            return ctypes.CDLL(None).ptrace(request, self.process.pid, None, None)
-
-        if ptrace(PTRACE_SEIZE) != 0:
-            pytest.skip("ptrace is not permitted")
-        ptrace(PTRACE_INTERRUPT)
-        os.waitpid(self.process.pid, 0)
-        yield
-        ptrace(PTRACE_DETACH)
+        """Stops every thread of sonde but the one that drains the rings."""
+        ptrace = ctypes.CDLL(None).ptrace
+        tids = [int(task.name) for task in Path(f"/proc/{self.process.pid}/task").iterdir()
+                if (task / "comm").read_text() != "sonde-reader\n"]
+        with contextlib.ExitStack() as held:
+            for tid in tids:
+                if ptrace(PTRACE_SEIZE, tid, None, None) != 0:
+                    pytest.skip("ptrace is not permitted")
+                held.callback(ptrace, PTRACE_DETACH, tid, None, None)
+                ptrace(PTRACE_INTERRUPT, tid, None, None)
+                os.waitpid(tid, WAIT_FOR_THREADS_TOO)
+            yield
 
 
 def marker_names(profile):
@@ -77,7 +80,7 @@ def test_stacks_are_shortened_before_samples_are_dropped(sonde, build, start):
         sizes_mb = [driven.anonymous_mb()]
         # The queue stops growing once samples are dropped.
         while sizes_mb[-1] < sizes_mb[0] + 80 or sizes_mb[-1] > sizes_mb[-2] + 0.5:
-            assert len(sizes_mb) < 200
+            assert len(sizes_mb) < 80, sizes_mb
             driven.tell("deep 200")
             sizes_mb.append(driven.anonymous_mb())
         driven.tell("spawn 20", f"load {driven.library}", "deep 100")

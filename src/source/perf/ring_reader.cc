@@ -100,7 +100,7 @@ int RingReader::drain_all() {
   return wait_ms;
 }
 
-// Among hundreds of busy threads the main one waits long for a CPU, even while it holds the
+// Among hundreds of busy threads the unwinder waits long for a CPU, even while it holds the
 // kernel's lock on our address space. Mapping a batch would then wait as long, and a ring would
 // overflow. So one that it has not taken yet is filled further, and it never unmaps one.
 std::unique_ptr<Batch> RingReader::take_back_batch() {
