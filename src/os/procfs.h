@@ -60,8 +60,6 @@ struct MemoryMapping {
   bool executable = false;
   uint64_t inode = 0;
   std::string path;
-
-  bool operator==(const MemoryMapping&) const = default;
 };
 std::vector<MemoryMapping> read_mappings(int32_t pid);
 

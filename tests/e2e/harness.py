@@ -34,6 +34,7 @@ def paranoid_level():
     return int(Path("/proc/sys/kernel/perf_event_paranoid").read_text())
 
 
+@functools.cache
 def can_use_perf_events():
     """Asked of the kernel, since a sonde that wrongly gave up on them must not go unnoticed."""
     probe = ("import ctypes, platform, struct, sys\n"
@@ -49,6 +50,8 @@ needs_perf = pytest.mark.skipif(not can_use_perf_events(),
 
 def tool(name):
     """The path of a program, or else the test is skipped."""
+    if name == "perf" and not can_use_perf_events():
+        pytest.skip("an ordinary user may not use perf events here")
     return shutil.which(name) or pytest.skip(f"{name} is not installed")
 
 

@@ -4,7 +4,7 @@ import os
 
 import pytest
 
-from harness import UNPRIVILEGED, needs_root, one_line, tool, wait_until
+from harness import UNPRIVILEGED, needs_perf, needs_root, one_line, tool, wait_until
 from live import (PIPES, about_ms, attach, open_gate, reach_gate, record_from_gate, stat_fields,
                   tracks)
 
@@ -59,6 +59,7 @@ def test_thousands_of_threads_under_a_low_limit_on_files(sonde, build, start):
     assert sum(idle_us) / len(idle_us) < 1000
 
 
+@needs_perf
 def test_a_limit_on_files_that_cannot_be_raised_is_explained(sonde, build, start):
     command = [*UNPRIVILEGED, build("task_shapes.c"), "among_idlers", 300, 0]
     program = reach_gate(start(*command, **PIPES))
@@ -89,6 +90,7 @@ def test_a_zombie_and_a_missing_process(sonde, start):
     assert "no such process" in one_line(sonde("record", "-p", program.pid, status=1).stderr)
 
 
+@needs_perf
 def test_a_process_that_is_not_dumpable(sonde, build, start):
     program = reach_gate(start(*UNPRIVILEGED, build("task_shapes.c"), "undumpable", 0, 0, **PIPES))
     result = sonde("record", "-p", program.pid, prefix=UNPRIVILEGED, status=1)
@@ -98,6 +100,7 @@ def test_a_process_that_is_not_dumpable(sonde, build, start):
 
 
 @needs_root
+@needs_perf
 def test_another_users_process(sonde, build, start):
     program = reach_gate(start(build("gated.c"), 0, **PIPES))
     result = sonde("record", "-p", program.pid, prefix=UNPRIVILEGED, status=1)

@@ -2,8 +2,10 @@
 
 import pytest
 
-from harness import UNPRIVILEGED, needs_root, one_line, paranoid_level
+from harness import UNPRIVILEGED, needs_perf, needs_root, one_line, paranoid_level
 from live import about_ms
+
+pytestmark = needs_perf
 
 # So few that they fit in the buffers even if sonde gets no CPU meanwhile.
 COUNT = 200

@@ -4,7 +4,7 @@ import os
 
 import pytest
 
-from harness import UNPRIVILEGED, needs_root, paranoid_level, tool
+from harness import UNPRIVILEGED, needs_perf, needs_root, paranoid_level, tool
 
 NO_EH_FRAME = ("-fno-asynchronous-unwind-tables", "-fno-unwind-tables")
 BUILDS = {
@@ -42,6 +42,7 @@ def test_every_kind_of_build(sonde, build, name):
     check_shares(sonde.record(*RATE, build("shares.c", *flags, compiler=compiler), ROUNDS))
 
 
+@needs_perf
 def test_an_ordinary_user_records_user_space_and_is_told_so(sonde, build):
     if paranoid_level() != 2:
         pytest.skip("kernel.perf_event_paranoid is not 2")
@@ -69,6 +70,7 @@ def test_cpu_time_and_deltas_match_what_the_program_used(sonde, build):
 
 
 @needs_root
+@needs_perf
 def test_kernel_frames_are_named_and_have_their_category(sonde):
     profile = sonde.record("dd", "if=/dev/urandom", "of=/dev/null", "bs=1M", "count=100")
     assert profile.share("vfs_read") > 0.8

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 
-from harness import UNPRIVILEGED, needs_root, one_line, peer, run, tool, wait_until
+from harness import UNPRIVILEGED, needs_perf, needs_root, one_line, peer, run, tool, wait_until
 from live import about_ms, launch_to_gate, open_gate, prose, stat_fields, tracks
 
 
@@ -71,6 +71,7 @@ def test_a_command_that_cannot_run(sonde, directory, command, status, cause):
     (("-o", "read-only/out.json"), "Permission denied"),
     (("-e", "no-such-event"), "no-such-event"),
 ])
+@needs_perf
 def test_the_program_does_not_run_if_recording_cannot(sonde, directory, options, cause):
     (directory / "read-only").mkdir(mode=0o555)
     result = sonde("record", *options, "touch", "ran", status=1, prefix=UNPRIVILEGED)
@@ -78,12 +79,14 @@ def test_the_program_does_not_run_if_recording_cannot(sonde, directory, options,
     assert not (directory / "ran").exists()
 
 
+@needs_perf
 def test_a_rate_above_the_kernels_limit_is_lowered(sonde, directory):
     profile = sonde.record("-r", 10_000_000, "touch", "ran")
     assert "perf_event_max_sample_rate" in profile.summary
     assert (directory / "ran").exists()
 
 
+@needs_perf
 def test_the_event_that_was_used_is_named(sonde, build):
     profile = sonde.record(build("spin.c"), 50)
     (event,) = profile.report()["events"]
@@ -99,6 +102,7 @@ def test_a_program_too_short_to_sample_gives_a_profile_and_a_hint(sonde):
     assert "--rate" in profile.summary
 
 
+@needs_perf
 def test_little_lockable_memory_shrinks_the_buffers(sonde, build):
     prefix = [tool("prlimit"), "--memlock=65536", *UNPRIVILEGED]
     profile = sonde.record(build("spin.c"), 200, prefix=prefix)
@@ -106,6 +110,7 @@ def test_little_lockable_memory_shrinks_the_buffers(sonde, build):
     assert "ulimit -l" in prose(profile)
 
 
+@needs_perf
 def test_lost_records_are_counted_and_marked(sonde, build, start):
     gated = build("gated.c")
     script = f"{build('spin.c')} 50; {gated} 600; {gated} 50"

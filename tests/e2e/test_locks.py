@@ -3,7 +3,7 @@
 import re
 import subprocess
 
-from harness import needs_root
+from harness import needs_perf, needs_root
 from waiting import as_each_user, waiting_section
 
 BLAME = r"(\d+)% of the lock time while janitor slept in refresh_cache > back_off(.*)"
@@ -37,6 +37,7 @@ def test_the_holder_of_an_rwlock_is_inferred(sonde, build, prefix):
 
 
 @needs_root
+@needs_perf
 def test_recorded_wake_ups_are_followed_along_their_chain(sonde, build):
     percent, remark = blame_on_janitor(sonde.record("--sched", build("janitor.cc"), "rwlock"))
     assert percent >= 70 and remark == ""

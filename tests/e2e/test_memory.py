@@ -6,9 +6,11 @@ import re
 
 import pytest
 
-from harness import UNPRIVILEGED, needs_root
+from harness import UNPRIVILEGED, needs_perf, needs_root
 from test_profiler_cli import NO_SYMBOL_SERVER, functions, viewer  # noqa: F401
 from waiting import analysis, as_each_user, by_name, skip_if_events_were_lost, total_under
+
+pytestmark = needs_perf
 
 MIB = 1 << 20
 PAGE_COUNT = 16384

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from harness import peer, run
+from harness import needs_perf, peer, run
 from heap_sites import INCLUDE
 from perf_files import samply_import
 
@@ -35,6 +35,7 @@ def functions(viewer):
     return {entry["name"]: entry for entry in listed}
 
 
+@needs_perf
 def test_it_names_the_hot_function_of_a_deleted_binary(sonde, build, directory, viewer):
     binary = Path(shutil.copy(build("spin.c"), directory))
     profile = sonde.record(binary, 200)
@@ -58,6 +59,7 @@ def test_sonde_stands_in_for_samply(sonde, build, directory, viewer, whose):
     assert re.search(r"\bret\b", assembly) and "Warning" not in assembly
 
 
+@needs_perf
 def test_markers_processes_events_and_cpu_tracks(sonde, build, viewer):
     spin = build("spin.c")
     profile = sonde.record("-e", "page-faults", "--per-cpu-threads", "--cswitch-markers",

@@ -7,7 +7,7 @@ import subprocess
 
 import pytest
 
-from harness import DATA, UNPRIVILEGED, Profile, one_line, paranoid_level, run, tool
+from harness import DATA, UNPRIVILEGED, Profile, needs_perf, one_line, paranoid_level, run, tool
 
 
 @pytest.fixture
@@ -15,6 +15,7 @@ def phases(sonde, build):
     return sonde.record(build("phases.c"))
 
 
+@needs_perf
 def test_json_has_the_promised_keys_and_adds_up(phases):
     report = phases.report()
     assert report["sampler"] == "perf"
@@ -180,6 +181,7 @@ def test_symbols_can_be_added_to_a_saved_profile(sonde, build, directory):
     assert profile.functions("--symbol-dir", build("spin.c").parent)["hot"]["total"] > 100_000
 
 
+@needs_perf
 def test_time_that_was_not_sampled_is_not_called_nothing(sonde):
     if paranoid_level() != 2:
         pytest.skip("kernel.perf_event_paranoid is not 2")

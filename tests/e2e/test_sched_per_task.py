@@ -4,8 +4,10 @@ import re
 
 import pytest
 
-from harness import UNPRIVILEGED, needs_root, one_line, paranoid_level, run, tool
+from harness import UNPRIVILEGED, needs_perf, needs_root, one_line, paranoid_level, run, tool
 from schedules import MS, Analysis
+
+pytestmark = needs_perf
 
 MOUNT_TRACEFS = "test -d /sys/kernel/tracing/events || mount -t tracefs none /sys/kernel/tracing"
 

@@ -6,7 +6,9 @@ import shutil
 
 import pytest
 
+from harness import needs_perf
 from live import PIPES, about_ms, reach_gate, record_from_gate, sample_times_ms, tracks
+from perf_files import perf_record
 
 
 def spans_ms(profile, track, name):
@@ -54,7 +56,10 @@ def test_only_main_threads(sonde, build):
 @pytest.mark.skipif(platform.machine() != "x86_64", reason="written for x86-64")
 def test_recursion_is_folded_only_at_the_root(sonde, build):
     def depths(kind):
-        stacks = sonde.record("--fold-recursive-prefix", build("odd_frames.c"), kind).stacks()
+        # An import of one phase has nothing to complete its stacks from.
+        data = perf_record(sonde.directory, "-e", "cpu-clock:u", "--call-graph", "dwarf,60000",
+                           "-F", 200, build("odd_frames.c"), kind, name=f"{kind}.data")
+        stacks = sonde.convert("--fold-recursive-prefix", data).stacks()
         return {stack.count("descend") for stack in stacks if "leaf" in stack}
 
     # The innermost call is made from another place, so it is another frame.
@@ -62,6 +67,7 @@ def test_recursion_is_folded_only_at_the_root(sonde, build):
     assert depths("descend_a_little") == {101}
 
 
+@needs_perf
 def test_a_track_for_each_cpu(sonde, build):
     cpus = sorted(os.sched_getaffinity(0))[:2]
     script = "; ".join(f"taskset -c {cpu} {build('spin.c')} 100" for cpu in cpus)
@@ -73,6 +79,7 @@ def test_a_track_for_each_cpu(sonde, build):
     assert profile.functions()["hot"]["total"] == about_ms(100 * len(cpus))
 
 
+@needs_perf
 def test_markers_say_when_a_thread_ran(sonde, build):
     profile = sonde.record("--cswitch-markers", "--per-cpu-threads", build("counted_events.c"), 1)
     (track,) = tracks(profile, "counted_events")
@@ -84,6 +91,7 @@ def test_markers_say_when_a_thread_ran(sonde, build):
     assert sorted(on_cpus) == runs
 
 
+@needs_perf
 def test_a_build_of_hundreds_of_processes_becomes_a_few_tracks(sonde, build):
     script = f"seq 500 | xargs -P 4 -I . {build('spin.c')} 2"
     profile = sonde.record("--reuse-threads", "sh", "-c", script)

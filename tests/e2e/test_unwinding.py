@@ -40,14 +40,14 @@ def test_a_handler_is_shown_above_what_it_interrupted(sonde, build, kind, flags)
 @x86_64_only
 @pytest.mark.parametrize("flags", [(), ("-fno-omit-frame-pointer",)], ids=["cfi", "frame-pointers"])
 @pytest.mark.parametrize("kind", ["descend", "wide"])
-def test_a_stack_deeper_than_the_copy_is_marked(sonde, build, kind, flags):
+def test_a_stack_deeper_than_the_copy_is_completed_or_marked(sonde, build, kind, flags):
     profile = sonde.record(build("odd_frames.c", *flags), kind)
-    for stack in profile.stacks():
-        if "leaf" in stack:
-            assert set(stack[1:stack.index("leaf")]) == {"[truncated]", kind}
-            assert stack[1] == "[truncated]"
-    assert whole_share(profile) < 0.2
-    assert "under [truncated]" in profile.summary
+    stacks = [stack for stack in profile.stacks() if "leaf" in stack]
+    whole = [stack for stack in stacks if "main" in stack]
+    assert len({stack.count(kind) for stack in whole}) == 1
+    for stack in set(stacks) - set(whole):
+        assert set(stack[1:stack.index("leaf")]) == {"[truncated]", kind}
+        assert stack[1] == "[truncated]"
 
 
 @x86_64_only

@@ -8,10 +8,12 @@ import time
 
 import pytest
 
-from harness import PROGRAMS, holds, run, tool, wait_until
+from harness import PROGRAMS, holds, needs_perf, run, tool, wait_until
 from live import PIPES, attach, open_gate, reach_gate, stat_fields
 from waiting import (analysis, as_each_user, by_name, kinds_by_thread, main_kinds, total_under,
                      wait_stacks, waiting_section)
+
+pytestmark = needs_perf
 
 STATES = ("wakeup", "preempted", "blocked", "sleeping", "other")
 FIXED_SHAPES = {"small_frame", "large_frame", "huge_frame"}

@@ -22,7 +22,11 @@ void ProcessMap::read(const Event& thread, EventSink& sink) {
       start_ns + std::max(kShortestIntervalNs, (monotonic_now_ns() - start_ns) * 200);
   for (const MemoryMapping& mapping : fresh) {
     const MemoryMapping* old = find(mapping.range.begin);
-    if (old && *old == mapping) continue;
+    // The path of a file changes when it is deleted, and by then we may hold the only way to it.
+    if (old && old->range == mapping.range && old->file_offset == mapping.file_offset &&
+        old->inode == mapping.inode && old->executable == mapping.executable) {
+      continue;
+    }
     Event event = thread;
     event.body = mapping_event_of(mapping);
     sink.on_event(event);

@@ -67,7 +67,13 @@ void TracedThread::look(int64_t now_ns, bool cpus_are_short) {
   }
   if (!has_run && cpus_are_short) return;
   const std::optional<TaskStatus> status = read_task_status(tid_);
-  if (!status || status->is_zombie) return;
+  if (!status) return;
+  if (status->is_zombie) {
+    // We are told of a main thread's end only with that of the whole process.
+    on_end();
+    next_look_ns_ = INT64_MAX;
+    return send(now_ns, ExitEvent{});
+  }
   take_status(now_ns, *status);
   if (status->is_running) {
     const int64_t run_ns = sums ? sums->run_ns - clock_.settled_sums().run_ns : INT64_MAX / 2;
@@ -180,6 +186,7 @@ void TracedThread::on_stop(TraceeStop stop, bool is_last) {
 }
 
 void TracedThread::on_end() {
+  if (std::exchange(has_ended_, true)) return;
   const int64_t now_ns = monotonic_now_ns();
   if (const auto name = read_task_name(tid_); name && *name != name_)
     send(now_ns, NameEvent{*name});

@@ -30,7 +30,7 @@ class TracedThread {
 
   int32_t pid() const { return pid_; }
   const std::shared_ptr<ProcessMap>& map() const { return map_; }
-  bool is_awake() const { return !clock_.is_asleep(); }
+  bool is_awake() const { return !clock_.is_asleep() && !has_ended_; }
 
   // With more threads awake than CPUs, "running" mostly means waiting for one.
   void look(int64_t now_ns, bool cpus_are_short);
@@ -66,6 +66,7 @@ class TracedThread {
   std::string name_;
   int64_t next_look_ns_ = 0;
   bool is_interrupted_ = false;  // a stop of ours is on its way
+  bool has_ended_ = false;
   bool wants_sample_ = false;
   // Each of our stops counts as a voluntary switch too.
   int64_t own_stops_ = 0;
