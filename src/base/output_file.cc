@@ -3,6 +3,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include <csignal>
 #include <cstdio>
 #include <filesystem>
 
@@ -46,9 +47,10 @@ OutputFile::OutputFile(std::string path) : path_(std::move(path)) {
     target_path_ = resolve_links(path_);
     const std::string name =
         fmt::format("{}/.sonde-{}", directory_name(target_path_), random_hex(6));
-    const mode_t mode = exists ? status.st_mode & ACCESSPERMS : DEFFILEMODE;
-    fd_ = UniqueFd(open(name.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, mode));
+    // A profile shows command lines, paths and addresses, so a new one is private.
+    fd_ = UniqueFd(open(name.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, S_IRUSR | S_IWUSR));
     if (fd_) temporary_path_ = name;
+    if (fd_ && exists) fchmod(fd_.get(), status.st_mode & ACCESSPERMS);  // whatever the umask
   }
   if (!fd_) fail_with_errno();
 }
@@ -64,7 +66,18 @@ void OutputFile::check_writable(const std::string& path) {
 }
 
 void OutputFile::write(std::string_view data) {
-  if (!write_fully(fd_.get(), data)) fail_with_errno();
+  // Past `ulimit -f`, the signal would end us with no message, and leave the temporary file.
+  sigset_t too_large;
+  sigset_t original;
+  sigemptyset(&too_large);
+  sigaddset(&too_large, SIGXFSZ);
+  pthread_sigmask(SIG_BLOCK, &too_large, &original);
+  const int error = write_fully(fd_.get(), data) ? 0 : errno;
+  const timespec no_wait{};
+  if (error == EFBIG) sigtimedwait(&too_large, nullptr, &no_wait);
+  pthread_sigmask(SIG_SETMASK, &original, nullptr);
+  errno = error;
+  if (error != 0) fail_with_errno();
 }
 
 void OutputFile::commit() {

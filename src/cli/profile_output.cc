@@ -8,6 +8,7 @@
 #include "base/text.h"
 #include "cli/symbol_places.h"
 #include "cli/terminal.h"
+#include "cli/viewer_limit.h"
 #include "cli/viewer_server.h"
 #include "format/firefox_writer.h"
 #include "format/summary.h"
@@ -15,16 +16,19 @@
 namespace sonde {
 namespace {
 
-void save_profile(const Profile& profile, const std::string& path) {
+// Returns the size of the JSON.
+size_t save_profile(const Profile& profile, const std::string& path) {
   OutputFile file(path);
+  size_t json_bytes = 0;
   if (path.ends_with(".gz")) {
     GzipWriter gzip(file);
-    write_firefox_profile(profile, gzip);
+    json_bytes = write_firefox_profile(profile, gzip);
     gzip.finish();
   } else {
-    write_firefox_profile(profile, file);
+    json_bytes = write_firefox_profile(profile, file);
   }
   file.commit();
+  return json_bytes;
 }
 
 // Returns a clause that says what became of the recording.
@@ -46,13 +50,6 @@ std::string rescue(const Profile& profile, ProgressFile& progress) {
                                  : "what was saved while recording is in " + progress.path();
 }
 
-std::string quoted_for_shell(const std::string& path) {
-  if (percent_encode(path, "/+,:@") == path) return path;
-  std::string quoted = "'";
-  for (const char c : path) quoted += c == '\'' ? R"('\'')" : std::string(1, c);
-  return quoted + "'";
-}
-
 std::string next_command(const Profile& profile, const std::string& path) {
   if (profile.heap) return "sonde report " + path;
   if (profile.events.empty()) return "sonde analyze " + path;
@@ -66,20 +63,23 @@ void save_and_summarize(Profile& profile, const MakingOptions& options, Progress
   if (!options.profile_name.empty()) profile.recording.name = options.profile_name;
   TextPage page(text_style_for(STDERR_FILENO));
   add_summary(profile, page);
+  size_t json_bytes = 0;
   try {
     show_progress("Saving");
-    save_profile(profile, options.output_path);
+    json_bytes = save_profile(profile, options.output_path);
   } catch (const Error& error) {
     print_to_stderr(page.text());  // the answer is still worth having
     if (!progress) throw;
     fail("{}; {}", error.what(), rescue(profile, *progress));
   }
   if (progress) progress->remove();
-  if (!OutputFile::is_stdout(options.output_path)) {
+  const bool is_stdout = OutputFile::is_stdout(options.output_path);
+  if (!is_stdout) {
     page.line(fmt::format("Saved {}. Next: {}", options.output_path,
                           next_command(profile, quoted_for_shell(options.output_path))));
   }
   print_to_stderr(page.text());
+  warn_if_too_large(json_bytes, is_stdout ? "" : options.output_path, profile.heap.has_value());
 }
 
 bool should_serve(const MakingOptions& options) {
