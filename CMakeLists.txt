@@ -13,6 +13,7 @@ set(CMAKE_CXX_FLAGS_RELEASE "-O2 -g1 -DNDEBUG")
 
 option(SONDE_WERROR "Treat warnings as errors" OFF)
 option(SONDE_TESTS "Build the unit tests" ON)
+set(SONDE_SANITIZE "" CACHE STRING "address (with UBSan and libFuzzer) or thread; needs clang")
 
 add_compile_options(-Wall -Wextra -Wshadow -Wno-missing-field-initializers
                     $<$<BOOL:${SONDE_WERROR}>:-Werror>)
@@ -42,6 +43,10 @@ target_link_libraries(sonde_core
 target_precompile_headers(sonde_core PRIVATE
   <absl/container/flat_hash_map.h> <absl/container/flat_hash_set.h> <fmt/core.h>
   <algorithm> <deque> <functional> <map> <memory> <optional> <span> <string> <variant> <vector>)
+
+if(SONDE_SANITIZE)
+  include(cmake/sanitize.cmake)
+endif()
 
 # One wide load of two recent stores stalls, and these run for every allocation.
 set_source_files_properties(src/ingest/heap_tracker.cc src/source/heap/lane_reader.cc

@@ -17,6 +17,7 @@ test_packages=(
   iproute2 trace-cmd git make chromium libjemalloc2 libmimalloc2.0 libunwind8
   "${perf_package[@]}"
 )
+sanitizer_packages=(python3 python3-pytest binutils clang libclang-rt-dev lld llvm)
 lint_packages=(python3 clang-format clang-tidy flake8 mypy shellcheck libc6-dev-arm64-cross)
 bench_packages=(python3 "${perf_package[@]}")
 # For the tests that run a virtual machine, or code for another processor.

@@ -3,7 +3,9 @@
 #include <libdeflate.h>
 #include <lzma.h>
 #include <zstd.h>
+#include <zstd_errors.h>
 
+#include <algorithm>
 #include <memory>
 
 #include "base/error.h"
@@ -27,9 +29,12 @@ void decompress_into(Compression compression, Bytes compressed, std::span<uint8_
 }
 
 std::vector<uint8_t> decompress_xz(Bytes compressed) {
+  // It holds a symbol table, which shrinks to about a tenth.
+  constexpr size_t kHighestRatio = 256;
   constexpr size_t kLargestPlainBytes = 1024 * kMiB;
-  for (size_t size = 8 * compressed.size() + kKiB; size < kLargestPlainBytes; size *= 4) {
-    std::vector<uint8_t> plain(size);
+  const size_t most_bytes = std::min(kMiB + kHighestRatio * compressed.size(), kLargestPlainBytes);
+  for (size_t size = 8 * compressed.size() + kKiB;; size *= 4) {
+    std::vector<uint8_t> plain(std::min(size, most_bytes));
     uint64_t memory_limit = kLargestPlainBytes;
     size_t consumed = 0;
     size_t produced = 0;
@@ -38,9 +43,11 @@ std::vector<uint8_t> decompress_xz(Bytes compressed) {
                                   compressed.size(), plain.data(), &produced, plain.size());
     plain.resize(produced);
     if (result == LZMA_OK) return plain;
-    if (result != LZMA_BUF_ERROR) break;
+    if (result != LZMA_BUF_ERROR && result != LZMA_MEMLIMIT_ERROR) fail("damaged xz data");
+    if (result == LZMA_MEMLIMIT_ERROR || size >= most_bytes) {
+      fail("xz data expands past the limit of {} to 1, or of 1 GiB", kHighestRatio);
+    }
   }
-  fail("damaged xz data");
 }
 
 ZstdStream::ZstdStream() : context_(ZSTD_createDCtx(), ZSTD_freeDCtx) {
@@ -51,7 +58,11 @@ size_t ZstdStream::read(std::span<uint8_t> plain) {
   ZSTD_inBuffer in{input_.data(), input_.size(), 0};
   ZSTD_outBuffer out{plain.data(), plain.size(), 0};
   do {
-    if (ZSTD_isError(ZSTD_decompressStream(context_.get(), &out, &in))) fail("damaged zstd data");
+    const size_t result = ZSTD_decompressStream(context_.get(), &out, &in);
+    if (ZSTD_getErrorCode(result) == ZSTD_error_frameParameter_windowTooLarge) {
+      fail("zstd data asks for a window past the limit of 128 MiB");
+    }
+    if (ZSTD_isError(result)) fail("damaged zstd data");
   } while (in.pos < in.size && out.pos < out.size);
   input_ = input_.subspan(in.pos);
   return out.pos;

@@ -4,6 +4,7 @@
 #include <zlib.h>
 
 #include <algorithm>
+#include <tuple>
 
 #include "base/error.h"
 #include "base/file.h"
@@ -14,6 +15,9 @@ namespace {
 constexpr int kGzipWindowBits = 15 + 16;
 constexpr size_t kBufferBytes = 128 * kKiB;
 constexpr size_t kLargestStepBytes = 1024 * kMiB;  // zlib counts in 32 bits
+// Profiles shrink to about a tenth, and a run of one byte to a thousandth.
+constexpr uint64_t kHighestGzipRatio = 256;
+constexpr uint64_t kBytesAtAnyRatio = 128 * kMiB;
 
 }  // namespace
 
@@ -67,12 +71,19 @@ size_t GzipReader::read(std::span<uint8_t> buffer) {
       stream_->avail_in = *count;
     }
     stream_->next_out = buffer.data() + done;
-    stream_->avail_out = std::min(buffer.size() - done, kLargestStepBytes);
+    stream_->avail_out = std::min(buffer.size() - done, kMiB);
     const int status = inflate(stream_.get(), Z_NO_FLUSH);
     done = stream_->next_out - buffer.data();
+    if (stream_->total_out > kBytesAtAnyRatio + kHighestGzipRatio * stream_->total_in) {
+      fail("it expands past the limit for gzip, {} to 1; if you trust it, unpack it with gunzip",
+           kHighestGzipRatio);
+    }
     if (status == Z_BUF_ERROR) break;  // no input is left
     if (status == Z_STREAM_END) {
-      inflateReset(stream_.get());  // another member may follow
+      // Another member may follow, and the limit is for all of them together.
+      const std::pair totals(stream_->total_in, stream_->total_out);
+      inflateReset(stream_.get());
+      std::tie(stream_->total_in, stream_->total_out) = totals;
     } else if (status != Z_OK) {
       fail("damaged gzip data ({})", stream_->msg ? stream_->msg : "no detail");
     }

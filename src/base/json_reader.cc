@@ -56,7 +56,10 @@ JsonDocument::JsonDocument(std::string json) : parser_(std::make_unique<Parser>(
   element root;
   if (const simdjson::error_code error = parser_->dom.parse(json).get(root)) {
     if (error == simdjson::MEMALLOC) throw std::bad_alloc();
-    if (error == simdjson::CAPACITY) fail("its JSON is larger than 4 GB");
+    if (error == simdjson::CAPACITY) fail("its JSON is larger than 4 GB, which is the limit");
+    if (error == simdjson::DEPTH_ERROR) {
+      fail("its JSON is nested past the limit of {} levels", simdjson::DEFAULT_MAX_DEPTH);
+    }
     fail("its JSON is cut short or malformed");
   }
   root_ = JsonAccess::wrap(root, "the top level");

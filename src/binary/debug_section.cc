@@ -59,7 +59,8 @@ DebugSection::DebugSection(const ElfFile& file, std::string_view name) {
   }
   stored_ = reader.take_rest();
   if (plain_size_ / kHighestCompressionRatio > stored_.size()) {
-    fail("{} claims to hold {} bytes", name, plain_size_);
+    fail("{} claims to hold {} bytes, past the limit of {} to 1", name, plain_size_,
+         kHighestCompressionRatio);
   }
 }
 

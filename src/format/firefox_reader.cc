@@ -79,8 +79,11 @@ class FirefoxReader {
         checked_index(own_key["stringCount"].integer(), strings.size() + 1, "string");
     for (size_t i = 0; i < count; ++i) {
       // Two strings can have become equal when their bad bytes were replaced. Each keeps its row.
+      // The row's number spares many equal ones from trying each other's endings.
       std::string text(strings[i].text());
-      while (profile_.strings.intern(text).index() != i) text += "\xef\xbf\xbd";
+      for (std::string ending = "\xef\xbf\xbd"; profile_.strings.intern(text).index() != i;) {
+        text += std::exchange(ending, fmt::format("#{}", i));
+      }
     }
   }
 

@@ -94,7 +94,7 @@ std::vector<int64_t> HistogramReader::read(JsonValue runs) {
       continue;
     }
     const uint64_t length = std::exchange(run, std::nullopt).value_or(1);
-    if (length > counts_left_) fail("its histograms have more than 2^27 counts");
+    if (length > counts_left_) fail("its histograms have more counts than the limit of 2^27");
     counts_left_ -= length;
     histogram.insert(histogram.end(), length, number);
   }

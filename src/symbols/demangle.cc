@@ -3,9 +3,9 @@
 #define HAVE_DECL_BASENAME 1  // else libiberty declares one that clashes with glibc's
 #include <libiberty/demangle.h>
 
-#include <cstdlib>
-#include <memory>
+#include <optional>
 
+#include "base/error.h"
 #include "base/text.h"
 
 namespace sonde {
@@ -13,6 +13,26 @@ namespace {
 
 // The demangler recurses, and keeps its tables on the stack.
 constexpr size_t kLongestMangledBytes = 16 * kKiB;
+// A name can refer to its own earlier parts, and so double with every few bytes.
+constexpr size_t kLongestDemangledBytes = 1 * kMiB;
+
+using Demangler = int (*)(const char* name, int flags, demangle_callbackref append, void* text);
+
+std::optional<std::string> try_demangler(Demangler demangler, const std::string& name, int flags) {
+  // Only an exception can stop it.
+  const auto append = [](const char* part, size_t size, void* text) {
+    if (static_cast<std::string*>(text)->append(part, size).size() > kLongestDemangledBytes) {
+      fail("the name is too long");
+    }
+  };
+  std::string text;
+  try {
+    if (demangler(name.c_str(), flags, append, &text) != 0) return text;
+  } catch (const Error&) {
+    return std::nullopt;
+  }
+  return std::nullopt;
+}
 
 std::string demangle_or_keep(const std::string& name) {
   if (name.size() > kLongestMangledBytes || !(name.starts_with("_Z") || name.starts_with("_R"))) {
@@ -20,12 +40,13 @@ std::string demangle_or_keep(const std::string& name) {
   }
   constexpr int kFlags = DMGL_ANSI | DMGL_NO_RECURSE_LIMIT;
   // Rust's legacy names are also valid C++ names, so it goes first.
-  char* result = rust_demangle(name.c_str(), 0);
-  if (!result) result = cplus_demangle_v3(name.c_str(), kFlags | DMGL_PARAMS | DMGL_RET_DROP);
+  std::optional<std::string> result = try_demangler(rust_demangle_callback, name, 0);
+  if (!result) {
+    result = try_demangler(cplus_demangle_v3_callback, name, kFlags | DMGL_PARAMS | DMGL_RET_DROP);
+  }
   // Parameters that are too new for it leave the name itself readable.
-  if (!result) result = cplus_demangle_v3(name.c_str(), kFlags);
-  const std::unique_ptr<char, void (*)(void*)> owner(result, std::free);
-  return result ? result : name;
+  if (!result) result = try_demangler(cplus_demangle_v3_callback, name, kFlags);
+  return result ? std::move(*result) : name;
 }
 
 }  // namespace

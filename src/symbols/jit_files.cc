@@ -42,7 +42,9 @@ class JitdumpReader {
     JitFunction function{{start, start + reader.u64()}, clock_ns};
     const uint64_t code_index = reader.u64();
     function.name = reader.c_string();
-    if (auto lines = pending_lines_.extract(start)) function.lines = std::move(lines.mapped());
+    if (auto lines = pending_lines_.extract(start); lines && !lines.mapped().empty()) {
+      function.lines = std::make_shared<std::vector<JitFunction::Line>>(std::move(lines.mapped()));
+    }
     position_by_code_index_[code_index] = functions_.size();
     functions_.push_back(std::move(function));
   }

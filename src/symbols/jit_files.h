@@ -1,5 +1,6 @@
 #pragma once
 
+#include <memory>
 #include <string>
 #include <vector>
 
@@ -21,7 +22,8 @@ struct JitFunction {
   Range<RuntimeAddress> range;
   int64_t load_clock_ns = 0;  // 0 if unknown
   std::string_view name;
-  std::vector<Line> lines;  // by offset
+  // By offset; may be null. Code that is moved shares them, since it may move many times.
+  std::shared_ptr<const std::vector<Line>> lines;
 };
 
 // Both append to `functions`, oldest first, with views into `file`.

@@ -118,10 +118,10 @@ class JitNamer {
 
     const uint64_t offset = bare.address->value - function.range.begin.value;
     SourcePlace place{.function = name};
-    const auto after =
-        std::ranges::upper_bound(function.lines, offset, {}, &JitFunction::Line::offset);
-    if (!function.lines.empty()) {
-      const JitFunction::Line& line = after == function.lines.begin() ? *after : *(after - 1);
+    if (function.lines) {
+      const auto after =
+          std::ranges::upper_bound(*function.lines, offset, {}, &JitFunction::Line::offset);
+      const JitFunction::Line& line = after == function.lines->begin() ? *after : *(after - 1);
       place.file = line.file;
       place.line = line.number;
     }

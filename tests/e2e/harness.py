@@ -5,6 +5,7 @@ import functools
 import gzip
 import json
 import os
+import resource
 import shutil
 import subprocess
 import time
@@ -21,6 +22,7 @@ PEERS = Path(
     or Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "sonde" / "peers"
 )
 TIMEOUT_SECONDS = 120
+SANITIZER = os.environ.get("SONDE_SANITIZER")
 IS_ROOT = os.geteuid() == 0
 
 # A prefix that runs a command without privilege. Root hides faults of permission and of limits.
@@ -63,6 +65,12 @@ def wait_until(condition, what):
     while not condition():
         assert time.monotonic() < deadline, f"timed out waiting for {what}"
         time.sleep(0.01)
+
+
+def limit_memory(megabytes=1024):
+    """For `preexec_fn`. A sanitizer could not start under it."""
+    if not SANITIZER:
+        resource.setrlimit(resource.RLIMIT_DATA, (megabytes << 20, megabytes << 20))
 
 
 def one_line(text):

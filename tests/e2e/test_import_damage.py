@@ -5,14 +5,13 @@ import json
 import os
 import random
 import re
-import resource
 import signal
 import struct
 import subprocess
 
 import pytest
 
-from harness import one_line, run, tool, wait_until
+from harness import limit_memory, one_line, run, tool, wait_until
 from perf_files import LOAD_BIAS, PerfFile, perf_record
 
 KINDS = {
@@ -20,10 +19,6 @@ KINDS = {
     "dwarf": ("-e", "cpu-clock:u", "--call-graph", "dwarf,1024"),
     "zstd": ("-z", "-m", 2, "-g", "-e", "cpu-clock:u"),
 }
-
-
-def limit_memory():
-    resource.setrlimit(resource.RLIMIT_DATA, (1 << 30, 1 << 30))
 
 
 def read(sonde, content):

@@ -3,11 +3,10 @@
 import gzip
 import random
 import re
-import resource
 
 import pytest
 
-from harness import one_line
+from harness import limit_memory, one_line
 from schedules import STATES, Analysis, trace_cmd_report
 from trace_files import (KERNEL_WORKER, PAGE_BYTES, SERVER, START_NS, US, WORKER, DatWriter,
                          Schedule, busy_schedule, known_schedule, saved)
@@ -192,13 +191,9 @@ def test_a_trace_without_switches_says_what_to_record(sonde, directory, kind, ve
     assert "sched_switch" in one_line(result.stderr) and not result.stdout
 
 
-def limit_memory():
-    resource.setrlimit(resource.RLIMIT_DATA, (200 << 20, 200 << 20))
-
-
 def analysis_or_error(sonde, path):
     """None if it is refused, with a reason."""
-    options = {"status": None, "preexec_fn": limit_memory}
+    options = {"status": None, "preexec_fn": lambda: limit_memory(200)}
     result = sonde("analyze", path, **options)
     assert result.returncode in (0, 1), result.stderr
     if result.returncode == 0:

@@ -78,7 +78,7 @@ void CpuStream::next_chunk() {
     return;
   }
   --chunks_left_;
-  read_compressed_block(stored_, *layout_.compression, chunk_);
+  read_compressed_block(stored_, *layout_.compression, chunk_, buffer_.cpus.size());
   pages_ = chunk_;
 }
 

@@ -28,6 +28,8 @@ constexpr size_t kSectionHeaderBytes = 16;
 // Only nearly empty pages shrink more than this, and a block has few of them.
 constexpr uint64_t kBestCompressionRatio = 256;
 constexpr uint64_t kMostBytesOfEmptyPages = 16 * kMiB;
+constexpr uint64_t kMostUnpackedBytes = 2048 * kMiB;
+constexpr size_t kMostBuffers = 1024;
 
 class DatLayoutReader {
  public:
@@ -57,6 +59,13 @@ class DatLayoutReader {
     EndianReader reader(bytes, layout_.metadata.is_big_endian);
     reader.seek(offset);
     return reader;
+  }
+
+  void add_buffer(DatLayout::Buffer buffer) {
+    if (layout_.buffers.size() == kMostBuffers) {
+      fail("it has more buffers than the limit of {}", kMostBuffers);
+    }
+    layout_.buffers.push_back(std::move(buffer));
   }
 
   void read_names(EndianReader& reader) {
@@ -97,7 +106,9 @@ class DatLayoutReader {
     reader.skip(reader.u32());  // printk formats
     read_names(reader);
     const uint32_t cpu_count = reader.u32();
-    if (cpu_count > kMostTracedCpus) fail("it claims to have {} CPUs", cpu_count);
+    if (cpu_count > kMostTracedCpus) {
+      fail("it claims to have {} CPUs, past the limit of {}", cpu_count, kMostTracedCpus);
+    }
     std::vector<Bytes> instances;
     if (as_text(EndianReader(reader).take(kTagBytes)).starts_with("options")) {
       reader.skip(kTagBytes);
@@ -122,7 +133,7 @@ class DatLayoutReader {
     for (uint32_t cpu = 0; cpu < cpu_count; ++cpu) {
       buffer.cpus.push_back({static_cast<int32_t>(cpu), reader.u64(), reader.u64()});
     }
-    layout_.buffers.push_back(std::move(buffer));
+    add_buffer(std::move(buffer));
   }
 
   void read_version_7(EndianReader& reader) {
@@ -179,7 +190,7 @@ class DatLayoutReader {
     for (size_t cpu = buffer.cpus.size(); end > file_.size() && cpu < cpu_count_; ++cpu) {
       buffer.cpus.push_back({static_cast<int32_t>(cpu), file_.size(), 1});
     }
-    layout_.buffers.push_back(std::move(buffer));
+    add_buffer(std::move(buffer));
   }
 
   // Returns the offset of the next one, or 0.
@@ -242,12 +253,12 @@ class DatLayoutReader {
     for (uint32_t left = option.u32(); left > 0; --left) {
       const uint32_t cpu = option.u32();
       if (cpu >= kMostTracedCpus || buffer.cpus.size() == kMostTracedCpus) {
-        fail("the table of its CPUs has the number {}", cpu);
+        fail("the table of its CPUs goes past the limit of {}, at number {}", kMostTracedCpus, cpu);
       }
       buffer.cpus.push_back({static_cast<int32_t>(cpu), option.u64(), option.u64()});
     }
     seen_sections_.insert(offset);
-    layout_.buffers.push_back(std::move(buffer));
+    add_buffer(std::move(buffer));
   }
 
   Bytes file_;
@@ -264,12 +275,15 @@ class DatLayoutReader {
 DatLayout read_dat_layout(Bytes file) { return DatLayoutReader(file).read(); }
 
 void read_compressed_block(EndianReader& reader, Compression compression,
-                           std::vector<uint8_t>& plain) {
+                           std::vector<uint8_t>& plain, size_t held_at_once) {
   const uint32_t compressed_bytes = reader.u32();
   const uint32_t plain_bytes = reader.u32();
   const Bytes compressed = reader.take(compressed_bytes);
-  if (plain_bytes > kMostBytesOfEmptyPages + kBestCompressionRatio * compressed_bytes) {
-    fail("a block claims to hold {} bytes", plain_bytes);
+  const uint64_t most_bytes =
+      std::min(kMostBytesOfEmptyPages + kBestCompressionRatio * compressed_bytes,
+               kMostUnpackedBytes / held_at_once);
+  if (plain_bytes > most_bytes) {
+    fail("a block claims to hold {} bytes, past its limit of {}", plain_bytes, most_bytes);
   }
   plain.resize(plain_bytes);
   decompress_into(compression, compressed, plain);

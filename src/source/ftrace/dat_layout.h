@@ -46,8 +46,9 @@ struct DatLayout {
 DatLayout read_dat_layout(Bytes file);
 
 // Reads two sizes and the compressed data that follows them. Throws if it is damaged, but even
-// then leaves `reader` after the block, if that is whole.
+// then leaves `reader` after the block, if that is whole. `held_at_once` such blocks share
+// the limit on their size.
 void read_compressed_block(EndianReader& reader, Compression compression,
-                           std::vector<uint8_t>& plain);
+                           std::vector<uint8_t>& plain, size_t held_at_once = 1);
 
 }  // namespace sonde

@@ -29,6 +29,8 @@ enum Feature : uint64_t {
 
 constexpr uint16_t kBuildIdHasSize = 1U << 15;
 constexpr uint64_t kUpdateOfName = 2;
+// Each is compared with the others. A kernel has about 3000 tracepoints.
+constexpr size_t kMostEvents = 16384;
 
 std::string read_counted_string(ByteReader& reader) {
   return std::string(text_before_nul(reader.take(reader.u32())));
@@ -56,6 +58,7 @@ bool is_only_counted(const perf_event_attr& attributes) {
 }  // namespace
 
 void DataMetadata::add_event(Bytes attributes, Bytes ids) {
+  if (events_.size() == kMostEvents) fail("it has more events than the limit of {}", kMostEvents);
   Described& event = events_.emplace_back();
   std::memcpy(&event.attributes, attributes.data(),
               std::min(attributes.size(), sizeof event.attributes));

@@ -33,6 +33,9 @@ enum ToolRecord : uint32_t {
 
 // For files that never mark a round, such as simpleperf's.
 constexpr size_t kMostHeldChunks = 512 * kMiB / RecordSplitter::kChunkBytes;
+// Copied stacks that hardly change shrink a thousandfold, and a run of one byte 30 times more.
+constexpr uint64_t kHighestZstdRatio = 4096;
+constexpr uint64_t kUnpackedBytesAtAnyRatio = 64 * kMiB;
 
 bool is_kernel_mapping(Bytes record) {
   const perf_event_header header = header_of(record.data());
@@ -125,8 +128,17 @@ class PerfDataReader {
   // All compressed records are one stream, and a record inside it may span two of them.
   void unpack(Bytes compressed, const RecordSplitter& origin) {
     if (&origin == &unpacked_) fail("a compressed record holds another");
+    compressed_bytes_ += compressed.size();
     zstd_.feed(compressed);
     while (const std::optional<Bytes> record = unpacked_.next()) handle(*record, unpacked_);
+  }
+
+  size_t read_unpacked(std::span<uint8_t> buffer) {
+    if (unpacked_.consumed_bytes() >
+        kUnpackedBytesAtAnyRatio + kHighestZstdRatio * compressed_bytes_) {
+      fail("its records expand past the limit for zstd, {} to 1", kHighestZstdRatio);
+    }
+    return zstd_.read(buffer);
   }
 
   void push(Bytes record, const RecordSplitter& origin) {
@@ -188,7 +200,8 @@ class PerfDataReader {
   DataMetadata metadata_;
   RecordLayouts layouts_;
   ZstdStream zstd_;
-  RecordSplitter unpacked_{[this](std::span<uint8_t> buffer) { return zstd_.read(buffer); }};
+  uint64_t compressed_bytes_ = 0;
+  RecordSplitter unpacked_{[this](std::span<uint8_t> buffer) { return read_unpacked(buffer); }};
   std::optional<RecordMerger> merger_;
   std::optional<SampleRouter> router_;
   std::vector<std::vector<uint8_t>> early_records_;

@@ -1,0 +1,88 @@
+#include "exercise.h"
+
+#include "base/error.h"
+#include "format/dhat_writer.h"
+#include "format/firefox_reader.h"
+#include "format/firefox_writer.h"
+#include "format/folded_writer.h"
+#include "format/report.h"
+#include "format/schedule_report.h"
+#include "format/summary.h"
+
+namespace sonde {
+namespace {
+
+// One command's refusal must not keep the input from the others.
+template <class Command>
+void allowing_refusal(Command command) {
+  try {
+    command();
+  } catch (const Error&) {
+    return;
+  }
+}
+
+void save_and_read_back(const Profile& profile) {
+  StringWriter json;
+  write_firefox_profile(profile, json);
+  try {
+    read_firefox_profile(JsonDocument(std::move(json.text)).root());
+  } catch (const Error& error) {
+    assertion_failed(error.what(), __FILE__, __LINE__);
+  }
+}
+
+void add_heap(Report& report, uint64_t choices) {
+  const Profile& profile = report.profile;
+  const std::vector<std::string> names = ranking_names();
+  const Ranking* ranking = &ranking_by(report.selection.weight.figure);
+  allowing_refusal([&] { ranking = &find_ranking(profile, names[choices % names.size()]); });
+  const std::vector<HeapSite> sites =
+      sites_by_stack(profile, {}, ranking->figure == HeapFigure::kMapped);
+  report.heap = {total_heap(profile, {}), ranking,
+                 rank_sites(profile, sites, *ranking, SiteGrouping((choices & 16) != 0))};
+  report.lists_sites = (choices & 32) != 0;
+}
+
+void report_and_export(const Profile& profile, const Weight& weight, uint64_t choices) {
+  const Inlined inlined = choices & 64 ? Inlined::kInTheirCallers : Inlined::kAsFrames;
+  Report report{profile, select_samples(profile, weight)};
+  report.lists_threads = true;
+  if (profile.heap) add_heap(report, choices);
+  report.tree = CallTree::top_down(profile, report.selection, inlined);
+  report.functions = total_by_function(profile, *report.tree);
+  if (!profile.functions.empty()) {
+    const FunctionId function(choices % profile.functions.size());
+    report.callers = CallTree::callers_of(*report.tree, {&function, 1});
+    report.annotations.push_back(annotate(profile, report.selection, function, inlined));
+    for (auto& [file, lines] : report.annotations[0].files) add_source_text(lines, "a\nb\nc\n");
+  }
+  TextPage page({});
+  add_report_text(report, page);
+  StringWriter out;
+  write_report_json(report, out);
+  write_folded(profile, report.selection, inlined, out);
+  if (profile.heap) write_dhat(profile, {}, inlined, out);
+}
+
+void analyze(const Profile& profile) {
+  const ScheduleReport report{profile, analyze_schedule(profile)};
+  TextPage page({});
+  add_schedule_text(report, page);
+  StringWriter out;
+  write_schedule_json(report, out);
+}
+
+}  // namespace
+
+void exercise(Profile& profile, uint64_t choices) {
+  TextPage page({.has_color = true, .wraps = true});
+  add_summary(profile, page);
+  save_and_read_back(profile);
+  allowing_refusal([&] { analyze(profile); });
+  const std::vector<Weight> weights = available_weights(profile);
+  if (weights.empty()) return;
+  allowing_refusal([&] { report_and_export(profile, weights[choices % weights.size()], choices); });
+}
+
+}  // namespace sonde
