@@ -55,7 +55,7 @@ set_source_files_properties(src/ingest/heap_tracker.cc src/source/heap/lane_read
 add_executable(sonde src/cli/main.cc)
 target_link_libraries(sonde PRIVATE sonde_core)
 
-if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
+if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64" AND NOT SONDE_SANITIZE)
   include(cmake/in_process.cmake)
   add_dependencies(sonde sonde_agent sonde_access_runtime)
 endif()

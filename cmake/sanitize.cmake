@@ -1,5 +1,5 @@
-# Sanitizes sonde_core and whatever links it. The agent and the access runtime do not: they run in
-# other programs, where no sanitizer's runtime is.
+# Sanitizes sonde_core and whatever links it. The agent and the access runtime come from the
+# ordinary build: they run in other programs, where no sanitizer's runtime is.
 if(SONDE_SANITIZE STREQUAL "address")
   set(sanitizers -fsanitize=address,undefined,fuzzer-no-link)
   # An index past the end of a span or a vector is often still inside the allocation.
@@ -9,7 +9,7 @@ elseif(SONDE_SANITIZE STREQUAL "thread")
 else()
   message(FATAL_ERROR "SONDE_SANITIZE is '${SONDE_SANITIZE}'. It must be address or thread.")
 endif()
-target_compile_options(sonde_core PUBLIC ${sanitizers} -O1 -fno-omit-frame-pointer)
+target_compile_options(sonde_core PUBLIC ${sanitizers} -O1 -Wno-shadow -fno-omit-frame-pointer)
 target_link_options(sonde_core PUBLIC ${sanitizers} -fuse-ld=lld)
 
 # Most of the compiler's time goes on instrumenting the same templates for each file, so the files
