@@ -113,6 +113,10 @@ class ThreadSelector {
 
  private:
   void add(StackId stack, int64_t value, int64_t samples = 1) {
+    // Whatever a file claims, a sum of weights can then be multiplied by ten.
+    constexpr int64_t kLargestTotal = int64_t{1} << 59;
+    value =
+        std::clamp<int64_t>(value, 0, kLargestTotal - selection_.total.weight - part_.total.weight);
     const auto [position, is_new] = positions_.try_emplace(stack, part_.stacks.size());
     if (is_new) part_.stacks.push_back({stack});
     part_.stacks[position->second].amount += {value, samples};

@@ -11,6 +11,7 @@
 #include "format/partial_file.h"
 #include "ingest/frame_elision.h"
 #include "ingest/ingestor.h"
+#include "ingest/profile_repair.h"
 #include "ingest/track_shaping.h"
 #include "ingest/wait_stacks.h"
 #include "source/ftrace/trace_source.h"
@@ -74,6 +75,8 @@ Profile ProfileInput::read(const FileFinder& finder, const ImportOptions& option
   Profile profile = kind_ == Kind::kPartial ? read_partial(finder, options.making.ingest)
                     : is_recording()        ? import_recording(finder, options)
                                             : read_json(finder);
+  naming_file_on_failure(file_.name(), [&] { bound_figures(profile); });
+  if (!options.making.ingest.schedule_only) drop_mislabelled_stacks(profile);
   clear_progress();
   return profile;
 }
@@ -135,8 +138,11 @@ Profile ProfileInput::import_recording(const FileFinder& finder, const ImportOpt
 
 // It takes the last steps that the recording never came to.
 Profile ProfileInput::read_partial(const FileFinder& finder, const IngestOptions& options) {
-  Profile profile =
-      naming_file_on_failure(file_.name(), [&] { return read_partial_file(file_.read_rest()); });
+  Profile profile = naming_file_on_failure(file_.name(), [&] {
+    Profile saved = read_partial_file(file_.read_rest());
+    bound_figures(saved);
+    return saved;
+  });
   if (options.schedule_only) return profile;
   StackIndex index(profile.stacks);
   elide_deep_stacks(profile, index);

@@ -117,7 +117,7 @@ const UniqueFd& AuxFileTracker::perf_map_of(const ProcessState& state) {
 
   // Runtimes leave their maps behind, and pids come round again.
   const int64_t start_unix_ns =
-      profile_.recording.start_unix_ms * kNsPerMs + process.lifetime.start_ns;
+      saturating_sum(profile_.recording.start_unix_ms * kNsPerMs, process.lifetime.start_ns);
   if (map && source_.where == RecordedWhere::kLive && !state.is_older_than_recording &&
       was_last_written_before(map.get(), start_unix_ns)) {
     map.reset();

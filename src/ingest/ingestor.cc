@@ -73,7 +73,8 @@ void Ingestor::start_at(int64_t clock_ns) {
   if (std::exchange(has_started_, true)) return;
   profile_.recording.start_clock_ns = clock_ns;
   if (source_.unix_minus_clock_ns != 0) {
-    profile_.recording.start_unix_ms = (clock_ns + source_.unix_minus_clock_ns) / kNsPerMs;
+    profile_.recording.start_unix_ms =
+        saturating_sum(clock_ns, source_.unix_minus_clock_ns) / kNsPerMs;
   }
 }
 
@@ -222,8 +223,8 @@ void Ingestor::handle(const Event& event, const FaultEvent& faults) {
   profile_.coverage.faults = true;
   if (event.tid <= 0) return;
   FaultCounts& counts = profile_.threads[trackers_->tasks.thread_of(event).id].faults;
-  counts.all += faults.count;
-  counts.major += faults.major_count;
+  counts.all = saturating_sum(counts.all, faults.count);
+  counts.major = saturating_sum(counts.major, faults.major_count);
 }
 
 void Ingestor::handle(const Event& event, const RssEvent& rss) {

@@ -30,6 +30,7 @@ class JitdumpReader {
   explicit JitdumpReader(std::vector<JitFunction>& functions) : functions_(functions) {}
 
   void read_record(const JitdumpRecordHeader& header, ByteReader reader) {
+    if (header.clock_ns < 0) fail("the time is negative");
     if (header.type == kCodeLoad) read_load(reader, header.clock_ns);
     if (header.type == kCodeMove) read_move(reader, header.clock_ns);
     if (header.type == kDebugInfo) read_lines(reader);

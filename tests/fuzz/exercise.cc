@@ -75,7 +75,7 @@ void analyze(const Profile& profile) {
 
 }  // namespace
 
-void exercise(Profile& profile, uint64_t choices) {
+void exercise(const Profile& profile, uint64_t choices) {
   TextPage page({.has_color = true, .wraps = true});
   add_summary(profile, page);
   save_and_read_back(profile);

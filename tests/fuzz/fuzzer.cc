@@ -20,11 +20,29 @@ std::string_view current_input;
 
 // Changing bytes mostly breaks the syntax of a text, and seldom makes a number extreme.
 size_t replace_number(std::span<uint8_t> buffer, size_t size, std::minstd_rand& random) {
-  static constexpr std::array kNumbers = std::to_array<std::string_view>(
-      {"0", "1", "2", "3", "-1", "255", "65536", "2147483647", "-2147483648", "4294967295",
-       "4000000000000", "-4000000000000", "72057594037927935", "4611686018427387904",
-       "9223372036854775807", "-9223372036854775808", "18446744073709551615", "ffffffffffffffff",
-       "0.5", "1e300", "null", "[]", "\"\""});
+  static constexpr std::array kNumbers = std::to_array<std::string_view>({"0",
+                                                                          "1",
+                                                                          "2",
+                                                                          "3",
+                                                                          "-1",
+                                                                          "255",
+                                                                          "65536",
+                                                                          "2147483647",
+                                                                          "-2147483648",
+                                                                          "4294967295",
+                                                                          "4000000000000",
+                                                                          "-4000000000000",
+                                                                          "72057594037927935",
+                                                                          "4611686018427387904",
+                                                                          "9223372036854775807",
+                                                                          "-9223372036854775808",
+                                                                          "18446744073709551615",
+                                                                          "ffffffffffffffff",
+                                                                          "0.5",
+                                                                          "1e300",
+                                                                          "null",
+                                                                          "[]",
+                                                                          "\"\""});
   constexpr std::string_view kDigits = "0123456789";
   std::string text(as_text(Bytes(buffer).first(size)));
   for (size_t left = 1 + random() % 3; left > 0; --left) {

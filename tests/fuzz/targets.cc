@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <fstream>
 
+#include "analysis/wait_kinds.h"
 #include "base/byte_reader.h"
 #include "base/temporary_directory.h"
 #include "base/text.h"
@@ -10,6 +11,7 @@
 #include "cli/profile_input.h"
 #include "exercise.h"
 #include "ingest/ingestor.h"
+#include "ingest/profile_repair.h"
 #include "ingest/track_shaping.h"
 #include "model/stack_index.h"
 #include "serve/routes.h"
@@ -88,6 +90,8 @@ void decode_tracepoints(std::string_view input) {
     }
   }
   symbolicate(profile, ingestor.finish(), local_finder());
+  classify_waits(profile);
+  bound_figures(profile);
   exercise(profile, choices);
 }
 
@@ -165,6 +169,7 @@ void name_generated(std::string_view input, bool is_jitdump) {
   UniqueFd file = open_regular_file(save_temporary("input", input));
   (is_jitdump ? code.jitdumps.emplace_back() : code.perf_map) = std::move(file);
   symbolicate(profile, std::move(files), local_finder(), true);
+  bound_figures(profile);
   exercise(profile, choices_for(input));
 }
 

@@ -39,8 +39,9 @@ std::string read_counted_string(ByteReader& reader) {
 SampledEvent describe_event(const perf_event_attr& attributes, std::string name) {
   const EventCode code{attributes.type, attributes.config};
   SampledEvent event{.name = name.empty() ? event_name_from_code(code) : std::move(name)};
+  constexpr int64_t kLongestPeriod = int64_t{1} << 56;
   const auto rate_or_period = static_cast<int64_t>(attributes.sample_period);
-  if (rate_or_period <= 0) return event;
+  if (rate_or_period <= 0 || rate_or_period > kLongestPeriod) return event;
   if (code.is_clock() || (code.is_cycles() && attributes.freq)) {
     event.cpu_time =
         code.is_clock() ? SampledEvent::CpuTime::kPeriod : SampledEvent::CpuTime::kEstimated;

@@ -21,6 +21,9 @@ ForkEvent read_task_pair(ByteReader& reader, Event& event) {
   return fork;
 }
 
+// A larger count is damage, and would overflow the sums.
+uint64_t read_lost_count(ByteReader& reader) { return std::min(reader.u64(), uint64_t{1} << 40); }
+
 }  // namespace
 
 std::optional<Event> RecordDecoder::decode(const perf_event_header& header,
@@ -60,7 +63,7 @@ std::optional<Event> RecordDecoder::decode(const perf_event_header& header,
       break;
     case PERF_RECORD_LOST: {
       reader.u64();  // the event's id
-      const uint64_t records = reader.u64();
+      const uint64_t records = read_lost_count(reader);
       lost_reported_ += records;
       event.body = LossEvent{records};
       break;
@@ -68,10 +71,10 @@ std::optional<Event> RecordDecoder::decode(const perf_event_header& header,
     case PERF_RECORD_LOST_SAMPLES:
       // Without a time, it is a total that perf appends, and repeats what was reported above.
       if (stamp.time_ns == 0) {
-        add_to_lost_total(reader.u64());
+        add_to_lost_total(read_lost_count(reader));
         return std::nullopt;
       }
-      event.body = LossEvent{reader.u64()};
+      event.body = LossEvent{read_lost_count(reader)};
       break;
     case PERF_RECORD_THROTTLE: event.body = ThrottleEvent{}; break;
     default: return std::nullopt;

@@ -23,7 +23,10 @@ void read_common_fields(ByteReader& reader, bool is_sample, RecordStamp& stamp) 
     stamp.tid = reader.i32();
   }
   // Old versions of perf stamp the records that they make up with -1.
-  if (layout.has(PERF_SAMPLE_TIME)) stamp.time_ns = std::max<int64_t>(reader.read<int64_t>(), 0);
+  if (layout.has(PERF_SAMPLE_TIME)) {
+    constexpr int64_t kLatestNs = int64_t{1} << 62;  // so that a duration can be added
+    stamp.time_ns = std::clamp<int64_t>(reader.read<int64_t>(), 0, kLatestNs);
+  }
   if (is_sample && layout.has(PERF_SAMPLE_ADDR)) reader.u64();
   if (layout.has(PERF_SAMPLE_ID)) stamp.id = reader.u64();
   if (layout.has(PERF_SAMPLE_STREAM_ID)) reader.u64();

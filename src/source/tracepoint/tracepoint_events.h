@@ -60,6 +60,7 @@ template <class Fields>
 std::optional<Event> tracepoint_event(Tracepoint tracepoint, Fields& fields, Event context) {
   constexpr int64_t kCloneThread = 0x10000;
   constexpr size_t kLongestTaskName = 15;
+  constexpr int64_t kLargestRssBytes = int64_t{1} << 48;
   const auto tid = [&](Field field) { return static_cast<int32_t>(fields.number(field)); };
   const auto wake = [&](WakeEvent::Stage stage) {
     return WakeEvent{stage, tid(Field::kTid), fields.text(Field::kName), fields.in_interrupt()};
@@ -75,15 +76,15 @@ std::optional<Event> tracepoint_event(Tracepoint tracepoint, Fields& fields, Eve
     case Tracepoint::kFault: context.body = FaultEvent{}; break;
     case Tracepoint::kRss: {
       const int64_t part = fields.number(Field::kPart);
-      if (part < kFileMemory || part > kSharedMemory || fields.number(Field::kSize) < 0) {
+      const int64_t bytes = fields.number(Field::kSize);
+      if (part < kFileMemory || part > kSharedMemory || bytes < 0 || bytes > kLargestRssBytes) {
         return std::nullopt;
       }
       // Android's early version has no id, and speaks only of the current task's memory.
       const bool has_id = fields.has(Field::kSpaceId);
-      context.body =
-          RssEvent{static_cast<uint32_t>(has_id ? fields.number(Field::kSpaceId) : context.tid),
-                   !has_id || fields.number(Field::kIsOwnSpace) != 0, static_cast<MemoryPart>(part),
-                   fields.number(Field::kSize)};
+      context.body = RssEvent{
+          static_cast<uint32_t>(has_id ? fields.number(Field::kSpaceId) : context.tid),
+          !has_id || fields.number(Field::kIsOwnSpace) != 0, static_cast<MemoryPart>(part), bytes};
       break;
     }
     case Tracepoint::kFork:
