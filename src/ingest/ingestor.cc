@@ -223,8 +223,8 @@ void Ingestor::handle(const Event& event, const FaultEvent& faults) {
   profile_.coverage.faults = true;
   if (event.tid <= 0) return;
   FaultCounts& counts = profile_.threads[trackers_->tasks.thread_of(event).id].faults;
-  counts.all = saturating_sum(counts.all, faults.count);
-  counts.major = saturating_sum(counts.major, faults.major_count);
+  counts.all += faults.count;
+  counts.major += faults.major_count;
 }
 
 void Ingestor::handle(const Event& event, const RssEvent& rss) {

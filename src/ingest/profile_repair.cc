@@ -56,8 +56,11 @@ void drop_mislabelled_stacks(Profile& profile) {
     return category == Category::kWaiting || category == Category::kIdle;
   };
   for (Thread& thread : profile.threads) {
-    for (Sample& sample : thread.samples) {
-      if (has_label(sample.stack)) sample.stack = {};
+    if (std::ranges::any_of(thread.samples, has_label, &Sample::stack)) {
+      for (Sample sample : std::exchange(thread.samples, {})) {
+        if (has_label(sample.stack)) sample.stack = {};
+        thread.samples.push_back(sample);
+      }
     }
     for (StateSpan& span : thread.spans) {
       if (is_waiting(span.state) && !has_label(span.stack)) span.stack = {};

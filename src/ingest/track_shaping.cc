@@ -45,8 +45,8 @@ void append_to_track(const Thread& thread, Thread& track) {
   for (const auto sites : {&Thread::heap_sites, &Thread::mapping_sites}) {
     (track.*sites).insert((track.*sites).end(), (thread.*sites).begin(), (thread.*sites).end());
   }
-  track.faults.all = saturating_sum(track.faults.all, thread.faults.all);
-  track.faults.major = saturating_sum(track.faults.major, thread.faults.major);
+  track.faults.all += thread.faults.all;
+  track.faults.major += thread.faults.major;
 }
 
 // Moves `task` to the first of `candidates` that has ended by its start, or else to a new track.
