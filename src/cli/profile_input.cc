@@ -75,8 +75,12 @@ Profile ProfileInput::read(const FileFinder& finder, const ImportOptions& option
   Profile profile = kind_ == Kind::kPartial ? read_partial(finder, options.making.ingest)
                     : is_recording()        ? import_recording(finder, options)
                                             : read_json(finder);
-  naming_file_on_failure(file_.name(), [&] { bound_figures(profile); });
-  if (!options.making.ingest.schedule_only) drop_mislabelled_stacks(profile);
+  naming_file_on_failure(file_.name(), [&] {
+    bound_figures(profile);
+    if (options.making.ingest.schedule_only && is_recording()) return;
+    check_stack_depths(profile);
+    drop_mislabelled_stacks(profile);
+  });
   clear_progress();
   return profile;
 }

@@ -97,13 +97,12 @@ StackId DhatReader::read_stack(JsonValue indexes, const std::vector<Frame>& fram
   StackId stack;
   const Frame* physical = nullptr;
   uint8_t depth = 0;
+  bool starts_unnamed = false;
   for (const int64_t index : outermost_first) {
     const Frame& listed = frames[checked_index(index, frames.size(), "frame")];
     // Valgrind walks on into the program's arguments.
-    if (stack && profile_.name_of(listed.function) == "_start" &&
-        !profile_.functions[outermost_frame(profile_, stack).function].is_named) {
-      stack = {};
-    }
+    if (starts_unnamed && profile_.name_of(listed.function) == "_start") stack = {};
+    if (!stack) starts_unnamed = !profile_.functions[listed.function].is_named;
     const bool is_inlined = physical && physical != &listed && listed.address &&
                             listed.address->value != 0 && listed.address == physical->address;
     depth = is_inlined ? std::min(depth + 1, UINT8_MAX) : 0;

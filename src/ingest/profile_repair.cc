@@ -50,6 +50,16 @@ void bound_figures(Profile& profile) {
   }
 }
 
+void check_stack_depths(const Profile& profile) {
+  constexpr uint32_t kDeepestStack = 131072;
+  Table<StackId, uint32_t> depths;
+  for (const StackNode& node : profile.stacks) {
+    const uint32_t depth = node.caller ? depths[node.caller] + 1 : 1;
+    if (depth > kDeepestStack) fail("a stack has more frames than the limit of {}", kDeepestStack);
+    depths.add(depth);
+  }
+}
+
 void drop_mislabelled_stacks(Profile& profile) {
   const auto has_label = [&](StackId stack) {
     const Category category = stack ? profile.frame_of(stack).category : Category::kOther;

@@ -10,7 +10,7 @@ import pytest
 import binaries
 from harness import DATA, Profile, limit_memory, one_line, run, tool
 from perf_files import LOAD_BIAS, PerfFile, samples_at, words
-from trace_files import DatWriter, known_schedule
+from trace_files import DatWriter, Schedule, known_schedule
 
 MIB = 1 << 20
 EVENT = struct.pack("<IHHII5Q80x", 64, 0, 136, 1, 128, 0, 1000, 7, 0, 0)
@@ -94,6 +94,26 @@ def test_a_huge_histogram(sonde):
     assert "limit of 2^27" in one_line(report(sonde, json.dumps(content).encode()).stderr)
 
 
+def test_a_deep_stack(sonde):
+    content = {"dhatFileVersion": 2, "mode": "copy", "tu": "", "Mtu": "", "te": 1,
+               "pps": [{"tb": 1, "tbk": 1, "fs": [0] * 500_000}], "ftbl": ["_start"]}
+    assert "limit of 131072" in one_line(report(sonde, json.dumps(content).encode()).stderr)
+
+
+def test_many_notes(sonde):
+    profile = json.loads(gzip.decompress((DATA / "format-1-heap.json.gz").read_bytes()))
+    profile["sonde"]["notes"] = [f"Note {number}." for number in range(500_000)]
+    assert "limit of 1000" in report(sonde, json.dumps(profile).encode(), 0).stdout
+
+
+def test_threads_that_last_too_long(sonde):
+    schedule = Schedule({tid: "ancient" for tid in range(1, 300)})
+    for tid in range(1, 300):
+        schedule.switch(tid, 0, "R", tid)
+    schedule.add(2**55 // 1001, 0)
+    assert "limit of 146 years" in one_line(report(sonde, schedule.text().encode()).stderr)
+
+
 def test_many_equal_strings(sonde):
     profile = json.loads(gzip.decompress((DATA / "format-1-heap.json.gz").read_bytes()))
     profile["shared"]["stringArray"] += ["same"] * 100_000
@@ -111,8 +131,8 @@ def generated_code(directory, *mapped):
 
 
 def test_a_name_that_doubles_when_demangled_stays_mangled(sonde, directory):
-    name = "_ZN1aI1bIiiE" + "".join(f"S0_IS{n}_S{n}_E" for n in "123456789ABCDEFGHIJKLMNOPQRSTUVWXY")
-    name += "E1fEv"
+    doublings = "".join(f"S0_IS{n}_S{n}_E" for n in "123456789ABCDEFGHIJKLMNOPQRSTUVWXY")
+    name = f"_ZN1aI1bIiiE{doublings}E1fEv"
     (directory / "perf-100.map").write_text(f"{LOAD_BIAS:x} 10 {name}\n")
     assert name in Profile(sonde, generated_code(directory)).functions()
 
