@@ -30,6 +30,7 @@ Profile make_rich_profile() {
                        false,
                        true,
                        false,
+                       4,
                        Outcome{3, 9, 10, 20, 30},
                        true};
   profile.diagnostics.count(Damage::kThrottles, 4);
