@@ -216,7 +216,7 @@ void answer_requests(std::string_view input) {
     std::string_view line = take_until(body, '\n');
     const std::string_view method = take_word(line);
     const std::string_view host = take_word(line);
-    std::string path(line);
+    std::string path(trim(line));
     if (path.starts_with('~')) path.replace(0, 1, routes.prefix());
     const HttpRequest request{method, path, host, body};
     const HttpResponse response = routes.respond(request);
