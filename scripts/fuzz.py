@@ -43,9 +43,11 @@ def fuzz(target: str, seconds: int, seed: int) -> bool:
     failures = [line for line in text.splitlines() if FAILURE.search(line)]
     runs = re.findall(r"number_of_executed_units: (\d+)", text) or ["0"]
     has_passed = status == 0 and not failures
-    print(f"{target}: {runs[-1]} runs in {time.monotonic() - started:.0f} s, with "
-          f"{usage.ru_utime + usage.ru_stime:.0f} s of CPU"
-          + ("" if has_passed else f". FAILED; see {log}"), *failures, sep="\n  ", flush=True)
+    verdict = (f"{target}: {runs[-1]} runs in {time.monotonic() - started:.0f} s, with "
+               f"{usage.ru_utime + usage.ru_stime:.0f} s of CPU"
+               + ("" if has_passed else f". FAILED; see {log}"))
+    # One write, since several targets end together.
+    print("\n  ".join([verdict, *failures]) + "\n", end="", flush=True)
     return has_passed
 
 
