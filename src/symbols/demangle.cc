@@ -46,7 +46,7 @@ std::string demangle_or_keep(const std::string& name) {
   }
   // Parameters that are too new for it leave the name itself readable.
   if (!result) result = try_demangler(cplus_demangle_v3_callback, name, kFlags);
-  return result ? std::move(*result) : name;
+  return std::move(result).value_or(name);
 }
 
 }  // namespace

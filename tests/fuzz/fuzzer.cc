@@ -10,6 +10,7 @@
 #include "base/error.h"
 #include "targets.h"
 
+// NOLINTNEXTLINE(readability-identifier-naming)
 extern "C" size_t LLVMFuzzerMutate(uint8_t* data, size_t size, size_t most_bytes);
 
 namespace sonde {

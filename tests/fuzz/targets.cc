@@ -27,8 +27,8 @@ namespace {
 
 // Returns its path. Nothing is written anywhere else.
 std::string save_temporary(const std::string& name, std::string_view content) {
-  static const TemporaryDirectory directory;
-  const std::filesystem::path path = directory.path() + "/" + name;
+  static const TemporaryDirectory kDirectory;
+  const std::filesystem::path path = kDirectory.path() + "/" + name;
   std::filesystem::create_directories(path.parent_path());
   std::filesystem::remove(path);  // truncating it would make ext4 write it to the disk
   std::ofstream(path, std::ios::binary) << content;
@@ -40,8 +40,8 @@ uint64_t choices_for(std::string_view input) { return input.size() * 0x9e3779b97
 
 // It knows no server.
 const FileFinder& local_finder() {
-  static const FileFinder finder({});
-  return finder;
+  static const FileFinder kFinder({});
+  return kFinder;
 }
 
 // Every kind of file goes this way, since sonde tells them by their content.
@@ -190,7 +190,7 @@ void describe_addresses(std::string_view input) {
 
 // "lib" has lines and source text, and "vdso" has machine code.
 const FileFinder& finder_for_server() {
-  static const FileFinder finder = [] {
+  static const FileFinder kFinder = [] {
     const std::string id(33, 'A');
     const std::filesystem::path path =
         save_temporary(fmt::format("lib/{}/lib.sym", id),
@@ -200,15 +200,15 @@ const FileFinder& finder_for_server() {
                                    id));
     return FileFinder({.breakpad_directories = {path.parent_path().parent_path().parent_path()}});
   }();
-  return finder;
+  return kFinder;
 }
 
 // Requests, each as a line "METHOD HOST PATH" and a body. A path that starts with ~ has the token.
 void answer_requests(std::string_view input) {
-  static const SharedElf vdso = read_own_vdso();
+  static const SharedElf kVdso = read_own_vdso();
   Table<ModuleId, Module> modules;
   modules.add({"lib", "lib", "", std::string(33, 'A')});
-  modules.add({"vdso", "[vdso]", vdso ? vdso->build_id() : "", "B"});
+  modules.add({"vdso", "[vdso]", kVdso ? kVdso->build_id() : "", "B"});
   SymbolApi symbols(std::move(modules), finder_for_server());
   Routes routes("profile", symbols, {"localhost", "[::1]"});
   while (!input.empty()) {
