@@ -29,7 +29,8 @@ def fuzz(target: str, seconds: int, seed: int) -> bool:
     inputs = [corpus, BUILD / "seeds" / target, ROOT / "tests" / "fuzz" / "findings" / target]
     # With this much code, the entropic schedule takes ten times as long as the targets.
     command = [str(FUZZER), f"-max_total_time={seconds}", f"-seed={seed}", "-max_len=32768",
-               "-entropic=0", "-timeout=60", "-rss_limit_mb=4096", "-print_final_stats=1",
+               "-entropic=0", "-timeout=60", "-report_slow_units=60",
+               "-rss_limit_mb=4096", "-print_final_stats=1",
                f"-artifact_prefix={found}/", *(str(path) for path in inputs if path.exists())]
     started = time.monotonic()
     with tempfile.TemporaryDirectory() as scratch, log.open("w") as output:
