@@ -154,6 +154,7 @@ void LiveSource::preview(const Batch& batch) {
 }
 
 void LiveSource::take_in(const std::shared_ptr<const Batch>& batch) {
+  if (batch->task_ring_was_full) task_gap_ends_ns_.push_back(batch->read_start_ns);
   merger_.start_buffer(batch);
   size_t offset = 0;
   const auto push_until = [&](size_t end_offset) {
@@ -193,10 +194,26 @@ void LiveSource::read_arguments_at_exec(const RecordStamp& stamp) {
   }
 }
 
+// The kernel does not say whose records a full ring lost, so every process that runs on is suspect.
+void LiveSource::recover_mappings(const Event& event) {
+  while (!task_gap_ends_ns_.empty() && task_gap_ends_ns_.front() <= event.time_ns) {
+    task_gap_ends_ns_.pop_front();
+    recovered_pids_.emplace();
+    diagnostics_.note(
+        "The kernel's buffer for mappings and task events filled up. Processes that ran on were "
+        "read again from /proc; those that had ended may be missing or unnamed.");
+  }
+  if (recovered_pids_ && event.pid > 0 && std::holds_alternative<SampleEvent>(event.body) &&
+      recovered_pids_->insert(event.pid).second) {
+    describe_running_processes({event.pid}, wants_arguments_, sink_);
+  }
+}
+
 void LiveSource::forward(Event& event, const RecordStamp& stamp) {
   if (duplicates_ && duplicates_->is_duplicate(event, stamp)) return;
   latest_event_ns_ = event.time_ns;
   observations_.deliver_until(event.time_ns, sink_);
+  recover_mappings(event);
   std::vector<std::string> arguments;
   if (auto* name = std::get_if<NameEvent>(&event.body)) {
     if (auto entry = arguments_by_exec_time_.extract(stamp.time_ns)) arguments = entry.mapped();

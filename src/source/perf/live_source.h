@@ -1,5 +1,6 @@
 #pragma once
 
+#include <deque>
 #include <optional>
 
 #include "event/running_source.h"
@@ -31,6 +32,7 @@ class LiveSource final : public Sampler {
   void preview(const Batch& batch);
   void take_in(const std::shared_ptr<const Batch>& batch);
   void read_arguments_at_exec(const RecordStamp& stamp);
+  void recover_mappings(const Event& event);
   void forward(Event& event, const RecordStamp& stamp);
 
   EventSink& sink_;
@@ -48,6 +50,8 @@ class LiveSource final : public Sampler {
   MemoryPoller memory_{observations_};
   std::optional<DuplicateFilter> duplicates_;
   HashMap<int64_t, std::vector<std::string>> arguments_by_exec_time_;
+  std::deque<int64_t> task_gap_ends_ns_;            // that the sorted stream has yet to reach
+  std::optional<HashSet<int32_t>> recovered_pids_;  // since the last such gap
   uint64_t lost_total_ = 0;
   int64_t latest_event_ns_ = 0;
 };
