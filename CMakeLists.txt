@@ -13,6 +13,7 @@ set(CMAKE_CXX_FLAGS_RELEASE "-O2 -g1 -DNDEBUG")
 
 option(SONDE_WERROR "Treat warnings as errors" OFF)
 option(SONDE_TESTS "Build the unit tests" ON)
+set(SONDE_SANITIZE "" CACHE STRING "address (with UBSan and libFuzzer) or thread; needs clang")
 
 add_compile_options(-Wall -Wextra -Wshadow -Wno-missing-field-initializers
                     $<$<BOOL:${SONDE_WERROR}>:-Werror>)
@@ -43,6 +44,10 @@ target_precompile_headers(sonde_core PRIVATE
   <absl/container/flat_hash_map.h> <absl/container/flat_hash_set.h> <fmt/core.h>
   <algorithm> <deque> <functional> <map> <memory> <optional> <span> <string> <variant> <vector>)
 
+if(SONDE_SANITIZE)
+  include(cmake/sanitize.cmake)
+endif()
+
 # One wide load of two recent stores stalls, and these run for every allocation.
 set_source_files_properties(src/ingest/heap_tracker.cc src/source/heap/lane_reader.cc
   PROPERTIES COMPILE_OPTIONS -fno-tree-slp-vectorize)
@@ -50,7 +55,7 @@ set_source_files_properties(src/ingest/heap_tracker.cc src/source/heap/lane_read
 add_executable(sonde src/cli/main.cc)
 target_link_libraries(sonde PRIVATE sonde_core)
 
-if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
+if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64" AND NOT SONDE_SANITIZE)
   include(cmake/in_process.cmake)
   add_dependencies(sonde sonde_agent sonde_access_runtime)
 endif()

@@ -74,6 +74,16 @@ def overhead(directory: Path, rounds: int) -> Iterator[Row]:
         yield Row(f"Peak memory {where}", peak_mb, "{:.0f} MB", "under 60 MB", is_small)
 
 
+def polling_cost(directory: Path, rounds: int) -> Iterator[Row]:
+    shares = compile_program("shares", directory)
+    record = [SONDE, "record", "-s", "--sampler", "poll", "-o", "sonde.json.gz"]
+    for thread_count in sorted({1, CORE_COUNT}):
+        program: Command = [shares, 250, thread_count]
+        runs = interleave({"alone": program, "sonde": [*record, *program]}, rounds, directory)
+        title = f"The program's own time when polled, on {thread_count} thread(s)"
+        yield ratio_row(title, medians(runs, printed_seconds), "{:.3f} s", "alone", 1.05)
+
+
 def import_speed(directory: Path, rounds: int) -> Iterator[Row]:
     if not shutil.which("perf"):
         print("The import is skipped: perf is not installed.")
@@ -146,6 +156,7 @@ def analyze_speed(directory: Path, rounds: int) -> Iterator[Row]:
 BENCHMARKS: dict[str, Callable[[Path, int], Iterator[Row]]] = {
     "start-up": start_up,
     "overhead": overhead,
+    "polling": polling_cost,
     "import": import_speed,
     "switches": switch_cost,
     "faults": fault_cost,

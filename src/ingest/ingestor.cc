@@ -73,7 +73,8 @@ void Ingestor::start_at(int64_t clock_ns) {
   if (std::exchange(has_started_, true)) return;
   profile_.recording.start_clock_ns = clock_ns;
   if (source_.unix_minus_clock_ns != 0) {
-    profile_.recording.start_unix_ms = (clock_ns + source_.unix_minus_clock_ns) / kNsPerMs;
+    profile_.recording.start_unix_ms =
+        saturating_sum(clock_ns, source_.unix_minus_clock_ns) / kNsPerMs;
   }
 }
 

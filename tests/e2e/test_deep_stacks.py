@@ -63,9 +63,9 @@ def test_frame_pointers_tell_even_quick_turns_apart(sonde, build):
 @needs_perf
 @pytest.mark.parametrize("callers", [[], ["two"]])
 def test_an_import_is_completed_from_its_other_samples(sonde, build, callers):
-    run(tool("perf"), "record", "-N", "-e", "cpu-clock:u", "-F", 1000, "--call-graph", "dwarf,32768",
-        "-m", 1024, "-o", "perf.data", build("deep_stacks.c"), "climb", 400, 4, 250, *callers,
-        cwd=sonde.directory)
+    run(tool("perf"), "record", "-N", "-e", "cpu-clock:u", "-F", 1000, "-m", 1024,
+        "--call-graph", "dwarf,32768", "-o", "perf.data",
+        build("deep_stacks.c"), "climb", 400, 4, 250, *callers, cwd=sonde.directory)
     right, wrong = judge(sonde.convert("perf.data"))
     assert wrong == 0
     assert right > 0.7 or callers

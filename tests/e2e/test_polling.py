@@ -36,7 +36,8 @@ def test_it_falls_back_by_itself_and_says_so(sonde, build, denying, calls):
     profile = sonde.record("--rate", 1000, build("shares.c"), 300, prefix=denying(calls))
     check_polled_shares(profile, 0.05)
     report = profile.report()
-    assert report["total"] * 1000 == pytest.approx(report["user_ns"] + report["system_ns"], rel=0.15)
+    used_ns = report["user_ns"] + report["system_ns"]
+    assert report["total"] * 1000 == pytest.approx(used_ns, rel=0.15)
     assert "by polling at 1000 Hz" in prose(profile)
     assert "seccomp" in prose(profile) and "--cap-add PERFMON" in prose(profile)
 

@@ -29,6 +29,8 @@ enum Feature : uint64_t {
 
 constexpr uint16_t kBuildIdHasSize = 1U << 15;
 constexpr uint64_t kUpdateOfName = 2;
+// Each is compared with the others. A kernel has about 3000 tracepoints.
+constexpr size_t kMostEvents = 16384;
 
 std::string read_counted_string(ByteReader& reader) {
   return std::string(text_before_nul(reader.take(reader.u32())));
@@ -37,8 +39,9 @@ std::string read_counted_string(ByteReader& reader) {
 SampledEvent describe_event(const perf_event_attr& attributes, std::string name) {
   const EventCode code{attributes.type, attributes.config};
   SampledEvent event{.name = name.empty() ? event_name_from_code(code) : std::move(name)};
+  constexpr int64_t kLongestPeriod = int64_t{1} << 56;
   const auto rate_or_period = static_cast<int64_t>(attributes.sample_period);
-  if (rate_or_period <= 0) return event;
+  if (rate_or_period <= 0 || rate_or_period > kLongestPeriod) return event;
   if (code.is_clock() || (code.is_cycles() && attributes.freq)) {
     event.cpu_time =
         code.is_clock() ? SampledEvent::CpuTime::kPeriod : SampledEvent::CpuTime::kEstimated;
@@ -56,6 +59,7 @@ bool is_only_counted(const perf_event_attr& attributes) {
 }  // namespace
 
 void DataMetadata::add_event(Bytes attributes, Bytes ids) {
+  if (events_.size() == kMostEvents) fail("it has more events than the limit of {}", kMostEvents);
   Described& event = events_.emplace_back();
   std::memcpy(&event.attributes, attributes.data(),
               std::min(attributes.size(), sizeof event.attributes));
