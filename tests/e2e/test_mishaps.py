@@ -12,7 +12,7 @@ from pathlib import Path
 
 import pytest
 
-from harness import Profile, needs_root, tool, wait_until
+from harness import DATA, Profile, needs_root, tool, wait_until
 from live import launch_to_gate, open_gate, reach_gate
 from serving import load
 

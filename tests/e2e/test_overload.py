@@ -9,9 +9,11 @@ from pathlib import Path
 
 import pytest
 
-from harness import IS_ROOT, UNPRIVILEGED, wait_until
+from harness import IS_ROOT, UNPRIVILEGED, needs_perf, wait_until
 from heaps import LIBRARY
 from live import launch_to_gate, reach_gate, stat_fields, tracks
+
+pytestmark = needs_perf
 
 PTRACE_DETACH, PTRACE_SEIZE, PTRACE_INTERRUPT = 17, 0x4206, 0x4207
 WAIT_FOR_THREADS_TOO = 0x40000000
