@@ -18,7 +18,8 @@ FAILURE = re.compile(r"runtime error:|^SUMMARY: (?!Undefined)|bug in sonde|Test 
 
 def known_targets() -> list[str]:
     """Given none, the fuzzer lists them."""
-    listing = subprocess.run([FUZZER], env={}, capture_output=True, text=True)
+    no_settings: dict[str, str] = {}
+    listing = subprocess.run([FUZZER], env=no_settings, capture_output=True, text=True)
     return listing.stdout.split()
 
 

@@ -16,6 +16,8 @@ SAMPLE_PROGRAM_CHECKS = [
     "-performance-no-int-to-ptr",
     "-clang-analyzer-security.insecureAPI.vfork",
     "-clang-analyzer-unix.Vfork",
+    "-clang-analyzer-unix.Malloc",
+    "-clang-analyzer-cplusplus.NewDeleteLeaks",
 ]
 
 Command = list[str]
@@ -43,6 +45,8 @@ def tidy_built_sources() -> list[Command]:
     for entry in json.loads((BUILD / "compile_commands.json").read_text()):
         path = Path(entry["file"])
         if BUILD in path.parents:
+            continue
+        if path in sources[path.parent]:  # the agent is built from some of the same
             continue
         sources[path.parent].append(path)
         words = shlex.split(entry["command"])

@@ -15,7 +15,7 @@
 
 /* Valgrind's protocol: one register points to a code and five arguments, and a run of
  * instructions that cancel each other out asks whoever is listening to act on them. */
-SONDE_DHAT_INLINE_ void sonde_dhat_request_(size_t code, size_t argument) {
+SONDE_DHAT_INLINE_ void sonde_dhat_request(size_t code, size_t argument) {
 #if defined(__x86_64__) && !defined(__ILP32__)
   size_t words[6] = {0};
   size_t result = 0;
@@ -44,12 +44,12 @@ SONDE_DHAT_INLINE_ void sonde_dhat_request_(size_t code, size_t argument) {
 }
 
 /* Counts one event of this weight at the caller's stack, in `sonde heap --mode ad-hoc`. */
-SONDE_DHAT_INLINE_ void ad_hoc_event(size_t weight) { sonde_dhat_request_(0x44480000, weight); }
+SONDE_DHAT_INLINE_ void ad_hoc_event(size_t weight) { sonde_dhat_request(0x44480000, weight); }
 
 /* Counts, from now on, the accesses to each byte of the heap block that holds this address. Blocks
  * of up to 1024 bytes have that anyway. The program must be built with `sonde cc`. */
 SONDE_DHAT_INLINE_ void histogram_memory(const volatile void* address) {
-  sonde_dhat_request_(0x44480001, (size_t)address);
+  sonde_dhat_request(0x44480001, (size_t)address);
 }
 
 #ifdef __cplusplus

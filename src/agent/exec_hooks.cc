@@ -27,8 +27,10 @@ bool is_child_of_vfork() {
 
 // sonde looks at the file, to say so if it is one that we cannot enter.
 void announce_exec(const char* path) {
-  if (!path || ((!this_thread.recorder || recorder_pool->code_version == 0) && is_child_of_vfork()))
+  if (!path ||
+      ((!this_thread.recorder || recorder_pool->code_version == 0) && is_child_of_vfork())) {
     return;
+  }
   std::array<char, 1024> whole{};
   size_t length = 0;
   if (path[0] != '/' && std::strchr(path, '/')) {

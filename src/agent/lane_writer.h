@@ -1,7 +1,6 @@
 #pragma once
 
 #include <sys/single_threaded.h>
-#include <x86gprintrin.h>
 
 #include <string_view>
 
@@ -46,7 +45,8 @@ class LaneWriter {
     }
     // Plain rdtsc may run ahead of the load by which this thread learnt of another's block.
     unsigned cpu = 0;
-    return static_cast<int64_t>(__libc_single_threaded ? __rdtsc() : __rdtscp(&cpu));
+    return static_cast<int64_t>(__libc_single_threaded ? __builtin_ia32_rdtsc()
+                                                       : __builtin_ia32_rdtscp(&cpu));
   }
 
   void make_room(size_t slot_count) {

@@ -123,8 +123,9 @@ uint32_t StackWalker::walk_and_note(const Caller& caller, size_t memo_index) {
     const QuickRule& rule = path_[index - 1].rule;
     const uint64_t cfa = path_[index - 2].sp;
     if (count + 3 > StackMemo::kMostWitnesses) return;
-    if (rule.kind != QuickRule::Kind::kFromSp)
+    if (rule.kind != QuickRule::Kind::kFromSp) {
       fp_address != 0 ? note(fp_address) : void(entry.fp = fp);
+    }
     if (rule.kind == QuickRule::Kind::kThroughFp) {
       note(fp + rule.cfa_offset);
       fp_address = fp;

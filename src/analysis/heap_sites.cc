@@ -61,8 +61,9 @@ const Ranking& ranking_by(HeapFigure figure) {
 
 const Ranking& find_ranking(const Profile& profile, std::string_view name) {
   const Ranking& ranking = *std::ranges::find(kRankings, name, &Ranking::name);
-  if (!profile.heap)
+  if (!profile.heap) {
     fail("--rank, --by-stack and --depth need a profile from `sonde heap`, or a DHAT file");
+  }
   if (ranking.needs != Needs::kNothing && profile.heap->mode != HeapMode::kHeap) {
     fail("--rank {} needs a profile in heap mode, and this one is in {} mode", name,
          name_of(profile.heap->mode));

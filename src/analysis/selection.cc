@@ -86,8 +86,9 @@ class ThreadSelector {
 
   void add_growth() {
     for (const MemoryGrowth& growth : thread_.growth) {
-      if (window_.contains(growth.time_ns) && passes_(growth.stack))
+      if (window_.contains(growth.time_ns) && passes_(growth.stack)) {
         add(growth.stack, growth.bytes);
+      }
     }
   }
 

@@ -65,14 +65,16 @@ bool is_header_file(const std::filesystem::path& path) {
 }  // namespace
 
 CompilerCommand understand_compiler_command(const std::vector<std::string>& arguments) {
-  using Goal = CompilerCommand::Goal;
+  using enum CompilerCommand::Goal;
   std::vector<std::string> words;
   add_expanded(arguments, 0, words);
   CompilerCommand command;
   std::vector<std::filesystem::path> inputs;
   std::string output;
   bool compiles_headers = false;
-  const auto stop_at = [&](Goal goal) { command.goal = std::min(command.goal, goal); };
+  const auto stop_at = [&](CompilerCommand::Goal goal) {
+    command.goal = std::min(command.goal, goal);
+  };
   for (size_t i = 0; i < words.size(); ++i) {
     const std::string& word = words[i];
     if (takes_next_argument(word) && i + 1 < words.size()) {
@@ -90,15 +92,15 @@ CompilerCommand understand_compiler_command(const std::vector<std::string>& argu
                 contains(word, "memory"))) {
       command.sanitizer_option = word;
     }
-    if (word == "-c") stop_at(Goal::kObjects);
-    if (word == "-S") stop_at(Goal::kAssembly);
-    if (is_one_of(word, {"-E", "-M", "-MM", "--version", "--help"})) stop_at(Goal::kNoCode);
+    if (word == "-c") stop_at(kObjects);
+    if (word == "-S") stop_at(kAssembly);
+    if (is_one_of(word, {"-E", "-M", "-MM", "--version", "--help"})) stop_at(kNoCode);
     // These need the same options as the code, but must not be given an object to link.
-    if (word == "-fsyntax-only") stop_at(Goal::kAssembly);
+    if (word == "-fsyntax-only") stop_at(kAssembly);
   }
-  if (compiles_headers || std::ranges::all_of(inputs, is_header_file)) stop_at(Goal::kAssembly);
-  if (inputs.empty()) stop_at(Goal::kNoCode);
-  if (command.goal != Goal::kObjects) return command;
+  if (compiles_headers || std::ranges::all_of(inputs, is_header_file)) stop_at(kAssembly);
+  if (inputs.empty()) stop_at(kNoCode);
+  if (command.goal != kObjects) return command;
   if (!output.empty()) command.objects = {output};
   for (const std::filesystem::path& input : inputs) {
     if (output.empty()) command.objects.push_back(input.filename().replace_extension(".o"));

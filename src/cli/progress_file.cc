@@ -64,8 +64,9 @@ void ProgressFile::save_if_due(const std::function<void()>& prepare) {
   if (prepare) prepare();
   save();
   const int64_t cost_ns = profile_.heap ? clock_now_ns(CLOCK_THREAD_CPUTIME_ID) - start_cpu_ns : 0;
-  if (next_save_ns_ != INT64_MAX)
+  if (next_save_ns_ != INT64_MAX) {
     next_save_ns_ = now_ns + std::max(kSaveIntervalNs, cost_ns * kTimePerSavingTime);
+  }
 }
 
 // The accounts of a heap are sums, which all change. So its file is made anew each time.

@@ -98,8 +98,9 @@ int run(const RecordOptions& options) {
                                [&] { return sample(options, finder, program, ingestor, profile); });
                            program.stop(ending);
                            CodeFiles files = ingestor.finish(end_ns);
-                           if (program.pid() != 0)
+                           if (program.pid() != 0) {
                              check_against_accounts(profile, options, program.pid());
+                           }
                            show_progress("Reading symbols");
                            symbolicate(profile, std::move(files), finder,
                                        options.making.jit_markers);

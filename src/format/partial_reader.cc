@@ -98,8 +98,9 @@ class PartialReader {
 
   void read_code(JsonValue line) {
     for (const JsonValue& row : line["strings"].items()) {
-      for (const JsonValue& text : row.items())
+      for (const JsonValue& text : row.items()) {
         strings_.push_back(profile_.strings.intern(text.text()));
+      }
     }
     for (const JsonValue& row : line["modules"].items()) {
       const std::vector<JsonValue> fields = row.items();

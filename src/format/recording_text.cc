@@ -49,8 +49,9 @@ std::string describe_samples(const Profile& profile, const Selection& selection)
     const SampledEvent& event = profile.events[id];
     if (selection.counts_by_event[id] == 0 && !event.measures_cpu()) continue;
     std::string part = format_counted(selection.counts_by_event[id], "sample");
-    if (!profile.recording.sampler.empty())
+    if (!profile.recording.sampler.empty()) {
       part += (profile.recording.sampler == kPollingSampler ? " by polling" : " of " + event.name);
+    }
     if (event.interval_ns > 0) {
       part += fmt::format(" at {:.6g} Hz",
                           double{kNsPerSecond} / static_cast<double>(event.interval_ns));

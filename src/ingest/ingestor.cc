@@ -206,8 +206,9 @@ void Ingestor::handle(const Event& event, const BlockedEvent& blocked) {
   StateSpan* sleep = thread ? trackers_->schedule.sleep_seen_by(event, blocked, *thread) : nullptr;
   if (!sleep) return;
   sleep->kind = blocked.kind;
-  if (!sleep->stack)
+  if (!sleep->stack) {
     sleep->stack = trackers_->stacks.stack_of(blocked.stack, *thread, event.time_ns);
+  }
 }
 
 // The word was read from the program's memory, and is believed only if it names a sibling.

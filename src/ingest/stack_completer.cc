@@ -60,8 +60,9 @@ void StackCompleter::follow_earlier_stack(ThreadEvidence& evidence, const Thread
   const std::vector<PlacedFrame>& cut = thread.memo.entries;
   std::vector<PlacedFrame>& last = evidence.last_stack;
   const PlacedFrame* junction = frame_at(last, cut[0].sp);
-  if (!junction || junction->address != cut[0].address || junction == last.data())
+  if (!junction || junction->address != cut[0].address || junction == last.data()) {
     return last.clear();
+  }
   const size_t kept_count = junction - last.data();
   evidence.whole_frame_count = std::min(evidence.whole_frame_count, kept_count + 1);
   const PlacedFrame& vouching = last[evidence.whole_frame_count - 1];
@@ -117,8 +118,9 @@ void StackCompleter::read_live_stack(ThreadEvidence& evidence, const ThreadState
     if (!evidence.mapping.contains(sp) || is_near_end) {
       evidence.mapping = find_stack_mapping(profile_.processes[task.process].pid, sp);
     }
-    if (!evidence.mapping.contains(sp) || evidence.mapping.end - sp > kLargestLiveStackBytes)
+    if (!evidence.mapping.contains(sp) || evidence.mapping.end - sp > kLargestLiveStackBytes) {
       return;
+    }
     LiveStack live(task.tid, {sp - std::min(sp - evidence.mapping.begin, kLiveMarginBytes),
                               evidence.mapping.end});
     if (live.empty() && errno == EPERM) is_live_ = false;
@@ -176,10 +178,11 @@ StackId StackCompleter::callers_in(LiveStack& live, Cursor cursor, ProcessState&
     }
   }
   known.resize(kept_count);
-  for (auto frame = frames_.rbegin(); frame != frames_.rend(); ++frame) {
+  std::ranges::reverse(frames_);
+  for (const UnwoundFrame& frame : frames_) {
     const FrameId id =
-        modules_.user_frame(frame->address, static_cast<const Mapping*>(frame->region), process);
-    known.push_back({frame->address, frame->sp,
+        modules_.user_frame(frame.address, static_cast<const Mapping*>(frame.region), process);
+    known.push_back({frame.address, frame.sp,
                      index_.intern(known.empty() ? StackId() : known.back().stack, id)});
   }
   return profile_.stacks[known.back().stack].caller;

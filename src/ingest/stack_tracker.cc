@@ -110,8 +110,9 @@ StackId StackTracker::callers_by_frame_pointers(const SampleEvent& sample, size_
     // libc seldom keeps them, but it starts a thread in only one way.
     StackId stack = linkage == kRoot ? add_frame({}, address, process)
                                      : completer_.start_up_stack_at(thread.id, address);
-    for (size_t i = end; stack && i-- > next;)
+    for (size_t i = end; stack && i-- > next;) {
       stack = add_frame(stack, instruction_in_chain(chain, i), process);
+    }
     return stack;
   }
   return {};

@@ -97,8 +97,9 @@ Child::~Child() {
 
 void Child::release(const std::function<void()>& keep_going) {
   const auto wait_for_answer = [&] {
-    for (pollfd watched{channel_.get(), POLLIN}; keep_going && poll(&watched, 1, 2) == 0;)
+    for (pollfd watched{channel_.get(), POLLIN}; keep_going && poll(&watched, 1, 2) == 0;) {
       keep_going();
+    }
   };
   send(channel_.get(), "", 1, MSG_NOSIGNAL);
   wait_for_answer();

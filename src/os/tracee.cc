@@ -50,8 +50,9 @@ int32_t other_tid_of(const TraceeStop& stop) {
   // An exec from another thread changes the tid, and ptrace refuses the thread until the stop that
   // says so has been taken.
   siginfo_t info{};
-  if (stop.kind == TraceeStop::Kind::kExec)
+  if (stop.kind == TraceeStop::Kind::kExec) {
     waitid(P_PID, stop.tid, &info, WSTOPPED | WNOHANG | __WALL);
+  }
   unsigned long message = 0;
   ptrace(PTRACE_GETEVENTMSG, stop.tid, 0L, &message);
   return static_cast<int32_t>(message);

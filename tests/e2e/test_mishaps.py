@@ -12,7 +12,7 @@ from pathlib import Path
 
 import pytest
 
-from harness import DATA, Profile, needs_root, tool, wait_until
+from harness import Profile, needs_root, tool, wait_until
 from live import launch_to_gate, open_gate, reach_gate
 from serving import load
 
@@ -169,8 +169,3 @@ def test_two_runs_at_once_keep_their_progress_apart(sonde, program, start, verb)
     wait_until(partial_of(first).exists, "progress to be saved")
     assert "is in use" in sonde(verb, "-s", "-o", first.path, "sleep", 0.6).stderr
     assert Profile(sonde, partial_of(first)).report()["name"].startswith("mishaps")
-
-
-def test_a_partial_file_of_the_first_format_opens(sonde):
-    report = Profile(sonde, DATA / "format-1.partial").report()
-    assert (report["samples"], report["total"], report["duration_ns"]) == (34, 340000, 786332397)

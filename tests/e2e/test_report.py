@@ -188,3 +188,8 @@ def test_time_that_was_not_sampled_is_not_called_nothing(sonde):
     command = ("dd", "if=/dev/urandom", "of=/dev/null", "bs=1M", "count=200")
     headline = sonde.record(*command, prefix=UNPRIVILEGED).summary.split(" wall ")[1]
     assert re.match(r" [\d.]+ m?s CPU \([\d.]+ ms sampled\)", headline)
+
+
+def test_a_partial_file_of_the_first_format_opens(sonde):
+    report = Profile(sonde, DATA / "format-1.partial").report()
+    assert (report["samples"], report["total"], report["duration_ns"]) == (34, 340000, 786332397)

@@ -6,6 +6,7 @@
 #include <thread>
 #include <vector>
 
+#include "base/clock.h"
 #include "source/perf/ring_drain.h"
 #include "source/perf/ring_set.h"
 
@@ -46,8 +47,8 @@ class RingReader {
   UniqueFd ready_;
   UniqueFd stop_requested_;
   bool last_pass_was_empty_ = true;
-  int64_t last_change_ns_ = 0;
-  std::vector<bool> was_last_full_;  // by ring, when it last held anything
+  int64_t last_change_ns_ = monotonic_now_ns();  // the program is about to start
+  std::vector<bool> was_last_full_;              // by ring, when it last held anything
 
   std::mutex mutex_;
   std::vector<std::unique_ptr<Batch>> queue_;

@@ -141,8 +141,9 @@ std::optional<BlockedThreadWatcher::Sighting> BlockedThreadWatcher::see_short_wa
     const int64_t end_ns = monotonic_now_ns();
     const std::optional<BlockedCall> call = read_call(file);
     if (!call || std::exchange(sp, call->sp) != call->sp) continue;
-    if (size == kInnerStackBytes)
+    if (size == kInnerStackBytes) {
       size += read_process_memory(tid, sp + size, buffer.subspan(size)).size();
+    }
     return Sighting{*call, size, start_ns, end_ns};
   }
   return std::nullopt;

@@ -77,8 +77,9 @@ void PtraceSource::start_attached(const std::vector<int32_t>& pids) {
         if (pid == getpid() || threads_.contains(tid)) continue;
         if (!seize_thread(tid)) {
           const int error = errno;
-          if (tid != pid || std::ranges::count(pids, pid) == 0 || list_threads(pid).size() > 1)
+          if (tid != pid || std::ranges::count(pids, pid) == 0 || list_threads(pid).size() > 1) {
             continue;
+          }
           fail("cannot attach to process {}: {}", pid, explain_ptrace_denial(error, false));
         }
         if (maps.try_emplace(pid, std::make_shared<ProcessMap>()).second) {
@@ -209,8 +210,9 @@ void PtraceSource::guard_parent_of(int32_t tid) {
   const std::optional<TaskStatus> parent = read_task_status(ended->parent_pid);
   if (!parent || parent->thread_count < 2 || !would_be_ignored(SIGCHLD, *parent)) return;
   for (const int32_t sibling : list_threads(parent->pid)) {
-    if (const auto thread = threads_.find(sibling); thread != threads_.end())
+    if (const auto thread = threads_.find(sibling); thread != threads_.end()) {
       thread->second.guard_wait();
+    }
   }
 }
 

@@ -188,8 +188,9 @@ void TracedThread::on_stop(TraceeStop stop, bool is_last) {
 void TracedThread::on_end() {
   if (std::exchange(has_ended_, true)) return;
   const int64_t now_ns = monotonic_now_ns();
-  if (const auto name = read_task_name(tid_); name && *name != name_)
+  if (const auto name = read_task_name(tid_); name && *name != name_) {
     send(now_ns, NameEvent{*name});
+  }
   if (context_.counts_faults) {
     const TaskFaults faults = read_task_faults(pid_, tid_);
     send(now_ns, FaultEvent{std::max<int64_t>(faults.all - faults_before_.all, 0),
