@@ -43,7 +43,9 @@ def test_it_names_the_hot_function_of_a_deleted_binary(sonde, build, directory, 
     viewer("load", profile.path, *NO_SYMBOL_SERVER)
     hot = functions(viewer)["hot"]
     assert hot["library"] == "spin" and hot["totalPercentage"] > 80
-    assert hot["totalSamples"] == profile.functions()["hot"]["total_samples"]
+    # On a busy machine, the viewer also has a sample for each millisecond waited for a CPU.
+    waited_ms = profile.report("--weight", "wait")["total"] / 1000
+    assert 0 <= hot["totalSamples"] - profile.functions()["hot"]["total_samples"] <= waited_ms + 0.5
 
 
 @pytest.mark.parametrize("whose", ["sonde", "samply"])
