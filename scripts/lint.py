@@ -40,7 +40,7 @@ def clang_tidy(path: str, *flags: str, checks: str = "") -> Command:
 
 def tidy_built_sources() -> list[Command]:
     """Checks each folder as one unit. Most of clang-tidy's time goes on the headers they share."""
-    sources = defaultdict(list)
+    sources: dict[Path, list[Path]] = defaultdict(list)
     flags: dict[Path, list[str]] = {}
     for entry in json.loads((BUILD / "compile_commands.json").read_text()):
         path = Path(entry["file"])

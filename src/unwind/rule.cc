@@ -12,7 +12,9 @@ using Kind = RegisterRule::Kind;
 struct Row {
   bool cfa_is_expression = false;
   uint64_t cfa_register = UINT64_MAX;
-  int64_t cfa_operand = 0;
+  // Kept apart, since later instructions may change or reuse the offset alone.
+  int64_t cfa_offset = 0;
+  int64_t cfa_expression = 0;
   std::array<RegisterRule, Registers::kCount> registers;
 };
 
@@ -58,11 +60,11 @@ class CfiInterpreter {
       case DW_CFA_advance_loc4: return advance(reader_.u32());
       case DW_CFA_remember_state: return remember();
       case DW_CFA_restore_state: return recall();
-      case DW_CFA_def_cfa_offset: row_.cfa_operand = unscaled(); return true;
-      case DW_CFA_def_cfa_offset_sf: row_.cfa_operand = scaled_signed(); return true;
+      case DW_CFA_def_cfa_offset: row_.cfa_offset = unscaled(); return true;
+      case DW_CFA_def_cfa_offset_sf: row_.cfa_offset = scaled_signed(); return true;
       case DW_CFA_def_cfa_expression:
         row_.cfa_is_expression = true;
-        row_.cfa_operand = skip_expression();
+        row_.cfa_expression = skip_expression();
         return true;
       default: return execute_on_register(opcode, reader_.uleb128());
     }
@@ -72,7 +74,7 @@ class CfiInterpreter {
     switch (opcode) {
       case DW_CFA_def_cfa: return define_cfa(number, unscaled());
       case DW_CFA_def_cfa_sf: return define_cfa(number, scaled_signed());
-      case DW_CFA_def_cfa_register: return define_cfa(number, row_.cfa_operand);
+      case DW_CFA_def_cfa_register: return define_cfa(number, row_.cfa_offset);
       case DW_CFA_restore_extended: return restore(number);
       case DW_CFA_undefined: return set(number, Kind::kUndefined, 0);
       case DW_CFA_same_value: return set(number, Kind::kUnchanged, 0);
@@ -114,7 +116,7 @@ class CfiInterpreter {
   bool define_cfa(uint64_t number, int64_t offset) {
     row_.cfa_is_expression = false;
     row_.cfa_register = number;
-    row_.cfa_operand = offset;
+    row_.cfa_offset = offset;
     return true;
   }
 
@@ -168,7 +170,8 @@ std::optional<Rule> compile_rule(const CfiSection& section, const Fde& fde, ElfA
       .cfa_is_expression = row->cfa_is_expression,
       .cfa_register = static_cast<uint8_t>(row->cfa_register),
       .return_register = static_cast<uint8_t>(fde.cie.return_register),
-      .cfa_operand = static_cast<int32_t>(row->cfa_operand),
+      .cfa_operand =
+          static_cast<int32_t>(row->cfa_is_expression ? row->cfa_expression : row->cfa_offset),
       .function_start = fde.range.begin,
       .section = &section,
   };

@@ -9,7 +9,7 @@ import struct
 
 import pytest
 
-from harness import Profile, one_line, run, tool
+from harness import Profile, needs_perf, one_line, run, tool
 from perf_files import PerfFile
 from serving import load
 
@@ -62,6 +62,7 @@ def test_thinning_keeps_totals_and_shares(sonde, directory):
     assert viewer_weight(sonde.convert("--thin", 10**9, thin.path)) == viewer_weight(whole)
 
 
+@needs_perf
 def test_thinning_keeps_the_time_in_each_state(sonde, build):
     script = f"{build('ping_pong.c')} 5000; sleep 0.2"
     whole = sonde.record("-e", "page-faults", "--cswitch-markers", "sh", "-c", script)

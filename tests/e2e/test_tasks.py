@@ -5,6 +5,7 @@ import shutil
 
 import pytest
 
+from harness import needs_perf
 from live import PIPES, about_ms, reach_gate, record_from_gate, tracks
 
 
@@ -46,6 +47,7 @@ def test_exec_from_a_second_thread(sonde, build):
     assert all(track["unregisterTime"] is not None for track in tracks(profile))
 
 
+@needs_perf
 def test_hundreds_of_short_children_are_named(sonde, build):
     profile = sonde.record("sh", "-c", f"for i in $(seq 500); do {build('spin.c')} 3; done")
     assert len(tracks(profile, "spin")) == 500

@@ -51,6 +51,7 @@ SITE void by_pvalloc(void) { release(pvalloc(109), 4096); }
 SITE void* resized(void) { return LEAK(100); }
 SITE void* not_resized(void) { return LEAK(70); }
 SITE void* resized_to_nothing(void) { return LEAK(60); }
+// NOLINTNEXTLINE(clang-analyzer-optin.portability.UnixAPI): a size of 0 is one of the cases
 SITE void* resize(void* block, size_t size) { return kept(realloc(block, size)); }
 
 SITE void resizing(void) {

@@ -84,6 +84,7 @@ void PtraceSource::start_attached(const std::vector<int32_t>& pids) {
         }
         if (maps.try_emplace(pid, std::make_shared<ProcessMap>()).second) {
           describe_running_processes({pid}, true, sink_);
+          maps[pid]->check({0, pid, pid}, read_task_status(tid).value_or(TaskStatus()), sink_);
         }
         threads_.try_emplace(tid, pid, tid, false, maps[pid], context_);
       }
