@@ -88,7 +88,7 @@ void add_symbol_caveats(const Profile& profile, const Selection& selection, Text
   for (const ModuleShare& share : share_by_module(profile, selection)) {
     const Module unknown{.name = "code outside any known file"};
     const Module& module = share.module ? profile.modules[share.module] : unknown;
-    const bool is_noticeable = share.unnamed_weight * 100 >= std::max<int64_t>(total, 1);
+    const bool is_noticeable = share.unnamed_weight >= std::max<int64_t>((total + 99) / 100, 1);
     if (module.kind == ModuleKind::kJit || (module.problem.empty() && !is_noticeable)) continue;
     if (++count > kMostModuleCaveats) continue;
     const std::string cause = module.problem.empty() ? "" : ": " + module.problem;
@@ -109,7 +109,7 @@ void add_symbol_caveats(const Profile& profile, const Selection& selection, Text
 
 void add_wait_caveat(const Recording& recording, const Selection& selection, TextPage& page) {
   const int64_t total = selection.total.weight;
-  if ((selection.estimated_wait_ns + selection.stackless_wait_ns) * 200 <= total) return;
+  if (selection.estimated_wait_ns + selection.stackless_wait_ns <= total / 200) return;
   page.line(
       fmt::format("{}For {} of the total the stack is that of a similar wait, and {} has none.",
                   recording.sampler == kPollingSampler ? "" : "The times of waits are exact. ",

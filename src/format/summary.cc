@@ -41,7 +41,7 @@ void add_hot_spots(const Profile& profile, const Selection& selection, size_t li
   int64_t rest = total;
   std::vector<TextPage::Row> rows;
   for (const HotSpot& spot : find_hot_spots(profile, selection, limit)) {
-    if (!rows.empty() && spot.weight * 200 < total) break;
+    if (!rows.empty() && spot.weight < (total + 199) / 200) break;
     std::string name = shorten_name(profile.name_of(spot.function), name_width);
     if (spot.inlined_callee) {
       const std::string callee = shorten_name(profile.name_of(spot.inlined_callee), name_width / 2);
@@ -53,7 +53,7 @@ void add_hot_spots(const Profile& profile, const Selection& selection, size_t li
          spot.caller ? "from " + shorten_name(profile.name_of(spot.caller), side_width) : ""});
     rest -= spot.weight;
   }
-  if (rest * 100 >= total && rest != 0) {
+  if (rest >= (total + 99) / 100 && rest != 0) {
     rows.push_back({format_percent(rest, total), format_weight(selection.weight, rest),
                     "(all other functions)"});
   }
