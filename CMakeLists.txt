@@ -64,7 +64,7 @@ target_link_libraries(sonde PRIVATE sonde_core)
 
 if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64" AND NOT SONDE_SANITIZE)
   include(cmake/in_process.cmake)
-  add_dependencies(sonde sonde_agent sonde_access_runtime)
+  add_dependencies(sonde sonde_agent sonde_sampler sonde_access_runtime)
 endif()
 
 include(cmake/install.cmake)

@@ -1,4 +1,4 @@
-# The two parts of sonde that run inside other programs. They may rely on libc and nothing else.
+# The parts of sonde that run inside other programs. They may rely on libc at most.
 
 set(in_process_options -fno-exceptions -fno-rtti -fno-threadsafe-statics -fno-sanitize=all
     -fasynchronous-unwind-tables -fvisibility=hidden -fno-lto -U_FORTIFY_SOURCE
@@ -29,3 +29,20 @@ add_custom_command(OUTPUT sonde-access.o DEPENDS $<TARGET_OBJECTS:sonde_access_o
                    COMMAND ${CMAKE_COMMAND} -E copy $<TARGET_OBJECTS:sonde_access_objects>
                            sonde-access.o)
 add_custom_target(sonde_access_runtime DEPENDS sonde-access.o sonde_access_objects)
+
+# The sampling agent must suit any libc or none, and the registers that it leaves alone need no
+# saving. Its code and its data are one segment each, which also makes it quick to load.
+file(GLOB sampler_sources CONFIGURE_DEPENDS src/agent/sampler/*.cc)
+add_library(sonde_sampler MODULE ${sampler_sources} src/agent/exec_hooks.cc src/agent/link_order.cc)
+set_target_properties(sonde_sampler PROPERTIES OUTPUT_NAME sonde-sampler)
+target_include_directories(sonde_sampler PRIVATE src)
+target_compile_options(sonde_sampler PRIVATE ${in_process_options} -O2 -mgeneral-regs-only
+                       -fno-stack-protector -ffunction-sections)
+set_source_files_properties(src/agent/sampler/compiler_support.cc
+                            PROPERTIES COMPILE_OPTIONS -fno-builtin)
+file(WRITE ${CMAKE_BINARY_DIR}/sampler.map
+     "{ local: _Z*; mem*; strlen; __start_*; __stop_*; };\n")
+target_link_options(sonde_sampler PRIVATE -nostdlib -fno-sanitize=all
+                    -Wl,-z,defs,-z,now,-z,initfirst,-z,norelro,-z,noseparate-code,--gc-sections
+                    -Wl,-Bsymbolic-functions,--entry=sonde_enter
+                    -Wl,--version-script=${CMAKE_BINARY_DIR}/sampler.map)

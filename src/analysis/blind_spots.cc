@@ -26,6 +26,7 @@ struct BlindSpot {
 
 constexpr std::array kBlindSpots = std::to_array<BlindSpot>({
     {phrase::kNotCounted, BlindSpot::Reach::kStacks, true},
+    {phrase::kNotSampled, BlindSpot::Reach::kStacks, true},
     {phrase::kGoProgram, BlindSpot::Reach::kStacks, true},
     {phrase::kOwnAllocator, BlindSpot::Reach::kStacks, true},
     {phrase::kCountingStopped, BlindSpot::Reach::kStacks},

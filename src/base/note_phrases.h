@@ -7,6 +7,7 @@
 namespace sonde::phrase {
 
 inline constexpr std::string_view kNotCounted = "Not counted: ";
+inline constexpr std::string_view kNotSampled = "Not sampled: ";
 inline constexpr std::string_view kGoProgram = " is a Go program";
 inline constexpr std::string_view kOwnAllocator = " has its own allocator built in";
 inline constexpr std::string_view kCountingStopped = "Counting stopped in ";

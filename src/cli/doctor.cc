@@ -10,11 +10,12 @@
 #include "cli/verbs.h"
 #include "os/installation.h"
 #include "os/machine.h"
+#include "os/shared_segment.h"
 #include "os/tracee.h"
 #include "os/tracefs.h"
-#include "source/heap/shared_segment.h"
 #include "source/perf/perf_access.h"
 #include "source/perf/ring_set.h"
+#include "source/poll/sample_inbox.h"
 
 namespace sonde {
 namespace {
@@ -66,7 +67,6 @@ std::optional<Denial> try_tracepoints(const std::optional<Denial>& kernel_frames
 }
 
 std::optional<Denial> try_tracing_children() {
-  if (!can_trace_this_architecture()) return Denial{"the polling sampler is for x86-64"};
   const int error = try_ptrace();
   if (error == 0) return std::nullopt;
   const std::string text = explain_ptrace_denial(error, true);
@@ -85,6 +85,16 @@ std::optional<Denial> try_locking_buffers() {
                   remedy.remedy};
   } catch (const Error&) {
     return Denial{"no memory can be locked", remedy.remedy};
+  }
+}
+
+std::optional<Denial> try_polling() {
+  try {
+    find_installed_file(kSamplerLibraryName);
+    const SampleInbox inbox(0, std::nullopt);
+    return std::nullopt;
+  } catch (const Error& error) {
+    return Denial{error.what()};
   }
 }
 
@@ -109,7 +119,8 @@ std::vector<Check> run_checks() {
       {"kernel_symbols", "kernel names", "naming its frames", try_kernel_names()},
       {"whole_system", "whole system", "record -a", try_perf_ability(kWholeSystem)},
       {"tracepoints", "tracepoints", "--sched, --rss and -e SYSTEM:NAME", try_tracepoints(kernel)},
-      {"ptrace", "ptrace", "the polling sampler, wait stacks and deep stacks",
+      {"polling", "polling", "samples without perf events", try_polling()},
+      {"ptrace", "ptrace", "polling a static program, or one that is running already",
        try_tracing_children()},
       {"locked_memory", "mlock budget", "full copies of stacks",
        perf ? needs_perf : try_locking_buffers()},
@@ -124,7 +135,7 @@ std::optional<std::string_view> chosen_sampler(const std::vector<Check>& checks)
     return !std::ranges::find(checks, key, &Check::key)->denial;
   };
   if (works("perf_events")) return "perf";
-  return works("ptrace") ? std::optional(kPollingSampler) : std::nullopt;
+  return works("polling") ? std::optional(kPollingSampler) : std::nullopt;
 }
 
 std::string checks_as_json(const std::vector<Check>& checks) {
@@ -147,7 +158,7 @@ std::string checks_as_json(const std::vector<Check>& checks) {
 std::string checks_as_text(const std::vector<Check>& checks) {
   TextPage page(text_style_for(STDOUT_FILENO));
   const std::optional<std::string_view> sampler = chosen_sampler(checks);
-  page.line(!sampler             ? "sonde record cannot work here: it needs perf events or ptrace."
+  page.line(!sampler             ? "sonde record cannot work here: it needs perf events or polling."
             : *sampler == "perf" ? "sonde record will use perf events."
                                  : "sonde record will poll, since perf events are not allowed.",
             TextPage::Tone::kStrong);

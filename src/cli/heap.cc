@@ -1,8 +1,4 @@
-#include <unistd.h>
-
 #include "base/clock.h"
-#include "base/environment.h"
-#include "base/temporary_directory.h"
 #include "base/text.h"
 #include "cli/heap_obstacles.h"
 #include "cli/option_groups.h"
@@ -46,24 +42,9 @@ HeapOptions parse_heap(const std::vector<std::string>& arguments) {
   return options;
 }
 
-// LD_PRELOAD has no way to quote, so an awkward path is replaced by a link in `spare`.
-std::string agent_path(std::optional<TemporaryDirectory>& spare) {
-  std::string path = find_installed_file("libsonde-agent.so");
-  if (path.find_first_of(" :$") == std::string::npos) return path;
-  std::string link = spare.emplace().path() + "/libsonde-agent.so";
-  if (symlink(path.c_str(), link.c_str()) != 0) fail("cannot make {}: {}", link, errno_text());
-  return link;
-}
-
 // The agent comes first, so that it stands in front of an allocator that is preloaded too.
 Command with_agent(Command command, const std::string& agent, const HeapSource& source) {
-  constexpr std::string_view kPrefix = "LD_PRELOAD=";
-  std::string others(environment_value("LD_PRELOAD"));
-  for (const std::string& setting : command.settings) {
-    if (setting.starts_with(kPrefix)) others = setting.substr(kPrefix.size());
-  }
-  command.settings.push_back(
-      fmt::format("{}{}{}{}", kPrefix, agent, others.empty() ? "" : ":", others));
+  preload_first(agent, command.settings);
   command.settings.push_back(source.channel_setting());
   return command;
 }
@@ -72,14 +53,14 @@ void record_with_agent(const HeapOptions& options, const FileFinder& finder, Pro
                        Profile& profile) {
   refuse_unreachable_program(options.command);
   raise_open_file_limit();  // for the files that we hold for each process
-  std::optional<TemporaryDirectory> spare;
+  const PreloadableLibrary agent("libsonde-agent.so");
   Pipeline pipeline(profile, options.making.ingest, finder, Pipeline::Preloading::kAtOnce);
   Ingestor& ingestor = pipeline.ingestor();
   HeapSource source(options.mode, ingestor, profile.diagnostics);
   Supervisor supervisor(source, program.signals(), options.duration_ns, [&] {
     program.progress().save_if_due([&] { ingestor.show_heap_so_far(); });
   });
-  program.run(with_agent(options.command, agent_path(spare), source), supervisor,
+  program.run(with_agent(options.command, agent.path(), source), supervisor,
               [&](int32_t /*pid*/) { ingestor.start_at(monotonic_now_ns()); });
   const HeapPrograms programs = source.finish();
   program.stop(supervisor.ending());

@@ -1,10 +1,8 @@
 #include <unistd.h>
 
-#include <future>
-
-#include "base/blocked_signals.h"
 #include "base/clock.h"
 #include "base/text.h"
+#include "cli/heap_obstacles.h"
 #include "cli/option_groups.h"
 #include "cli/option_values.h"
 #include "cli/pipeline.h"
@@ -130,7 +128,9 @@ Ending sample(const RecordOptions& options, const FileFinder& finder, ProgramRun
     name_attached_recording(pids, profile.recording);
     supervisor.follow(pids);
   } else {
-    program.run(options.command, supervisor, [&](int32_t pid) {
+    Command command = options.command;
+    source->add_settings(path_of_command(command), command.settings);
+    program.run(command, supervisor, [&](int32_t pid) {
       if (!options.whole_system) source->follow_from_exec(pid);
       ingestor.start_at(monotonic_now_ns());
     });
@@ -139,22 +139,13 @@ Ending sample(const RecordOptions& options, const FileFinder& finder, ProgramRun
   return supervisor.ending();
 }
 
-// Only the end of its thread makes the polling sampler let go of the program, so it cannot run on
-// the main one. It must also be the one to take Ctrl-Z, which it holds back for a while.
-Ending on_sampling_thread(const std::function<Ending()>& work) {
-  std::future<Ending> ending = std::async(std::launch::async, work);
-  const BlockedSignals left_to_sampler(kJobStopSignals);
-  return ending.get();
-}
-
 void record(const RecordOptions& options, const FileFinder& finder, ProgramRun& program,
             Profile& profile) {
   using enum Pipeline::Preloading;
   // Of a whole system, most binaries get one sample, and our reading would be in the profile.
   Pipeline pipeline(profile, ingest_options_for(options), finder,
                     options.whole_system ? kNever : kOnIdleCpu);
-  const Ending ending = on_sampling_thread(
-      [&] { return sample(options, finder, program, pipeline.ingestor(), profile); });
+  const Ending ending = sample(options, finder, program, pipeline.ingestor(), profile);
   program.stop(ending);
   pipeline.finish_ingesting(ending.clock_ns);
   if (program.pid() != 0) check_against_accounts(profile, options, program.pid());

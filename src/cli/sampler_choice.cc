@@ -1,9 +1,8 @@
 #include "cli/sampler_choice.h"
 
-#include "os/tracee.h"
 #include "source/perf/perf_access.h"
 #include "source/perf/perf_source.h"
-#include "source/ptrace/ptrace_source.h"
+#include "source/poll/poll_source.h"
 
 namespace sonde {
 namespace {
@@ -39,18 +38,13 @@ std::unique_ptr<Sampler> open_sampler(const RecordOptions& options,
     throw UsageError(fmt::format("{} needs perf events, and not --sampler poll", option));
   }
   if (denial) {
-    if (const int error = try_ptrace()) {
-      fail("cannot record: {}. Polling is not allowed either: {}", denial->as_clause(),
-           explain_ptrace_denial(error, true));
-    }
     diagnostics.note(
         fmt::format("Perf events would give more samples at less cost, and exact waits, but {}.",
                     denial->as_clause()));
   }
-  const PollingRequest polling{
-      options.has_own_rate ? request.rate_hz : PtraceSource::kDefaultRateHz, request.stack_bytes,
-      !request.skips_fault_counts};
-  return std::make_unique<PtraceSource>(polling, sink, diagnostics);
+  const PollingRequest polling{options.has_own_rate ? request.rate_hz : PollSource::kDefaultRateHz,
+                               request.stack_bytes, !request.skips_fault_counts};
+  return std::make_unique<PollSource>(polling, sink, diagnostics);
 }
 
 }  // namespace sonde

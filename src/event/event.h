@@ -18,6 +18,9 @@ namespace sonde {
 
 // Views inside an event are valid only during the call that delivers it.
 
+// CPU time that is known to have been used, but not by which code.
+enum class Stackless : uint8_t { kNo, kUnseen, kInKernel };
+
 struct SampleEvent {
   uint32_t event_index = 0;  // into SourceInfo::events
   uint64_t period = 0;       // how many occurrences this sample stands for
@@ -32,8 +35,8 @@ struct SampleEvent {
   bool has_callers = true;      // else it has at most the sampled instruction
   bool is_kept = true;          // else it only brings the stack for another event
   bool shows_activity = false;  // it is an ActivityEvent too
-  bool ran_unseen = false;      // the thread had run, but was found at a wait; there is no stack
-  Bytes raw;                    // a tracepoint's record
+  Stackless stackless = Stackless::kNo;
+  Bytes raw;  // a tracepoint's record
 };
 
 // A look at a thread that is asleep.

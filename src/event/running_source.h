@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <string>
 #include <vector>
 
 namespace sonde {
@@ -17,6 +18,8 @@ class RunningSource {
 // One that samples the CPU.
 class Sampler : public RunningSource {
  public:
+  // Adds to the "NAME=value" settings of a program that is about to be started from this file.
+  virtual void add_settings(const std::string& /*path*/, std::vector<std::string>& /*settings*/) {}
   // For a process that is held before its exec.
   virtual void follow_from_exec(int32_t pid) = 0;
   // For running processes and their descendants, or for the whole system if there are no `pids`.

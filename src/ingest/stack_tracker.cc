@@ -9,6 +9,7 @@ namespace {
 // Enough for a record, which has less than 64 KiB.
 constexpr size_t kUsualMostFrames = 8192;
 constexpr std::string_view kUnseenName = "[ran between looks]";
+constexpr std::string_view kInKernelName = "[in the kernel]";
 
 // Every entry but the first is a return address.
 RuntimeAddress instruction_in_chain(std::span<const uint64_t> chain, size_t index) {
@@ -27,7 +28,8 @@ StackTracker::StackTracker(Profile& profile, ModuleTracker& modules, Arch arch, 
       frames_(kUsualMostFrames) {}
 
 StackId StackTracker::stack_of(const SampleEvent& sample, ThreadState& thread, int64_t time_ns) {
-  if (sample.ran_unseen) return label_stack(unseen_root_, kUnseenName);
+  if (sample.stackless == Stackless::kUnseen) return label_stack(unseen_root_, kUnseenName);
+  if (sample.stackless == Stackless::kInKernel) return label_stack(kernel_root_, kInKernelName);
   StackId stack = sample.user_registers ? unwound_stack(sample, thread, time_ns)
                                         : chained_stack(sample, thread);
   for (size_t i = sample.kernel_chain.size(); i-- > 0;) {

@@ -41,6 +41,7 @@ class StackTracker {
   std::vector<UnwoundFrame> frames_;
   StackId truncated_root_;
   StackId unseen_root_;
+  StackId kernel_root_;
   bool has_unchecked_stacks_ = false;
 };
 

@@ -21,6 +21,13 @@ std::string find_installed_file(std::string_view name) {
        name, home, libraries);
 }
 
+PreloadableLibrary::PreloadableLibrary(std::string_view name) : path_(find_installed_file(name)) {
+  if (path_.find_first_of(" :$") == std::string::npos) return;
+  std::string link = fmt::format("{}/{}", spare_.emplace().path(), name);
+  if (symlink(path_.c_str(), link.c_str()) != 0) fail("cannot make {}: {}", link, errno_text());
+  path_ = std::move(link);
+}
+
 std::string find_program(const std::string& name, std::string_view search_path) {
   const auto can_run = [](const std::string& path) {
     std::error_code error;

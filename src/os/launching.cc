@@ -25,6 +25,21 @@ LaunchError launch_error(const std::string& program, int error) {
           error == ENOENT ? kNotFoundStatus : kNotRunnableStatus};
 }
 
+std::optional<std::string> value_for_program(const std::string& name,
+                                             const std::vector<std::string>& settings) {
+  for (auto setting = settings.rbegin(); setting != settings.rend(); ++setting) {
+    if (setting->starts_with(name + '=')) return setting->substr(name.size() + 1);
+  }
+  const char* value = getenv(name.c_str());
+  return value ? std::optional<std::string>(value) : std::nullopt;
+}
+
+void preload_first(const std::string& library_path, std::vector<std::string>& settings) {
+  const std::string others = value_for_program("LD_PRELOAD", settings).value_or("");
+  settings.push_back(
+      fmt::format("LD_PRELOAD={}{}{}", library_path, others.empty() ? "" : ":", others));
+}
+
 Outcome outcome_of(int wait_status) {
   return {.exit_code = WIFEXITED(wait_status) ? WEXITSTATUS(wait_status) : 0,
           .signal = WIFSIGNALED(wait_status) ? WTERMSIG(wait_status) : 0};

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -24,6 +25,12 @@ class LaunchError : public Error {
 LaunchError launch_error(const std::string& program, int error);
 // Ends with a null.
 std::vector<char*> as_c_strings(std::vector<std::string>& strings);
+
+// What a variable will be for a program that gets these "NAME=value" settings on top of ours.
+std::optional<std::string> value_for_program(const std::string& name,
+                                             const std::vector<std::string>& settings);
+// Adds the setting that preloads the library, in front of any others.
+void preload_first(const std::string& library_path, std::vector<std::string>& settings);
 
 // From the status that waitpid gives. It has no times.
 Outcome outcome_of(int wait_status);

@@ -4,6 +4,8 @@
 #include <sys/utsname.h>
 #include <unistd.h>
 
+#include <sstream>
+
 #include "base/file.h"
 #include "base/parallel.h"
 #include "base/text.h"
@@ -30,6 +32,13 @@ MachineIdentity this_machine() {
   utsname names{};
   uname(&names);
   return {names.nodename, names.release, names.machine};
+}
+
+bool kernel_is_at_least(int major, int minor) {
+  std::pair<int, int> version;
+  char dot = 0;
+  std::istringstream(this_machine().kernel_release) >> version.first >> dot >> version.second;
+  return version >= std::pair(major, minor);
 }
 
 std::vector<int> online_cpus() {

@@ -19,6 +19,8 @@ struct MachineIdentity {
 };
 MachineIdentity this_machine();
 
+bool kernel_is_at_least(int major, int minor);
+
 // Every CPU that a program could run on. Our own affinity says nothing about that.
 std::vector<int> online_cpus();
 

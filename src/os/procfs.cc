@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <map>
 
+#include "base/clock.h"
 #include "base/file.h"
 #include "base/text.h"
 
@@ -60,7 +61,6 @@ std::optional<TaskStatus> read_task_status(int32_t tid) {
     if (key == "State") {
       status.is_zombie = value == "Z";
       status.is_running = value == "R";
-      status.is_traced_stop = value == "t";
     }
     if (key == "NSpid") {
       const std::string_view last =
@@ -69,6 +69,9 @@ std::optional<TaskStatus> read_task_status(int32_t tid) {
     }
     if (key == "TracerPid") status.tracer_pid = number;
     if (key == "Seccomp") status.has_seccomp_filter = number != 0;
+    if (key == "Seccomp_filters") status.seccomp_filter_count = number;
+    if (key == "Uid") status.effective_uid = parse_integer<uint32_t>(take_word(line)).value_or(0);
+    if (key == "SigBlk") status.blocked_signals = parse_integer<uint64_t>(value, 16).value_or(0);
     if (key == "voluntary_ctxt_switches") status.voluntary_switches = number;
     if (key == "VmExe" || key == "VmLib") status.code_bytes += number * 1024;
     if (key == "SigIgn") status.ignored_signals = parse_integer<uint64_t>(value, 16).value_or(0);
@@ -93,13 +96,36 @@ std::optional<std::string> read_task_name(int32_t tid) {
   return name;
 }
 
-TaskFaults read_task_faults(int32_t pid, int32_t tid) {
+std::optional<ThreadStat> read_thread_stat(int32_t pid, int32_t tid) {
+  constexpr int64_t kForkedWithoutExec = 0x40;
+  constexpr int64_t kClockTickNs = 10 * kNsPerMs;
   const std::string text = read_task_file(pid, fmt::format("task/{}/stat", tid));
-  // The name may hold anything. The fields after it start with the state.
-  std::string_view rest = trim(std::string_view(text).substr(text.rfind(')') + 1));
-  std::array<int64_t, 10> fields{};
-  for (int64_t& field : fields) field = parse_integer<int64_t>(take_word(rest)).value_or(0);
-  return {fields[7] + fields[9], fields[9]};
+  // The name may hold anything.
+  const size_t name_begin = text.find('(') + 1;
+  const size_t name_end = text.rfind(')');
+  if (name_end == std::string::npos) return std::nullopt;
+  std::string_view rest = trim(std::string_view(text).substr(name_end + 1));
+  const std::string_view state = take_word(rest);
+  std::array<int64_t, 40> fields{};  // as proc(5) numbers them
+  for (int64_t& field : std::span(fields).subspan(4)) {
+    field = parse_integer<int64_t>(take_word(rest)).value_or(0);
+  }
+  return ThreadStat{.name = text.substr(name_begin, name_end - name_begin),
+                    .is_running = state == "R",
+                    .is_zombie = state == "Z" || state == "X",
+                    .has_executed = !(fields[9] & kForkedWithoutExec),
+                    .last_cpu = static_cast<int32_t>(fields[39]),
+                    .faults = fields[10] + fields[12],
+                    .major_faults = fields[12],
+                    .has_reaped_children = fields[11] != 0,
+                    .user_ns = fields[14] * kClockTickNs,
+                    .system_ns = fields[15] * kClockTickNs,
+                    .stack_start = static_cast<uint64_t>(fields[28])};
+}
+
+uint64_t namespace_of(int32_t tid, std::string_view kind) {
+  struct stat link {};
+  return stat(fmt::format("/proc/{}/ns/{}", tid, kind).c_str(), &link) == 0 ? link.st_ino : 0;
 }
 
 bool process_is_running(int32_t pid) {
@@ -117,6 +143,15 @@ std::vector<int32_t> list_processes() { return list_numbered_entries("/proc"); }
 
 std::vector<int32_t> list_threads(int32_t pid) {
   return list_numbered_entries(fmt::format("/proc/{}/task", pid));
+}
+
+std::vector<int32_t> list_children(int32_t pid, int32_t tid) {
+  const std::string text = read_task_file(pid, fmt::format("task/{}/children", tid));
+  std::vector<int32_t> children;
+  for (std::string_view rest = text; const auto child = parse_integer<int32_t>(take_word(rest));) {
+    children.push_back(*child);
+  }
+  return children;
 }
 
 std::vector<int32_t> list_process_trees(const std::vector<int32_t>& roots) {
@@ -142,15 +177,18 @@ std::vector<std::string> read_arguments(int32_t pid) {
   return arguments;
 }
 
+// A path may end in white space, so lines are not trimmed.
+std::vector<MemoryMapping> parse_mappings(std::string_view text) {
+  std::vector<MemoryMapping> mappings;
+  while (contains(text, "\n")) mappings.push_back(parse_mapping(take_until(text, '\n')));
+  return mappings;
+}
+
 // A main thread that has ended shows no mappings, but the others still do.
 std::vector<MemoryMapping> read_mappings(int32_t pid) {
   std::vector<MemoryMapping> mappings;
   for (const int32_t tid : list_threads(pid)) {
-    const std::string text = read_task_file(tid, "maps");
-    // A path may end in white space, so lines are not trimmed.
-    for (std::string_view rest = text; !rest.empty();) {
-      mappings.push_back(parse_mapping(take_until(rest, '\n')));
-    }
+    mappings = parse_mappings(read_task_file(tid, "maps"));
     if (!mappings.empty()) break;
   }
   return mappings;

@@ -1,108 +1,48 @@
 #include "os/tracee.h"
 
+#include <sched.h>
 #include <signal.h>
 #include <sys/ptrace.h>
-#include <sys/user.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include <thread>
+
+#include "base/clock.h"
 #include "base/error.h"
 #include "base/file.h"
 #include "os/machine.h"
 #include "os/procfs.h"
 
 namespace sonde {
+namespace {
 
-bool seize_thread(int32_t tid) {
-  constexpr long kOptions = PTRACE_O_TRACECLONE | PTRACE_O_TRACEFORK | PTRACE_O_TRACEVFORK |
-                            PTRACE_O_TRACEEXEC | PTRACE_O_TRACESYSGOOD;
-  return ptrace(PTRACE_SEIZE, tid, 0L, kOptions) == 0;
-}
+bool seize_thread(int32_t tid) { return ptrace(PTRACE_SEIZE, tid, 0L, 0L) == 0; }
 
-void interrupt_thread(int32_t tid) { ptrace(PTRACE_INTERRUPT, tid, 0L, 0L); }
+}  // namespace
 
-void resume_thread(int32_t tid, Resumption how, int signal) {
-  constexpr std::array kRequests = {PTRACE_CONT, PTRACE_SYSCALL, PTRACE_LISTEN};
-  ptrace(kRequests[static_cast<size_t>(how)], tid, 0L, long{signal});
-}
-
-std::optional<TraceeStop> peek_at_stop(int32_t tid) {
-  using enum TraceeStop::Kind;
-  siginfo_t info{};
-  waitid(tid == 0 ? P_ALL : P_PID, tid, &info, WEXITED | WNOHANG | WNOWAIT | __WALL);
-  if (info.si_pid == 0) return std::nullopt;
-  TraceeStop stop{info.si_pid};
-  if (info.si_code != CLD_TRAPPED && info.si_code != CLD_STOPPED) return stop;
-  const int signal = info.si_status & 0xff;
-  const int event = info.si_status >> 8;
-  if (event == 0) {
-    stop.kind = signal == (SIGTRAP | 0x80) ? kSystemCall : kSignal;
-    stop.signal = stop.kind == kSignal ? signal : 0;
-  } else if (event == PTRACE_EVENT_STOP) {
-    stop.kind = signal == SIGTRAP ? kInterrupted : kJobStopped;
-  } else {
-    stop.kind = event == PTRACE_EVENT_EXEC ? kExec : kNewTask;
+ThreadStop::ThreadStop(int32_t tid, const std::function<bool()>& may_stop) : tid_(tid) {
+  constexpr int kQuickTries = 200;
+  if (!seize_thread(tid)) error_ = errno;
+  if (error_ != 0 || !may_stop() || ptrace(PTRACE_INTERRUPT, tid, 0L, 0L) != 0) return;
+  // The stop is not taken, only looked at: were we killed, the kernel would drop its signal. And a
+  // wait without end could be for a main thread that has exited before the others.
+  siginfo_t stop{};
+  const int64_t deadline_ns = monotonic_now_ns() + kNsPerSecond;
+  for (int tries = 0; stop.si_pid == 0 && monotonic_now_ns() < deadline_ns; ++tries) {
+    tries < kQuickTries ? void(sched_yield())
+                        : std::this_thread::sleep_for(std::chrono::microseconds(100));
+    if (waitid(P_PID, tid, &stop, WEXITED | WNOHANG | WNOWAIT | __WALL) != 0) return;
   }
-  return stop;
+  if (stop.si_pid == 0 || (stop.si_code != CLD_TRAPPED && stop.si_code != CLD_STOPPED)) return;
+  is_stopped_ = true;
+  is_ours_ = stop.si_status == (SIGTRAP | PTRACE_EVENT_STOP << 8);
+  if (stop.si_status >> 8 == 0) signal_ = stop.si_status;
 }
 
-int32_t other_tid_of(const TraceeStop& stop) {
-  // An exec from another thread changes the tid, and ptrace refuses the thread until the stop that
-  // says so has been taken.
-  siginfo_t info{};
-  if (stop.kind == TraceeStop::Kind::kExec) {
-    waitid(P_PID, stop.tid, &info, WSTOPPED | WNOHANG | __WALL);
-  }
-  unsigned long message = 0;
-  ptrace(PTRACE_GETEVENTMSG, stop.tid, 0L, &message);
-  return static_cast<int32_t>(message);
+ThreadStop::~ThreadStop() {
+  if (is_stopped_) ptrace(PTRACE_DETACH, tid_, 0L, long{signal_});
 }
-
-void release_ended_thread(int32_t tid) { waitpid(tid, nullptr, WNOHANG | __WALL); }
-
-#ifdef __x86_64__
-
-bool can_trace_this_architecture() { return true; }
-
-std::optional<StoppedRegisters> read_stopped_registers(int32_t tid) {
-  constexpr uint64_t kCodeSegmentOf64Bits = 0x33;
-  user_regs_struct raw{};
-  if (ptrace(PTRACE_GETREGS, tid, 0L, &raw) != 0) return std::nullopt;
-  StoppedRegisters stopped{.call{static_cast<int64_t>(raw.orig_rax),
-                                 static_cast<int64_t>(raw.rax),
-                                 {raw.rdi, raw.rsi, raw.rdx, raw.r10, raw.r8},
-                                 raw.rip}};
-  if (raw.cs != kCodeSegmentOf64Bits) {
-    if (stopped.call.number >= 0) stopped.call.number = INT32_MAX;  // it has other numbers
-    return stopped;
-  }
-  unsigned number = 0;
-  for (const uint64_t value :
-       {raw.rax, raw.rdx, raw.rcx, raw.rbx, raw.rsi, raw.rdi, raw.rbp, raw.rsp, raw.r8, raw.r9,
-        raw.r10, raw.r11, raw.r12, raw.r13, raw.r14, raw.r15, raw.rip}) {
-    stopped.registers.set(number++, value);
-  }
-  return stopped;
-}
-
-void change_stopped_call(int32_t tid, const StoppedCall& call) {
-  user_regs_struct raw{};
-  if (ptrace(PTRACE_GETREGS, tid, 0L, &raw) != 0) return;
-  raw.rax = call.result;
-  raw.rdi = call.arguments[0];
-  raw.rsi = call.arguments[1];
-  raw.rdx = call.arguments[2];
-  raw.rip = call.resume_address;
-  ptrace(PTRACE_SETREGS, tid, 0L, &raw);
-}
-
-#else
-
-bool can_trace_this_architecture() { return false; }
-std::optional<StoppedRegisters> read_stopped_registers(int32_t /*tid*/) { return std::nullopt; }
-void change_stopped_call(int32_t /*tid*/, const StoppedCall& /*call*/) {}
-
-#endif
 
 std::string explain_ptrace_denial(int error, bool is_own_child) {
   const int64_t scope = kernel_setting("yama/ptrace_scope").value_or(0);

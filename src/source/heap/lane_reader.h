@@ -7,7 +7,7 @@
 #include "agent/channel.h"
 #include "base/diagnostics.h"
 #include "event/event.h"
-#include "source/heap/shared_segment.h"
+#include "os/shared_segment.h"
 #include "source/heap/tick_clock.h"
 
 namespace sonde {

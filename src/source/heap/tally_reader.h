@@ -3,7 +3,7 @@
 #include <functional>
 
 #include "event/heap_events.h"
-#include "source/heap/shared_segment.h"
+#include "os/shared_segment.h"
 
 namespace sonde {
 

@@ -1,4 +1,4 @@
-#include "source/heap/shared_segment.h"
+#include "os/shared_segment.h"
 
 #include <sys/shm.h>
 
@@ -28,6 +28,23 @@ SharedSegment SharedSegment::create(size_t size_bytes) {
          errno_text(error));
   }
   return segment;
+}
+
+void SharedSegment::permit(uint32_t uid) const {
+  shmid_ds status{};
+  shmctl(id_, IPC_STAT, &status);
+  status.shm_perm.uid = uid;
+  status.shm_perm.mode = 0700;
+  shmctl(id_, IPC_SET, &status);
+}
+
+void hold_until_thread_ends(pthread_mutex_t& lock) {
+  pthread_mutexattr_t attributes;
+  pthread_mutexattr_init(&attributes);
+  pthread_mutexattr_setpshared(&attributes, PTHREAD_PROCESS_SHARED);
+  pthread_mutexattr_setrobust(&attributes, PTHREAD_MUTEX_ROBUST);
+  pthread_mutex_init(&lock, &attributes);
+  pthread_mutex_lock(&lock);
 }
 
 std::optional<SharedSegment> SharedSegment::attach(int id, size_t size_bytes) {

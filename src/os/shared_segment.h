@@ -1,6 +1,9 @@
 #pragma once
 
+#include <pthread.h>
+
 #include <cstddef>
+#include <cstdint>
 #include <optional>
 #include <utility>
 
@@ -25,6 +28,8 @@ class SharedSegment {
 
   int id() const { return id_; }
   void* address() const { return address_; }
+  // Lets that user attach it too, also to run it as code.
+  void permit(uint32_t uid) const;
 
  private:
   SharedSegment(int id, int flags);
@@ -32,5 +37,8 @@ class SharedSegment {
   int id_;
   void* address_;
 };
+
+// For a lock in shared memory, by which others can tell whether the calling thread is still there.
+void hold_until_thread_ends(pthread_mutex_t& lock);
 
 }  // namespace sonde

@@ -1,0 +1,67 @@
+#include "agent/sampler/entry.h"
+
+#include <algorithm>
+
+#include "agent/sampler/records.h"
+#include "agent/sampler/tick_signal.h"
+
+namespace sonde::agent {
+namespace {
+
+struct Entry {
+  EntryRequest request;
+  stack_t signal_stack;  // that the thread is to have afterwards
+};
+
+// Only the return from a handler restores all registers, the mask and the alternate stack at once.
+void signal_ourselves(SampledThread& thread) {
+  siginfo_t info{};
+  info.si_code = SI_QUEUE;
+  info.si_ptr = &thread;
+  system_call(SYS_rt_tgsigqueueinfo, sampled_process.pid, own_tid(), kTickSignal, &info);
+}
+
+void enter(const EntryRequest& request, char* stack) {
+  if (!sampled_process.channel && !join_recording(static_cast<int32_t>(request.channel_id))) return;
+  if (!is_recording_this_process()) return;
+  sampled_process.has_threads = true;
+  forget_ended_threads();
+  SampledThread* thread = find_thread(own_tid());
+  if (!thread && !(thread = take_thread(stack))) return;
+  if (request.stack_end != 0) thread->stack_end = request.stack_end;
+  adapt_tick_signal();
+  claim_tick_signal();
+
+  // The thread may have been on an alternate stack of its own, so our signal must not use that.
+  Entry entry{request};
+  const stack_t present{stack, 0, kSignalStackBytes};
+  if (system_call(SYS_sigaltstack, &present, &entry.signal_stack) != 0) return;
+  if (entry.signal_stack.ss_flags & SS_DISABLE) {
+    entry.signal_stack = thread->own_signal_stack();
+  } else {
+    shield_handlers_on_alternate_stacks();
+  }
+  thread->start[0] = &entry;
+  signal_ourselves(*thread);
+  thread->start[0] = nullptr;
+  system_call(SYS_sigaltstack, &entry.signal_stack, nullptr);
+}
+
+}  // namespace
+
+void return_from_entry(SampledThread& thread, ucontext_t& context) {
+  const Entry& entry = *static_cast<const Entry*>(thread.start[0]);
+  std::ranges::copy(entry.request.registers, context.uc_mcontext.gregs);
+  *reinterpret_cast<uint64_t*>(&context.uc_sigmask) = entry.request.signal_mask;
+  context.uc_stack = entry.signal_stack;
+  note_signal_stack(thread, entry.signal_stack);
+  thread.tid = own_tid();
+  update_timer(thread);
+  if (const ChannelLease channel{}) send_thread(*channel, thread);
+}
+
+}  // namespace sonde::agent
+
+void sonde_enter(const sonde::EntryRequest* request, char* stack) {
+  sonde::agent::enter(*request, stack);
+}

@@ -1,0 +1,183 @@
+#include <alloca.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <cerrno>
+#include <utility>
+
+#include "agent/hook.h"
+#include "agent/sampler/loaded_objects.h"
+#include "agent/sampler/preloading.h"
+#include "agent/sampler/records.h"
+#include "agent/sampler/start_up.h"
+
+// Gets the agent into the programs that this one starts, if they can take it unnoticed. This may
+// run in the child of a vfork, so it uses only the stack.
+
+namespace sonde::agent {
+namespace {
+
+SONDE_NEXT(int*, __errno_location, void);
+
+class ProgramFile {
+ public:
+  explicit ProgramFile(const char* path, int directory_fd = AT_FDCWD) : fd_(directory_fd) {
+    // Opening a FIFO or a device could wait, or have an effect.
+    if (system_call(SYS_newfstatat, directory_fd, path, &status_, AT_EMPTY_PATH) != 0 ||
+        !S_ISREG(status_.st_mode) || !(status_.st_mode & 0111)) {
+      fd_ = -1;
+    } else if ((is_own_fd_ = path[0] != '\0')) {
+      fd_ = system_call(SYS_openat, directory_fd, path, O_RDONLY | O_CLOEXEC);
+    }
+  }
+  ProgramFile(const ProgramFile&) = delete;
+  ProgramFile& operator=(const ProgramFile&) = delete;
+  ~ProgramFile() {
+    if (is_own_fd_ && fd_ >= 0) system_call(SYS_close, fd_);
+  }
+
+  bool is_runnable() const { return fd_ >= 0; }
+  bool gains_privileges() const {
+    return (status_.st_mode & (S_ISUID | S_ISGID)) ||
+           system_call(SYS_fgetxattr, fd_, "security.capability", nullptr, 0) > 0;
+  }
+  std::string_view read_at(uint64_t offset, std::span<char> buffer) const {
+    const long size = system_call(SYS_pread64, fd_, buffer.data(), buffer.size(), offset);
+    return {buffer.data(), static_cast<size_t>(std::max(size, 0L))};
+  }
+
+ private:
+  long fd_;
+  bool is_own_fd_ = false;
+  struct stat status_ {};
+};
+
+// What follows the prefix. Its data is null if there is no such setting.
+std::string_view value_of(Strings environment, std::string_view prefix) {
+  for (; environment && *environment; ++environment) {
+    if (std::string_view(*environment).starts_with(prefix)) return *environment + prefix.size();
+  }
+  return {};
+}
+
+size_t size_of_joined(std::initializer_list<std::string_view> parts) {
+  size_t size = 1;
+  for (const std::string_view part : parts) size += part.size();
+  return size;
+}
+
+char* join_at(void* place, std::initializer_list<std::string_view> parts) {
+  char* end = static_cast<char*>(place);
+  for (const std::string_view part : parts) end += part.copy(end, part.size());
+  *end = '\0';
+  return static_cast<char*>(place);
+}
+
+Preloading preloading_of(const Launch& launch) {
+  if (!launch.path) return Preloading::kNotRunnable;
+  const std::string_view name = launch.path;
+  if (!launch.searches_path || name.find('/') != std::string_view::npos) {
+    return preloading_into(ProgramFile(launch.path, launch.directory_fd));
+  }
+  std::string_view directories = value_of(environ, "PATH=");
+  if (!directories.data()) directories = "/bin:/usr/bin";
+  for (size_t begin = 0, end = 0; begin <= directories.size(); begin = end + 1) {
+    end = std::min(directories.find(':', begin), directories.size());
+    const std::string_view directory(directories.data() + begin, end - begin);
+    const std::initializer_list<std::string_view> parts = {directory.empty() ? "." : directory, "/",
+                                                           name};
+    std::array<char, 512> path;
+    if (size_of_joined(parts) > path.size()) break;
+    if (const ProgramFile file(join_at(path.data(), parts)); file.is_runnable()) {
+      return preloading_into(file);
+    }
+  }
+  return Preloading::kNotRunnable;
+}
+
+// A new root, user or effective id may keep the loader from it, and the loader would complain.
+bool can_pass_agent_on(const SampleChannel& channel) {
+  return system_call(SYS_getuid) == system_call(SYS_geteuid) &&
+         system_call(SYS_getgid) == system_call(SYS_getegid) &&
+         system_call(SYS_access, own_library_path(), R_OK) == 0 && !is_traced(channel);
+}
+
+template <class Start>
+auto with_our_settings(Strings environment, Start start) {
+  // Another sonde is starting a program of its own.
+  if (value_of(environment, kSampleChannelSetting).data()) return start(environment);
+  const std::string_view others = value_of(environment, kPreloadSetting);
+  const std::initializer_list<std::string_view> ours = {kPreloadSetting, own_library_path(),
+                                                        others.empty() ? "" : ":", others};
+  const std::initializer_list<std::string_view> former = {kFormerPreloadSetting, others};
+  char* preload = join_at(alloca(size_of_joined(ours)), ours);
+
+  size_t count = 0;
+  while (environment && environment[count]) ++count;
+  auto** settings = static_cast<char**>(alloca((count + 3) * sizeof(char*)));
+  for (size_t i = 0; i < count; ++i) {
+    settings[i] =
+        environment[i] + kPreloadSetting.size() == others.data() ? preload : environment[i];
+  }
+  settings[count] = others.data() ? join_at(alloca(size_of_joined(former)), former) : preload;
+  settings[count + 1] = const_cast<char*>(channel_setting());
+  settings[count + 2] = nullptr;
+  return start(settings);
+}
+
+// These start a shell with `environ`, by a call that cannot be hooked. Other threads must not see
+// that changed, so with any the shell is left for sonde to find.
+template <class Start>
+auto with_our_environ(Start start) {
+  bool passes_agent_on = is_recording_this_process() && !sampled_process.has_threads;
+  if (passes_agent_on) {
+    const ChannelLease channel;
+    passes_agent_on = channel && can_pass_agent_on(*channel) &&
+                      preloading_into(ProgramFile("/bin/sh")) == Preloading::kWorks;
+  }
+  if (!passes_agent_on) return start();
+  return with_our_settings(environ, [&](Strings settings) {
+    char** const own = std::exchange(environ, const_cast<char**>(settings));
+    const auto result = start();
+    environ = own;
+    return result;
+  });
+}
+
+}  // namespace
+
+// The lease is not held over the call: after a vfork, the parent would never get it back.
+int start_program(const Launch& launch, const Starter& start) {
+  Preloading preloading = Preloading::kNotRunnable;
+  if (const ChannelLease channel{}) {
+    preloading = preloading_of(launch);
+    if (preloading == Preloading::kWorks && !can_pass_agent_on(*channel)) {
+      preloading = Preloading::kFails;
+    }
+    if (!launch.spawned_pid && preloading != Preloading::kNotRunnable) {
+      if (is_recording_this_process()) send_mappings(*channel);
+      if (preloading == Preloading::kFails) send_image_without_agent(*channel, launch);
+    }
+  }
+  if (preloading == Preloading::kWorks) {
+    const int result = with_our_settings(launch.environment, start);
+    // Our settings may be what makes the environment too large.
+    const int error = launch.spawned_pid ? result : *next___errno_location();
+    if (error != E2BIG) return result;
+  }
+  const int result = start(launch.environment);
+  if (launch.spawned_pid && result == 0 && preloading == Preloading::kFails) {
+    if (const ChannelLease channel{}) send_image_without_agent(*channel, launch);
+  }
+  return result;
+}
+
+SONDE_HOOK(int, system, const char* command) {
+  return with_our_environ([&] { return next_system(command); });
+}
+
+SONDE_HOOK(void*, popen, const char* command, const char* mode) {
+  return with_our_environ([&] { return next_popen(command, mode); });
+}
+
+}  // namespace sonde::agent

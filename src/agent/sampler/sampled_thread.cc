@@ -1,0 +1,152 @@
+#include "agent/sampler/sampled_thread.h"
+
+#include <cerrno>
+
+#include "agent/sampler/tick_signal.h"
+#include "base/clock.h"
+
+namespace sonde::agent {
+namespace {
+
+constexpr size_t kMostThreads = 4096;
+
+std::atomic<size_t> used_thread_count;
+constinit std::array<SampledThread, kMostThreads> threads{};
+
+std::span<SampledThread> used_threads() { return std::span(threads).first(used_thread_count); }
+
+TickClock wanted_clock(const SampledThread& thread) {
+  const ChannelLease channel;
+  if (!channel || thread.tid == 0 || !thread.has_room_for_signals) return TickClock::kNone;
+  const uint64_t signature = sampled_process.code_signature;
+  return signature != 0 && !sampled_process.uses_io_uring &&
+                 channel->clearance_of(signature) == signature
+             ? TickClock::kAllTime
+             : TickClock::kUserTime;
+}
+
+// -1 on failure.
+int32_t start_timer(SampledThread& thread, TickClock clock) {
+  // A thread's clock is its inverted tid, then a bit that says so, and two for what it counts.
+  const clockid_t clock_id = ~thread.tid.load() * 8 + (clock == TickClock::kUserTime ? 5 : 6);
+  const ChannelLease channel;
+  sigevent event{.sigev_value{.sival_ptr = &thread},
+                 .sigev_signo = kTickSignal,
+                 .sigev_notify = SIGEV_THREAD_ID};
+  event._sigev_un._tid = thread.tid;
+  int32_t timer = -1;
+  if (!channel || system_call(SYS_timer_create, clock_id, &event, &timer) != 0) return -1;
+  const timespec period{channel->timer_period_ns / kNsPerSecond,
+                        channel->timer_period_ns % kNsPerSecond};
+  const itimerspec setting{period, period};
+  system_call(SYS_timer_settime, timer, 0, &setting, nullptr);
+  return timer;
+}
+
+void release(SampledThread& thread) {
+  thread.tid = 0;
+  update_timer(thread);
+  thread.is_taken = false;
+}
+
+}  // namespace
+
+SampledThread* take_thread(char* signal_stack) {
+  for (size_t i = 0; i < kMostThreads; ++i) {
+    SampledThread& thread = threads[i];
+    if (thread.is_taken || thread.is_taken.exchange(true)) continue;
+    for (size_t used = used_thread_count; used <= i;) {
+      used_thread_count.compare_exchange_weak(used, i + 1);
+    }
+    if (signal_stack) {
+      unmap_array(thread.signal_stack, kSignalStackBytes);
+      thread.signal_stack = signal_stack;
+    }
+    if (!thread.signal_stack) thread.signal_stack = map_array<char>(kSignalStackBytes);
+    if (thread.signal_stack) return &thread;
+    thread.is_taken = false;
+    break;
+  }
+  return nullptr;
+}
+
+SampledThread* find_thread(int32_t tid) {
+  for (SampledThread& thread : used_threads()) {
+    if (thread.tid == tid) return &thread;
+  }
+  return nullptr;
+}
+
+SampledThread* thread_of_timer(uint64_t value) {
+  return value - address_of(threads.data()) < sizeof threads ? pointer_to<SampledThread>(value)
+                                                             : nullptr;
+}
+
+void note_signal_stack(SampledThread& thread, const stack_t& stack) {
+  constexpr size_t kHandlerBytes = 1024;
+  const ChannelLease channel;
+  thread.seen_stack = stack.ss_sp;
+  thread.has_room_for_signals = channel && !(stack.ss_flags & SS_DISABLE) &&
+                                stack.ss_size >= channel->signal_frame_bytes + kHandlerBytes;
+}
+
+void take_up_signal_stack(SampledThread& thread) {
+  stack_t stack{};
+  system_call(SYS_sigaltstack, nullptr, &stack);
+  const stack_t ours = thread.own_signal_stack();
+  if ((stack.ss_flags & SS_DISABLE) && system_call(SYS_sigaltstack, &ours, nullptr) == 0) {
+    stack = ours;
+  }
+  note_signal_stack(thread, stack);
+}
+
+void start_sampling(SampledThread& thread) {
+  take_up_signal_stack(thread);
+  // A program that was started from a handler on an alternate stack has it blocked.
+  system_call(SYS_rt_sigprocmask, SIG_UNBLOCK, &kTickSignalBit, nullptr, sizeof kTickSignalBit);
+  thread.tid = own_tid();
+  update_timer(thread);
+}
+
+void stop_sampling(SampledThread& thread) {
+  const bool has_started = thread.tid.exchange(0) != 0;
+  update_timer(thread);
+  stack_t stack{};
+  if (has_started) system_call(SYS_sigaltstack, nullptr, &stack);
+  const stack_t none{.ss_flags = SS_DISABLE};
+  // A thread that is cancelled in a handler may still be on it, and then nobody else gets it.
+  if (stack.ss_sp != thread.signal_stack || system_call(SYS_sigaltstack, &none, nullptr) == 0) {
+    release(thread);
+  }
+}
+
+// It looks again afterwards, since another thread may have changed what is wanted meanwhile.
+void update_timer(SampledThread& thread) {
+  for (TickClock clock; (clock = wanted_clock(thread)) != thread.clock;) {
+    const int32_t timer = clock == TickClock::kNone ? -1 : start_timer(thread, clock);
+    const int32_t old_timer = thread.timer_plus_1.exchange(timer + 1) - 1;
+    if (old_timer >= 0) system_call(SYS_timer_delete, old_timer);
+    thread.clock = clock;
+  }
+}
+
+void update_all_timers() {
+  for (SampledThread& thread : used_threads()) update_timer(thread);
+}
+
+void forget_threads_of_parent(SampledThread* survivor) {
+  for (SampledThread& thread : used_threads()) {
+    thread.tid = thread.timer_plus_1 = 0;
+    thread.clock = TickClock::kNone;
+    thread.is_taken = &thread == survivor;
+  }
+}
+
+void forget_ended_threads() {
+  for (SampledThread& thread : used_threads()) {
+    const int32_t tid = thread.tid;
+    if (tid != 0 && system_call(SYS_tgkill, sampled_process.pid, tid, 0) == -ESRCH) release(thread);
+  }
+}
+
+}  // namespace sonde::agent

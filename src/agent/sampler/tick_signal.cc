@@ -1,0 +1,131 @@
+#include "agent/sampler/tick_signal.h"
+
+#include "agent/sampler/entry.h"
+#include "agent/sampler/records.h"
+
+// Unwinders and debuggers know a signal's frame by exactly these bytes.
+asm(R"(
+    .text
+    nop
+    .hidden sonde_return_from_signal
+sonde_return_from_signal:
+    .byte 0x48, 0xc7, 0xc0, 15, 0, 0, 0  # mov $SYS_rt_sigreturn, %rax
+    syscall
+)");
+extern "C" [[gnu::visibility("hidden")]] void sonde_return_from_signal();
+
+namespace sonde::agent {
+namespace {
+
+using Handler = void (*)(int, siginfo_t*, void*);
+
+// As the kernel has it.
+struct SignalAction {
+  uint64_t handler = 0;
+  uint64_t flags = 0;
+  void (*restorer)() = nullptr;
+  uint64_t mask = 0;
+
+  bool operator==(const SignalAction&) const = default;
+  bool is_default() const { return handler == 0; }
+  bool is_ignored() const { return handler == 1; }
+};
+
+constexpr int kLastSignal = 64;
+
+std::atomic<uint64_t> handler_behind_ours;
+std::atomic<uint64_t> ignored_signals;
+
+SignalAction exchange_action(int number, const SignalAction* action) {
+  SignalAction old;
+  system_call(SYS_rt_sigaction, number, action, &old, sizeof old.mask);
+  return old;
+}
+
+uint64_t find_ignored_signals() {
+  uint64_t signals = 0;
+  for (int number = 1; number <= kLastSignal; ++number) {
+    const SignalAction action = exchange_action(number, nullptr);
+    const bool is_harmless =
+        number == SIGCHLD || number == SIGWINCH || number == SIGURG || number == SIGCONT;
+    if (action.is_ignored() || (action.is_default() && is_harmless)) {
+      signals |= uint64_t{1} << (number - 1);
+    }
+  }
+  return signals;
+}
+
+[[gnu::noinline]] void on_tick(SampledThread& thread, const ucontext_t& context) {
+  constexpr uint32_t kTicksBetweenAdaptations = 32;
+  bool is_over = true;
+  if (const ChannelLease channel{}) {
+    send_sample(*channel, thread, context);
+    is_over = false;
+  }
+  if (is_over) return leave_recording();
+  const bool is_due = ++thread.tick_count % kTicksBetweenAdaptations == 0;
+  if (is_due && sampled_process.has_threads) adapt_tick_signal();
+  const stack_t& stack = context.uc_stack;
+  if (sampled_process.code_signature == 0 && (is_due || stack.ss_sp != thread.seen_stack)) {
+    note_signal_stack(thread, stack);
+    if (stack.ss_sp != thread.signal_stack) shield_handlers_on_alternate_stacks();
+  }
+  update_timer(thread);
+}
+
+[[gnu::noinline]] void die_of_tick_signal() {
+  const SignalAction default_action;
+  exchange_action(kTickSignal, &default_action);
+  system_call(SYS_tgkill, own_pid(), own_tid(), kTickSignal);
+}
+
+void handle_signal(int number, siginfo_t* info, void* frame) {
+  auto& context = *static_cast<ucontext_t*>(frame);
+  const bool is_from_timer = info->si_code == SI_TIMER;
+  const bool has_value = is_from_timer || info->si_code == SI_QUEUE;
+  if (SampledThread* thread = has_value ? thread_of_timer(address_of(info->si_ptr)) : nullptr) {
+    return is_from_timer ? on_tick(*thread, context) : return_from_entry(*thread, context);
+  }
+  const SignalAction behind{handler_behind_ours};
+  if (behind.is_ignored() || (behind.is_default() && is_from_timer)) return;
+  if (behind.is_default()) return die_of_tick_signal();
+  reinterpret_cast<Handler>(behind.handler)(number, info, frame);  // NOLINT(performance-*)
+}
+
+}  // namespace
+
+// The program's handlers must not run inside ours. But a signal that is blocked is never ignored:
+// it would go to another thread, and wake that.
+void claim_tick_signal() {
+  constexpr uint64_t kHasRestorer = 0x04000000;
+  const SignalAction ours{reinterpret_cast<uint64_t>(&handle_signal),
+                          SA_SIGINFO | SA_RESTART | SA_ONSTACK | kHasRestorer,
+                          sonde_return_from_signal, ~ignored_signals};
+  const SignalAction present = exchange_action(kTickSignal, nullptr);
+  if (present.handler != ours.handler) handler_behind_ours = present.handler;
+  // If libc's first handler comes between these two calls, it must not be lost.
+  const SignalAction replaced = exchange_action(kTickSignal, &ours);
+  if (replaced.handler != ours.handler) handler_behind_ours = replaced.handler;
+}
+
+void adapt_tick_signal() {
+  const uint64_t signals = find_ignored_signals();
+  if (ignored_signals.exchange(signals) != signals) claim_tick_signal();
+}
+
+void shield_handlers_on_alternate_stacks() {
+  for (int number = 1; number <= kLastSignal; ++number) {
+    const SignalAction action = exchange_action(number, nullptr);
+    if (!(action.flags & SA_ONSTACK) || (action.mask & kTickSignalBit) || number == kTickSignal ||
+        action.is_default() || action.is_ignored()) {
+      continue;
+    }
+    SignalAction shielded = action;
+    shielded.mask |= kTickSignalBit;
+    // Another thread may have installed a new handler meanwhile.
+    const SignalAction replaced = exchange_action(number, &shielded);
+    if (replaced != action) exchange_action(number, &replaced);
+  }
+}
+
+}  // namespace sonde::agent

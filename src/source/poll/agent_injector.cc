@@ -1,0 +1,141 @@
+#include "source/poll/agent_injector.h"
+
+#include <elf.h>
+#include <unistd.h>
+
+#include <algorithm>
+
+#include "agent/sampler/sample_channel.h"
+#include "base/byte_reader.h"
+#include "base/clock.h"
+#include "base/error.h"
+#include "base/text.h"
+#include "os/machine.h"
+#include "os/tracee.h"
+#include "source/poll/tick_watch.h"
+
+namespace sonde {
+namespace {
+
+std::string obstacle_of_denial(int error) {
+  if (error == ESRCH || error == ENOENT) return "";
+  if (error == ENOEXEC) return "is not an x86-64 program";
+  return fmt::format("is one that sonde may not trace ({})", explain_ptrace_denial(error, false));
+}
+
+bool has_preloaded_agent(const EntryStub& stub) {
+  return std::ranges::any_of(stub.mappings(), [](const MemoryMapping& mapping) {
+    return contains(mapping.path, kSamplerLibraryName);
+  });
+}
+
+}  // namespace
+
+void AgentInjector::share_with(uint32_t uid) {
+  guest_uid_ = uid;
+  channel_.permit(uid);
+}
+
+// Its code is the start of the file. Its variables follow that in memory, and begin as zeros.
+void AgentInjector::load_agent() {
+  const std::optional<std::string> file = read_file(library_path_);
+  if (!file) fail("cannot read {}: {}", library_path_, errno_text());
+  ByteReader reader(as_bytes(*file));
+  const auto header = reader.read<Elf64_Ehdr>();
+  reader.seek(header.e_phoff);
+  size_t code_bytes = 0;
+  for (size_t i = 0; i < header.e_phnum; ++i) {
+    const auto segment = reader.read<Elf64_Phdr>();
+    if (segment.p_type != PT_LOAD) continue;
+    if (!(segment.p_flags & PF_W)) code_bytes = segment.p_vaddr + segment.p_memsz;
+    place_.memory_bytes = segment.p_vaddr + segment.p_memsz;
+  }
+  code_ = SharedSegment::create(code_bytes);
+  code_->permit(guest_uid_.value_or(geteuid()));
+  file->copy(static_cast<char*>(code_->address()), code_bytes);
+  place_.channel_id = channel_.id();
+  place_.code_id = code_->id();
+  place_.entry_address = header.e_entry;
+}
+
+void AgentInjector::start(InjectionRequest request) {
+  if (!code_) load_agent();
+  // A new thread each time, since only its end is sure to end the tracing.
+  attempt_ = std::async(std::launch::async, &AgentInjector::attempt, this, std::move(request));
+}
+
+std::optional<InjectionResult> AgentInjector::take_result() {
+  if (!is_busy() || attempt_.wait_for(std::chrono::seconds(0)) != std::future_status::ready) {
+    return std::nullopt;
+  }
+  return attempt_.get();
+}
+
+void AgentInjector::wait() const {
+  if (is_busy()) attempt_.wait();
+}
+
+std::string AgentInjector::find_obstacle(const TaskStatus& status) const {
+  const TaskStatus own = read_task_status(getpid()).value_or(TaskStatus());
+  if (status.tracer_pid != 0) return "is being traced by another program";
+  if (status.effective_uid != own.effective_uid && status.effective_uid != guest_uid_) {
+    return "is running as another user";
+  }
+  if (status.has_seccomp_filter != own.has_seccomp_filter
+          ? status.has_seccomp_filter
+          : status.seccomp_filter_count > own.seccomp_filter_count) {
+    return "has a seccomp filter of its own, which might kill it for the sampler's system calls";
+  }
+  const uint64_t ipc_namespace = namespace_of(status.pid, "ipc");
+  const bool is_apart = ipc_namespace != 0 && ipc_namespace != namespace_of(own.pid, "ipc");
+  return is_apart ? "is in another IPC namespace" : "";
+}
+
+// Since Linux 6.4 the ticks come at the multiples of their period.
+int64_t AgentInjector::guess_tick_time_ns() {
+  if (kernel_is_at_least(6, 4)) return 0;
+  return proven_tick_time_ns_ ? *proven_tick_time_ns_ : measure_tick_time_ns();
+}
+
+InjectionResult AgentInjector::attempt(const InjectionRequest& request) {
+  constexpr int kTicksPerAttempt = 4;
+  constexpr size_t kComparedBytes = 32;
+  InjectionResult result{request.pid, monotonic_now_ns()};
+  const int32_t first_tid = request.tids[0];
+  const std::optional<TaskStatus> status = read_task_status(first_tid);
+  if (!status || !(result.obstacle = find_obstacle(*status)).empty()) return result;
+  const std::optional<EntryStub> stub = EntryStub::open(first_tid);
+  if (!stub) return {.pid = request.pid, .obstacle = obstacle_of_denial(errno)};
+
+  // The process may have called exec since the request was made.
+  AgentPlace place = place_;
+  if (request.entry_address != 0) {
+    const std::string_view entry(static_cast<const char*>(code_->address()) + place.entry_address,
+                                 kComparedBytes);
+    if (stub->read(request.entry_address, kComparedBytes) != entry) return result;
+    place = {.channel_id = place.channel_id, .entry_address = request.entry_address};
+  } else if (has_preloaded_agent(*stub)) {
+    return result;
+  }
+
+  const std::optional<ThreadStat> stat = read_thread_stat(request.pid, first_tid);
+  if (!stat) return result;
+  const int64_t tick_time_ns = guess_tick_time_ns();
+  TickWatch watch(request.pid, request.tids, stat->last_cpu, tick_time_ns);
+  for (int tick = 0; tick < kTicksPerAttempt; ++tick) {
+    const std::optional<int32_t> tid = watch.catch_thread();
+    if (!tid) continue;
+    const ThreadStop stop(*tid, [&] { return watch.is_still_caught(); });
+    proven_tick_time_ns_ = tick_time_ns;
+    if (stop.error() != 0)
+      return {.pid = request.pid, .obstacle = obstacle_of_denial(stop.error())};
+    if (!stop.is_ours()) break;
+    const Diversion diversion = stub->divert(*tid, place, status->handled_signals);
+    if (diversion == Diversion::kDone) result.tid = *tid;
+    result.has_met_system_call = diversion == Diversion::kMetSystemCall;
+    break;
+  }
+  return result;
+}
+
+}  // namespace sonde

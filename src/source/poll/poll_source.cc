@@ -1,0 +1,344 @@
+#include "source/poll/poll_source.h"
+
+#include <poll.h>
+#include <signal.h>
+#include <unistd.h>
+
+#include <algorithm>
+
+#include "base/error.h"
+#include "base/note_phrases.h"
+#include "base/text.h"
+#include "os/machine.h"
+#include "os/own_resources.h"
+#include "os/tracee.h"
+#include "source/poll/agent_preloading.h"
+#include "source/poll/tick_watch.h"
+#include "source/proc/live_info.h"
+#include "source/proc/running_processes.h"
+
+namespace sonde {
+namespace {
+
+int64_t interval_ns_of(double rate_hz) {
+  constexpr double kHighestRateHz = 5000;
+  return std::llround(kNsPerSecond / std::min(rate_hz, kHighestRateHz));
+}
+
+std::string_view sampler_library_name() {
+  if (!can_enter_threads()) {
+    fail("cannot record: the polling sampler does not work on {}", this_machine().arch_name);
+  }
+  return kSamplerLibraryName;
+}
+
+// The kernel looks at CPU timers only at its ticks. One that is always due fires at each of them.
+int64_t timer_period_ns(const PollingContext& context) {
+  return context.interval_ns > context.tick_ns ? context.interval_ns : 10 * kNsPerUs;
+}
+
+}  // namespace
+
+PollSource::PollSource(const PollingRequest& request, EventSink& sink, Diagnostics& diagnostics)
+    : sink_(sink),
+      diagnostics_(diagnostics),
+      look_interval_ns_(interval_ns_of(request.rate_hz)),
+      agent_(sampler_library_name()),
+      context_{sink, sleepers_, kernel_tick_ns(), std::max(look_interval_ns_, kernel_tick_ns()),
+               request.counts_faults},
+      inbox_(timer_period_ns(context_), request.stack_bytes),
+      injector_(agent_.path(), inbox_.segment()) {
+  if (request.rate_hz > kDefaultRateHz && look_interval_ns_ < context_.tick_ns) {
+    diagnostics.note(fmt::format(
+        "Sampled at {} Hz, not {:.0f}: the polling sampler gets one sample for each tick of the "
+        "kernel's clock.",
+        kNsPerSecond / context_.tick_ns, request.rate_hz));
+  }
+  sink_.begin(
+      recorded_here({.sampler = std::string(kPollingSampler),
+                     .events = {{"cpu-time", SampledEvent::CpuTime::kPeriod, context_.interval_ns}},
+                     .has_switches = true,
+                     .counts_faults = request.counts_faults,
+                     .counts_major_faults = request.counts_faults}));
+}
+
+void PollSource::add_settings(const std::string& path, std::vector<std::string>& settings) {
+  add_preloading_settings(path, agent_.path(), inbox_.segment().id(), settings);
+}
+
+// It is looked at only after its exec: until then it is a copy of us.
+void PollSource::follow_from_exec(int32_t pid) {
+  request_prompt_wakeups();
+  launched_pid_ = pid;
+  launch_ns_ = last_look_ns_ = monotonic_now_ns();
+  next_look_ns_ = launch_ns_ + look_interval_ns_;
+}
+
+void PollSource::prepare_to_attach(const std::vector<int32_t>& pids) {
+  if (const int error = try_ptrace()) {
+    fail("cannot attach to process {}: {}", pids[0], explain_ptrace_denial(error, true));
+  }
+  for (const int32_t pid : pids) {
+    const std::vector<int32_t> tids = list_threads(pid);
+    if (!tids.empty() && !EntryStub::open(tids.back()) && (errno == EACCES || errno == EPERM)) {
+      fail("cannot attach to process {}: {}", pid, explain_ptrace_denial(errno, false));
+    }
+  }
+  // The processes of one user must not see the stacks of another's.
+  HashSet<uint32_t> uids;
+  for (const int32_t pid : list_process_trees(pids)) {
+    if (const auto status = read_task_status(pid)) uids.insert(status->effective_uid);
+  }
+  if (uids.size() == 1) injector_.share_with(*uids.begin());
+}
+
+void PollSource::start_attached(const std::vector<int32_t>& pids) {
+  request_prompt_wakeups();
+  last_look_ns_ = monotonic_now_ns();
+  for (const int32_t pid : list_process_trees(pids)) {
+    if (pid == getpid() || !process_is_running(pid)) continue;
+    describe_running_processes({pid}, sink_);
+    PolledProcess& process = processes_.try_emplace(pid, pid, context_).first->second;
+    process.image().name = read_task_name(pid).value_or("");
+    for (const int32_t tid : list_threads(pid)) process.add_thread(tid, monotonic_now_ns(), false);
+  }
+}
+
+void PollSource::wait_and_deliver(int wake_fd, int timeout_ms) {
+  // The caller is about to wait for a process that has ended, and then its figures are gone.
+  if (timeout_ms == 0) return look(INT64_MAX);
+  const int64_t wait_ns =
+      std::clamp<int64_t>(next_look_ns_ - monotonic_now_ns(), 0, timeout_ms * kNsPerMs);
+  const timespec timeout{wait_ns / kNsPerSecond, wait_ns % kNsPerSecond};
+  pollfd watched{wake_fd, POLLIN};
+  ppoll(&watched, 1, &timeout, nullptr);
+  const int64_t now_ns = monotonic_now_ns();
+  if (now_ns < next_look_ns_) return;
+  look(now_ns);
+  keep_injecting();
+  // Uneven, so that it cannot fall into step with the program. And with very many threads, the
+  // looks must leave time for them to run.
+  const int64_t pause_ns = std::uniform_int_distribution<int64_t>(
+      look_interval_ns_ * 3 / 4, look_interval_ns_ * 5 / 4)(jitter_);
+  next_look_ns_ =
+      now_ns + std::max(pause_ns, std::min(2 * (monotonic_now_ns() - now_ns), 4 * pause_ns));
+}
+
+void PollSource::look(int64_t due_by_ns) {
+  const auto drain = [&] { inbox_.drain([&](AgentRecord& record) { on_record(record); }); };
+  drain();
+  const int64_t now_ns = monotonic_now_ns();
+  std::vector<int32_t> children;
+  for (auto& [pid, process] : processes_) process.look(std::max(now_ns, due_by_ns), children);
+  sleepers_.look();
+  observations_.deliver_until(INT64_MAX, sink_);
+  drain();
+  if (launched_pid_ != 0) children.push_back(launched_pid_);
+  for (const int32_t pid : children) add_found_process(pid);
+  for (auto& [pid, process] : processes_) {
+    process.act_on_look();
+    judge_code(process);
+    const PolledProcess::Image& image = process.image();
+    if (image.has_reaped_children && image.code_signature == 0) parent_without_hooks_ = image.name;
+  }
+  std::erase_if(processes_, [](const auto& entry) {
+    return !entry.second.has_threads() && kill(entry.first, 0) != 0 && errno == ESRCH;
+  });
+  last_look_ns_ = now_ns;
+}
+
+PolledProcess& PollSource::add_process(int32_t pid, int32_t parent_pid, int64_t start_ns) {
+  if (pid == launched_pid_) {
+    launched_pid_ = 0;
+    start_ns = launch_ns_;
+  } else if (const auto parent = processes_.find(parent_pid);
+             parent != processes_.end() && parent->second.find_thread(parent_pid)) {
+    sink_.on_event({start_ns, pid, pid, kUnknownCpu, ForkEvent{parent_pid, parent_pid}});
+  }
+  processes_.erase(pid);
+  PolledProcess& process = processes_.try_emplace(pid, pid, context_).first->second;
+  process.add_thread(pid, start_ns, true);
+  return process;
+}
+
+void PollSource::add_found_process(int32_t pid) {
+  if (processes_.contains(pid) || pid == getpid()) return;
+  const std::optional<TaskStatus> status = read_task_status(pid);
+  const std::optional<ThreadStat> stat = read_thread_stat(pid, pid);
+  if (!status || !stat) return;
+  const std::vector<std::string> arguments = read_arguments(pid);
+  if (arguments.empty() && !stat->is_zombie) return;  // it is in the middle of an exec
+  const int64_t start_ns = estimate_start_ns(pid, last_look_ns_);
+  const bool is_launched = pid == launched_pid_;
+  PolledProcess& process = add_process(pid, status->parent_pid, start_ns);
+  if (stat->has_executed)
+    process.on_exec(is_launched ? launch_ns_ : start_ns, stat->name, arguments);
+  process.image().name = stat->name;
+  process.image().stack_start = stat->stack_start;
+}
+
+bool PollSource::translate_ids(RecordHeader& header) {
+  for (auto& [pid, process] : processes_) {
+    if (const int32_t tid = process.outer_tid(header.pid_namespace, header.tid)) {
+      header.pid = pid;
+      header.tid = tid;
+      return true;
+    }
+  }
+  return false;
+}
+
+void PollSource::on_record(AgentRecord& record) {
+  RecordHeader header = record.header;
+  if (header.pid_namespace != 0 && !translate_ids(header)) return;
+  if (header.pid <= 0 || header.tid <= 0 || header.cpu_ns < 0) {
+    return diagnostics_.count(Damage::kBadRecords);
+  }
+  if (header.kind == RecordKind::kImage) return on_image(header, record);
+  const auto found = processes_.find(header.pid);
+  if (found == processes_.end() || !found->second.has_threads()) return;
+  PolledProcess& process = found->second;
+  PolledThread* thread = process.find_thread(header.tid);
+  if (!thread && header.tid != header.pid) {
+    thread = &process.add_thread(header.tid, header.time_ns - header.cpu_ns, true);
+  }
+  if (!thread) return;
+  switch (header.kind) {
+    case RecordKind::kThread:
+      process.image().entry_address = record.take<ThreadRecord>().entry_address;
+      return thread->on_timer_start(header, covers_kernel_time(process));
+    case RecordKind::kSample: return on_sample(process, *thread, record);
+    case RecordKind::kUsage: return thread->on_usage(header, record.take<UsageRecord>());
+    case RecordKind::kMappings: return;  // its samples have looked ahead to it
+    default: diagnostics_.count(Damage::kBadRecords);
+  }
+}
+
+void PollSource::on_image(const RecordHeader& header, AgentRecord& record) {
+  const auto image = record.take<ImageRecord>();
+  const auto known = processes_.find(header.pid);
+  const bool is_known = known != processes_.end() && known->second.has_threads();
+  // We may come to the parent first.
+  if (!is_known && header.pid != launched_pid_) add_found_process(image.parent_pid);
+  const int64_t start_ns = std::max(header.time_ns - header.cpu_ns, launch_ns_);
+  PolledProcess& process =
+      is_known ? known->second : add_process(header.pid, image.parent_pid, start_ns);
+  const std::string_view name = text_before_nul(as_bytes({image.name.data(), image.name.size()}));
+  if (!image.is_fork) {
+    std::vector<std::string> arguments;
+    while (!record.content.empty()) arguments.emplace_back(take_until(record.content, '\0'));
+    process.on_exec(is_known ? header.time_ns : start_ns, name, arguments);
+  }
+  process.image().name = name;
+  process.image().entry_address = image.entry_address;
+  process.image().code_signature = image.code_signature;
+  if (PolledThread* thread = process.find_thread(header.pid); thread && image.entry_address != 0) {
+    thread->on_timer_start(header, covers_kernel_time(process));
+  }
+}
+
+void PollSource::on_sample(PolledProcess& process, PolledThread& thread, AgentRecord& record) {
+  const auto sample = record.take<SampleRecord>();
+  // /proc is read first: if that was too late, the image's last words are there by now.
+  const auto read = [&] {
+    std::vector<MemoryMapping> mappings = read_mappings(process.pid());
+    const std::optional<AgentRecord> last = inbox_.peek(RecordKind::kMappings, record.header);
+    return last ? parse_mappings(last->content) : mappings;
+  };
+  process.update_map(record.header.time_ns, read, RuntimeAddress{sample.registers.back()});
+  thread.on_sample(record.header, sample, as_bytes(record.content));
+}
+
+bool PollSource::covers_kernel_time(PolledProcess& process) {
+  const uint64_t signature = process.image().code_signature;
+  return signature != 0 && inbox_.channel().clearance_of(signature) == signature;
+}
+
+void PollSource::judge_code(PolledProcess& process) {
+  // Before that, a timer that expired in a system call sent its signal there.
+  static const bool kMayBeCleared = kernel_is_at_least(5, 10);
+  PolledProcess::Image& image = process.image();
+  const uint64_t signature = image.code_signature;
+  if (!kMayBeCleared || signature == 0 || image.is_map_judged || image.map.mappings().empty())
+    return;
+  const std::optional<bool> may_use = io_uring_.may_be_used_by(process.pid(), image.map.mappings());
+  if (!may_use) return;
+  image.is_map_judged = true;
+  if (*may_use) io_uring_signatures_.insert(signature);
+  inbox_.channel().clearance_of(signature) =
+      io_uring_signatures_.contains(signature) ? 0 : signature;
+}
+
+void PollSource::give_up_on(PolledProcess& process, std::string_view obstacle) {
+  process.image().cannot_be_entered = true;
+  diagnostics_.note(fmt::format("{}{} {}. Its CPU time has no stacks.", phrase::kNotSampled,
+                                process.image().name, obstacle));
+}
+
+void PollSource::keep_injecting() {
+  if (const std::optional<InjectionResult> result = injector_.take_result()) {
+    if (const auto found = processes_.find(result->pid); found != processes_.end()) {
+      if (!result->obstacle.empty()) give_up_on(found->second, result->obstacle);
+      if (result->has_met_system_call) {
+        diagnostics_.note(fmt::format(
+            "A thread of {} entered a system call just as sonde stopped it. If that was a large "
+            "read or write, it may have moved fewer bytes.",
+            found->second.image().name));
+      }
+      found->second.expect_entry(result->tid, result->start_ns);
+    }
+  }
+  if (injector_.is_busy()) return;
+  // In turn, so that none that cannot be caught keeps the others waiting.
+  auto entry = processes_.upper_bound(last_injected_pid_);
+  for (size_t left = processes_.size(); left > 0; --left, ++entry) {
+    if (entry == processes_.end()) entry = processes_.begin();
+    PolledProcess& process = entry->second;
+    if (process.has_entry_failed()) {
+      give_up_on(process, "has no room for the sampler, or may not map its shared memory");
+    }
+    if (std::optional<InjectionRequest> request = process.take_injection_request()) {
+      last_injected_pid_ = request->pid;
+      return injector_.start(std::move(*request));
+    }
+  }
+}
+
+void PollSource::add_notes() {
+  constexpr int64_t kLeastWorthNotingNs = 20 * kNsPerMs;
+  const auto is_much = [&](int64_t part_ns) {
+    return part_ns > kLeastWorthNotingNs && part_ns * 20 > context_.cpu_ns;
+  };
+  if (is_much(context_.unseen_ns)) {
+    diagnostics_.note(
+        "[ran between looks] is CPU time that no sample stands for, as in tasks that are too brief "
+        "for polling to catch. Perf events show where it went; `sonde doctor` says how to allow "
+        "them.");
+  }
+  if (is_much(context_.kernel_ns)) {
+    diagnostics_.note(
+        "[in the kernel] has no callers: without perf events, those cannot be had harmlessly in a "
+        "static or attached program, or in one that may use io_uring.");
+  }
+  if (!parent_without_hooks_.empty()) {
+    diagnostics_.note(fmt::format(
+        "The children of {} were found by looking at /proc, so any that lived for less than about "
+        "{} ms may be missing.",
+        parent_without_hooks_, (4 * look_interval_ns_ + kNsPerMs - 1) / kNsPerMs));
+  }
+  const SampleChannel& channel = inbox_.channel();
+  diagnostics_.count(Damage::kDroppedSamples, channel.dropped_samples);
+  if (channel.dropped_records != 0) {
+    diagnostics_.note("sonde could not keep up, so some short threads or processes are missing.");
+  }
+}
+
+void PollSource::finish() {
+  injector_.wait();
+  look(INT64_MAX);
+  inbox_.close();
+  for (auto& [pid, process] : processes_) process.close();
+  add_notes();
+}
+
+}  // namespace sonde

@@ -1,0 +1,74 @@
+#pragma once
+
+#include <map>
+#include <random>
+
+#include "event/running_source.h"
+#include "os/installation.h"
+#include "source/poll/io_uring_search.h"
+#include "source/poll/polled_process.h"
+
+namespace sonde {
+
+struct PollingRequest {
+  double rate_hz = 0;
+  std::optional<size_t> stack_bytes;
+  bool counts_faults = true;
+};
+
+// Samples without perf events, and without tracing or stopping the program. Each thread has a timer
+// on its own CPU clock, at which an agent in the process copies its stack. All else is read from
+// /proc. All calls must come from one thread.
+class PollSource final : public Sampler {
+ public:
+  static constexpr double kDefaultRateHz = 250;
+
+  // Throws if this machine cannot.
+  PollSource(const PollingRequest& request, EventSink& sink, Diagnostics& diagnostics);
+
+  void add_settings(const std::string& path, std::vector<std::string>& settings) override;
+  void follow_from_exec(int32_t pid) override;
+  void prepare_to_attach(const std::vector<int32_t>& pids) override;
+  void start_attached(const std::vector<int32_t>& pids) override;
+  void wait_and_deliver(int wake_fd, int timeout_ms) override;
+  void finish() override;
+
+ private:
+  void look(int64_t due_by_ns);
+  PolledProcess& add_process(int32_t pid, int32_t parent_pid, int64_t start_ns);
+  void add_found_process(int32_t pid);
+
+  void on_record(AgentRecord& record);
+  // For a record from another pid namespace. False if its thread has yet to be found.
+  bool translate_ids(RecordHeader& header);
+  void on_image(const RecordHeader& header, AgentRecord& record);
+  void on_sample(PolledProcess& process, PolledThread& thread, AgentRecord& record);
+
+  bool covers_kernel_time(PolledProcess& process);
+  void judge_code(PolledProcess& process);
+  void keep_injecting();
+  void give_up_on(PolledProcess& process, std::string_view obstacle);
+  void add_notes();
+
+  EventSink& sink_;
+  Diagnostics& diagnostics_;
+  const int64_t look_interval_ns_;
+  const PreloadableLibrary agent_;
+  Observations observations_;
+  BlockedThreadWatcher sleepers_{Arch::kX86_64, observations_, diagnostics_};
+  PollingContext context_;
+  SampleInbox inbox_;
+  AgentInjector injector_;
+  IoUringSearch io_uring_;
+  HashSet<uint64_t> io_uring_signatures_;
+  std::map<int32_t, PolledProcess> processes_;  // until they have been waited for
+  int32_t launched_pid_ = 0;                    // until it is among those
+  int64_t launch_ns_ = 0;
+  int64_t last_look_ns_ = 0;
+  int64_t next_look_ns_ = 0;
+  int32_t last_injected_pid_ = 0;
+  std::string parent_without_hooks_;
+  std::minstd_rand jitter_;
+};
+
+}  // namespace sonde

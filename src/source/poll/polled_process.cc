@@ -1,0 +1,160 @@
+#include "source/poll/polled_process.h"
+
+#include <algorithm>
+
+namespace sonde {
+
+int64_t estimate_start_ns(int32_t tid, int64_t earliest_ns) {
+  const SchedulerSums sums = SchedulerSumsFile(tid).read().value_or(SchedulerSums());
+  return std::max(monotonic_now_ns() - sums.run_ns - sums.queued_ns, earliest_ns);
+}
+
+PolledThread* PolledProcess::find_thread(int32_t tid) {
+  const auto found = threads_.find(tid);
+  return found == threads_.end() ? nullptr : &found->second;
+}
+
+int32_t PolledProcess::outer_tid(uint64_t pid_namespace, int32_t tid) {
+  if (!pid_namespace_) pid_namespace_ = namespace_of(pid_, "pid");
+  // Without a /proc of its own, the agent cannot tell which it is in.
+  if (pid_namespace != *pid_namespace_ && pid_namespace != UINT64_MAX) return 0;
+  for (const auto& [outer, thread] : threads_) {
+    if (thread.innermost_tid() == tid && outer != tid) return outer;
+  }
+  return 0;
+}
+
+PolledThread& PolledProcess::add_thread(int32_t tid, int64_t start_ns, bool is_new) {
+  if (is_new && tid != pid_ && has_threads()) {
+    context_.sink.on_event(
+        {start_ns, pid_, tid, kUnknownCpu, ForkEvent{pid_, threads_.begin()->first}});
+  }
+  return threads_.try_emplace(tid, Event{start_ns, pid_, tid}, is_new, context_).first->second;
+}
+
+void PolledProcess::on_exec(int64_t time_ns, std::string_view name,
+                            std::span<const std::string> arguments) {
+  // Whichever thread called it has taken the place of the main one, and the others are gone.
+  const bool had_other_threads = threads_.size() > threads_.count(pid_);
+  if (had_other_threads) close();
+  context_.sink.on_event({time_ns, pid_, pid_, kUnknownCpu, NameEvent{name, true, arguments}});
+  image_ = {.name = std::string(name)};
+  has_unknown_image_ = has_unknown_threads_ = has_main_thread_ended_ = false;
+  if (had_other_threads) add_thread(pid_, monotonic_now_ns(), false);
+  if (PolledThread* thread = find_thread(pid_)) thread->on_exec();
+}
+
+void PolledProcess::update_map(int64_t time_ns,
+                               const std::function<std::vector<MemoryMapping>()>& read,
+                               std::optional<RuntimeAddress> pc) {
+  bool is_stale = pc && !image_.map.has_code_at(*pc);
+  const int64_t now_ns = monotonic_now_ns();
+  if (time_ns > image_.map_checked_ns) {
+    image_.map_checked_ns = now_ns;
+    const std::optional<TaskStatus> status = read_task_status(threads_.begin()->first);
+    is_stale |= image_.map.is_stale(status.value_or(TaskStatus()), now_ns);
+  }
+  if (!is_stale) return;
+  std::vector<MemoryMapping> fresh = read();
+  image_.map.update(std::move(fresh), monotonic_now_ns() - now_ns, {time_ns, pid_, pid_},
+                    context_.sink);
+  image_.is_map_judged = false;
+}
+
+void PolledProcess::take_process_status(const PolledThread::Sighting& seen) {
+  constexpr int64_t kMemoryIntervalNs = 8 * kNsPerMs;
+  const TaskStatus& status = seen.status;
+  has_unknown_threads_ |= status.thread_count != std::ssize(threads_) + has_main_thread_ended_;
+  image_.has_reaped_children |= seen.stat.has_reaped_children;
+  if (status.peak_resident_bytes == 0) return;  // it has given up its memory
+  if (seen.time_ns >= next_memory_ns_) {
+    next_memory_ns_ = seen.time_ns + kMemoryIntervalNs;
+    context_.sink.on_event({seen.time_ns, pid_, pid_, kUnknownCpu,
+                            MemoryEvent{status.memory, status.peak_resident_bytes}});
+  }
+}
+
+void PolledProcess::look(int64_t now_ns, std::vector<int32_t>& children) {
+  bool needs_map = false;
+  for (auto& [tid, thread] : threads_) {
+    const std::optional<PolledThread::Sighting> seen = thread.look(now_ns);
+    if (!seen) continue;
+    if (const uint64_t stack_start = seen->stat.stack_start; stack_start != 0) {
+      if (image_.stack_start == 0) image_.stack_start = stack_start;
+      if ((has_unknown_image_ = stack_start != image_.stack_start)) return;
+    }
+    thread.settle(*seen);
+    take_process_status(*seen);
+    // A sleeper's stack is about to be read. And the agent waits to hear of the process's code.
+    needs_map |= !seen->stat.is_zombie && (!seen->stat.is_running || image_.map_checked_ns != 0 ||
+                                           seen->sums.value_or(SchedulerSums()).run_ns > kNsPerMs);
+    std::ranges::copy(list_children(pid_, tid), std::back_inserter(children));
+  }
+  if (needs_map)
+    update_map(
+        now_ns, [&] { return read_mappings(pid_); }, std::nullopt);
+}
+
+void PolledProcess::add_unknown_threads() {
+  for (const int32_t tid : list_threads(pid_)) {
+    if (tid != pid_ && !threads_.contains(tid)) {
+      add_thread(tid, estimate_start_ns(tid, last_look_ns_), true);
+    }
+  }
+}
+
+void PolledProcess::act_on_look() {
+  if (has_unknown_image_) {
+    on_exec(monotonic_now_ns(), read_task_name(pid_).value_or(""), read_arguments(pid_));
+  }
+  // First, so that the process never seems to have ended between two of its threads.
+  if (std::exchange(has_unknown_threads_, false)) add_unknown_threads();
+  last_look_ns_ = monotonic_now_ns();
+  for (auto entry = threads_.begin(); entry != threads_.end();) {
+    auto& [tid, thread] = *entry;
+    if (!thread.has_ended()) {
+      ++entry;
+      continue;
+    }
+    context_.sink.on_event({thread.close(), pid_, tid, kUnknownCpu, ExitEvent{}});
+    has_main_thread_ended_ |= tid == pid_;
+    entry = threads_.erase(entry);
+  }
+}
+
+void PolledProcess::close() {
+  for (auto& [tid, thread] : threads_) thread.close();
+  threads_.clear();
+}
+
+void PolledProcess::expect_entry(int32_t tid, int64_t since_ns) {
+  image_.entering_tid = tid;
+  image_.entering_since_ns = since_ns;
+}
+
+const PolledThread* PolledProcess::entering_thread() {
+  const PolledThread* thread = find_thread(image_.entering_tid);
+  return thread && thread->timer_start_ns() < image_.entering_since_ns ? thread : nullptr;
+}
+
+bool PolledProcess::has_entry_failed() {
+  constexpr int64_t kLongestEntryNs = 300 * kNsPerMs;
+  const PolledThread* thread = image_.cannot_be_entered ? nullptr : entering_thread();
+  return thread && thread->needs_timer() &&
+         monotonic_now_ns() - image_.entering_since_ns > kLongestEntryNs;
+}
+
+std::optional<InjectionRequest> PolledProcess::take_injection_request() {
+  constexpr size_t kMostThreads = 24;
+  if (image_.cannot_be_entered || entering_thread()) return std::nullopt;
+  std::vector<int32_t> tids;
+  for (auto& [tid, thread] : threads_) {
+    if (tids.size() == kMostThreads || !thread.needs_timer()) continue;
+    tids.insert(thread.is_running() ? tids.begin() : tids.end(), tid);
+    thread.put_off_timer();
+  }
+  if (tids.empty()) return std::nullopt;
+  return InjectionRequest{pid_, std::move(tids), image_.entry_address};
+}
+
+}  // namespace sonde

@@ -1,0 +1,121 @@
+#include "source/poll/tick_watch.h"
+
+#include <sched.h>
+#include <sys/prctl.h>
+#include <unistd.h>
+
+#include "base/clock.h"
+#include "os/own_resources.h"
+#include "os/procfs.h"
+
+namespace sonde {
+namespace {
+
+// What an interrupt and a switch may take in a virtual machine.
+constexpr int64_t kLongestSwitchNs = 50 * kNsPerUs;
+
+// The kernel ends such a sleep in any timer's interrupt that comes between the two times.
+void sleep_until_between(int64_t earliest_ns, int64_t latest_ns) {
+  prctl(PR_SET_TIMERSLACK, std::max<int64_t>(latest_ns - earliest_ns, 1));
+  const timespec time{earliest_ns / kNsPerSecond, earliest_ns % kNsPerSecond};
+  clock_nanosleep(CLOCK_MONOTONIC, TIMER_ABSTIME, &time, nullptr);
+}
+
+}  // namespace
+
+int64_t kernel_tick_ns() {
+  timespec tick{};
+  clock_getres(CLOCK_MONOTONIC_COARSE, &tick);
+  return tick.tv_nsec;
+}
+
+// The coarse clock moves at a tick, and we may lose the CPU there.
+int64_t measure_tick_time_ns() {
+  const int64_t coarse_ns = clock_now_ns(CLOCK_MONOTONIC_COARSE);
+  for (int64_t before_ns = monotonic_now_ns();;) {
+    const int64_t now_ns = monotonic_now_ns();
+    if (clock_now_ns(CLOCK_MONOTONIC_COARSE) != coarse_ns) return before_ns;
+    before_ns = now_ns;
+  }
+}
+
+std::optional<size_t> thread_ticked_in_user_space(const TickReading& before,
+                                                  const TickReading& after, int64_t tick_time_ns) {
+  const int64_t queued_ns = after.own_queued_ns - before.own_queued_ns;
+  const bool woke_at_tick = queued_ns < kLongestSwitchNs && after.time_ns >= tick_time_ns &&
+                            after.time_ns < tick_time_ns + 3 * kLongestSwitchNs;
+  if (!woke_at_tick || after.user_ns == before.user_ns || after.system_ns != before.system_ns) {
+    return std::nullopt;
+  }
+  for (size_t i = 0; i < after.threads.size(); ++i) {
+    const int64_t run_ns = after.threads[i].run_ns - before.threads[i].run_ns;
+    // Either way, it was the one that had the CPU at the tick.
+    const bool ran_throughout = run_ns > after.time_ns - before.time_ns - kLongestSwitchNs;
+    const bool ran_alone = run_ns == after.cpu_ns - before.cpu_ns;
+    if (after.threads[i].turns > before.threads[i].turns && (ran_throughout || ran_alone)) return i;
+  }
+  return std::nullopt;
+}
+
+TickWatch::TickWatch(int32_t pid, const std::vector<int32_t>& tids, int32_t cpu,
+                     int64_t tick_time_ns)
+    : pid_(pid),
+      tids_(tids),
+      cpu_(cpu),
+      tick_time_ns_(tick_time_ns),
+      own_sums_(gettid()),
+      sums_(tids.begin(), tids.end()) {
+  cpu_set_t cpus;
+  CPU_ZERO(&cpus);
+  CPU_SET(cpu, &cpus);
+  request_prompt_wakeups();
+  is_pinned_ = sched_setaffinity(0, sizeof cpus, &cpus) == 0;
+  for (SchedulerSumsFile& file : sums_) file.read();  // which opens it
+}
+
+void TickWatch::read_process(TickReading& reading) const {
+  // A process's clock is its inverted pid, and then three bits for what it counts.
+  const auto read = [&](int kind) { return clock_now_ns(~pid_ * 8 + kind); };
+  reading.user_ns = read(1);
+  reading.system_ns = read(0) - reading.user_ns;
+  reading.cpu_ns = read(2);
+}
+
+void TickWatch::read_threads(TickReading& reading) {
+  reading.own_queued_ns = own_sums_.read().value_or(SchedulerSums()).queued_ns;
+  for (SchedulerSumsFile& file : sums_) {
+    reading.threads.push_back(file.read().value_or(SchedulerSums()));
+  }
+}
+
+std::optional<int32_t> TickWatch::catch_thread() {
+  // Short, so that little else happens between the readings.
+  constexpr int64_t kLeadNs = 300 * kNsPerUs;
+  constexpr int64_t kShortestSleepNs = 2 * kLongestSwitchNs;
+  constexpr int64_t kMarginNs = 3 * kNsPerUs;
+  if (!is_pinned_) return std::nullopt;
+  const int64_t period_ns = kernel_tick_ns();
+  const int64_t tick_ns =
+      tick_time_ns_ + ((monotonic_now_ns() + kLeadNs - tick_time_ns_) / period_ns + 1) * period_ns;
+  sleep_until_between(tick_ns - kLeadNs, tick_ns - kLeadNs);
+  TickReading before;
+  TickReading after;
+  read_threads(before);
+  read_process(before);
+  before.time_ns = monotonic_now_ns();
+  if (before.time_ns > tick_ns - kShortestSleepNs) return std::nullopt;
+  sleep_until_between(tick_ns - kMarginNs, tick_ns + kMarginNs);
+  after.time_ns = monotonic_now_ns();
+  read_process(after);
+  read_threads(after);
+
+  const std::optional<size_t> index = thread_ticked_in_user_space(before, after, tick_ns);
+  if (!index) return std::nullopt;
+  caught_index_ = *index;
+  caught_sums_ = after.threads[*index];
+  const std::optional<ThreadStat> stat = read_thread_stat(pid_, tids_[*index]);
+  const bool still_waits = stat && stat->is_running && stat->last_cpu == cpu_ && is_still_caught();
+  return still_waits ? std::optional(tids_[*index]) : std::nullopt;
+}
+
+}  // namespace sonde
