@@ -25,7 +25,7 @@ file(RELATIVE_PATH headers_from_pkg_config ${CMAKE_INSTALL_FULL_DATADIR}/pkgconf
 configure_file(packaging/sonde.pc.in sonde.pc @ONLY)
 install(FILES ${PROJECT_BINARY_DIR}/sonde.pc DESTINATION ${CMAKE_INSTALL_DATADIR}/pkgconfig)
 
-install(FILES README.md CONTRIBUTING.md LICENSE-APACHE LICENSE-MIT TYPE DOC)
+install(FILES README.md CHANGELOG.md CONTRIBUTING.md LICENSE-APACHE LICENSE-MIT TYPE DOC)
 install(DIRECTORY docs TYPE DOC)
 
 # sonde writes these itself, from the options that it declares.

@@ -25,6 +25,7 @@ struct AnalyzeOptions {
   std::optional<size_t> most_rows;
   bool shows_nanoseconds = false;
   bool as_json = false;
+  KeptArguments kept_arguments = KeptArguments::kHarmless;
 };
 
 AnalyzeOptions parse_analyze(const std::vector<std::string>& arguments) {
@@ -52,6 +53,8 @@ AnalyzeOptions parse_analyze(const std::vector<std::string>& arguments) {
                 [&](size_t index) { options.sort_key = keys[index]; });
   parser.value("--top", "N", "Tasks to show (default 15; 0 or --json: all)",
                [&](const std::string& text) { options.most_rows = parse_count(text, 0); });
+  parser.rare_options();
+  declare_argument_options(parser, options.kept_arguments);
   for (const std::string& operand : parser.parse(arguments, false)) files.push_back(operand);
   if (files.size() > 1) parser.fail_usage(fmt::format("\"{}\" is one file too many", files[1]));
   for (const char* usual : {"trace.dat", "profile.json.gz"}) {
@@ -77,7 +80,8 @@ int64_t sort_figure(const TaskStats& task, std::string_view key, const Profile& 
 
 int run_analyze(const std::vector<std::string>& arguments) {
   const AnalyzeOptions options = parse_analyze(arguments);
-  const Profile profile = ProfileInput(options.input_path).read_schedule(options.instance);
+  const Profile profile =
+      ProfileInput(options.input_path).read_schedule(options.instance, options.kept_arguments);
   // The text ends with these, but nobody may be reading that. And a cut file may have lost its
   // scheduler events, which the error alone would not say.
   if (options.as_json || !isatty(STDOUT_FILENO) || !profile.coverage.switches) {

@@ -189,7 +189,7 @@ int run_diff(const std::vector<std::string>& arguments) {
   for (const std::string& path : options.input_paths) {
     ProfileInput input(path);
     input.refuse_to_replace(options.output_path);
-    profiles.push_back(input.read(make_file_finder(reading.symbols, path)));
+    profiles.push_back(input.read(make_file_finder(reading.symbols, path), reading.kept_arguments));
     names.push_back(input.name());
   }
   const Sides sides =

@@ -84,7 +84,8 @@ int run_export(const std::vector<std::string>& arguments) {
   input.refuse_to_replace(options.output_path);
   refuse_misleading_name(options);
   OutputFile::check_writable(options.output_path);
-  const Profile profile = input.read(make_file_finder(reading.symbols, reading.input_path));
+  const Profile profile =
+      input.read(make_file_finder(reading.symbols, reading.input_path), reading.kept_arguments);
   if (input.is_recording() || is_folded(profile)) print_notes(profile.diagnostics);
   const Selection selection =
       select_samples(profile, find_weight(profile, reading.weight), reading.filter);

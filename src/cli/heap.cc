@@ -41,7 +41,8 @@ HeapOptions parse_heap(const std::vector<std::string>& arguments) {
   parse_with_command(parser, arguments, options.command, options.making);
   if (options.command.arguments.empty()) parser.fail_usage("no command was given");
   if (options.uses_valgrind && options.making.ingest.arguments_in_name != 0) {
-    print_note("--include-args does nothing with --engine valgrind.");
+    print_note(
+        "with --engine valgrind, --include-args keeps only the command that sonde was given.");
   }
   return options;
 }

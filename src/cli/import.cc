@@ -36,9 +36,6 @@ ImportOptions parse_import(const std::vector<std::string>& arguments) {
   declare_symbol_options(parser, options.making.symbols);
   options.input_path = parser.parse_with_file(arguments);
   options.making.server.was_configured = has_server_option(parser);
-  if (ingest.arguments_in_name != 0) {
-    print_note("--include-args does nothing: perf does not record arguments.");
-  }
   return options;
 }
 
@@ -52,6 +49,9 @@ int run_import(const std::vector<std::string>& arguments) {
   OutputFile::check_writable(making.output_path);
   const FileFinder finder = make_file_finder(making.symbols, options.input_path);
   Profile profile = input.read(finder, options);
+  if (making.ingest.arguments_in_name != 0 && !input.may_hold_arguments()) {
+    print_note("--include-args does nothing: this kind of file does not record arguments.");
+  }
   if (!input.is_recording()) {
     shape_tracks(profile, making.ingest);
     if (making.ingest.per_cpu_threads || making.ingest.switch_markers || making.jit_markers ||

@@ -25,6 +25,7 @@ MergeOptions parse_merge(const std::vector<std::string>& arguments) {
                     "  sonde report all.json.gz --origin rank3\n");
   MergeOptions options;
   declare_saving_options(parser, options.making);
+  declare_argument_options(parser, options.making.ingest.kept_arguments);
   declare_server_options(parser, options.making.server);
   declare_symbol_options(parser, options.making.symbols);
   options.input_paths = parser.parse(arguments, false);
@@ -39,7 +40,9 @@ Profile merge_files(const MergeOptions& options) {
     show_progress(fmt::format("Merging {}", path));
     ProfileInput input(path);
     input.refuse_to_replace(options.making.output_path);
-    merger.add(input.read(make_file_finder(options.making.symbols, path)), input.name());
+    merger.add(input.read(make_file_finder(options.making.symbols, path),
+                          options.making.ingest.kept_arguments),
+               input.name());
   }
   Profile profile = std::move(merger).finish();
   bound_figures(profile);

@@ -56,14 +56,30 @@ void declare_saving_options(VerbParser& parser, MakingOptions& options) {
   parser.text("--profile-name", "NAME", options.profile_name, "The name that the viewer shows");
 }
 
+void declare_argument_options(VerbParser& parser, KeptArguments& kept, size_t* count_in_names) {
+  // --no-args wins, in whichever order the two come.
+  parser.value("--include-args", count_in_names ? "[=N]" : "",
+               count_in_names ? "Keep secrets too: all arguments, up to N in names"
+                              : "Keep all arguments in samply's and DHAT's files",
+               [&kept, count_in_names](const std::string& text) {
+                 const size_t count = parse_count(text, 0);
+                 if (kept == KeptArguments::kNone) return;
+                 kept = KeptArguments::kAll;
+                 if (count_in_names) *count_in_names = count;
+               });
+  parser.flag("--no-args", "Keep no arguments, not even the harmless ones",
+              [&kept, count_in_names] {
+                kept = KeptArguments::kNone;
+                if (count_in_names) *count_in_names = 0;
+              });
+}
+
 void declare_output_options(VerbParser& parser, MakingOptions& options) {
   IngestOptions& ingest = options.ingest;
   declare_saving_options(parser, options);
   parser.section("Tracks");
   parser.rare_options();
-  parser.value("--include-args", "[=N]", "Add up to N arguments to process names",
-               [&](const std::string& text) { ingest.arguments_in_name = parse_count(text, 0); });
-  parser.flag("--no-args", ingest.hides_arguments, "Do not save each process's arguments");
+  declare_argument_options(parser, ingest.kept_arguments, &ingest.arguments_in_name);
   parser.flag("--reuse-threads", ingest.reuse_threads,
               "Put tasks of one name on one track, in turn");
 }
@@ -164,6 +180,8 @@ void declare_reading_options(VerbParser& parser, ReadingOptions& options) {
                 });
   parser.flag("--no-inlines", options.hides_inlined,
               "Count inlined calls as part of their callers");
+  parser.rare_options();
+  declare_argument_options(parser, options.kept_arguments);
   declare_symbol_options(parser, options.symbols);
 }
 

@@ -14,6 +14,9 @@ void declare_server_options(VerbParser& parser, ServerOptions& options);
 // `path` holds the default.
 void declare_output_path(VerbParser& parser, std::string& path, bool is_profile = false);
 void declare_saving_options(VerbParser& parser, MakingOptions& options);
+// With `count_in_names`, --include-args also takes how many go into the names of processes.
+void declare_argument_options(VerbParser& parser, KeptArguments& kept,
+                              size_t* count_in_names = nullptr);
 // The saving options, and those that name and reuse tracks.
 void declare_output_options(VerbParser& parser, MakingOptions& options);
 // The output options, and those that shape tracks of samples.

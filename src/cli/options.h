@@ -92,6 +92,7 @@ struct ReadingOptions {
   std::string weight;
   Filter filter;
   bool hides_inlined = false;
+  KeptArguments kept_arguments = KeptArguments::kHarmless;
   SymbolOptions symbols;
 };
 

@@ -11,6 +11,7 @@
 #include "format/profile/firefox_reader.h"
 #include "format/profile/firefox_writer.h"
 #include "format/profile/partial_file.h"
+#include "ingest/argument_removal.h"
 #include "ingest/frame_elision.h"
 #include "ingest/profile_repair.h"
 #include "ingest/track_shaping.h"
@@ -32,11 +33,16 @@ auto naming_file_on_failure(const std::string& name, Read read) {
   }
 }
 
-Profile read_json_profile(JsonValue root) {
-  if (!is_dhat_file(root)) return read_firefox_profile(root);
-  Profile heap;
-  DhatReader(heap).add_file(root);
-  return heap;
+Profile read_json_profile(JsonValue root, KeptArguments kept) {
+  Profile profile;
+  if (is_dhat_file(root)) {
+    DhatReader(profile).add_file(root);
+  } else {
+    profile = read_firefox_profile(root);
+    if (is_own_profile(root)) return profile;
+  }
+  if (kept == KeptArguments::kHarmless) filter_arguments_in_names(profile);
+  return profile;
 }
 
 // A folded stack can start with a brace too, as in "{closure};run 5".
@@ -88,10 +94,12 @@ Profile ProfileInput::read(const FileFinder& finder, const ImportOptions& option
   if (options.instance && kind_ != Kind::kTraceDat && kind_ != Kind::kTraceText) {
     print_note("--instance does nothing: only traces have instances.");
   }
+  const KeptArguments kept = options.making.ingest.kept_arguments;
   Profile profile = kind_ == Kind::kPartial  ? read_partial(finder, options.making.ingest)
                     : kind_ == Kind::kFolded ? read_folded_stacks()
                     : is_recording()         ? import_recording(finder, options)
-                                             : read_json(finder);
+                                             : read_json(finder, kept);
+  if (kept == KeptArguments::kNone && may_hold_arguments()) remove_all_arguments(profile);
   naming_file_on_failure(file_.name(), [&] {
     bound_figures(profile);
     if (options.making.ingest.schedule_only && is_recording()) return;
@@ -102,8 +110,16 @@ Profile ProfileInput::read(const FileFinder& finder, const ImportOptions& option
   return profile;
 }
 
-Profile ProfileInput::read_schedule(const std::optional<std::string>& instance) {
+Profile ProfileInput::read(const FileFinder& finder, KeptArguments kept) {
+  ImportOptions options;
+  options.making.ingest.kept_arguments = kept;
+  return read(finder, options);
+}
+
+Profile ProfileInput::read_schedule(const std::optional<std::string>& instance,
+                                    KeptArguments kept) {
   ImportOptions options{.instance = instance};
+  options.making.ingest.kept_arguments = kept;
   options.making.ingest.schedule_only = true;
   return read(FileFinder({}), options);
 }
@@ -116,7 +132,7 @@ ProfileInput::ViewerInput ProfileInput::read_for_viewer() {
       input.modules = read_firefox_modules(document.root());
       return;
     }
-    Profile heap = read_json_profile(document.root());
+    Profile heap = read_json_profile(document.root(), KeptArguments::kHarmless);
     StringWriter json;
     write_firefox_profile(heap, json);
     input = {std::move(json.text), std::move(heap.modules)};
@@ -149,6 +165,7 @@ Profile ProfileInput::import_recording(const FileFinder& finder, const ImportOpt
     }
   }
   pipeline.finish_ingesting();
+  drop_unconfirmed_name(profile);
   if (profile.recording.name.empty()) profile.recording.name = base_name(file_.name());
   if (!ingest.schedule_only) pipeline.add_names(options.making.jit_markers);
   return profile;
@@ -179,10 +196,10 @@ Profile ProfileInput::read_folded_stacks() {
   return profile;
 }
 
-Profile ProfileInput::read_json(const FileFinder& finder) {
+Profile ProfileInput::read_json(const FileFinder& finder, KeptArguments kept) {
   std::string json = file_.read_rest();
   Profile profile = naming_file_on_failure(
-      file_.name(), [&] { return read_json_profile(JsonDocument(std::move(json)).root()); });
+      file_.name(), [&] { return read_json_profile(JsonDocument(std::move(json)).root(), kept); });
   if (finder.has_chosen_places()) reopen_poorly_named_frames(profile, finder);
   if (std::ranges::all_of(profile.frames,
                           [](const Frame& frame) { return bool(frame.function); })) {

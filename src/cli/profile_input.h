@@ -17,16 +17,19 @@ class ProfileInput {
   // For messages.
   const std::string& name() const { return file_.name(); }
   bool is_recording() const { return kind_ != Kind::kJson && kind_ != Kind::kFolded; }
+  bool may_hold_arguments() const { return kind_ == Kind::kJson || kind_ == Kind::kPartial; }
   // Whether the viewer can take the file's own bytes. Else it needs what `read` makes of them.
   bool suits_viewer() const;
 
   // Throws if writing `output_path` would destroy this file.
   void refuse_to_replace(const std::string& output_path) const;
 
-  // Only one of these three may be called. The options matter only for a recording.
+  // Only one of these may be called. The options matter only for a recording, apart from which
+  // arguments are kept. Our own files keep those that they were saved with, unless none is wanted.
   Profile read(const FileFinder& finder, const ImportOptions& options = {});
+  Profile read(const FileFinder& finder, KeptArguments kept);
   // Of a recording, all but the samples and stacks, which take most of the time to read.
-  Profile read_schedule(const std::optional<std::string>& instance);
+  Profile read_schedule(const std::optional<std::string>& instance, KeptArguments kept);
   struct ViewerInput {
     std::string json;
     Table<ModuleId, Module> modules;
@@ -42,7 +45,7 @@ class ProfileInput {
   Profile import_recording(const FileFinder& finder, const ImportOptions& options);
   Profile read_partial(const FileFinder& finder, const IngestOptions& options);
   Profile read_folded_stacks();
-  Profile read_json(const FileFinder& finder);
+  Profile read_json(const FileFinder& finder, KeptArguments kept);
   std::string sidecar_path() const;
 
   std::string path_;

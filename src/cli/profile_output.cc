@@ -11,6 +11,7 @@
 #include "cli/viewer_limit.h"
 #include "cli/viewer_server.h"
 #include "format/profile/firefox_writer.h"
+#include "ingest/command_tracker.h"
 #include "report/summary.h"
 
 namespace sonde {
@@ -102,6 +103,8 @@ int record_and_save(const LaunchOptions& launch, const MakingOptions& making,
   OutputFile::check_writable(making.output_path);
   const FileFinder finder = make_file_finder(making.symbols);
   Profile profile;
+  profile.recording.command =
+      launched_command_to_save(launch.command.arguments, making.ingest.kept_arguments);
   std::optional<ProgramRun> program(std::in_place, launch, making.output_path, profile);
   record(finder, *program, profile);
   save_and_summarize(profile, making, &program->progress());

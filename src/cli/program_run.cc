@@ -18,7 +18,6 @@ constexpr int64_t kWaitForCleanUpNs = 10 * kNsPerSecond;
 
 void ProgramRun::run(const Command& command, Supervisor& supervisor,
                      const std::function<void(int32_t)>& prepare) {
-  profile_.recording.command = options_.command.arguments;
   profile_.recording.name = base_name(options_.command.arguments[0]);
   for (size_t done = 1;; ++done) {
     int64_t start_ns = 0;

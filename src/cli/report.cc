@@ -209,7 +209,7 @@ int run_report(const std::vector<std::string>& arguments) {
   const ReportOptions options = parse_report(arguments);
   ProfileInput input(options.reading.input_path);
   const FileFinder finder = make_file_finder(options.reading.symbols, options.reading.input_path);
-  const Profile profile = input.read(finder);
+  const Profile profile = input.read(finder, options.reading.kept_arguments);
   TextPage page(text_style_for(STDOUT_FILENO));
   if (options.shows_summary) {
     add_summary(profile, page);

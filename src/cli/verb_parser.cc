@@ -40,6 +40,12 @@ void VerbParser::flag(const std::string& names, bool& target, const std::string&
   app_->add_flag(names, target);
 }
 
+void VerbParser::flag(const std::string& names, const std::string& help,
+                      std::function<void()> take) {
+  describe(names, "", help);
+  app_->add_flag_callback(names, std::move(take));
+}
+
 void VerbParser::value(const std::string& names, const std::string& placeholder,
                        const std::string& help, std::function<void(const std::string&)> take) {
   describe(names, placeholder, help);

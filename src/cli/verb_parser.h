@@ -31,6 +31,7 @@ class VerbParser {
   // --help only names the remaining options of the section.
   void rare_options();
   void flag(const std::string& names, bool& target, const std::string& help);
+  void flag(const std::string& names, const std::string& help, std::function<void()> take);
   // `take` is called for each occurrence, and throws Error for a bad value.
   void value(const std::string& names, const std::string& placeholder, const std::string& help,
              std::function<void(const std::string&)> take);

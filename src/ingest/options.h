@@ -6,10 +6,13 @@
 
 namespace sonde {
 
+// How much of each command a profile holds.
+enum class KeptArguments : uint8_t { kNone, kHarmless, kAll };
+
 // How events are shaped into a profile.
 struct IngestOptions {
-  size_t arguments_in_name = 0;
-  bool hides_arguments = false;
+  KeptArguments kept_arguments = KeptArguments::kHarmless;
+  size_t arguments_in_name = 0;  // 0 unless all are kept
   bool main_thread_only = false;
   bool reuse_threads = false;
   bool fold_recursive_prefix = false;

@@ -15,33 +15,6 @@ std::string name_until_known(int32_t pid) {
   return pid == 0 ? "swapper" : pid < 0 ? "[exited]" : fmt::format("[pid {}]", pid);
 }
 
-// The kernel cuts a name short. Of a script, the second argument has the whole name.
-std::string program_name(const NameEvent& exec) {
-  for (const std::string& argument :
-       exec.arguments.first(std::min<size_t>(exec.arguments.size(), 3))) {
-    if (base_name(argument).substr(0, kLongestTaskNameBytes) == exec.name) {
-      return repair_utf8(base_name(argument));
-    }
-  }
-  return repair_utf8(exec.name);
-}
-
-// A linker's can be megabytes long.
-std::vector<std::string> bounded_arguments(std::span<const std::string> arguments) {
-  constexpr size_t kMostBytes = 16 * kKiB;
-  std::vector<std::string> kept;
-  size_t room_bytes = kMostBytes;
-  for (const std::string& argument : arguments) {
-    if (argument.size() >= room_bytes) {
-      kept.push_back(repair_utf8(argument.substr(0, room_bytes)) + "...");
-      break;
-    }
-    kept.push_back(repair_utf8(argument));
-    room_bytes -= argument.size() + 1;
-  }
-  return kept;
-}
-
 }  // namespace
 
 ProcessState& TaskTracker::add_process(int32_t pid, std::string name, int64_t start_ns) {
@@ -215,8 +188,7 @@ void TaskTracker::note_program(ProcessState& state, const NameEvent& name, int64
     process.former_programs.push_back({std::max<int64_t>(time_ns - process.lifetime.start_ns, 0),
                                        process.program, process.arguments});
   }
-  process.program = program_name(name);
-  if (!options_.hides_arguments) process.arguments = bounded_arguments(name.arguments);
+  commands_.on_program(state.id, name);
 }
 
 void TaskTracker::on_exec(const Event& event) {
@@ -251,6 +223,7 @@ void TaskTracker::end_thread(ThreadState& thread, int64_t time_ns) {
   profile_.threads[thread.id].lifetime.end_ns = time_ns;
   if (--thread.process->live_threads == 0) {
     profile_.processes[thread.process->id].lifetime.end_ns = time_ns;
+    commands_.on_exit(thread.process->id);
   }
 }
 

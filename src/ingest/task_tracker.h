@@ -4,6 +4,7 @@
 #include <deque>
 
 #include "event/event.h"
+#include "ingest/command_tracker.h"
 #include "ingest/options.h"
 #include "ingest/task_state.h"
 #include "model/profile.h"
@@ -15,7 +16,7 @@ namespace sonde {
 class TaskTracker {
  public:
   TaskTracker(Profile& profile, const IngestOptions& options)
-      : profile_(profile), options_(options) {}
+      : profile_(profile), options_(options), commands_(profile, options.kept_arguments) {}
 
   // Each adds the task if it is new. An ended task stays until its id is reused, since the kernel
   // still samples it on its way out.
@@ -63,6 +64,7 @@ class TaskTracker {
 
   Profile& profile_;
   const IngestOptions& options_;
+  CommandTracker commands_;
   std::deque<ProcessState> processes_;  // by ProcessId
   std::deque<ThreadState> threads_;     // by ThreadId
   HashMap<int32_t, ProcessState*> process_by_pid_;

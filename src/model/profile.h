@@ -35,7 +35,7 @@ struct Origin {
 // What was recorded, where and how.
 struct Recording {
   std::string name;
-  std::vector<std::string> command;  // empty unless we launched it
+  std::vector<std::string> command;  // what was kept of it, if we launched it
   std::string sampler;               // "perf" or "poll"; empty if unknown
   std::string arch_name;
   std::string system;          // such as "Linux 6.1.0"

@@ -2,6 +2,7 @@
 
 #include <optional>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "base/id.h"
@@ -35,6 +36,9 @@ struct Marker {
   bool operator==(const Marker&) const = default;
 };
 
+// Stands for an argument, or for the end of one, that was not saved.
+inline constexpr std::string_view kOmitted = "<omitted>";
+
 // What a process ran before an exec. It is kept only if it started others.
 struct FormerProgram {
   int64_t ended_after_ns = 0;  // from the start of the process
@@ -55,7 +59,7 @@ struct Process {
   ProcessId parent;              // none if that is not in the profile; else it precedes this one
   bool replaced_parent = false;  // by exec: to the user the two are one process
   std::string program;           // what it executed; empty if it was not seen to
-  std::vector<std::string> arguments;  // with the program's name; empty if they were not seen
+  std::vector<std::string> arguments;  // with the program's name; empty if not seen or not kept
   std::vector<FormerProgram> former_programs;
   OriginId origin;  // in a merged profile
 

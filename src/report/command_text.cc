@@ -29,6 +29,7 @@ enum class Interest : uint8_t { kNone, kOption, kOperand, kFile, kSource };
 
 Interest interest_of(std::span<const std::string> words, size_t at) {
   const std::string& word = words[at];
+  if (word == kOmitted) return Interest::kNone;
   // A compiler's driver repeats the file's name, and passes temporary files.
   const bool is_repeated = std::ranges::any_of(
       words.first(at).last(std::min<size_t>(at, 64)),

@@ -118,10 +118,10 @@ def test_a_script_keeps_its_children_when_it_ends_with_an_exec(sonde, directory,
     script = directory / "a-script-with-a-long-name.sh"
     script.write_text("#!/bin/sh\nsleep 0.3\nexec sleep 0.2\n")
     script.chmod(0o755)
-    report = sonde.record("--sampler", sampler, script, "x").report("--processes")
+    report = sonde.record("--sampler", sampler, script, "-x").report("--processes")
     assert [(p["name"], p["depth"], p["follows_exec"], p["arguments"][-1])
             for p in report["processes"]] == [
-        (script.name, 0, False, "x"), ("sleep", 1, False, "0.3"), ("sleep", 1, True, "0.2")]
+        (script.name, 0, False, "-x"), ("sleep", 1, False, "0.3"), ("sleep", 1, True, "0.2")]
     assert [step["arguments"][1] for step in long_steps(report)] == ["0.3", "0.2"]
 
 

@@ -45,8 +45,7 @@ class FirefoxReader {
       fail("it has the Firefox Profiler's format {}, and sonde reads {} to {}", version,
            kOldestReadableVersion, kNewestReadableVersion);
     }
-    // The viewer keeps our key when it saves a profile, but renumbers what the key refers to.
-    const JsonValue own_key = version == kFirefoxFormatVersion ? root_["sonde"] : JsonValue();
+    const JsonValue own_key = is_own_profile(root_) ? root_["sonde"] : JsonValue();
     if (own_key) read_own_strings(own_key);
     has_heap_key_ = bool(own_key["heap"]);
     read_meta();
@@ -220,6 +219,12 @@ class FirefoxReader {
 }  // namespace
 
 Profile read_firefox_profile(JsonValue root) { return FirefoxReader(root).read(); }
+
+// The viewer keeps our key when it saves a profile, but renumbers what the key refers to.
+bool is_own_profile(JsonValue root) {
+  return root["meta"]["preprocessedProfileVersion"].integer() == kFirefoxFormatVersion &&
+         root["sonde"];
+}
 
 Table<ModuleId, Module> read_firefox_modules(JsonValue root) {
   if (!root.is_object() || !root["meta"].is_object() ||

@@ -10,6 +10,9 @@ namespace sonde {
 // JSON is no such profile.
 Profile read_firefox_profile(JsonValue root);
 
+// Whether sonde wrote it, and no viewer has saved it anew since.
+bool is_own_profile(JsonValue root);
+
 // Only the modules, which is all that a server needs.
 Table<ModuleId, Module> read_firefox_modules(JsonValue root);
 
