@@ -122,7 +122,9 @@ class WordFilter {
   std::string harmless_part_of_long_option(std::string_view word) const {
     std::string_view value = word.substr(2);
     const std::string_view name = take_until(value, '=');
-    if (!is_spelled_as_name(name)) return std::string(kOmitted);
+    if (!is_spelled_as_name(name) && !is_plain_number(name, kMostDigitsOfValue)) {
+      return std::string(kOmitted);
+    }
     if (is_plain_value(value, most_digits_for(name))) return std::string(word);
     return fmt::format("--{}={}", name, kOmitted);
   }

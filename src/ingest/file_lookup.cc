@@ -5,10 +5,10 @@
 #include <sys/stat.h>
 
 #include <algorithm>
+#include <climits>
 #include <filesystem>
 
 #include "base/environment.h"
-#include "base/text.h"
 #include "os/installation.h"
 
 namespace sonde {
@@ -53,11 +53,12 @@ bool FileLookup::has_file(std::string_view path, std::optional<int32_t> pid) con
 }
 
 bool FileLookup::has_program(std::string_view name) {
-  const std::string program(name);
-  if (programs_.contains(program)) return true;
-  if (find_program(program, environment_value("PATH")).empty()) return false;
-  programs_.insert(program);
-  return true;
+  constexpr size_t kMostRemembered = 1024;
+  if (name.size() > NAME_MAX) return false;
+  if (is_program_.size() == kMostRemembered) is_program_.clear();
+  const auto [entry, is_new] = is_program_.try_emplace(std::string(name));
+  if (is_new) entry->second = !find_program(entry->first, environment_value("PATH")).empty();
+  return entry->second;
 }
 
 }  // namespace sonde

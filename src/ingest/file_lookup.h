@@ -21,8 +21,8 @@ class FileLookup {
   bool has_file(std::string_view path, std::optional<int32_t> pid) const;
   bool has_program(std::string_view name);
 
-  std::deque<std::string> directories_;  // the latest first
-  HashSet<std::string> programs_;        // that were found
+  std::deque<std::string> directories_;    // the latest first
+  HashMap<std::string, bool> is_program_;  // a search of PATH takes a system call for each entry
 };
 
 }  // namespace sonde

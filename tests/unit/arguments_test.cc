@@ -38,7 +38,7 @@ void expect_each_omitted(const Words& words) {
 
 TEST(ArgumentFilter, KeepsTheNamesOfOptions) {
   expect_each_kept({"-", "--", "-v", "-xzf", "-pthread", "--dry-run", "--log_level", "--noEmit",
-                    "--sha256", "--db.pool-size", "--empty="});
+                    "--sha256", "--64", "--db.pool-size", "--empty="});
 }
 
 TEST(ArgumentFilter, KeepsFilesThatExistWhereverTheyStand) {
