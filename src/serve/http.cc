@@ -9,11 +9,13 @@
 #include "base/error.h"
 #include "base/output_file.h"
 #include "base/text.h"
+#include "serve/acceptor.h"
 
 namespace sonde {
 namespace {
 
 constexpr size_t kLargestBodyBytes = 32 * kMiB;
+constexpr size_t kWorkerCount = 8;
 
 // The library's default, SO_REUSEPORT, would let us share a port with another profiler.
 void set_listening_options(int socket) {
@@ -54,11 +56,69 @@ void send(const HttpResponse& answer, httplib::Response& response) {
       });
 }
 
+// Versions of the library differ in which of these they declare, so none can say `override`.
+// NOLINTBEGIN(modernize-use-override, readability-convert-member-functions-to-static)
+class ConnectionStream final : public httplib::Stream {
+ public:
+  explicit ConnectionStream(Connection& connection) : connection_(connection) {}
+
+  ssize_t read(char* data, size_t size) { return connection_.read({data, size}); }
+  ssize_t write(const char* data, size_t size) {
+    return connection_.write({data, size}) ? static_cast<ssize_t>(size) : -1;
+  }
+  socket_t socket() const { return connection_.fd(); }
+
+  // Reading and writing do their own waiting.
+  bool is_readable() const { return true; }
+  bool is_writable() const { return true; }
+  bool wait_readable() const { return true; }
+  bool wait_writable() const { return true; }
+
+  void get_remote_ip_and_port(std::string& /*ip*/, int& /*port*/) const {}
+  void get_local_ip_and_port(std::string& /*ip*/, int& /*port*/) const {}
+  time_t duration() const { return 0; }
+
+ private:
+  Connection& connection_;
+};
+// NOLINTEND(modernize-use-override, readability-convert-member-functions-to-static)
+
 }  // namespace
 
+// The library's own loop gives each connection a worker before it has sent a byte, so a few silent
+// ones would take them all. Here it only binds, parses and answers.
+class RequestServer final : public httplib::Server {
+ public:
+  RequestServer() = default;
+  RequestServer(const RequestServer&) = delete;
+  RequestServer& operator=(const RequestServer&) = delete;
+  ~RequestServer() override { const UniqueFd closed(svr_sock_.exchange(INVALID_SOCKET)); }
+
+  int listening_fd() const { return svr_sock_; }
+
+  // One request only: the unread body of a refused one must not be taken for the next.
+  void answer(Connection& connection) {
+    ConnectionStream stream(connection);
+    process_one(*this, stream);
+  }
+
+ private:
+  // Later versions also take both ends' addresses.
+  static void process_one(auto& server, httplib::Stream& stream) {
+    bool is_closed = false;
+    if constexpr (requires { server.process_request(stream, true, is_closed, nullptr); }) {
+      server.process_request(stream, true, is_closed, nullptr);
+    } else {
+      server.process_request(stream, "", 0, "", 0, true, is_closed, nullptr);
+    }
+  }
+};
+
 struct HttpServer::State {
-  httplib::Server server;
+  RequestServer server;
   int port = -1;
+  std::optional<Acceptor> acceptor;
+  std::optional<httplib::ThreadPool> workers;
   std::thread thread;
 };
 
@@ -66,12 +126,9 @@ HttpServer::HttpServer(const std::string& address, int first_port, int last_port
                        HttpHandler& handler)
     : state_(std::make_unique<State>()) {
   using Handling = httplib::Server::HandlerResponse;
-  httplib::Server& server = state_->server;
+  RequestServer& server = state_->server;
   server.set_socket_options(set_listening_options);
   server.set_payload_max_length(kLargestBodyBytes);
-  // The unread body of a refused request must not be taken for the next request.
-  server.set_keep_alive_max_count(1);
-  server.set_keep_alive_timeout(1);
   server.set_pre_routing_handler(
       [&handler](const httplib::Request& request, httplib::Response& response) {
         // The library would promise any range that is asked for, even one past the end. A server
@@ -109,13 +166,18 @@ HttpServer::HttpServer(const std::string& address, int first_port, int last_port
          first_port, last_port > first_port ? fmt::format(" to {}", last_port) : "",
          errno == 0 ? "no such address" : errno_text());
   }
-  state_->thread = std::thread([&server] { server.listen_after_bind(); });
-  // Until then, stopping it would have no effect.
-  while (!server.is_running()) std::this_thread::yield();
+  Acceptor& acceptor = state_->acceptor.emplace(server.listening_fd());
+  httplib::ThreadPool& workers = state_->workers.emplace(kWorkerCount);
+  state_->thread = std::thread([&] {
+    while (const std::shared_ptr<Connection> connection = acceptor.next_request()) {
+      workers.enqueue([&server, connection] { server.answer(*connection); });
+    }
+    workers.shutdown();
+  });
 }
 
 HttpServer::~HttpServer() {
-  state_->server.stop();
+  state_->acceptor->stop();
   state_->thread.join();
 }
 

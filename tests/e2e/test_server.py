@@ -1,17 +1,21 @@
 """The server that hands a profile, its symbols, source and machine code to the viewer."""
 
+import contextlib
 import gzip
 import json
 import os
 import re
+import select
 import shutil
+import signal
 import socket
+import time
 from pathlib import Path
 
 import pytest
 
 import binaries
-from harness import PROGRAMS, one_line, run, wait_until
+from harness import PROGRAMS, TIMEOUT_SECONDS, one_line, run, wait_until
 from perf_files import samples_at
 from serving import Server, load, serve_binaries
 
@@ -109,6 +113,86 @@ def test_a_body_without_a_bound_is_refused_unread(server, profile, headers, stat
     path = f"{server.prefix}/symbolicate/v5"
     assert server.request("POST", path, headers=headers).status == status
     assert served_profile(server) == profile.json
+
+
+@pytest.fixture
+def connect():
+    """Opens a connection that sends these bytes, and then nothing until the test ends."""
+    with contextlib.ExitStack() as stack:
+        def open_connection(server, sent=b""):
+            connection = socket.create_connection((server.host, server.port), TIMEOUT_SECONDS)
+            stack.enter_context(connection).sendall(sent)
+            return connection
+
+        yield open_connection
+
+
+def is_waiting(connection):
+    """Whether the server has neither answered nor closed it."""
+    return not select.select([connection], [], [], 0)[0]
+
+
+def count_in_proc(server, folder):
+    return len(os.listdir(f"/proc/{server.process.pid}/{folder}"))
+
+
+@pytest.mark.parametrize("sent", [b"", b"GET /", b"GET / HTTP/1.1\r\nHost: localhost\r\n"],
+                         ids=["idle", "half-a-line", "half-a-head"])
+def test_unfinished_requests_hold_up_no_other(server, profile, connect, sent):
+    threads = count_in_proc(server, "task")
+    others = [connect(server, sent) for _ in range(100)]
+    assert served_profile(server) == profile.json
+    assert all(map(is_waiting, others))  # so the answer did not wait for them to time out
+    assert count_in_proc(server, "task") == threads
+
+
+def test_a_body_without_the_token_is_not_waited_for(server, connect):
+    head = b"POST /asm/v1 HTTP/1.1\r\nHost: localhost\r\nContent-Length: 9\r\n\r\n{"
+    for connection in [connect(server, head) for _ in range(100)]:
+        assert connection.recv(12) == b"HTTP/1.1 404"
+
+
+@pytest.mark.parametrize("file_limit, most_held", [(64, 32), (1024, 256)])
+def test_the_oldest_idle_connections_make_room(sonde, start, profile, connect, file_limit,
+                                               most_held):
+    server = Server(start, "prlimit", f"--nofile={file_limit}", sonde.path, "load", "-n", "-P", 0,
+                    profile.path)
+    descriptors = count_in_proc(server, "fd")
+    others = [connect(server) for _ in range(400)]
+    assert served_profile(server) == profile.json
+    assert count_in_proc(server, "fd") <= descriptors + most_held
+    assert others[0].recv(1) == b"" and is_waiting(others[-1])
+
+
+def test_a_request_may_come_a_byte_at_a_time(server, connect):
+    connection = connect(server)
+    connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    for byte in (f"POST {server.prefix}/asm/v1 HTTP/1.1\r\nHost: localhost\r\n"
+                 "Content-Length: 2\r\n\r\n{}").encode():
+        connection.sendall(bytes([byte]))
+        time.sleep(0.002)
+    assert connection.recv(12) == b"HTTP/1.1 200"
+
+
+def test_headers_without_an_end_are_refused(server, connect):
+    endless = b"GET / HTTP/1.1\r\n" + b"Name: value\r\n" * 6000
+    assert connect(server, endless[:64 << 10]).recv(12) == b"HTTP/1.1 431"
+
+
+def test_ctrl_c_does_not_wait_for_a_client(server, connect):
+    head = (f"POST {server.prefix}/asm/v1 HTTP/1.1\r\nHost: localhost\r\n"
+            "Expect: 100-continue\r\nContent-Length: 1000000\r\n\r\n")
+    connect(server, b"GET /")
+    slow = connect(server, head.encode())
+    assert slow.recv(12) == b"HTTP/1.1 100"
+    server.process.send_signal(signal.SIGINT)
+
+    def has_ended_though_the_body_trickles():
+        with contextlib.suppress(ConnectionError):
+            slow.sendall(b" ")
+        return server.process.poll() == 0
+
+    wait_until(has_ended_though_the_body_trickles, "the server to end")
 
 
 def test_a_range_beyond_the_profile_reveals_nothing(server, profile):
