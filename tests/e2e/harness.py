@@ -5,6 +5,7 @@ import functools
 import gzip
 import json
 import os
+import re
 import resource
 import shutil
 import subprocess
@@ -58,13 +59,46 @@ def tool(name):
     return shutil.which(name) or pytest.skip(f"{name} is not installed")
 
 
-def peer(relative_path):
-    """The path of something that `./dev peers` fetches, or else the test is skipped."""
-    path = PEERS / relative_path
-    found = path if path.exists() else shutil.which(path.name)
-    if found:
-        return Path(found)
-    reason = f"{path.name} is missing; run ./dev peers"
+# For each peer: the argument that prints its version, the oldest that will do, and the first that
+# will not. Tests compare with the very options and output of samply and profiler-cli.
+PEER_VERSIONS = {
+    "go": ("version", (1, 22), None),
+    "node": ("--version", (20,), None),
+    "profiler-cli": ("--version", (0, 10), (0, 11)),
+    "samply": ("--version", (0, 13, 1), (0, 13, 2)),
+    "valgrind": ("--version", (3, 19), None),
+}
+VALGRIND_WITH_HISTOGRAMS = (3, 21)
+
+
+@functools.cache
+def peer_version(path):
+    """Empty if it tells none."""
+    # profiler-cli is a script for the node beside it.
+    environment = {**os.environ, "PATH": f"{path.parent}:{os.environ['PATH']}"}
+    text = run(path, PEER_VERSIONS[path.name][0], status=None, env=environment).stdout
+    found = re.search(r"\d+(\.\d+)+", text)
+    return tuple(map(int, found[0].split("."))) if found else ()
+
+
+def peer(relative_path, at_least=()):
+    """The path of something that `./dev peers` fetches, or else the test is skipped.
+
+    A program on PATH can stand in for it. Either must be of a version that will do.
+    """
+    fetched = PEERS / relative_path
+    problem = "is missing"
+    if fetched.name == "vmlinuz":
+        if fetched.exists():
+            return fetched
+    else:
+        _, oldest, too_new = PEER_VERSIONS[fetched.name]
+        for found in filter(None, map(shutil.which, (fetched, fetched.name))):
+            version = peer_version(Path(found))
+            if version >= max(oldest, at_least) and (not too_new or version < too_new):
+                return Path(found)
+            problem = f"{'.'.join(map(str, version)) or 'of an unknown version'} will not do"
+    reason = f"{fetched.name} {problem}; run ./dev peers"
     return pytest.fail(reason) if os.environ.get("SONDE_REQUIRE_PEERS") else pytest.skip(reason)
 
 

@@ -15,9 +15,9 @@ def instrument(sonde, source, *flags, compiler="gcc"):
     return path
 
 
-def under_valgrind(sonde, *arguments):
-    return sonde.heap("--engine", "valgrind", *arguments,
-                      prefix=["env", f"VALGRIND={peer('valgrind/bin/valgrind')}"])
+def under_valgrind(sonde, *arguments, at_least=()):
+    valgrind = peer("valgrind/bin/valgrind", at_least)
+    return sonde.heap("--engine", "valgrind", *arguments, prefix=["env", f"VALGRIND={valgrind}"])
 
 
 def real_dhat_file(directory, program, mode="heap"):

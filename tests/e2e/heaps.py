@@ -55,10 +55,11 @@ class Heap:
         }
 
 
-def run_dhat(directory, *command, mode="heap", **options):
+def run_dhat(directory, *command, mode="heap", at_least=(), **options):
     """What the real DHAT writes. libc's clean-up is off, since it does not run natively."""
     path = directory / "dhat.json"
-    run(peer("valgrind/bin/valgrind"), "--tool=dhat", f"--mode={mode}", f"--dhat-out-file={path}",
+    valgrind = peer("valgrind/bin/valgrind", at_least)
+    run(valgrind, "--tool=dhat", f"--mode={mode}", f"--dhat-out-file={path}",
         "--num-callers=200", "--run-libc-freeres=no", "--run-cxx-freeres=no", *command,
         cwd=directory, **options)
     return json.loads(path.read_text())

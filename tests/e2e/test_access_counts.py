@@ -4,7 +4,7 @@ import signal
 
 import pytest
 
-from harness import PROGRAMS, one_line, run, tool
+from harness import PROGRAMS, VALGRIND_WITH_HISTOGRAMS, one_line, run, tool
 from heap_sites import INCLUDE, accesses, instrument, sites, under_valgrind
 
 each_compiler = pytest.mark.parametrize("compiler", ["gcc", "clang"])
@@ -55,7 +55,8 @@ def test_every_site_has_its_exact_counts(sonde, compiler, level):
 
 
 def test_real_dhat_gives_the_same_counts(sonde, build):
-    theirs = counts(under_valgrind(sonde, build("access_sites.c", INCLUDE)))
+    program = build("access_sites.c", INCLUDE)
+    theirs = counts(under_valgrind(sonde, program, at_least=VALGRIND_WITH_HISTOGRAMS))
     assert theirs == {**EXPECTED, "hot": (0, 70000, [0, 65535])}
 
 

@@ -2,7 +2,7 @@
 
 import pytest
 
-from harness import PROGRAMS, UNPRIVILEGED, peer, run, tool
+from harness import PROGRAMS, UNPRIVILEGED, VALGRIND_WITH_HISTOGRAMS, peer, run, tool
 from heaps import LEAKED, LIBRARY, OWN_PEAK, PEAK, TOTAL, Heap, names, run_dhat
 
 EVENTS = {"heavy_event": (400, 80), "weightless_event": (0, 30)}
@@ -12,7 +12,7 @@ SECOND_PLUGIN = ("-DWORK=other_work", "-DFRAME_BYTES=80")
 @pytest.fixture(params=["valgrind-header", "c", "c++", "clang", "no-pie"])
 def known_blocks(request, build):
     if request.param == "valgrind-header":
-        headers = peer("valgrind/bin/valgrind").parents[1] / "include"
+        headers = peer("valgrind/bin/valgrind", VALGRIND_WITH_HISTOGRAMS).parents[1] / "include"
         return build("known_blocks.c", "-DWITH_VALGRIND_HEADER", f"-I{headers}")
     compiler = {"c++": "g++", "clang": "clang"}.get(request.param)
     flags = {"no-pie": ["-no-pie", "-O0"], "clang": ["-Dnoipa=noinline"]}.get(request.param, [])
@@ -41,8 +41,8 @@ def test_our_header_works_alone_and_under_valgrind(build, directory, compiler):
     program = build("known_blocks.c", "-Wall", "-Wextra", "-Wpedantic", "-Werror", "-Wno-volatile"
                     if compiler == "g++" else "-std=c99", compiler=compiler)
     run(program)
-    histograms = [point["tb"] for point in run_dhat(directory, program)["pps"] if "acc" in point]
-    assert 3000 in histograms
+    points = run_dhat(directory, program, at_least=VALGRIND_WITH_HISTOGRAMS)["pps"]
+    assert 3000 in [point["tb"] for point in points if "acc" in point]
     # Valgrind aborts on a histogram request in its other modes.
     program = build("known_blocks.c", "-DNO_HISTOGRAM", compiler=compiler)
     points = run_dhat(directory, program, mode="ad-hoc")["pps"]
