@@ -4,7 +4,6 @@
 #include "base/note_phrases.h"
 #include "base/text.h"
 #include "cli/terminal.h"
-#include "os/procfs.h"
 
 namespace sonde {
 namespace {
@@ -12,7 +11,6 @@ namespace {
 // Most programs end at once on SIGTERM. A slow one does not hold up the profile.
 constexpr int64_t kWaitBeforeSavingNs = 100 * kNsPerMs;
 constexpr int64_t kWaitAfterSavingNs = 2 * kNsPerSecond;
-constexpr int64_t kWaitForCleanUpNs = 10 * kNsPerSecond;
 
 }  // namespace
 
@@ -23,10 +21,11 @@ void ProgramRun::run(const Command& command, Supervisor& supervisor,
   for (size_t done = 1;; ++done) {
     int64_t start_ns = 0;
     try {
-      child_.emplace(command, signals_);
+      child_ = std::make_shared<Child>(command, signals_.inbox());
       prepare(child_->pid());
+      signals_.pass_on_to(child_);
       start_ns = elapsed_ns();
-      child_->release([&] { supervisor.deliver_without_waiting(); });
+      child_->release();
     } catch (const Error& error) {
       if (done == 1) throw;
       child_.reset();
@@ -64,31 +63,69 @@ void ProgramRun::add_outcome(Outcome outcome) {
   profile_.recording.outcome = outcome;
 }
 
+std::string ProgramRun::end_program_if_due() {
+  const StopPolicy& policy = ending_.policy;
+  if (is_being_ended_ || monotonic_now_ns() < policy.end_program_at_ns()) return "";
+  is_being_ended_ = true;
+  if (policy.program_has_had_sigterm()) return "";
+  child_->send_signal(SIGTERM);
+  return policy.is_ended_by_time_limit()
+             ? fmt::format("{}, so the program was sent SIGTERM.", phrase::kTimeWasUp)
+             : "The program carried on after the signal, so it was sent SIGTERM.";
+}
+
+void ProgramRun::wait_for_program(int64_t deadline_ns) {
+  while (!child_->outcome() && monotonic_now_ns() < deadline_ns) {
+    wait_for_news(*child_, signals_, ending_.policy, deadline_ns);
+  }
+}
+
 void ProgramRun::stop(const Ending& ending) {
-  stop_signal_ = ending.signal;
+  ending_ = ending;
   if (!child_ || child_->outcome()) return;
-  is_cleaning_up_ =
-      !ending.was_by_keys && read_task_status(pid()).value_or(TaskStatus()).handles(stop_signal_);
-  if (stop_signal_ == 0) {
-    profile_.diagnostics.note(
-        fmt::format("{}, so the program was sent SIGTERM.", phrase::kTimeWasUp));
-  } else if (!is_cleaning_up_ && stop_signal_ != SIGTERM) {
-    profile_.diagnostics.note("The program carried on after the signal, so it was sent SIGTERM.");
+  if (ending_.policy.reached_own_cpu_limit()) {
+    profile_.diagnostics.note("sonde reached its limit on CPU time, and stopped recording early.");
   }
-  if (!is_cleaning_up_ && stop_signal_ != SIGTERM) child_->send_signal(SIGTERM);
-  child_->send_signal(SIGCONT);  // a stopped program cannot act on it
-  if (const auto outcome = wait_for_end(*child_, signals_, kWaitBeforeSavingNs)) {
-    add_outcome(*outcome);
+  if (const std::string note = end_program_if_due(); !note.empty()) profile_.diagnostics.note(note);
+  // A stopped program cannot act on the signal that is to end it.
+  if ((is_being_ended_ || ending_.policy.signal() != 0) && child_->is_stopped()) {
+    child_->send_signal(SIGCONT);
   }
+  wait_for_program(monotonic_now_ns() + kWaitBeforeSavingNs);
+  if (const std::optional<Outcome> outcome = child_->outcome()) add_outcome(*outcome);
+}
+
+// Whoever waits for us is waiting for the program, and may tear down its terminal or its container
+// when we exit. So a program that is cleaning up, or has chosen to go on, gets all the time it
+// takes.
+void ProgramRun::see_program_out() {
+  const StopPolicy& policy = ending_.policy;
+  const auto is_worth_waiting = [&] {
+    return !child_->outcome() && !is_being_ended_ && !policy.program_ignores_requests();
+  };
+  if (is_worth_waiting()) print_note(fmt::format("waiting for the program (pid {}).", pid()));
+  while (is_worth_waiting()) {
+    wait_for_news(*child_, signals_, ending_.policy, policy.end_program_at_ns());
+    if (const std::string note = end_program_if_due(); !note.empty()) print_note(note);
+  }
+  wait_for_program(monotonic_now_ns() + kWaitAfterSavingNs);
+  is_left_running_ = !child_->outcome();
+  if (is_left_running_) print_note(fmt::format("the program (pid {}) is still running.", pid()));
 }
 
 int ProgramRun::exit_status() {
   if (!child_) return 0;
-  const std::optional<Outcome> outcome =
-      wait_for_end(*child_, signals_, is_cleaning_up_ ? kWaitForCleanUpNs : kWaitAfterSavingNs);
-  if (!outcome) print_note(fmt::format("the program (pid {}) is still running.", pid()));
-  return outcome.value_or(Outcome{.signal = stop_signal_ != 0 ? stop_signal_ : SIGTERM})
+  wait_for_news(*child_, signals_, ending_.policy, 0);  // of what came while we saved
+  if (!is_left_running_) see_program_out();
+  const int signal = ending_.policy.signal();
+  return child_->outcome()
+      .value_or(Outcome{.signal = signal != 0 ? signal : SIGTERM})
       .shell_status();
+}
+
+bool ProgramRun::was_told_to_exit() const {
+  const int signal = child_ ? ending_.policy.signal() : ending_.attached_signal;
+  return signal != 0 && signal != SIGINT;
 }
 
 }  // namespace sonde

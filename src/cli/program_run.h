@@ -12,9 +12,12 @@ namespace sonde {
 class ProgramRun {
  public:
   ProgramRun(const LaunchOptions& options, const std::string& output_path, Profile& profile)
-      : options_(options), profile_(profile), progress_(output_path, profile) {}
+      : options_(options),
+        profile_(profile),
+        progress_(output_path, profile),
+        signals_(options.command.arguments) {}
 
-  SignalInbox& signals() { return signals_; }
+  SignalRelay& signals() { return signals_; }
   ProgressFile& progress() { return progress_; }
   // 0 if none was started.
   int32_t pid() const { return child_ ? child_->pid() : 0; }
@@ -22,25 +25,31 @@ class ProgramRun {
   // `prepare(pid)` is called each time, while the new process is held before its exec.
   void run(const Command& command, Supervisor& supervisor,
            const std::function<void(int32_t)>& prepare);
-  // Call when the recording is over. If the program is not, it is asked to end.
+  // Call when the recording is over. If the time limit or a second Ctrl-C ended it, the program is
+  // sent SIGTERM.
   void stop(const Ending& ending);
-  // Gives the program some more time, if it needs that. 0 if none was started.
+  // Waits for the program, unless it ignores what was meant to end it. 0 if none was started.
   int exit_status();
 
   // SIGTERM and SIGHUP mean that nobody is waiting for a viewer.
-  bool was_told_to_exit() const { return stop_signal_ != 0 && stop_signal_ != SIGINT; }
+  bool was_told_to_exit() const;
 
  private:
   int64_t elapsed_ns() const;
   void add_outcome(Outcome outcome);
+  // Returns a sentence about it, which is empty if it sent nothing.
+  std::string end_program_if_due();
+  void wait_for_program(int64_t deadline_ns);
+  void see_program_out();
 
   const LaunchOptions& options_;
   Profile& profile_;
   ProgressFile progress_;
-  SignalInbox signals_;  // must live until the profile is saved, so that no signal can lose it
-  std::optional<Child> child_;
-  int stop_signal_ = 0;
-  bool is_cleaning_up_ = false;  // the program has a handler for that signal, and gets time for it
+  SignalRelay signals_;  // must live until the profile is saved, so that no signal can lose it
+  std::shared_ptr<Child> child_;
+  Ending ending_;
+  bool is_being_ended_ = false;  // by us
+  bool is_left_running_ = false;
 };
 
 }  // namespace sonde

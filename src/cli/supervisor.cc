@@ -11,10 +11,6 @@
 namespace sonde {
 namespace {
 
-// How long a program gets to act on a signal before we save without it.
-constexpr int64_t kGraceNs = 2 * kNsPerSecond;
-// An interactive program may take Ctrl-C as input. Twice in this time means "stop".
-constexpr int64_t kDoubleKeystrokeNs = 3 * kNsPerSecond;
 // Nothing wakes us when a process that is not our child ends.
 constexpr int64_t kLongestSleepNs = 100 * kNsPerMs;
 
@@ -23,9 +19,22 @@ int milliseconds_until(int64_t deadline_ns) {
   return static_cast<int>((left_ns + kNsPerMs - 1) / kNsPerMs);
 }
 
+void take_signals(const Child& child, SignalRelay& signals, StopPolicy& policy) {
+  for (const ReceivedSignal& received : signals.take()) {
+    // Read now, since a program often ignores a signal once it has begun to clean up after it.
+    const TaskStatus status = read_task_status(child.pid()).value_or(TaskStatus());
+    policy.on_signal(received, status.ignores(received.number), monotonic_now_ns());
+  }
+}
+
+// Batch systems send the two user signals to a whole job as a warning, and the job goes on.
+bool ends_attached_recording(const ReceivedSignal& received) {
+  return received.would_end_us && received.number != SIGUSR1 && received.number != SIGUSR2;
+}
+
 }  // namespace
 
-Supervisor::Supervisor(RunningSource& source, SignalInbox& signals,
+Supervisor::Supervisor(RunningSource& source, SignalRelay& signals,
                        std::optional<int64_t> duration_ns, std::function<void()> save_progress)
     : source_(source),
       signals_(signals),
@@ -35,44 +44,31 @@ Supervisor::Supervisor(RunningSource& source, SignalInbox& signals,
 // The time that it takes to set up does not count.
 void Supervisor::start_timer() {
   if (const auto duration_ns = std::exchange(duration_ns_, std::nullopt)) {
-    deadline_ns_ = monotonic_now_ns() + *duration_ns;
+    ending_.policy.set_time_limit(monotonic_now_ns() + *duration_ns);
   }
 }
 
 bool Supervisor::should_stop() const {
-  return ending_.signal != 0 || monotonic_now_ns() >= deadline_ns_;
+  return ending_.attached_signal != 0 || ending_.policy.signal() != 0 ||
+         monotonic_now_ns() >= ending_.policy.stop_recording_at_ns();
 }
 
 void Supervisor::deliver_for_a_while() {
-  source_.wait_and_deliver(signals_.fd(), milliseconds_until(deadline_ns_));
+  source_.wait_and_deliver(signals_.fd(),
+                           milliseconds_until(ending_.policy.stop_recording_at_ns()));
   if (save_progress_) save_progress_();
 }
 
 void Supervisor::follow(Child& child) {
   start_timer();
-  while (!child.outcome([&] { deliver_without_waiting(); }) && monotonic_now_ns() < deadline_ns_) {
+  const auto deliver_last_events = [&] { source_.wait_and_deliver(signals_.fd(), 0); };
+  while (!child.outcome(deliver_last_events) &&
+         monotonic_now_ns() < ending_.policy.stop_recording_at_ns()) {
     deliver_for_a_while();
-    while (const std::optional<ReceivedSignal> received = signals_.take()) {
-      if (received->number != SIGCHLD) on_signal_for_child(*received, child);
-    }
+    take_signals(child, signals_, ending_.policy);
   }
   ending_.clock_ns = monotonic_now_ns();
-}
-
-void Supervisor::on_signal_for_child(const ReceivedSignal& received, const Child& child) {
-  if (!received.from_keyboard) child.send_signal(received.number);
-  if (received.number == SIGUSR1 || received.number == SIGUSR2) return;
-  const int64_t now_ns = monotonic_now_ns();
-  if (!received.from_keyboard) {
-    deadline_ns_ = std::min(deadline_ns_, now_ns + kGraceNs);
-  } else {
-    if (last_keystroke_ns_ && now_ns - *last_keystroke_ns_ < kDoubleKeystrokeNs) {
-      deadline_ns_ = now_ns;
-    }
-    last_keystroke_ns_ = now_ns;
-  }
-  ending_.signal = received.number;
-  ending_.was_by_keys = received.from_keyboard;
+  take_signals(child, signals_, ending_.policy);
 }
 
 void Supervisor::follow(const std::vector<int32_t>& pids) {
@@ -85,22 +81,18 @@ void Supervisor::follow(const std::vector<int32_t>& pids) {
       show_progress(fmt::format("Recorded {} s", seconds));
     }
     deliver_for_a_while();
-    while (const std::optional<ReceivedSignal> received = signals_.take()) {
-      if (received->number != SIGCHLD) ending_.signal = received->number;
+    for (const ReceivedSignal& received : signals_.take()) {
+      if (ends_attached_recording(received)) ending_.attached_signal = received.number;
     }
   }
   ending_.clock_ns = monotonic_now_ns();
 }
 
-std::optional<Outcome> wait_for_end(Child& child, SignalInbox& signals, int64_t timeout_ns) {
-  const int64_t deadline_ns = monotonic_now_ns() + timeout_ns;
-  while (!child.outcome() && monotonic_now_ns() < deadline_ns) {
-    pollfd watched{signals.fd(), POLLIN};
-    poll(&watched, 1, milliseconds_until(deadline_ns));
-    const std::optional<ReceivedSignal> received = signals.take();
-    if (received && received->number != SIGCHLD) break;
-  }
-  return child.outcome();
+void wait_for_news(const Child& child, SignalRelay& signals, StopPolicy& policy,
+                   int64_t deadline_ns) {
+  pollfd watched{signals.fd(), POLLIN};
+  poll(&watched, 1, milliseconds_until(deadline_ns));
+  take_signals(child, signals, policy);
 }
 
 }  // namespace sonde

@@ -3,30 +3,29 @@
 #include <functional>
 #include <optional>
 
+#include "cli/stop_policy.h"
 #include "event/running_source.h"
-#include "os/child.h"
+#include "os/signal_relay.h"
 
 namespace sonde {
 
 // When a recording ended, and what asked for that.
 struct Ending {
   int64_t clock_ns = 0;
-  int signal = 0;  // the latest; 0 if none did
-  bool was_by_keys = false;
+  int attached_signal = 0;  // the one that ended a recording without a program of ours, or 0
+  StopPolicy policy;
 };
 
-// Keeps a recording flowing, passes signals on to the program, and decides when it is over.
+// Keeps a recording flowing, and decides when it is over.
 class Supervisor {
  public:
-  Supervisor(RunningSource& source, SignalInbox& signals, std::optional<int64_t> duration_ns,
+  Supervisor(RunningSource& source, SignalRelay& signals, std::optional<int64_t> duration_ns,
              std::function<void()> save_progress = {});
 
   // Returns when the program has ended, or when it is time to stop without it.
   void follow(Child& child);
   // Returns when they have all ended, or when it is time to stop. With no pids, only then.
   void follow(const std::vector<int32_t>& pids);
-
-  void deliver_without_waiting() { source_.wait_and_deliver(signals_.fd(), 0); }
 
   // Whether a signal or the time limit has asked for the end.
   bool should_stop() const;
@@ -35,18 +34,17 @@ class Supervisor {
  private:
   void start_timer();
   void deliver_for_a_while();
-  void on_signal_for_child(const ReceivedSignal& received, const Child& child);
 
   RunningSource& source_;
-  SignalInbox& signals_;
+  SignalRelay& signals_;
   std::function<void()> save_progress_;
   std::optional<int64_t> duration_ns_;  // until the timer starts
-  int64_t deadline_ns_ = INT64_MAX;
   Ending ending_;
-  std::optional<int64_t> last_keystroke_ns_;
 };
 
-// Waits for a program that was asked to end, until `timeout_ns` have passed or a signal comes.
-std::optional<Outcome> wait_for_end(Child& child, SignalInbox& signals, int64_t timeout_ns);
+// Waits until a signal comes, the program changes its state or the deadline is reached, and for a
+// tenth of a second at most. `policy` is told of the signals.
+void wait_for_news(const Child& child, SignalRelay& signals, StopPolicy& policy,
+                   int64_t deadline_ns);
 
 }  // namespace sonde

@@ -66,7 +66,7 @@ void announce_server(const std::string& base_url, int port, const ServerOptions&
 void wait_for_stop_signal(SignalInbox& signals) {
   for (pollfd watched{signals.fd(), POLLIN};; poll(&watched, 1, -1)) {
     const std::optional<ReceivedSignal> received = signals.take();
-    if (received && received->number != SIGCHLD) return;
+    if (received && received->would_end_us) return;
   }
 }
 

@@ -1,10 +1,11 @@
 #include "os/child.h"
 
-#include <poll.h>
 #include <sys/resource.h>
 #include <sys/socket.h>
 #include <sys/wait.h>
 #include <unistd.h>
+
+#include <bit>
 
 #include "base/clock.h"
 #include "os/own_resources.h"
@@ -72,16 +73,9 @@ Child::~Child() {
   waitpid(pid_, nullptr, 0);
 }
 
-void Child::release(const std::function<void()>& keep_going) {
-  const auto wait_for_answer = [&] {
-    for (pollfd watched{channel_.get(), POLLIN}; keep_going && poll(&watched, 1, 2) == 0;) {
-      keep_going();
-    }
-  };
+void Child::release() {
   send(channel_.get(), "", 1, MSG_NOSIGNAL);
-  wait_for_answer();
   TEMP_FAILURE_RETRY(read(channel_.get(), &bytes_before_exec_, sizeof bytes_before_exec_));
-  wait_for_answer();
   int error = 0;
   if (TEMP_FAILURE_RETRY(read(channel_.get(), &error, sizeof error)) != sizeof error) {
     channel_.reset();
@@ -90,20 +84,39 @@ void Child::release(const std::function<void()>& keep_going) {
   throw launch_error(program_, error);
 }
 
-void Child::send_signal(int number) const {
-  if (!outcome_) kill(pid_, number);
+int32_t Child::group() const { return getpgid(pid_); }
+
+bool Child::is_stopped() const {
+  siginfo_t info{};
+  return waitid(P_PID, pid_, &info, WSTOPPED | WNOHANG | WNOWAIT) == 0 && info.si_pid != 0;
+}
+
+void Child::send_signal(int number, std::optional<uint64_t> value) const {
+  const std::scoped_lock lock(reaping_mutex_);
+  if (outcome_) return;
+  if (value) {
+    sigqueue(pid_, number, std::bit_cast<sigval>(*value));
+  } else {
+    kill(pid_, number);
+  }
+}
+
+void Child::send_signal_to_group(int number) const {
+  const std::scoped_lock lock(reaping_mutex_);
+  if (!outcome_) killpg(pid_, number);
 }
 
 std::optional<Outcome> Child::outcome(const std::function<void()>& on_end) {
-  int status = 0;
-  rusage usage{};
-  // If we trace it, its stops come this way too, and must be left for the tracer.
   siginfo_t info{};
   if (outcome_ || waitid(P_PID, pid_, &info, WEXITED | WNOHANG | WNOWAIT) != 0) return outcome_;
-  const bool has_ended =
-      info.si_pid != 0 && info.si_code != CLD_TRAPPED && info.si_code != CLD_STOPPED;
-  if (has_ended && on_end) on_end();
-  if (has_ended && wait4(pid_, &status, WNOHANG, &usage) == pid_) {
+  // The kernel also reports the stops of a child that we trace, whatever the flags say.
+  const bool has_ended = info.si_pid != 0 && info.si_code != CLD_TRAPPED;
+  if (!has_ended) return std::nullopt;
+  if (on_end) on_end();
+  int status = 0;
+  rusage usage{};
+  const std::scoped_lock lock(reaping_mutex_);
+  if (wait4(pid_, &status, WNOHANG, &usage) == pid_) {
     outcome_ = outcome_of(status);
     outcome_->user_ns = timeval_ns(usage.ru_utime);
     outcome_->system_ns = timeval_ns(usage.ru_stime);

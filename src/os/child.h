@@ -1,6 +1,7 @@
 #pragma once
 
 #include <functional>
+#include <mutex>
 #include <optional>
 #include <string>
 #include <vector>
@@ -27,10 +28,16 @@ class Child {
   ~Child();
 
   int32_t pid() const { return pid_; }
-  // Returns once the exec has happened. Throws LaunchError if it failed. `keep_going` is called
-  // meanwhile, since a traced process stops at any signal.
-  void release(const std::function<void()>& keep_going);
-  void send_signal(int number) const;
+  // Returns once the exec has happened. Throws LaunchError if it failed.
+  void release();
+
+  // Any thread may call these four. The two that send do nothing once it has been reaped.
+  int32_t group() const;
+  bool is_stopped() const;
+  void send_signal(int number, std::optional<uint64_t> value = {}) const;
+  // To the process group that it leads.
+  void send_signal_to_group(int number) const;
+
   // Does not wait. Nothing while it runs. `on_end` is called while it is still a zombie.
   std::optional<Outcome> outcome(const std::function<void()>& on_end = {});
 
@@ -39,6 +46,7 @@ class Child {
   int32_t pid_ = 0;
   int64_t bytes_before_exec_ = 0;
   UniqueFd channel_;  // a byte releases it; it answers with an errno, or by closing on exec
+  mutable std::mutex reaping_mutex_;  // once it is reaped, its pid may be another process's
   std::optional<Outcome> outcome_;
 };
 

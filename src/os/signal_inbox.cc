@@ -3,42 +3,81 @@
 #include <sys/signalfd.h>
 #include <unistd.h>
 
-#include "base/blocked_signals.h"
 #include "base/error.h"
 
 namespace sonde {
+namespace {
+
+bool can_be_queued(int number, sighandler_t handler) {
+  switch (number) {
+    case SIGKILL:
+    case SIGSTOP:
+    case SIGTSTP:
+    case SIGTTIN:
+    case SIGTTOU:
+    case SIGCHLD:
+    // A fault whose signal is blocked kills at once, without the handler. base/blob.cc installs one
+    // for SIGBUS, and a sanitizer has installed its own by now.
+    case SIGBUS: return false;
+    case SIGSEGV:
+    case SIGFPE:
+    case SIGILL: return handler == SIG_DFL || handler == SIG_IGN;
+    default: return true;
+  }
+}
+
+bool ends_process(int number, sighandler_t handler) {
+  if (number == SIGCONT || number == SIGURG || number == SIGWINCH) return false;
+  // A script's `&` leaves SIGINT and SIGQUIT ignored, and the script may still send them to stop
+  // us.
+  return handler != SIG_IGN || number == SIGINT || number == SIGQUIT || number == SIGTERM;
+}
+
+}  // namespace
+
+std::optional<ReceivedSignal> read_signal(int signal_fd) {
+  signalfd_siginfo info{};
+  if (read(signal_fd, &info, sizeof info) != sizeof info) return std::nullopt;
+  return ReceivedSignal{
+      .number = static_cast<int>(info.ssi_signo),
+      .sender_pid = static_cast<int32_t>(info.ssi_pid),
+      .is_from_kernel = info.ssi_code == SI_KERNEL,
+      .value = info.ssi_code == SI_QUEUE ? std::optional<uint64_t>(info.ssi_ptr) : std::nullopt};
+}
 
 SignalInbox::SignalInbox() {
-  sigset_t wanted;
-  sigemptyset(&wanted);
-  for (const int number : {SIGINT, SIGTERM, SIGQUIT, SIGUSR1, SIGUSR2, SIGCHLD}) {
-    sigaddset(&wanted, number);
+  sigemptyset(&queued_);
+  sigemptyset(&ending_);
+  for (int number = 1; number <= SIGRTMAX; ++number) {
+    struct sigaction action {};
+    // It fails for the numbers that libc keeps for itself.
+    if (sigaction(number, nullptr, &action) != 0) continue;
+    if (can_be_queued(number, action.sa_handler)) sigaddset(&queued_, number);
+    if (ends_process(number, action.sa_handler)) sigaddset(&ending_, number);
   }
-  // A blocked signal is queued even if it is ignored, which would defeat nohup.
-  struct sigaction hangup {};
-  sigaction(SIGHUP, nullptr, &hangup);
-  if (hangup.sa_handler != SIG_IGN) sigaddset(&wanted, SIGHUP);
-
-  fd_ = UniqueFd(signalfd(-1, &wanted, SFD_CLOEXEC | SFD_NONBLOCK));
+  fd_ = UniqueFd(signalfd(-1, &queued_, SFD_CLOEXEC | SFD_NONBLOCK));
   if (!fd_) fail("cannot watch for signals: {}", errno_text());
   // If SIGCHLD is ignored, the kernel discards the child's exit status.
   original_child_handler_ = signal(SIGCHLD, SIG_DFL);
-  sigaddset(&wanted, SIGXFSZ);  // not queued: a write past `ulimit -f` then just fails
-  pthread_sigmask(SIG_BLOCK, &wanted, &original_mask_);
+  sigset_t blocked = queued_;
+  sigaddset(&blocked, SIGCHLD);
+  pthread_sigmask(SIG_BLOCK, &blocked, &original_mask_);
 }
 
 SignalInbox::~SignalInbox() {
   while (take()) {
   }
-  BlockedSignals(SIGXFSZ).discard_pending();
   restore_original_state();
 }
 
 std::optional<ReceivedSignal> SignalInbox::take() {
-  signalfd_siginfo info{};
-  if (read(fd_.get(), &info, sizeof info) != sizeof info) return std::nullopt;
-  const auto number = static_cast<int>(info.ssi_signo);
-  return ReceivedSignal{number, info.ssi_code == SI_KERNEL && number != SIGHUP};
+  while (std::optional<ReceivedSignal> received = read_signal(fd_.get())) {
+    // The SIGPIPE or SIGXFSZ of a write of ours, which also fails with an errno.
+    if (received->sender_pid == getpid()) continue;
+    received->would_end_us = sigismember(&ending_, received->number) == 1;
+    return received;
+  }
+  return std::nullopt;
 }
 
 void SignalInbox::restore_original_state() const {

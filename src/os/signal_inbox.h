@@ -1,6 +1,7 @@
 #pragma once
 
 #include <csignal>
+#include <cstdint>
 #include <optional>
 
 #include "base/file.h"
@@ -9,18 +10,31 @@ namespace sonde {
 
 struct ReceivedSignal {
   int number = 0;
-  // Ctrl-C and Ctrl-\ go to the whole foreground group, so a child has had them too.
-  bool from_keyboard = false;
+  int32_t sender_pid = 0;         // 0 for the kernel, and for a sender outside our pid namespace
+  bool is_from_kernel = false;    // a terminal, a timer or a resource limit
+  std::optional<uint64_t> value;  // if it was sent by sigqueue
+  bool would_end_us = false;      // by the disposition that we were started with
+
+  // Ctrl-C and Ctrl-\ go to the terminal's whole foreground group.
+  bool is_keystroke() const { return is_from_kernel && (number == SIGINT || number == SIGQUIT); }
+  // Our own RLIMIT_CPU. A program that we start has an allowance of its own.
+  bool is_own_cpu_limit() const { return is_from_kernel && number == SIGXCPU; }
 };
 
-// While it exists, the signals that would end us are queued instead, and so is SIGCHLD. Make it
-// before any thread, since threads inherit the mask.
+// The next signal of a non-blocking signalfd, without `would_end_us`. Safe after a fork.
+std::optional<ReceivedSignal> read_signal(int signal_fd);
+
+// While it exists, the signals that others send are queued and have no other effect, except for
+// SIGKILL, SIGBUS and those that stop a job. Make it before any thread: threads inherit the mask.
 class SignalInbox {
  public:
   SignalInbox();
   SignalInbox(const SignalInbox&) = delete;
   SignalInbox& operator=(const SignalInbox&) = delete;
   ~SignalInbox();
+
+  // SIGCHLD is not among them. It is only blocked, and can be read from another signalfd.
+  const sigset_t& queued_signals() const { return queued_; }
 
   // Readable when a signal waits.
   int fd() const { return fd_.get(); }
@@ -30,6 +44,8 @@ class SignalInbox {
   void restore_original_state() const;
 
  private:
+  sigset_t queued_{};
+  sigset_t ending_{};
   sigset_t original_mask_{};
   sighandler_t original_child_handler_ = SIG_DFL;
   UniqueFd fd_;
