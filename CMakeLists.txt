@@ -24,6 +24,7 @@ include(cmake/dependencies.cmake)
 
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS src/*.cc)
 list(FILTER sources EXCLUDE REGEX "/src/(agent/.*|runtime/.*|cli/(main|huge_pages)\\.cc)$")
+list(FILTER sources EXCLUDE REGEX "/src/os/witness_main\\.cc$")
 file(GLOB page_files CONFIGURE_DEPENDS src/page/*)
 add_custom_command(OUTPUT html_parts.cc DEPENDS ${page_files} cmake/embed_page.cmake
                    COMMAND ${CMAKE_COMMAND} -DPAGE=${PROJECT_SOURCE_DIR}/src/page
@@ -61,6 +62,10 @@ if(NOT SONDE_SANITIZE) # a sanitizer has its own `new`
   target_sources(sonde PRIVATE src/cli/huge_pages.cc)
 endif()
 target_link_libraries(sonde PRIVATE sonde_core)
+
+add_executable(sigwitness src/os/witness_main.cc)
+target_include_directories(sigwitness PRIVATE src)
+add_dependencies(sonde sigwitness)
 
 if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64" AND NOT SONDE_SANITIZE)
   include(cmake/in_process.cmake)

@@ -5,6 +5,7 @@ include(CMakePackageConfigHelpers)
 
 # sonde looks in ../lib/sonde from its own folder, so these two are not for the packager to choose.
 install(TARGETS sonde EXPORT sonde RUNTIME DESTINATION bin)
+install(TARGETS sigwitness RUNTIME DESTINATION lib/sonde)
 if(TARGET sonde_agent)
   install(TARGETS sonde_agent LIBRARY DESTINATION lib/sonde)
   install(FILES ${PROJECT_BINARY_DIR}/sonde-access.o DESTINATION lib/sonde)

@@ -1,6 +1,5 @@
 #include "os/signal_inbox.h"
 
-#include <sys/signalfd.h>
 #include <unistd.h>
 
 #include "base/error.h"
@@ -35,10 +34,8 @@ bool ends_process(int number, sighandler_t handler) {
 
 }  // namespace
 
-std::optional<ReceivedSignal> read_signal(int signal_fd) {
-  signalfd_siginfo info{};
-  if (read(signal_fd, &info, sizeof info) != sizeof info) return std::nullopt;
-  return ReceivedSignal{
+ReceivedSignal decode_signal(const signalfd_siginfo& info) {
+  return {
       .number = static_cast<int>(info.ssi_signo),
       .sender_pid = static_cast<int32_t>(info.ssi_pid),
       .is_from_kernel = info.ssi_code == SI_KERNEL,
@@ -46,20 +43,21 @@ std::optional<ReceivedSignal> read_signal(int signal_fd) {
 }
 
 SignalInbox::SignalInbox() {
-  sigemptyset(&queued_);
+  sigset_t queued;
+  sigemptyset(&queued);
   sigemptyset(&ending_);
   for (int number = 1; number <= SIGRTMAX; ++number) {
     struct sigaction action {};
     // It fails for the numbers that libc keeps for itself.
     if (sigaction(number, nullptr, &action) != 0) continue;
-    if (can_be_queued(number, action.sa_handler)) sigaddset(&queued_, number);
+    if (can_be_queued(number, action.sa_handler)) sigaddset(&queued, number);
     if (ends_process(number, action.sa_handler)) sigaddset(&ending_, number);
   }
-  fd_ = UniqueFd(signalfd(-1, &queued_, SFD_CLOEXEC | SFD_NONBLOCK));
+  fd_ = UniqueFd(signalfd(-1, &queued, SFD_CLOEXEC | SFD_NONBLOCK));
   if (!fd_) fail("cannot watch for signals: {}", errno_text());
   // If SIGCHLD is ignored, the kernel discards the child's exit status.
   original_child_handler_ = signal(SIGCHLD, SIG_DFL);
-  sigset_t blocked = queued_;
+  sigset_t blocked = queued;
   sigaddset(&blocked, SIGCHLD);
   pthread_sigmask(SIG_BLOCK, &blocked, &original_mask_);
 }
@@ -71,10 +69,11 @@ SignalInbox::~SignalInbox() {
 }
 
 std::optional<ReceivedSignal> SignalInbox::take() {
-  while (std::optional<ReceivedSignal> received = read_signal(fd_.get())) {
+  for (signalfd_siginfo info{}; read(fd_.get(), &info, sizeof info) > 0;) {
+    ReceivedSignal received = decode_signal(info);
     // The SIGPIPE or SIGXFSZ of a write of ours, which also fails with an errno.
-    if (received->sender_pid == getpid()) continue;
-    received->would_end_us = sigismember(&ending_, received->number) == 1;
+    if (received.sender_pid == getpid()) continue;
+    received.would_end_us = sigismember(&ending_, received.number) == 1;
     return received;
   }
   return std::nullopt;

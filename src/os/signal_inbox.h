@@ -1,5 +1,7 @@
 #pragma once
 
+#include <sys/signalfd.h>
+
 #include <csignal>
 #include <cstdint>
 #include <optional>
@@ -21,20 +23,18 @@ struct ReceivedSignal {
   bool is_own_cpu_limit() const { return is_from_kernel && number == SIGXCPU; }
 };
 
-// The next signal of a non-blocking signalfd, without `would_end_us`. Safe after a fork.
-std::optional<ReceivedSignal> read_signal(int signal_fd);
+// Leaves `would_end_us` unset.
+ReceivedSignal decode_signal(const signalfd_siginfo& info);
 
 // While it exists, the signals that others send are queued and have no other effect, except for
 // SIGKILL, SIGBUS and those that stop a job. Make it before any thread: threads inherit the mask.
+// SIGCHLD is only blocked, and can be read from another signalfd.
 class SignalInbox {
  public:
   SignalInbox();
   SignalInbox(const SignalInbox&) = delete;
   SignalInbox& operator=(const SignalInbox&) = delete;
   ~SignalInbox();
-
-  // SIGCHLD is not among them. It is only blocked, and can be read from another signalfd.
-  const sigset_t& queued_signals() const { return queued_; }
 
   // Readable when a signal waits.
   int fd() const { return fd_.get(); }
@@ -44,7 +44,6 @@ class SignalInbox {
   void restore_original_state() const;
 
  private:
-  sigset_t queued_{};
   sigset_t ending_{};
   sigset_t original_mask_{};
   sighandler_t original_child_handler_ = SIG_DFL;

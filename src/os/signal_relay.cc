@@ -50,9 +50,9 @@ SignalRelay::SignalRelay(const std::vector<std::string>& program_arguments)
   if (!wake_caller_ || !wake_thread_) fail("cannot watch for signals: {}", errno_text());
   if (!program_arguments.empty()) {
     using enum SignalWitness::Place;
-    group_witness_.emplace(kInOurGroup, inbox_.queued_signals(), std::vector<std::string>());
+    group_witness_.emplace(kInOurGroup, std::vector<std::string>());
     // Our command line holds the program's, so `pkill -f` finds both. It must find this one too.
-    outside_witness_.emplace(kInOwnGroup, inbox_.queued_signals(), program_arguments);
+    outside_witness_.emplace(kInOwnGroup, program_arguments);
   }
   const BlockedSignals left_to_other_threads(kJobStopSignals);
   thread_ = std::thread([this] { relay_until_stopped(); });
@@ -78,7 +78,7 @@ void SignalRelay::pass_on_to(std::shared_ptr<const Child> program) {
 }
 
 std::vector<ReceivedSignal> SignalRelay::take() {
-  if (!read_signal(wake_caller_.get())) return {};
+  if (signalfd_siginfo info{}; read(wake_caller_.get(), &info, sizeof info) <= 0) return {};
   const std::scoped_lock lock(mutex_);
   // If a signal to the group has ended the program, the caller must learn of both together.
   catch_up();

@@ -2,15 +2,17 @@
 
 #include <poll.h>
 #include <sys/prctl.h>
-#include <sys/signalfd.h>
 #include <sys/socket.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
 #include <algorithm>
-#include <array>
 #include <cerrno>
+
+#include "os/installation.h"
+#include "os/launching.h"
+#include "os/witness_loop.h"
 
 namespace sonde {
 namespace {
@@ -20,12 +22,20 @@ constexpr const char* kWitnessName = "sigwitness";
 // Only a witness that someone has stopped takes so long.
 constexpr int kWitnessAnswerTimeoutMs = 1000;
 
+// Empty if sonde was copied without it.
+std::string find_witness_program() {
+  try {
+    return find_installed_file(kWitnessName);
+  } catch (const Error&) {
+    return "";
+  }
+}
+
 // What replaces our own arguments in memory, where /proc/PID/cmdline reads them.
-std::string witness_command_line(const std::vector<std::string>& shown_arguments) {
-  std::string line = kWitnessName;
-  for (const std::string& argument : shown_arguments) line += '\0' + argument;
-  const size_t room_bytes = read_file("/proc/self/cmdline").value_or("").size();
-  line.resize(room_bytes);
+std::string witness_command_line(const std::vector<std::string>& arguments) {
+  std::string line;
+  for (const std::string& argument : arguments) line += argument + '\0';
+  line.resize(read_file("/proc/self/cmdline").value_or("").size());
   if (!line.empty()) line.back() = '\0';
   return line;
 }
@@ -37,53 +47,42 @@ void close_all_but_stdin() {
   for (long fd = sysconf(_SC_OPEN_MAX); --fd > 0;) close(static_cast<int>(fd));
 }
 
-[[noreturn]] void report_signals(int channel, const sigset_t& signals) {
-  const int signal_fd = signalfd(-1, &signals, SFD_NONBLOCK);
-  const auto report = [&](const ReceivedSignal& received) {
-    send(channel, &received, sizeof received, MSG_NOSIGNAL);
-  };
-  for (;;) {
-    std::array<pollfd, 2> watched{{{channel, POLLIN}, {signal_fd, POLLIN}}};
-    poll(watched.data(), watched.size(), -1);
-    char question = 0;
-    const bool is_asked = watched[0].revents != 0;
-    if (is_asked && read(channel, &question, 1) != 1) _exit(0);
-    while (const std::optional<ReceivedSignal> received = read_signal(signal_fd)) report(*received);
-    if (is_asked) report({});
-  }
-}
-
 // It must not allocate: another thread may have held the allocator's lock at the fork.
-[[noreturn]] void become_witness(int channel, const sigset_t& signals,
+[[noreturn]] void become_witness(int channel, const std::string& program, char** arguments,
                                  const std::string& command_line) {
   sigset_t all;
   sigfillset(&all);
   sigprocmask(SIG_SETMASK, &all, nullptr);
   prctl(PR_SET_NAME, kWitnessName);
   std::ranges::copy(command_line, program_invocation_name);
-  // Hides /proc/PID/exe, by which some versions of pidof would take it for sonde.
-  prctl(PR_SET_DUMPABLE, 0);
   // The end of the channel also ends it, but not while it is stopped.
   prctl(PR_SET_PDEATHSIG, SIGKILL);
   dup2(channel, STDIN_FILENO);
   close_all_but_stdin();
-  report_signals(STDIN_FILENO, signals);
+  char* no_environment = nullptr;
+  execve(program.c_str(), arguments, &no_environment);
+  // A copy of sonde does the job too. This hides its /proc/PID/exe from all but root.
+  prctl(PR_SET_DUMPABLE, 0);
+  report_signals_forever();
 }
 
 }  // namespace
 
-SignalWitness::SignalWitness(Place place, const sigset_t& signals,
-                             const std::vector<std::string>& shown_arguments) {
-  const std::string command_line = witness_command_line(shown_arguments);
+SignalWitness::SignalWitness(Place place, const std::vector<std::string>& shown_arguments) {
+  const std::string program = find_witness_program();
+  std::vector<std::string> arguments = shown_arguments;
+  arguments.insert(arguments.begin(), kWitnessName);
+  std::vector<char*> c_arguments = as_c_strings(arguments);
+  const std::string command_line = witness_command_line(arguments);
   int ends[2];
   if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends) != 0) return;
   channel_ = UniqueFd(ends[0]);
   const UniqueFd witness_end(ends[1]);
   pid_ = fork();
-  if (pid_ == 0) become_witness(witness_end.get(), signals, command_line);
+  // Both sides set the group, since either may run first.
+  if (pid_ >= 0 && place == Place::kInOwnGroup) setpgid(pid_, 0);
+  if (pid_ == 0) become_witness(witness_end.get(), program, c_arguments.data(), command_line);
   is_alive_ = pid_ > 0;
-  group_ = place == Place::kInOurGroup ? getpgrp() : pid_;
-  if (is_alive_) setpgid(pid_, group_);
 }
 
 SignalWitness::~SignalWitness() {
@@ -97,17 +96,17 @@ std::vector<ReceivedSignal> SignalWitness::take_reports() {
   if (!is_alive_) return reports;
   // The kernel signals the members of a group one by one, under the lock of its task list. setpgid
   // takes that lock, so this call, which changes nothing, waits until all have their signal.
-  const auto wait_for_group_signals = [&] { setpgid(pid_, group_); };
+  const auto wait_for_group_signals = [&] { setpgid(pid_, getpgid(pid_)); };
   wait_for_group_signals();
   const int timeout_ms = unanswered_count_ == 0 ? kWitnessAnswerTimeoutMs : 0;
   if (send(channel_.get(), "?", 1, MSG_NOSIGNAL | MSG_DONTWAIT) == 1) ++unanswered_count_;
   pollfd watched{channel_.get(), POLLIN};
   while (is_alive_ &&
          TEMP_FAILURE_RETRY(poll(&watched, 1, unanswered_count_ > 0 ? timeout_ms : 0)) == 1) {
-    ReceivedSignal report;
+    signalfd_siginfo report{};
     is_alive_ = read(channel_.get(), &report, sizeof report) == sizeof report;
-    if (report.number != 0) reports.push_back(report);
-    if (report.number == 0 && --unanswered_count_ == 0) break;
+    if (report.ssi_signo != 0) reports.push_back(decode_signal(report));
+    if (report.ssi_signo == 0 && --unanswered_count_ == 0) break;
   }
   wait_for_group_signals();
   return reports;

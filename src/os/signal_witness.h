@@ -11,15 +11,15 @@ namespace sonde {
 // A child process that only reports the signals that it receives. siginfo does not say whether a
 // signal was sent to one process or to many, but one that a witness received too was sent to many.
 //
-// It holds no file of ours, and has a name of its own, so that `pkill sonde` passes over it. It
-// dies with the thread that made it. If it cannot be started, or is killed, it reports nothing.
+// It holds no file of ours, and has a name and an executable of its own, so that `pkill sonde` and
+// `pidof sonde` pass over it. It dies with the thread that made it. If it cannot be started, or is
+// killed, it reports nothing.
 class SignalWitness {
  public:
   enum class Place : uint8_t { kInOurGroup, kInOwnGroup };
 
   // Its command line ends with `shown_arguments`, which must not be longer than ours.
-  SignalWitness(Place place, const sigset_t& signals,
-                const std::vector<std::string>& shown_arguments);
+  SignalWitness(Place place, const std::vector<std::string>& shown_arguments);
   SignalWitness(const SignalWitness&) = delete;
   SignalWitness& operator=(const SignalWitness&) = delete;
   ~SignalWitness();
@@ -33,8 +33,7 @@ class SignalWitness {
 
  private:
   int32_t pid_ = 0;
-  int32_t group_ = 0;
-  UniqueFd channel_;  // carries a ReceivedSignal for each report, and an empty one for each answer
+  UniqueFd channel_;  // os/witness_loop.h has the protocol
   bool is_alive_ = false;
   int unanswered_count_ = 0;
 };

@@ -26,6 +26,7 @@ def session_directory():
     resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
     with open_directory() as path:
         shutil.copy(BUILT_SONDE, path / "sonde")
+        shutil.copy(BUILT_SONDE.parent / "sigwitness", path)
         for name in ("libsonde-agent.so", "sonde-access.o"):
             shutil.copy(BUILT_SONDE.parent / name, path)
         yield path

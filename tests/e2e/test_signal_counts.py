@@ -5,6 +5,7 @@ import ctypes
 import os
 import re
 import select
+import shutil
 import signal
 import subprocess
 import time
@@ -14,7 +15,7 @@ from signal import SIGCONT, SIGHUP, SIGINT, SIGRTMIN, SIGTERM, SIGUSR1, SIGUSR2
 
 import pytest
 
-from harness import SANITIZER, TIMEOUT_SECONDS, UNPRIVILEGED, peer, run, tool, wait_until
+from harness import SANITIZER, TIMEOUT_SECONDS, UNPRIVILEGED, Sonde, peer, run, tool, wait_until
 from live import PIPES, Recording, attach, launch_to_gate, reach_gate, stat_fields
 
 # sonde passes signals on in order, so any second copy of an earlier one comes before this.
@@ -183,6 +184,25 @@ def test_a_signal_by_name(launch, pattern):
     assert logged.signals() == []
     run(tool("pkill"), "-USR1", "--session", logged.sonde_pid, *pattern)
     assert logged.signals() == [SIGUSR1]
+
+
+def test_a_signal_by_executable_as_of_pidof(sonde, launch):
+    logged = launch()
+    assert logged.signals() == []
+    for pid in [logged.sonde_pid, *children_of(logged.sonde_pid)]:
+        if sonde.path.samefile(f"/proc/{pid}/exe"):
+            os.kill(pid, SIGUSR1)
+    assert logged.signals() == [SIGUSR1]
+
+
+def test_a_sonde_that_was_copied_without_its_witness_program(sonde, start, build, directory):
+    alone = Sonde(shutil.copy(sonde.path, directory), directory)
+    logged = Logged(Recording(alone, start, build("signal_log.c"), **PIPES))
+    os.killpg(logged.sonde_pid, SIGUSR1)
+    assert logged.signals() == [SIGUSR1]
+    for pattern in (["sonde"], ["-f", "sonde record"], ["-f", "signal_log"]):
+        run(tool("pkill"), "-USR1", "--session", logged.sonde_pid, *pattern)
+        assert logged.signals() == [SIGUSR1]
 
 
 @each_target
