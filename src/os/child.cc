@@ -24,9 +24,12 @@ std::vector<std::string> environment_with(const std::vector<std::string>& settin
   return environment;
 }
 
-[[noreturn]] void exec_when_released(int channel, char** arguments, char** environment) {
+[[noreturn]] void exec_when_released(int channel, const SignalInbox& signals, char** arguments,
+                                     char** environment) {
   char go = 0;
   if (TEMP_FAILURE_RETRY(read(channel, &go, 1)) == 1) {
+    // Not before: a signal to the group would kill it while its recording is being set up.
+    signals.restore_original_state();
     rusage usage{};
     getrusage(RUSAGE_SELF, &usage);
     const int64_t peak_bytes = usage.ru_maxrss * 1024;
@@ -61,9 +64,8 @@ Child::Child(const Command& command, const SignalInbox& signals) : program_(comm
   if (pid_ == 0) {
     channel_.reset();
     if (command.prints_to_stderr) dup2(STDERR_FILENO, STDOUT_FILENO);
-    signals.restore_original_state();
     restore_limit_and_priority();
-    exec_when_released(childs_end.get(), c_arguments.data(), c_environment.data());
+    exec_when_released(childs_end.get(), signals, c_arguments.data(), c_environment.data());
   }
 }
 
