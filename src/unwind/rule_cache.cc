@@ -1,6 +1,7 @@
 #include "unwind/rule_cache.h"
 
 #include <algorithm>
+#include <utility>
 
 namespace sonde {
 namespace {
@@ -13,17 +14,18 @@ std::span<T> as_array_of(Blob& memory) {
 }  // namespace
 
 RuleCache::RuleCache()
-    : slot_memory_(Blob::zeroed(2 * kMostSlots * sizeof(Slot))),
-      shared_memory_(Blob::zeroed(kMostSharedRules * sizeof(SharedRule))),
+    : shared_memory_(Blob::zeroed(kMostSharedRules * sizeof(SharedRule))),
       shared_index_memory_(Blob::zeroed(2 * kMostSharedRules * sizeof(uint16_t))),
       shared_rules_(as_array_of<SharedRule>(shared_memory_)),
       shared_index_(as_array_of<uint16_t>(shared_index_memory_)) {
   use_slots(kFewestSlots);
 }
 
-void RuleCache::use_slots(size_t count) {
-  slots_ = as_array_of<Slot>(slot_memory_).subspan(count, count);
-  std::ranges::fill(slots_, Slot());
+Blob RuleCache::use_slots(size_t count) {
+  Blob before = std::exchange(slot_memory_, Blob::zeroed(count * sizeof(Slot)));
+  slots_ = as_array_of<Slot>(slot_memory_);
+  std::ranges::fill(slots_, Slot());  // a page that is read first would fault twice
+  return before;
 }
 
 void RuleCache::place(const Slot& slot) {
@@ -55,7 +57,7 @@ RuleCache::Found RuleCache::add(BinaryCfi& binary, ElfAddress address) {
     address_count_ = shared_count_ = 0;
   } else if (needs_more_slots) {
     const std::span<const Slot> old_slots = slots_;
-    use_slots(slots_.size() * 2);
+    const Blob old_memory = use_slots(slots_.size() * 2);
     for (const Slot& slot : old_slots) {
       if (slot.shared) place(slot);
     }

@@ -9,8 +9,8 @@
 namespace sonde {
 
 // Compiled rules by binary and address. A compiler's 30,000 addresses share some hundred rules,
-// which are kept once, so that a look-up misses the processor's cache at most once. All memory is
-// reserved up front, so it never allocates; a full cache starts again.
+// which are kept once, so that a look-up misses the processor's cache at most once. It allocates
+// only when its table doubles; a full cache starts again.
 class RuleCache {
  public:
   RuleCache();
@@ -53,9 +53,10 @@ class RuleCache {
   Found add(BinaryCfi& binary, ElfAddress address);
   void place(const Slot& slot);
   uint32_t share(const SharedRule& shared);
-  void use_slots(size_t count);
+  // Returns the memory of the slots before.
+  Blob use_slots(size_t count);
 
-  Blob slot_memory_;  // each size of table has a place of its own
+  Blob slot_memory_;
   Blob shared_memory_;
   Blob shared_index_memory_;
   std::span<Slot> slots_;
