@@ -1,7 +1,5 @@
 #include "agent/access_counts.h"
 
-#include <sys/shm.h>
-
 #include <algorithm>
 
 #include "agent/allocation.h"
@@ -9,15 +7,14 @@
 #include "agent/loader_watch.h"
 #include "agent/recorder_pool.h"
 #include "agent/shadow_map.h"
+#include "agent/tally_memory.h"
 #include "runtime/access_hooks.h"
 
 namespace sonde::agent {
 namespace {
 
-constexpr size_t kSegmentBytes = kTallySegmentWords * sizeof(uint64_t);
-
 constinit ShadowMap shadow_map;
-uint64_t* tally_words = nullptr;
+constinit TallyMemory tally_memory;
 
 // A thread's own tallies for the blocks of other threads. Shared counters would be slower than
 // Valgrind where many threads read one table.
@@ -36,20 +33,18 @@ struct BorrowedTallies {
 };
 constinit thread_local BorrowedTallies borrowed;
 
-TallySegment& tally_segment() { return *reinterpret_cast<TallySegment*>(tally_words); }
-Tally& tally_at(uint32_t index) { return *reinterpret_cast<Tally*>(tally_words + index); }
+TallySegment& tally_segment() { return *reinterpret_cast<TallySegment*>(tally_memory.words()); }
+Tally& tally_at(uint32_t index) { return *reinterpret_cast<Tally*>(tally_memory.words() + index); }
 
-// In whole cache lines, so that threads share none. 0 if there is no room.
-uint32_t take_words(uint64_t count) {
-  constexpr uint64_t kLineWords = kCacheLineBytes / sizeof(uint64_t);
-  count = (count + kLineWords - 1) & -kLineWords;
-  const uint64_t first = kLineWords + tally_segment().used_words.fetch_add(count);
-  return first + count <= kTallySegmentWords ? first : 0;
+// A part of a site's accesses would pass for all of them.
+void give_up_on(uint32_t origin) {
+  tally_at(origin).is_incomplete = true;
+  report_shortage(Shortage::kAccesses);
 }
 
 // Null in a signal handler that has interrupted this very function, and without room.
 Tally* borrow_tally(uint32_t origin) {
-  if (borrowed.is_changing) return nullptr;
+  if (borrowed.is_changing || tally_at(origin).is_incomplete) return nullptr;
   if (borrowed.image == recorder_pool->image) {
     if (const auto* known = borrowed.table.find({origin})) return &tally_at(known->own);
   }
@@ -60,10 +55,8 @@ Tally* borrow_tally(uint32_t origin) {
   }
   notice_this_thread();
   const uint32_t own = create_tally();
-  if (own != 0) {
-    tally_at(own).origin = origin;
-    borrowed.table.add({origin, own});
-  }
+  if (own != 0) tally_at(own).origin = origin;
+  if (own == 0 || !borrowed.table.add({origin, own}, Need::kTable)) give_up_on(origin);
   std::atomic_signal_fence(std::memory_order_seq_cst);
   borrowed.is_changing = false;
   return own != 0 ? &tally_at(own) : nullptr;
@@ -71,17 +64,20 @@ Tally* borrow_tally(uint32_t origin) {
 
 void add_histogram(Tally& tally) {
   Tally& origin = tally_at(tally.origin);
+  if (origin.is_incomplete) return;
   tally.histogram_bytes = origin.histogram_bytes;
-  tally.histogram = take_words(tally.histogram_bytes + 1);
-  if (tally.histogram == 0) origin.has_mixed_sizes = true;  // so that it is dropped
+  tally.histogram = tally_memory.take_words(tally.histogram_bytes + 1);
+  if (tally.histogram == 0) give_up_on(tally.origin);
 }
 
 template <uint64_t Tally::*kTotal>
 inline void add_access(Tally& tally, Shadow shadow, uint64_t address, size_t size) {
   tally.*kTotal += size;
-  if (!shadow.has_histogram || tally.histogram == 0) return;
+  const uint32_t histogram = tally.histogram;
+  if (!shadow.has_histogram || histogram == 0) return;
   const uint64_t offset = shadow.offset + shadow_map.offset_in_granule(address);
-  uint64_t* steps = tally_words + tally.histogram;
+  // `tally` may lie in an older and shorter mapping than its histogram.
+  uint64_t* steps = tally_memory.words() + histogram;
   ++steps[std::min<uint64_t>(offset, tally.histogram_bytes)];
   --steps[std::min<uint64_t>(offset + size, tally.histogram_bytes)];
 }
@@ -119,15 +115,19 @@ void refuse(Refusal refusal) {
 void restart_histograms(uint32_t origin) {
   for (uint32_t at = tally_segment().newest_tally; at >= origin; at = tally_at(at).older_tally) {
     const Tally& tally = tally_at(at);
-    if (tally.origin != origin || tally.histogram == 0) continue;
-    std::fill_n(tally_words + tally.histogram, tally.histogram_bytes + 1, 0);
+    const uint32_t histogram = tally.histogram;
+    if (tally.origin != origin || histogram == 0) continue;
+    std::fill_n(tally_memory.words() + histogram, tally.histogram_bytes + 1, 0);
   }
 }
 
 bool start_counting_accesses() {
   const bool is_glibcs =
       process.libc_code.contains(reinterpret_cast<uint64_t>(next_malloc.address));
-  if (!shadow_map.prepare(is_glibcs ? 16 : 8)) return false;
+  if (!shadow_map.prepare(is_glibcs ? 16 : 8)) {
+    report_shortage(Shortage::kAccesses);
+    return false;
+  }
   if (const RecorderLease recorder{}; !recorder || !share_new_tallies(recorder->lane())) {
     return false;
   }
@@ -139,19 +139,19 @@ bool start_counting_accesses() {
 }  // namespace
 
 bool share_new_tallies(LaneWriter& lane) {
-  if (tally_words) system_call(SYS_shmdt, tally_words);  // the parent's
-  const long id = system_call(SYS_shmget, IPC_PRIVATE, kSegmentBytes, SHM_NORESERVE | 0600);
-  tally_words = attach_segment<uint64_t>(id, kSegmentBytes);
-  system_call(SYS_shmctl, id, IPC_RMID, nullptr);
-  lane.send_text(Message::kTallies, tally_words ? id : -1);
+  const long id = tally_memory.create_segment();
+  lane.send(Message::kTallies, id, TalliesMessage{tally_memory.segment_bytes()});
   lane.wait_until_all_is_read();
-  if (!tally_words) process.counts_accesses = process.watches_bytes = false;
-  return tally_words != nullptr;
+  if (id < 0) process.counts_accesses = process.watches_bytes = false;
+  return id >= 0;
 }
 
 uint32_t create_tally() {
-  const uint32_t index = take_words(sizeof(Tally) / sizeof(uint64_t));
-  if (index == 0) return 0;
+  const uint32_t index = tally_memory.take_words(sizeof(Tally) / sizeof(uint64_t));
+  if (index == 0) {
+    report_shortage(Shortage::kAccesses);
+    return 0;
+  }
   Tally& tally = tally_at(index);
   tally.thread = this_thread.serial;
   tally.origin = index;
@@ -177,8 +177,11 @@ void count_block(const void* block, uint64_t size, uint32_t tally) {
 }
 
 void count_block_again(const void* block, const CountedBlock& counted) {
-  shadow_map.add_block({address_of(block), address_of(block) + counted.size}, counted.tally,
-                       counted.has_histogram);
+  if (tally_at(counted.tally).is_incomplete) return;
+  if (!shadow_map.add_block({address_of(block), address_of(block) + counted.size}, counted.tally,
+                            counted.has_histogram)) {
+    give_up_on(counted.tally);
+  }
 }
 
 CountedBlock stop_counting_block(const void* block) {
@@ -220,7 +223,7 @@ void start_histogram(uint64_t address) {
   }
   ++site.histogram_requests;
   site.histogram_bytes = block->size();
-  shadow_map.add_block(*block, shadow.tally, true);
+  if (!shadow_map.add_block(*block, shadow.tally, true)) give_up_on(shadow.tally);
 }
 
 // Called by the constructor of each binary from `sonde cc`, so never by two threads at once.

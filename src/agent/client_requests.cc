@@ -1,6 +1,7 @@
 #include "agent/client_requests.h"
 
 #include <string.h>
+#include <sys/auxv.h>
 #include <sys/stat.h>
 
 #include <algorithm>
@@ -102,6 +103,7 @@ void patch_client_requests(const LoadedObject& object, std::span<char> path_buff
   for (const Range<uint64_t>& code : {process.own_code, process.libc_code, process.loader_code}) {
     if (code.contains(start)) return;
   }
+  if (start == getauxval(AT_SYSINFO_EHDR)) return;  // nor has the vDSO, which is no file
   const ReadOnlyFile file(object.name[0] != '\0' ? object.name : object.path(path_buffer).data());
   const uint64_t identity = identity_of(file);
   auto& searched = process.channel->files_without_requests;

@@ -1,6 +1,8 @@
 #pragma once
 
-#include "agent/kernel.h"
+#include <algorithm>
+
+#include "agent/address_space.h"
 
 namespace sonde::agent {
 
@@ -17,16 +19,20 @@ class GrowingTable {
     return entry->hash() != 0 ? entry : nullptr;
   }
 
-  // Without memory to grow, it forgets the others.
-  void add(const Entry& entry) {
-    if (size_ * 2 >= mask_ && !grow()) clear();
-    if (entries_ == &no_entry) return;
+  // Without memory to grow, it forgets the others. False if it has none even for this one.
+  bool add(const Entry& entry, Need first_need = Need::kVital) {
+    if (size_ * 2 >= mask_ && !grow(mask_ == 0 ? first_need : Need::kTable)) {
+      if (mask_ == 0) return false;
+      std::fill_n(entries_, mask_ + 1, Entry{});
+      size_ = 0;
+    }
     *slot_for(entry) = entry;
     ++size_;
+    return true;
   }
 
   void clear() {
-    if (entries_ != &no_entry) unmap_array(entries_, mask_ + 1);
+    if (entries_ != &no_entry) give_back_array(entries_, mask_ + 1);
     *this = {};
   }
 
@@ -39,13 +45,16 @@ class GrowingTable {
     }
   }
 
-  bool grow() {
+  bool grow(Need need) {
     // Sparse while it is small, so that most look-ups take one probe.
     const size_t count = mask_ == 0 ? 512 : (mask_ + 1) * (mask_ < 32768 ? 4 : 2);
     GrowingTable larger;
-    larger.entries_ = map_array<Entry>(count);
+    constexpr size_t kHugePageBytes = 2 << 20;
+    const bool is_huge = count * sizeof(Entry) >= kHugePageBytes;
+    // A page that is probed before it is written would fault twice.
+    larger.entries_ = take_array<Entry>(count, need, is_huge ? 0 : MAP_POPULATE);
     if (!larger.entries_) return false;
-    system_call(SYS_madvise, larger.entries_, count * sizeof(Entry), MADV_HUGEPAGE);
+    if (is_huge) system_call(SYS_madvise, larger.entries_, count * sizeof(Entry), MADV_HUGEPAGE);
     larger.mask_ = count - 1;
     larger.size_ = size_;
     for (const Entry& entry : std::span(entries_, mask_ + 1)) {

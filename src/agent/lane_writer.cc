@@ -4,9 +4,18 @@
 
 #include <algorithm>
 #include <cerrno>
+#include <utility>
+
+#include "agent/segment_handle.h"
 
 namespace sonde::agent {
 namespace {
+
+constinit SegmentHandle bank_segment;
+size_t bank_index = 0;
+
+Bank& own_bank() { return process.channel->banks[bank_index]; }
+LaneHeader* lanes_of_own_bank() { return &process.channel->lanes[kBanks[bank_index].first_lane]; }
 
 bool reader_has_gone() {
   Channel& channel = *process.channel;
@@ -19,13 +28,15 @@ bool reader_has_gone() {
 }
 
 LaneHeader* claim_free_lane(uint32_t image) {
-  Channel& channel = *process.channel;
-  for (uint32_t index = 0; index < kLaneCount; ++index) {
-    LaneHeader& lane = channel.lanes[index];
-    uint32_t owner = 0;
-    if (lane.image != 0 || !lane.image.compare_exchange_strong(owner, image)) continue;
-    uint32_t used = channel.lanes_ever_used;
-    while (used <= index && !channel.lanes_ever_used.compare_exchange_weak(used, index + 1)) {
+  Bank& bank = own_bank();
+  const uint32_t count = std::min(bank.usable_lanes, kBanks[bank_index].lane_count);
+  for (uint32_t index = 0; index < count; ++index) {
+    LaneHeader& lane = lanes_of_own_bank()[index];
+    uint32_t owner = lane.image;
+    if (owner == image && lane.is_spare.exchange(false)) return &lane;
+    if (owner != 0 || !lane.image.compare_exchange_strong(owner, image)) continue;
+    uint32_t used = bank.lanes_ever_used;
+    while (used <= index && !bank.lanes_ever_used.compare_exchange_weak(used, index + 1)) {
     }
     return &lane;
   }
@@ -34,6 +45,20 @@ LaneHeader* claim_free_lane(uint32_t image) {
 
 }  // namespace
 
+bool attach_lane_bank() {
+  for (size_t index = 0; index < kBanks.size(); ++index) {
+    const Bank& bank = process.channel->banks[index];
+    if (bank.usable_lanes != 0 &&
+        bank_segment.attach(bank.segment_id, kBanks[index].size_bytes())) {
+      bank_index = index;
+      return true;
+    }
+  }
+  return false;
+}
+
+void detach_lane_bank() { bank_segment.detach(); }
+
 bool LaneWriter::claim(uint32_t image, bool may_wait) {
   // The lanes of processes that have ended come free within milliseconds.
   constexpr timespec kPause{.tv_nsec = 10 * kNsPerMs};
@@ -41,11 +66,22 @@ bool LaneWriter::claim(uint32_t image, bool may_wait) {
     if (tries == 0 || reader_has_gone()) return false;
     system_call(SYS_nanosleep, &kPause, nullptr);
   }
-  slots_ = process.channel->slots[index()].data();
   position_ = next_check_ = header_->write_position;
   ticks_are_cycles_ = process.channel->ticks_are_cycles;
   return true;
 }
+
+bool LaneWriter::map_slots() {
+  slots_ =
+      static_cast<HeapOperation*>(bank_segment.map_part(index_in_bank() * kLaneBytes, kLaneBytes));
+  return slots_ != nullptr;
+}
+
+void LaneWriter::unmap_slots() { unmap_array(std::exchange(slots_, nullptr), kLaneSlots); }
+
+size_t LaneWriter::index_in_bank() const { return header_ - lanes_of_own_bank(); }
+
+bool LaneWriter::is_among_last() const { return index_in_bank() >= own_bank().usable_lanes / 2; }
 
 void LaneWriter::wake_reader() const {
   std::atomic<uint32_t>& is_asleep = process.channel->reader_is_asleep;

@@ -9,12 +9,23 @@
 
 namespace sonde::agent {
 
+// Attaches the largest bank of lanes that there is room for. False if there is none.
+bool attach_lane_bank();
+void detach_lane_bank();
+
 // Writes to one lane of the channel. When the lane is full it waits: nothing is ever dropped.
 class LaneWriter {
  public:
-  // False if sonde had none to spare for a long time.
+  // False if sonde had none to spare, for a long time if `may_wait`.
   bool claim(uint32_t image, bool may_wait);
-  size_t index() const { return header_ - process.channel->lanes.data(); }
+  // False without address space.
+  bool map_slots();
+  void unmap_slots();
+  // Lets the image that claimed the lane claim it again.
+  void leave_spare() { header_->is_spare = true; }
+  // Whether it is of those that are left for processes that have none yet.
+  bool is_among_last() const;
+  bool is_waiting_for_sonde() const { return header_->writer_is_waiting != 0; }
 
   // sonde orders the operations of all threads by their times. So stamp the giving up of memory
   // before it happens, and the getting of it afterwards.
@@ -39,6 +50,8 @@ class LaneWriter {
   void wait_until_all_is_read() { wait_for_room(kLaneSlots); }
 
  private:
+  size_t index_in_bank() const;
+
   int64_t now_in_ticks() const {
     if (!ticks_are_cycles_) [[unlikely]] {
       return monotonic_now_ns();

@@ -5,6 +5,7 @@
 #include <cstdlib>
 
 #include "agent/allocation.h"
+#include "agent/exported_symbols.h"
 #include "agent/loaded_object.h"
 
 // new and delete are hooked because jemalloc and its like serve them without calling malloc.
@@ -122,12 +123,7 @@ extern "C" char __start_sonde_operators[], __stop_sonde_operators[];
 void choose_operator_route() {
   const std::span operators(reinterpret_cast<Operator*>(__start_sonde_operators),
                             reinterpret_cast<Operator*>(__stop_sonde_operators));
-  if (!dlsym(RTLD_NEXT, real_Znwm.name)) {
-    // The first call returns the error, and the second frees it. The program must not find it.
-    dlerror();
-    dlerror();
-    return;
-  }
+  if (!is_defined_after_us(*process.loader, real_Znwm.name)) return;
   bool any_is_replaced = false;
   for (Operator& hooked : operators) {
     hooked.next = dlsym(RTLD_NEXT, hooked.name);

@@ -12,6 +12,7 @@
 #include "agent/loader_watch.h"
 #include "agent/operator_hooks.h"
 #include "agent/recorder_pool.h"
+#include "agent/sanitizer.h"
 
 // The linker defines these.
 extern "C" sonde::agent::Next<void()> __start_sonde_next[], __stop_sonde_next[];
@@ -24,6 +25,7 @@ constinit thread_local ThreadState this_thread;
 namespace {
 
 pthread_key_t thread_end_key;
+constinit std::optional<Sanitizer> found_sanitizer;
 
 void on_thread_end(void* /*value*/) {
   this_thread.has_ended = true;
@@ -62,7 +64,10 @@ void find_next_functions() {
   for (Next<void()>* next = __start_sonde_next; next != __stop_sonde_next; ++next) {
     next->address = reinterpret_cast<void (*)()>(dlsym(RTLD_NEXT, next->name));
   }
-  choose_operator_route();
+  // The program may hold a stale copy of this, which RTLD_NEXT skips.
+  process.loader = static_cast<const r_debug*>(dlsym(RTLD_NEXT, "_r_debug"));
+  found_sanitizer = find_sanitizer(*process.loader);
+  found_sanitizer ? remove_hooks(*process.loader) : choose_operator_route();
 }
 
 // libc has no name for it, so it is read from a context that is made and never run.
@@ -75,8 +80,6 @@ uint64_t find_context_return_address() {
 }
 
 void find_landmarks() {
-  // The program may hold a stale copy of this, which RTLD_NEXT skips.
-  process.loader = static_cast<const r_debug*>(dlsym(RTLD_NEXT, "_r_debug"));
   const auto code_around = [](const auto* inside) {
     const auto object = LoadedObject::holding(reinterpret_cast<uint64_t>(inside));
     return object ? object->extent() : Range<uint64_t>{};
@@ -88,16 +91,35 @@ void find_landmarks() {
   process.own_path = LoadedObject::holding(address_of(&process))->name;
 }
 
+// Tells sonde why nothing will be counted, and leaves none of our memory in the process.
+void report_sanitizer_and_leave() {
+  static PathBuffer path;
+  const long path_bytes = system_call(SYS_readlink, "/proc/self/exe", path.data(), path.size());
+  LaneWriter lane;
+  if (!lane.claim(++process.channel->image_count, true)) {
+    report_shortage(Shortage::kLanes);
+  } else if (lane.map_slots()) {
+    describe_image(lane);
+    lane.send_text(Message::kSanitizer, static_cast<uint64_t>(*found_sanitizer),
+                   {path.data(), static_cast<size_t>(std::max(path_bytes, 0L))});
+    lane.unmap_slots();
+  }
+  detach_lane_bank();
+  system_call(SYS_shmdt, std::exchange(process.channel, nullptr));
+}
+
 void start(char** environment) {
   static bool has_started = false;
   find_next_functions();
   if (!environment || std::exchange(has_started, true)) return;
   const char* setting = find_channel_setting(environment);
   process.channel = setting ? attach_channel(setting) : nullptr;
-  if (!process.channel || !prepare_recorder_pool() ||
-      pthread_key_create(&thread_end_key, on_thread_end) != 0) {
-    return;
-  }
+  if (!process.channel) return;
+  process.allowance_bytes = process.channel->allowance_bytes;
+  if (!attach_lane_bank()) return report_shortage(Shortage::kMemory);
+  if (found_sanitizer) return report_sanitizer_and_leave();
+  if (!prepare_recorder_pool()) return report_shortage(Shortage::kMemory);
+  if (pthread_key_create(&thread_end_key, on_thread_end) != 0) return;
   find_landmarks();
   process.is_recording = true;
   if (!RecorderLease()) return;  // which announces the process

@@ -17,6 +17,7 @@ struct ProcessState {
   bool counts_accesses = false;
   bool watches_bytes = false;  // for copies or for accesses
   Channel* channel = nullptr;
+  uint64_t allowance_bytes = 0;
   const r_debug* loader = nullptr;
   Range<uint64_t> loader_code{};
   Range<uint64_t> libc_code{};
@@ -31,6 +32,7 @@ class Recorder;
 
 struct ThreadState {
   Recorder* recorder = nullptr;  // null while it is in use
+  Recorder* last_borrowed = nullptr;
   bool is_in_allocator = false;  // whose own calls are not the program's
   bool has_ended = false;
   uint32_t serial = 0;  // 0 until it has one; the kernel reuses tids

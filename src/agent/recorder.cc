@@ -8,20 +8,43 @@
 
 namespace sonde::agent {
 
-Recorder* Recorder::create(uint32_t image, bool may_wait) {
+size_t Recorder::size_bytes() { return sizeof(Recorder) + kLaneBytes; }
+
+Recorder* Recorder::create(uint32_t image, Need need, Shortage& shortage) {
+  shortage = Shortage::kMemory;
+  if (!grant(size_bytes(), need)) return nullptr;
   auto* memory = map_array<Recorder>(1);
-  if (!memory) return nullptr;
-  auto* recorder = new (memory) Recorder(image);
-  if (recorder->lane_.claim(image, may_wait)) return recorder;
+  if (memory) {
+    auto* recorder = new (memory) Recorder(image);
+    if (!recorder->lane_.claim(image, need == Need::kVital)) {
+      shortage = Shortage::kLanes;
+    } else if (recorder->lane_.map_slots()) {
+      return recorder;
+    } else {
+      recorder->lane_.leave_spare();
+    }
+  }
   unmap_array(memory, 1);
+  end_grant(size_bytes());
   return nullptr;
+}
+
+void Recorder::release(uint32_t current_image) {
+  if (is_released_.exchange(true)) return;
+  forget_stacks();
+  walker_.forget_rules();
+  walker_.give_back_frames();
+  lane_.unmap_slots();
+  if (image_ == current_image) lane_.leave_spare();
+  unmap_array(reinterpret_cast<char*>(this) + kPageBytes, sizeof(Recorder) - kPageBytes);
+  end_grant(size_bytes());
 }
 
 uint32_t Recorder::tally_of(uint32_t stack) {
   const uint32_t key = stack + 1;
-  if (const StackTally* known = tallies_.find({key})) return known->tally;
+  if (const StackTally* known = tallies_.find({key, thread_serial_})) return known->tally;
   const uint32_t tally = create_tally();
-  tallies_.add({key, tally});
+  tallies_.add({key, thread_serial_, tally});
   if (tally != 0) lane_.write_unstamped(HeapOperation::Kind::kBindTally, stack, tally, 0);
   return tally;
 }
@@ -40,7 +63,7 @@ void Recorder::prepare(uint64_t code_version) {
   if (std::exchange(thread_serial_, this_thread.serial) == this_thread.serial) return;
   walker_.forget_stacks();
   walker_.forget_thread();
-  tallies_.clear();
+  if (may_be_kept) tallies_.clear();  // else the thread before will be back
   send_thread_name(Message::kThread);
 }
 

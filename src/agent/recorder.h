@@ -8,8 +8,14 @@ namespace sonde::agent {
 // One thread uses it at a time, so nothing in it is locked.
 class Recorder {
  public:
-  // Null without memory, or without a lane.
-  static Recorder* create(uint32_t image, bool may_wait);
+  // It comes taken. Null, with the reason in `shortage`, without memory or without a lane. Only a
+  // vital one waits for a lane.
+  static Recorder* create(uint32_t image, Need need, Shortage& shortage);
+  // What one takes with its lane, before its tables grow.
+  static size_t size_bytes();
+  // Unmaps all but its first page, where a thread that still points to it finds it retired. Nobody
+  // may be using it. Only the first call does anything.
+  void release(uint32_t current_image);
 
   LaneWriter& lane() { return lane_; }
   uint32_t image() const { return image_; }
@@ -29,20 +35,28 @@ class Recorder {
   void send_thread_name(Message message);
 
   std::atomic<bool> is_taken = true;
-  bool may_be_kept = false;  // by a thread, from one call to the next
+  bool may_be_kept = false;              // by a thread, from one call to the next
+  std::atomic<bool> is_retired = false;  // nobody may start to use it
+  // The variable that points to it while the thread that took it last keeps it between calls.
+  std::atomic<Recorder* const*> keeper = nullptr;
+  Recorder* older = nullptr;  // in the list of all, which a forked child inherits
 
  private:
   struct StackTally {
     uint32_t stack = 0;
+    uint32_t thread_serial = 0;
     uint32_t tally = 0;
 
-    uint64_t hash() const { return stack; }
-    bool has_key_of(const StackTally& other) const { return stack == other.stack; }
+    uint64_t hash() const { return stack + (uint64_t{thread_serial} << 24); }
+    bool has_key_of(const StackTally& other) const {
+      return stack == other.stack && thread_serial == other.thread_serial;
+    }
   };
 
   explicit Recorder(uint32_t image) : image_(image) {}
   void forget_stacks();
 
+  std::atomic<bool> is_released_ = false;
   uint32_t image_;
   uint32_t thread_serial_ = 0;
   uint64_t code_version_ = UINT64_MAX;

@@ -1,8 +1,10 @@
 #include "agent/recorder_pool.h"
 
+#include <linux/membarrier.h>
 #include <sys/prctl.h>
 #include <sys/stat.h>
 
+#include <algorithm>
 #include <csignal>
 
 #include "agent/access_counts.h"
@@ -16,52 +18,138 @@ namespace {
 // It goes on across a fork, so that no inherited recorder looks prepared.
 std::atomic<uint64_t> latest_code_version;
 
-Recorder* add_recorder(bool may_wait) {
+std::atomic<Recorder*> newest_recorder;
+int32_t announced_pid = 0;  // in a forked child, its parent's until it is announced
+
+// Null if it cannot be made.
+Recorder* add_recorder(Need need, Shortage& shortage) {
   RecorderPool& pool = *recorder_pool;
-  if (pool.count >= RecorderPool::kMostRecorders) return nullptr;
-  Recorder* recorder = Recorder::create(pool.image, may_wait);
+  shortage = Shortage::kLanes;
+  Recorder* recorder =
+      pool.recorders.back() ? nullptr : Recorder::create(pool.image, need, shortage);
   if (!recorder) return nullptr;
-  const size_t index = pool.count++;
-  // The last lanes are left for processes that have none yet.
-  recorder->may_be_kept =
-      index < RecorderPool::kMostKept && recorder->lane().index() < kLaneCount / 2;
-  if (index < RecorderPool::kMostRecorders) pool.recorders[index] = recorder;
+  recorder->may_be_kept = need == Need::kOwnRecorder &&
+                          !pool.recorders[RecorderPool::kMostKept - 1] &&
+                          !recorder->lane().is_among_last();
+  recorder->older = newest_recorder;
+  while (!newest_recorder.compare_exchange_weak(recorder->older, recorder)) {
+  }
+  for (size_t index = 0; index < RecorderPool::kMostRecorders; ++index) {
+    Recorder* none = nullptr;
+    if (pool.recorders[index] || !pool.recorders[index].compare_exchange_strong(none, recorder)) {
+      continue;
+    }
+    size_t count = pool.count;
+    while (count <= index && !pool.count.compare_exchange_weak(count, index + 1)) {
+    }
+    break;
+  }
+  if (!recorder->may_be_kept) pool.has_shared = true;
   return recorder;
 }
 
-// Null if the process cannot go on recording.
-Recorder* take_any_recorder() {
-  while (process.is_recording) {
-    bool has_shared = false;
-    for (size_t i = std::min<size_t>(recorder_pool->count, RecorderPool::kMostRecorders);
-         i-- > 0;) {
-      Recorder* recorder = recorder_pool->recorders[i];
-      if (!recorder) continue;
-      if (!recorder->is_taken && !recorder->is_taken.exchange(true)) return recorder;
-      has_shared |= !recorder->may_be_kept;
-    }
-    if (Recorder* recorder = add_recorder(!has_shared)) return recorder;
-    if (!has_shared) {
-      ++process.channel->images_without_lane;
-      stop_recording();
-    }
-    system_call(SYS_sched_yield);
+bool try_taking(Recorder* recorder) {
+  return recorder && !recorder->is_taken && !recorder->is_taken.exchange(true);
+}
+
+Recorder* take_free_recorder() {
+  // The one that it had last still knows its stacks.
+  Recorder* last = this_thread.last_borrowed;
+  if (last && last->image() == recorder_pool->image && try_taking(last)) return last;
+  for (size_t i = recorder_pool->count; i-- > 0;) {
+    Recorder* recorder = recorder_pool->recorders[i];
+    if (try_taking(recorder)) return recorder;
   }
   return nullptr;
 }
 
-void describe_image(LaneWriter& lane) {
-  static int32_t pid_before_fork = 0;
-  static std::array<char, 4096> arguments;
-  struct stat pid_namespace {};
-  system_call(SYS_stat, "/proc/self/ns/pid", &pid_namespace);
-  const bool is_forked = pid_before_fork != 0;
-  ImageMessage image{static_cast<int32_t>(system_call(SYS_getpid)),
-                     is_forked ? pid_before_fork : static_cast<int32_t>(system_call(SYS_getppid)),
-                     pid_namespace.st_ino, is_forked};
-  system_call(SYS_prctl, PR_GET_NAME, image.name.data());
-  pid_before_fork = image.pid;
-  lane.send(Message::kImage, 0, image, ReadOnlyFile("/proc/self/cmdline").read_at(0, arguments));
+// A thread's wait for a recorder that other threads are using.
+class TurnWait {
+ public:
+  void pause() {
+    constexpr timespec kPause{.tv_nsec = kPauseNs};
+    constexpr unsigned kYieldsBeforeSleeping = 4;
+    if (yields_++ < kYieldsBeforeSleeping) return void(system_call(SYS_sched_yield));
+    system_call(SYS_nanosleep, &kPause, nullptr);
+    const uint32_t return_count = recorder_pool->return_count;
+    const bool is_stuck =
+        std::exchange(return_count_, return_count) == return_count && !is_sonde_behind();
+    stuck_ns_ = is_stuck ? stuck_ns_ + kPauseNs : 0;
+  }
+
+  // For how long none has come free. A signal handler may have interrupted the user of each.
+  int64_t stuck_ns() const { return stuck_ns_; }
+
+ private:
+  static constexpr int64_t kPauseNs = kNsPerMs;
+
+  static bool is_sonde_behind() {
+    return std::ranges::any_of(recorder_pool->recorders, [](Recorder* recorder) {
+      return recorder && recorder->lane().is_waiting_for_sonde();
+    });
+  }
+
+  unsigned yields_ = 0;
+  uint32_t return_count_ = 0;
+  int64_t stuck_ns_ = 0;
+};
+
+// Null if the process cannot go on recording.
+Recorder* take_any_recorder() {
+  constexpr int64_t kWaitBeforeReserveNs = 20 * kNsPerMs;
+  constexpr int64_t kLongestWaitNs = 2 * kNsPerSecond;
+  RecorderPool& pool = *recorder_pool;
+  Shortage shortage = Shortage::kTurns;
+  for (TurnWait wait; process.is_recording; wait.pause()) {
+    if (Recorder* recorder = take_free_recorder()) return recorder;
+    fit_recorders_to_limit();  // which may have been set past our hooks
+    for (const Need need : {Need::kOwnRecorder, Need::kSharedRecorder}) {
+      if (Recorder* recorder = add_recorder(need, shortage)) return recorder;
+      if (shortage == Shortage::kLanes) break;
+    }
+    const bool is_only_hope = !pool.has_shared.exchange(true);
+    if (is_only_hope ||
+        (wait.stuck_ns() >= kWaitBeforeReserveNs && !pool.has_reserve.exchange(true))) {
+      if (Recorder* recorder = add_recorder(Need::kVital, shortage)) return recorder;
+    }
+    if (is_only_hope || wait.stuck_ns() >= kLongestWaitNs) {
+      report_shortage(is_only_hope ? shortage : Shortage::kTurns);
+      stop_recording();
+    }
+  }
+  return nullptr;
+}
+
+// A thread that ended without our knowing has left a `keeper` that points to nothing.
+bool is_kept_idle(const Recorder& recorder) {
+  Recorder* const* keeper = recorder.keeper;
+  return keeper && is_readable(address_of(keeper)) &&
+         __atomic_load_n(keeper, __ATOMIC_ACQUIRE) == &recorder;
+}
+
+// Releases those that nobody is using. Their users release the others.
+void retire_all_recorders() {
+  RecorderPool& pool = *recorder_pool;
+  Recorder* const newest = newest_recorder;
+  for (Recorder* recorder = newest; recorder; recorder = recorder->older) {
+    recorder->is_retired = true;
+  }
+  for (std::atomic<Recorder*>& place : pool.recorders) {
+    Recorder* recorder = place;
+    if (recorder && recorder->is_retired) place.compare_exchange_strong(recorder, nullptr);
+  }
+  pool.has_shared = false;
+  // A thread empties its variable and then reads the version, with no fence between. After the
+  // barrier, either we see the variable empty, or the thread sees the new version and comes to
+  // `take`.
+  forget_all_code();
+  const bool is_ordered = pool.code_version == 0 || __libc_single_threaded ||
+                          system_call(SYS_membarrier, MEMBARRIER_CMD_GLOBAL, 0, 0) == 0;
+  for (Recorder* recorder = newest; recorder; recorder = recorder->older) {
+    if (try_taking(recorder) || (is_ordered && is_kept_idle(*recorder))) {
+      recorder->release(pool.image);
+    }
+  }
 }
 
 void announce_image() {
@@ -75,7 +163,11 @@ void announce_image() {
   uint64_t signals_before = 0;
   system_call(SYS_rt_sigprocmask, SIG_SETMASK, &kAllSignals, &signals_before, sizeof kAllSignals);
   pool.image = ++process.channel->image_count;
-  if (Recorder* first = take_any_recorder()) {
+  Shortage shortage{};
+  Recorder* first = add_recorder(Need::kOwnRecorder, shortage);
+  // What a forked child has inherited may be using up its allowance.
+  if (!first) retire_all_recorders();
+  if (first || (first = take_any_recorder())) {
     describe_image(first->lane());
     if (process.counts_accesses) share_new_tallies(first->lane());
     first->is_taken = false;
@@ -95,13 +187,67 @@ void forget_all_code() {
   if (recorder_pool->code_version != 0) recorder_pool->code_version = ++latest_code_version;
 }
 
+bool has_parents_memory() {
+  return recorder_pool->code_version != 0 && system_call(SYS_getpid) != announced_pid;
+}
+
+void fit_recorders_to_limit() {
+  if (has_come_under_limit() && !would_grant(0, Need::kSharedRecorder)) retire_all_recorders();
+}
+
+void report_shortage(Shortage shortage) {
+  const auto index = static_cast<size_t>(shortage);
+  const uint32_t bit = 1U << index;
+  if (recorder_pool && (recorder_pool->reported_shortages.fetch_or(bit) & bit)) return;
+  ++process.channel->images_short_of[index];
+}
+
+void describe_image(LaneWriter& lane) {
+  static std::array<char, 4096> arguments;
+  struct stat pid_namespace {};
+  system_call(SYS_stat, "/proc/self/ns/pid", &pid_namespace);
+  const bool is_forked = announced_pid != 0;
+  ImageMessage image{static_cast<int32_t>(system_call(SYS_getpid)),
+                     is_forked ? announced_pid : static_cast<int32_t>(system_call(SYS_getppid)),
+                     pid_namespace.st_ino, is_forked};
+  system_call(SYS_prctl, PR_GET_NAME, image.name.data());
+  announced_pid = image.pid;
+  lane.send(Message::kImage, 0, image, ReadOnlyFile("/proc/self/cmdline").read_at(0, arguments));
+}
+
 Recorder* RecorderLease::take(Recorder* own) {
-  if (recorder_pool->code_version == 0) announce_image();
+  RecorderPool& pool = *recorder_pool;
+  if (pool.code_version == 0) {
+    // In a forked child it is the parent's. Being kept idle lets the announcement release it.
+    this_thread.recorder = std::exchange(own, nullptr);
+    announce_image();
+    this_thread.recorder = nullptr;
+  }
   if (!process.is_recording) return nullptr;
   notice_this_thread();
-  Recorder* recorder = own && own->image() == recorder_pool->image ? own : take_any_recorder();
-  if (recorder) recorder->prepare(recorder_pool->code_version);
+  Recorder* recorder = own;
+  while (recorder || (recorder = take_any_recorder())) {
+    // Read first: a recorder that is retired after the next line must not look prepared.
+    const uint64_t code_version = pool.code_version;
+    if (recorder->is_retired) recorder->release(pool.image);
+    if (recorder->is_retired || recorder->image() != pool.image) {
+      recorder = nullptr;
+      continue;
+    }
+    recorder->keeper.store(&this_thread.recorder, std::memory_order_release);
+    recorder->prepare(code_version);
+    break;
+  }
   return recorder;
+}
+
+void RecorderLease::put_back(Recorder& recorder) {
+  if (recorder.is_retired) return recorder.release(recorder_pool->image);
+  this_thread.last_borrowed = &recorder;
+  recorder.is_taken.store(false, std::memory_order_release);
+  // Only a change matters, so a count that is lost in a race does not.
+  std::atomic<uint32_t>& count = recorder_pool->return_count;
+  count.store(count.load(std::memory_order_relaxed) + 1, std::memory_order_relaxed);
 }
 
 }  // namespace sonde::agent

@@ -5,8 +5,8 @@
 namespace sonde::agent {
 
 // The recorders of the process. A thread keeps one as long as it lives. With very many threads,
-// and in a thread's last moments, one is borrowed for each call instead. A forked child finds all
-// of this zeroed, and so starts an image of its own.
+// under a memory limit, and in a thread's last moments, one is borrowed for each call instead. A
+// forked child finds all of this zeroed, and so starts an image of its own.
 struct RecorderPool {
   static constexpr size_t kMostKept = 192;
   static constexpr size_t kMostRecorders = 256;
@@ -14,8 +14,13 @@ struct RecorderPool {
   std::atomic<uint64_t> code_version;  // 0 until the image is announced
   std::atomic<bool> is_announcing;
   uint32_t image;
-  std::atomic<size_t> count;
+  std::atomic<uint32_t> reported_shortages;  // a bit for each
+  std::atomic<bool> has_shared;   // a recorder that no thread keeps is there, or is being made
+  std::atomic<bool> has_reserve;  // one more was made because those did not come free
+  std::atomic<size_t> count;      // of the places in `recorders` that were ever filled
   std::array<std::atomic<Recorder*>, kMostRecorders> recorders;
+  std::atomic<uint32_t>
+      return_count;  // of borrowed recorders; far from `code_version`'s cache line
 };
 
 extern constinit RecorderPool* recorder_pool;
@@ -23,6 +28,15 @@ extern constinit RecorderPool* recorder_pool;
 bool prepare_recorder_pool();
 // For when a library is unloaded: other code may come to its addresses.
 void forget_all_code();
+// True in the child of a vfork.
+bool has_parents_memory();
+// If a memory limit has come since the recorders were made, and they exceed the allowance, gives
+// them back. Threads then get new ones within it.
+void fit_recorders_to_limit();
+// Tells sonde, once for each image.
+void report_shortage(Shortage shortage);
+// Tells sonde which process this is. The first message of an image.
+void describe_image(LaneWriter& lane);
 
 // The use of a recorder for one report. The thread is without one meanwhile, so a signal handler
 // that calls a hook borrows another.
@@ -44,7 +58,7 @@ class RecorderLease {
     if (recorder_->may_be_kept && !this_thread.has_ended && !this_thread.recorder) [[likely]] {
       this_thread.recorder = recorder_;
     } else {
-      recorder_->is_taken.store(false, std::memory_order_release);
+      put_back(*recorder_);
     }
   }
 
@@ -54,6 +68,7 @@ class RecorderLease {
 
  private:
   static Recorder* take(Recorder* own);
+  static void put_back(Recorder& recorder);
 
   Recorder* recorder_;
 };

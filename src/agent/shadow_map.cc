@@ -4,33 +4,43 @@
 #include <bit>
 #include <utility>
 
+#include "agent/address_space.h"
+
 namespace sonde::agent {
+namespace {
+
+// Makes it if there is none yet. Null without memory.
+template <class Table>
+Table* table_in(std::atomic<Table*>& slot) {
+  Table* table = slot.load(std::memory_order_acquire);
+  if (table) [[likely]] {
+    return table;
+  }
+  auto* made = take_array<Table>(1, Need::kTable);
+  if (slot.compare_exchange_strong(table, made)) return made;
+  give_back_array(made, 1);
+  return table;
+}
+
+}  // namespace
 
 bool ShadowMap::prepare(uint64_t granule_bytes) {
   granule_bytes_ = granule_bytes;
   granule_bits_ = std::countr_zero(granule_bytes);
-  regions_ = map_array_wiped_on_fork<std::atomic<Page*>>(kRegionCount);
-  return regions_ != nullptr;
+  zones_ = map_array_wiped_on_fork<std::atomic<Zone*>>(kZoneCount);
+  return zones_ != nullptr;
 }
 
 inline ShadowMap::Page* ShadowMap::page_for(uint64_t address) {
-  std::atomic<Page*>& slot = regions_[address >> kRegionBits & (kRegionCount - 1)];
-  Page* region = slot.load(std::memory_order_acquire);
-  if (!region) [[unlikely]] {
-    Page* made = map_array<Page>(kPagesInRegion);
-    if (slot.compare_exchange_strong(region, made)) {
-      region = made;
-    } else {
-      unmap_array(made, kPagesInRegion);
-    }
-  }
-  return region ? &region[address / kPageBytes % kPagesInRegion] : nullptr;
+  Zone* zone = table_in(zones_[address >> kZoneBits & (kZoneCount - 1)]);
+  Region* region = zone ? table_in((*zone)[index_in_zone(address)]) : nullptr;
+  return region ? &(*region)[address / kPageBytes % kPagesInRegion] : nullptr;
 }
 
 // `spare_granules_` is the address of the next unused table. Its low bits count those that are
 // left.
 inline Shadow* ShadowMap::granules_of(Page& page) {
-  constexpr uint64_t kTablesAtOnce = 1024;
+  constexpr uint64_t kTablesAtOnce = 64;
   const uint64_t table_bytes = (kPageBytes >> granule_bits_) * sizeof(Shadow);
   Shadow* granules = page.granules.load(std::memory_order_acquire);
   if (granules) [[likely]] {
@@ -41,7 +51,7 @@ inline Shadow* ShadowMap::granules_of(Page& page) {
          !spare_granules_.compare_exchange_weak(spare, spare + table_bytes - 1)) {
   }
   if (spare % table_bytes == 0) {
-    spare = address_of(map_array<uint8_t>(kTablesAtOnce * table_bytes));
+    spare = address_of(take_array<uint8_t>(kTablesAtOnce * table_bytes, Need::kTable));
     if (spare == 0) return nullptr;
     spare_granules_ = spare + table_bytes + kTablesAtOnce - 1;
   }
@@ -49,18 +59,18 @@ inline Shadow* ShadowMap::granules_of(Page& page) {
   return page.granules.compare_exchange_strong(granules, made) ? made : granules;
 }
 
-void ShadowMap::add_block(Range<uint64_t> block, uint32_t tally, bool has_histogram) {
+bool ShadowMap::add_block(Range<uint64_t> block, uint32_t tally, bool has_histogram) {
   for (uint64_t at = block.begin; at < block.end;) {
     const uint64_t page_end = (at & -kPageBytes) + kPageBytes;
     Page* page = page_for(at);
-    if (!page) return;
+    if (!page) return false;
     if (!has_histogram && at != block.begin && page_end < block.end) {
       page->tally = tally;
       at = page_end;
       continue;
     }
     Shadow* granules = granules_of(*page);
-    if (!granules) return;
+    if (!granules) return false;
     if (page->tally != 0) page->tally = 0;
     for (const uint64_t end = std::min(page_end, block.end); at < end; at += granule_bytes_) {
       const uint64_t left = block.end - at;
@@ -69,6 +79,7 @@ void ShadowMap::add_block(Range<uint64_t> block, uint32_t tally, bool has_histog
                                      static_cast<uint32_t>(at - block.begin)};
     }
   }
+  return true;
 }
 
 uint64_t ShadowMap::remove_block(uint64_t start) {

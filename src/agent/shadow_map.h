@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <atomic>
 #include <optional>
 
@@ -18,23 +19,26 @@ struct Shadow {
   uint32_t offset : 25;     // in the block, if it has a histogram
 };
 
-// Leads from any address to the tally of its block, in three loads and without a lock.
+// Leads from any address to the tally of its block, in four loads and without a lock.
 class ShadowMap {
  public:
   // A larger granule makes the map smaller, and it is the map that misses the cache.
   bool prepare(uint64_t granule_bytes);
 
   Shadow at(uint64_t address) const {
-    const Page* region =
-        regions_[address >> kRegionBits & (kRegionCount - 1)].load(std::memory_order_acquire);
+    const Zone* zone =
+        zones_[address >> kZoneBits & (kZoneCount - 1)].load(std::memory_order_acquire);
+    if (!zone) return {};
+    const Region* region = (*zone)[index_in_zone(address)].load(std::memory_order_acquire);
     if (!region) return {};
-    const Page& page = region[address / kPageBytes % kPagesInRegion];
+    const Page& page = (*region)[address / kPageBytes % kPagesInRegion];
     const Shadow* granules = page.granules.load(std::memory_order_acquire);
     if (page.tally != 0 || !granules) return {.tally = page.tally};
     return granules[index_in_page(address)];
   }
 
-  void add_block(Range<uint64_t> block, uint32_t tally, bool has_histogram);
+  // False if it had memory for only a part of it.
+  bool add_block(Range<uint64_t> block, uint32_t tally, bool has_histogram);
   // Returns its size; 0 if no block starts there.
   uint64_t remove_block(uint64_t start);
   // Takes time in proportion to the size of the block.
@@ -43,8 +47,11 @@ class ShadowMap {
   uint64_t offset_in_granule(uint64_t address) const { return address & (granule_bytes_ - 1); }
 
  private:
-  static constexpr unsigned kRegionBits = 30;
-  static constexpr size_t kRegionCount = size_t{1} << (47 - kRegionBits);
+  // No table is large, so a small heap has a small map however it is scattered.
+  static constexpr unsigned kZoneBits = 35;
+  static constexpr unsigned kRegionBits = 24;
+  static constexpr size_t kZoneCount = size_t{1} << (47 - kZoneBits);
+  static constexpr size_t kRegionsInZone = size_t{1} << (kZoneBits - kRegionBits);
   static constexpr size_t kPagesInRegion = (size_t{1} << kRegionBits) / kPageBytes;
 
   struct Page {
@@ -52,12 +59,18 @@ class ShadowMap {
     uint32_t tally;  // if the page lies wholly inside a block, which spares it the granules
   };
 
+  using Region = std::array<Page, kPagesInRegion>;
+  using Zone = std::array<std::atomic<Region*>, kRegionsInZone>;
+
+  static size_t index_in_zone(uint64_t address) {
+    return (address >> kRegionBits) % kRegionsInZone;
+  }
   size_t index_in_page(uint64_t address) const { return address % kPageBytes >> granule_bits_; }
   // Both are null without memory.
   Page* page_for(uint64_t address);
   Shadow* granules_of(Page& page);
 
-  std::atomic<Page*>* regions_ = nullptr;  // wiped on fork: a child counts only its own blocks
+  std::atomic<Zone*>* zones_ = nullptr;  // wiped on fork: a child counts only its own blocks
   uint64_t granule_bytes_ = 0;
   unsigned granule_bits_ = 0;
   std::atomic<uint64_t> spare_granules_ = 0;

@@ -18,6 +18,7 @@ class StackNumbers {
 
   // Whether `count` more would be too many.
   bool lacks_room_for(size_t count) const { return next_number_ + count > kMostLaneStacks; }
+  // It also gives its tables back.
   void start_again();
 
  private:

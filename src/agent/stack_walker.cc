@@ -1,6 +1,7 @@
 #include "agent/stack_walker.h"
 
 #include "agent/general_walk.h"
+#include "agent/recorder_pool.h"
 
 namespace sonde::agent {
 namespace {
@@ -32,9 +33,10 @@ inline uint64_t StackWalker::callers_sp(const QuickRule& rule, uint64_t sp, uint
 // Given that the frame at `index` is live, returns the innermost one that now has another caller,
 // or 0 if none has. Each word is read only once the frames inside it have proved that a walk would.
 inline size_t StackWalker::first_changed_frame(size_t index, uint64_t fp) {
+  const Frame* const path = path_;
   for (; index > 0; --index) {
-    const Frame& frame = path_[index];
-    const Frame& caller = path_[index - 1];
+    const Frame& frame = path[index];
+    const Frame& caller = path[index - 1];
     if (frame.rule.kind != QuickRule::Kind::kFromSp &&
         callers_sp(frame.rule, frame.sp, fp) != caller.sp) {
       break;
@@ -54,8 +56,9 @@ inline size_t StackWalker::first_changed_frame(size_t index, uint64_t fp) {
 inline uint32_t StackWalker::extend_path(size_t kept_count, uint32_t root, size_t fresh_count) {
   uint32_t stack = kept_count == 0 ? root : path_[kept_count - 1].stack;
   Frame* next = &path_[kept_count];
-  for (size_t i = fresh_count; i-- > 0; ++next) {
-    const Frame& frame = fresh_[i];
+  const Frame* const innermost = fresh_;
+  for (const Frame* fresh = innermost + fresh_count; fresh != innermost; ++next) {
+    const Frame& frame = *--fresh;
     stack = numbers_.number_of(stack, frame.rule.return_address - 1);
     next->sp = frame.sp;
     next->rule = frame.rule;
@@ -69,12 +72,12 @@ inline uint32_t StackWalker::walk(const Caller& caller) {
   auto [pc, sp, fp] = caller;
   stack_.start_at(sp - 8);
   size_t candidates = depth_;
-  for (size_t count = 0; count < kMostFrames;) {
+  for (size_t count = 0; count < frame_room_;) {
     while (candidates != 0 && path_[candidates - 1].sp < sp) --candidates;
     if (candidates != 0 && path_[candidates - 1].sp == sp &&
         path_[candidates - 1].rule.return_address == pc) {
       const size_t changed = first_changed_frame(candidates - 1, fp);
-      if (changed == 0 && candidates + count <= kMostFrames) {
+      if (changed == 0 && candidates + count <= frame_room_) {
         return extend_path(candidates, kEmptyLaneStack, count);
       }
       candidates = changed;
@@ -94,8 +97,33 @@ inline uint32_t StackWalker::walk(const Caller& caller) {
     }
     fp = callers_fp(rule, sp, fp);
   }
+  return walk_deeper(caller);
+}
+
+// For when the walk has filled `fresh_`.
+[[gnu::noinline]] uint32_t StackWalker::walk_deeper(const Caller& caller) {
+  if (make_room_for_more_frames()) return walk(caller);
   // Half, so that a recursion that goes deeper still is not walked anew at each level.
-  return extend_path(0, kTruncatedLaneStack, kMostFrames / 2);
+  return extend_path(0, kTruncatedLaneStack, frame_room_ / 2);
+}
+
+// It forgets the path if it succeeds.
+bool StackWalker::make_room_for_more_frames() {
+  if (frame_room_ == kMostFrames) return false;
+  const size_t room = std::min(frame_room_ * 8, kMostFrames);
+  auto* frames = take_array<Frame>(2 * room, Need::kTable);
+  if (!frames) {
+    report_shortage(Shortage::kStackDepth);
+    return false;
+  }
+  give_back_frames();
+  use_frames(frames, room);
+  return true;
+}
+
+void StackWalker::give_back_frames() {
+  if (frame_room_ != kUsualFrames) give_back_array(path_, 2 * frame_room_);
+  use_frames(usual_frames_.data(), kUsualFrames);
 }
 
 uint32_t StackWalker::walk_and_note(const Caller& caller, size_t memo_index) {
@@ -139,10 +167,15 @@ uint32_t StackWalker::walk_and_note(const Caller& caller, size_t memo_index) {
 }
 
 uint32_t StackWalker::walk_in_general(const Caller& caller) {
-  const GeneralWalk found = walk_with_all_registers(caller.sp, stack_, instructions_);
+  std::span<uint64_t> instructions;
+  GeneralWalk found;
+  do {
+    instructions = {reinterpret_cast<uint64_t*>(fresh_), frame_room_};
+    found = walk_with_all_registers(caller.sp, stack_, instructions);
+  } while (!found.is_whole && found.frame_count == frame_room_ && make_room_for_more_frames());
   uint32_t stack = found.is_whole ? kEmptyLaneStack : kTruncatedLaneStack;
   depth_ = 0;
-  for (size_t i = found.frame_count; i-- > 0;) stack = numbers_.number_of(stack, instructions_[i]);
+  for (size_t i = found.frame_count; i-- > 0;) stack = numbers_.number_of(stack, instructions[i]);
   return stack;
 }
 

@@ -15,7 +15,9 @@ class StackWalker {
  public:
   static constexpr size_t kMostFrames = 8192;
 
-  explicit StackWalker(StackNumbers& numbers) : numbers_(numbers) {}
+  explicit StackWalker(StackNumbers& numbers) : numbers_(numbers) {
+    use_frames(usual_frames_.data(), kUsualFrames);
+  }
 
   uint32_t stack_of(const Caller& caller) {
     const size_t index = StackMemo::index_for(caller);
@@ -29,8 +31,12 @@ class StackWalker {
   }
   void forget_rules() { rules_.clear(); }
   void forget_thread() { stack_.forget(); }
+  // Of stacks that were deeper than usual.
+  void give_back_frames();
 
  private:
+  static constexpr size_t kUsualFrames = 256;
+
   struct Frame {
     uint64_t sp;
     QuickRule rule;
@@ -45,20 +51,28 @@ class StackWalker {
   const QuickRule& learn_rule(uint64_t return_address);
   uint32_t extend_path(size_t kept_count, uint32_t root, size_t fresh_count);
   uint32_t walk_in_general(const Caller& caller);
+  uint32_t walk_deeper(const Caller& caller);
+  bool make_room_for_more_frames();
+  // `frames` has twice the room. The path is forgotten.
+  void use_frames(Frame* frames, size_t room) {
+    depth_ = 0;
+    frame_room_ = room;
+    path_ = frames;
+    fresh_ = frames + room;
+  }
 
   StackNumbers& numbers_;
   GrowingTable<QuickRule> rules_;
   QuickRule newest_rule_;
   ReadableStack stack_;
   size_t depth_ = 0;
+  size_t frame_room_ = 0;   // in each of these two
+  Frame* path_ = nullptr;   // outermost first
+  Frame* fresh_ = nullptr;  // innermost first
   StackMemo memo_;
-  // Unions, so that their pages stay untouched until a stack is that deep.
+  // A union, so that its pages stay untouched until a stack is that deep.
   union {
-    std::array<Frame, kMostFrames> path_;  // outermost first
-  };
-  union {
-    std::array<Frame, kMostFrames> fresh_;  // innermost first
-    std::array<uint64_t, kMostFrames> instructions_;
+    std::array<Frame, 2 * kUsualFrames> usual_frames_;
   };
 };
 

@@ -91,7 +91,7 @@ std::optional<Denial> try_locking_buffers() {
 std::optional<Denial> try_heap_agent() {
   try {
     find_installed_file("libsonde-agent.so");
-    SharedSegment::create(sizeof(Channel));
+    SharedSegment::create(sizeof(Channel) + kBanks.back().size_bytes());
     return std::nullopt;
   } catch (const Error& error) {
     return Denial{error.what()};

@@ -1,6 +1,9 @@
 #include "cli/heap_obstacles.h"
 
+#include <algorithm>
+
 #include "base/environment.h"
+#include "base/file.h"
 #include "base/note_phrases.h"
 #include "base/text.h"
 #include "binary/program_kind.h"
@@ -34,26 +37,37 @@ std::string describe_obstacle(const ProgramKind& kind) {
       return "is not an x86-64 program. Use --engine valgrind";
     case ProgramKind::Loading::kUsual: break;
   }
-  return kind.sanitizer.empty()
-             ? ""
-             : fmt::format("is built with {}, which has its own allocator. Build it without",
-                           kind.sanitizer);
+  return "";
+}
+
+void note_sanitized(Profile& profile, const std::string& path, const SanitizedProgram& program) {
+  const std::string sanitizer(program.sanitizer.empty() ? classify_program(path).sanitizer
+                                                        : program.sanitizer);
+  profile.diagnostics.note(fmt::format(
+      "{}{} is run with {}, which must be left alone with its heap. Use a build without it.",
+      phrase::kNotCounted, path, sanitizer.empty() ? "a sanitizer" : sanitizer));
+}
+
+bool is_sanitized(const Process& process, const HeapPrograms& programs) {
+  return std::ranges::any_of(programs.sanitized, [&](const auto& entry) {
+    return entry.second.task_names.contains(process.name);
+  });
 }
 
 void note_program(Profile& profile, const std::string& path, const HeapPrograms& programs) {
   // Such a path would lead to a file of sonde's, and not to the one that the program meant.
   const bool is_relative_to_program = path.starts_with("/proc/self/");
   const ProgramKind kind = is_relative_to_program ? ProgramKind{} : classify_program(path);
+  if (programs.sanitized.contains(resolve_links(kind.path))) return;
   const std::string name(base_name(path).substr(0, kLongestTaskNameBytes));
   const std::string obstacle = describe_obstacle(kind);
   if (!programs.entered.contains(name)) {
     profile.diagnostics.note(
-        obstacle.empty()
-            ? fmt::format(
-                  "{}{}. It did not start, or the agent could not reach sonde "
-                  "from it: as another user, in another IPC namespace, or under `ulimit -v`.",
-                  phrase::kNotCounted, path)
-            : fmt::format("{}{} {}.", phrase::kNotCounted, kind.path, obstacle));
+        obstacle.empty() ? fmt::format("{}{}. It did not start, or the agent could not reach sonde "
+                                       "from it: as another user, in another IPC namespace, or "
+                                       "with no room under `ulimit -v`.",
+                                       phrase::kNotCounted, path)
+                         : fmt::format("{}{} {}.", phrase::kNotCounted, kind.path, obstacle));
   } else if (kind.own_allocator == "Go") {
     profile.diagnostics.note(
         fmt::format("{}{}, which has its own allocator. Use Go's heap profiler.", kind.path,
@@ -67,7 +81,7 @@ void note_program(Profile& profile, const std::string& path, const HeapPrograms&
 }
 
 // Memory can also come from brk, from raw system calls and from large static arrays.
-void note_unexplained_rss(Profile& profile) {
+void note_unexplained_rss(Profile& profile, const HeapPrograms& programs) {
   constexpr int64_t kSlackBytes = 32'000'000;
   Table<ProcessId, int64_t> explained(profile.processes.size());
   for (const Thread& thread : profile.threads) {
@@ -80,6 +94,7 @@ void note_unexplained_rss(Profile& profile) {
   }
   for (const ProcessId id : profile.processes.ids()) {
     const Process& process = profile.processes[id];
+    if (is_sanitized(process, programs)) continue;
     int64_t anonymous = 0;
     for (const MemoryPoint& point : process.memory) {
       anonymous = std::max(anonymous, point.bytes[kAnonymousMemory]);
@@ -114,12 +129,20 @@ void note_unseen_memory(Profile& profile, const Command& command, const HeapProg
   for (const std::string& name : programs.started) {
     paths.insert(find_program(name, search_path_of(command)));
   }
+  size_t sanitized_count = 0;
+  for (const auto& [path, program] : programs.sanitized) {
+    if (++sanitized_count <= kMostNotes) note_sanitized(profile, path, program);
+  }
+  if (sanitized_count > kMostNotes) {
+    profile.diagnostics.note(fmt::format("{}{} more programs with a sanitizer.",
+                                         phrase::kNotCounted, sanitized_count - kMostNotes));
+  }
   for (const std::string& path : paths) {
     if (!path.empty() && profile.diagnostics.notes().size() < kMostNotes) {
       note_program(profile, path, programs);
     }
   }
-  if (profile.heap->mode == HeapMode::kHeap) note_unexplained_rss(profile);
+  if (profile.heap->mode == HeapMode::kHeap) note_unexplained_rss(profile, programs);
 }
 
 }  // namespace sonde

@@ -12,6 +12,7 @@
 #include "base/text.h"
 #include "os/own_resources.h"
 #include "os/procfs.h"
+#include "source/heap/memory_limits.h"
 #include "source/heap/tally_reader.h"
 #include "source/proc/live_info.h"
 
@@ -82,7 +83,7 @@ void HeapSource::deliver() {
   }
   was_busy_ = lanes_.read();
   for (const uint32_t id : gone) end_image(id, now_ns, false);
-  for (const uint16_t lane : std::exchange(lanes_to_free_, {})) lanes_.free_lane(lane);
+  for (const uint32_t id : std::exchange(ended_images_, {})) lanes_.free_lanes_of(id);
   if (!takes_census) return;
   for (const auto& [id, image] : images_) {
     if (image.id_offset == 0 && !image.has_exited) memory_.on_activity(image.pid);
@@ -115,12 +116,32 @@ HeapPrograms HeapSource::finish() {
   deliver();
   lanes_.close();
   while (!images_.empty()) end_image(images_.begin()->first, now_ns, false);
-  if (const uint32_t count = lanes_.images_without_lane()) {
-    diagnostics_.note(
-        fmt::format("{}{} processes: there were more than {} processes and threads at once.",
-                    phrase::kCountingStopped, count, kLaneCount));
-  }
+  note_shortages();
   return std::move(programs_);
+}
+
+void HeapSource::note_shortages() {
+  const auto note = [&](Shortage shortage, std::string_view before, std::string_view after) {
+    if (const uint32_t count = lanes_.images_short_of(shortage)) {
+      diagnostics_.note(
+          fmt::format("{}{} {}: {}.", before, count, count == 1 ? "process" : "processes", after));
+    }
+  };
+  const std::string allowance = fmt::format(
+      "under `ulimit -v` or `ulimit -d` the agent takes only {} MB, unless {} gives it more",
+      agent_allowance_bytes() / kMiB, kAllowanceVariable);
+  note(Shortage::kLanes, phrase::kCountingStopped,
+       fmt::format("there were too many processes and threads at once. There is room for {}, and "
+                   "for fewer under `ulimit -v`",
+                   kBanks[0].lane_count));
+  note(Shortage::kMemory, phrase::kCountingStopped,
+       "no memory was left for the agent. See `ulimit -v` and `ulimit -d`");
+  note(Shortage::kTurns, phrase::kCountingStopped,
+       "threads had to take turns, and one did not end its turn; " + allowance);
+  note(Shortage::kStackDepth, "Deep stacks were cut for lack of memory in ", allowance);
+  note(Shortage::kAccesses,
+       fmt::format("{} at some sites for lack of memory in ", phrase::kAccessesNotCounted),
+       allowance);
 }
 
 void HeapSource::on_message(const LaneMessage& message) {
@@ -155,13 +176,8 @@ void HeapSource::on_message(const LaneMessage& message) {
       (message.number != 0 ? programs_.instrumented : programs_.loaded)
           .insert(resolve_links(std::string(content)));
       break;
-    case Message::kTallies:
-      image.tallies = SharedSegment::attach(static_cast<int>(message.number),
-                                            kTallySegmentWords * sizeof(uint64_t));
-      if (image.tallies) break;
-      diagnostics_.note(
-          fmt::format("{} in a process that got no shared memory.", phrase::kAccessesNotCounted));
-      break;
+    case Message::kTallies: on_tallies(message, image); break;
+    case Message::kSanitizer: on_sanitizer(message, image); break;
     case Message::kRequestRefused: on_refusal(static_cast<Refusal>(message.number)); break;
     default: diagnostics_.count(Damage::kBadRecords);
   }
@@ -193,6 +209,7 @@ void HeapSource::on_image(const LaneMessage& message) {
   std::vector<std::string> arguments;
   while (!content.empty()) arguments.emplace_back(take_until(content, '\0'));
   const std::string_view name = text_before_nul(as_bytes({fields.name.data(), fields.name.size()}));
+  images_[message.image].name = name;
   programs_.entered.emplace(name);
   sink_.on_event({message.time_ns, pid, pid, kUnknownCpu,
                   NameEvent{name, true, arguments, fields.is_forked != 0}});
@@ -216,6 +233,27 @@ void HeapSource::on_code(const LaneMessage& message, const Image& image) {
                                .inode = build_id.empty() ? inode_of(path) : 0}});
 }
 
+void HeapSource::on_tallies(const LaneMessage& message, Image& image) {
+  std::string_view content = message.content;
+  image.tally_bytes = take_fields<TalliesMessage>(content).segment_bytes;
+  image.tallies = SharedSegment::attach(static_cast<int>(message.number), image.tally_bytes);
+  if (image.tallies) {
+    image.tallies->map_only_first(sizeof(TallySegment));
+  } else {
+    diagnostics_.note(
+        fmt::format("{} in a process that got no shared memory.", phrase::kAccessesNotCounted));
+  }
+}
+
+void HeapSource::on_sanitizer(const LaneMessage& message, const Image& image) {
+  constexpr std::array<std::string_view, 4> kNames = {"AddressSanitizer", "LeakSanitizer",
+                                                      "ThreadSanitizer", "MemorySanitizer"};
+  SanitizedProgram& program =
+      programs_.sanitized[message.content.empty() ? image.name : std::string(message.content)];
+  if (message.number < kNames.size()) program.sanitizer = kNames[message.number];
+  program.task_names.insert(image.name);
+}
+
 void HeapSource::on_refusal(Refusal refusal) {
   static const std::array<std::string, 5> kSentences = {
       "The program asked for a histogram, which needs access counts: build it with `sonde cc`, or "
@@ -231,21 +269,23 @@ void HeapSource::on_refusal(Refusal refusal) {
 }
 
 void HeapSource::end_image(uint32_t id, int64_t time_ns, bool by_exec) {
-  const auto entry = images_.extract(id);
+  auto entry = images_.extract(id);
   if (!entry) return;
-  const Image& image = entry.mapped();
+  Image& image = entry.mapped();
+  ended_images_.push_back(id);
   images_by_pid_.erase(image.pid);
   // We notice an end late, but a process that said that it would exit did so at once.
   if (image.has_exited) time_ns = 0;
   for (const auto& [lane, tid] : image.tids_by_lane) {
     time_ns = std::max(time_ns, lanes_.latest_time_ns(lane));
-    lanes_to_free_.push_back(lane);
   }
   const auto send = [&](int32_t tid, auto body) {
     sink_.on_event({time_ns, image.pid, tid, kUnknownCpu, body});
   };
-  if (image.tallies) {
-    read_tallies(*image.tallies, [&](const TallyEvent& tally) { send(image.pid, tally); });
+  if (image.tallies && !read_tallies(*image.tallies, image.tally_bytes,
+                                     [&](const TallyEvent& tally) { send(image.pid, tally); })) {
+    diagnostics_.note(fmt::format("{} in a process, since sonde had no memory left to read them.",
+                                  phrase::kAccessesNotCounted));
   }
   send(image.pid, HeapEndEvent{by_exec});
   if (by_exec || (!image.has_exited && image.id_offset == 0 && process_is_running(image.pid))) {

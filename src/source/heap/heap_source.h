@@ -9,12 +9,19 @@
 
 namespace sonde {
 
+// A program whose heap was left to its sanitizer.
+struct SanitizedProgram {
+  std::string_view sanitizer;  // such as "AddressSanitizer"; empty if it does not say which
+  std::set<std::string> task_names;
+};
+
 // What a recording learnt of the programs that ran, besides their heaps.
 struct HeapPrograms {
   std::set<std::string> started;  // paths, or names to look up; not all of them exist
   std::set<std::string> entered;  // the task names of those that the agent got into
   std::set<std::string> loaded;   // paths, in the processes that count accesses
   std::set<std::string> instrumented;
+  std::map<std::string, SanitizedProgram> sanitized;  // by path
 };
 
 // Turns what the agents in a tree of processes report into events.
@@ -37,7 +44,9 @@ class HeapSource final : public RunningSource {
     std::map<uint16_t, int32_t> tids_by_lane;
     std::optional<SharedSegment> tallies;
     uint64_t pid_namespace = 0;
-    int32_t pid_here = 0;  // 0 until it is looked for
+    int32_t pid_here = 0;      // 0 until it is looked for
+    uint64_t tally_bytes = 0;  // of the whole segment
+    std::string name;
   };
 
   void deliver();
@@ -45,9 +54,12 @@ class HeapSource final : public RunningSource {
   void on_message(const LaneMessage& message);
   void on_image(const LaneMessage& message);
   void on_code(const LaneMessage& message, const Image& image);
+  void on_tallies(const LaneMessage& message, Image& image);
+  void on_sanitizer(const LaneMessage& message, const Image& image);
   void on_refusal(Refusal refusal);
   void end_image(uint32_t id, int64_t time_ns, bool by_exec);
   void read_thread_names();
+  void note_shortages();
 
   EventSink& sink_;
   Diagnostics& diagnostics_;
@@ -56,7 +68,7 @@ class HeapSource final : public RunningSource {
   MemoryPoller memory_{observations_};
   std::map<uint32_t, Image> images_;
   HashMap<int32_t, uint32_t> images_by_pid_;
-  std::vector<uint16_t> lanes_to_free_;
+  std::vector<uint32_t> ended_images_;    // whose lanes are yet to be freed
   std::vector<uint64_t> pid_namespaces_;  // ours is first
   HeapPrograms programs_;
   bool was_busy_ = true;

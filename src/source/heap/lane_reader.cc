@@ -7,6 +7,7 @@
 #include <algorithm>
 
 #include "base/clock.h"
+#include "source/heap/memory_limits.h"
 
 namespace sonde {
 
@@ -20,6 +21,8 @@ LaneReader::LaneReader(HeapMode mode, EventSink& sink, Diagnostics& diagnostics,
   channel_.magic = kChannelMagic;
   channel_.mode = mode;
   channel_.ticks_are_cycles = clock_.counts_cycles();
+  channel_.allowance_bytes = agent_allowance_bytes();
+  channel_.most_tally_bytes = most_tally_bytes();
   pthread_mutexattr_t attributes;
   pthread_mutexattr_init(&attributes);
   pthread_mutexattr_setpshared(&attributes, PTHREAD_PROCESS_SHARED);
@@ -33,21 +36,27 @@ LaneReader::~LaneReader() {
   pthread_mutex_unlock(&channel_.reader_lock);
 }
 
+// A lane that was claimed and never written to is known from no message.
+void LaneReader::free_lanes_of(uint32_t image) {
+  banks_.for_each_used_lane([&](uint16_t lane) {
+    if (channel_.lanes[lane].image == image) free_lane(lane);
+  });
+}
+
 void LaneReader::close() {
   channel_.is_closed = true;
-  for (uint16_t lane = 0; lane < std::min<size_t>(channel_.lanes_ever_used, kLaneCount); ++lane) {
-    give_room(lane, channel_.lanes[lane].read_position);
-  }
+  banks_.for_each_used_lane(
+      [&](uint16_t lane) { give_room(lane, channel_.lanes[lane].read_position); });
 }
 
 void LaneReader::sleep(int64_t timeout_ns) {
   channel_.reader_is_asleep = 1;
-  for (size_t i = 0; i < std::min<size_t>(channel_.lanes_ever_used, kLaneCount); ++i) {
-    const LaneHeader& lane = channel_.lanes[i];
+  banks_.for_each_used_lane([&](uint16_t index) {
+    const LaneHeader& lane = channel_.lanes[index];
     if (lane.writer_is_waiting || lane.write_position - lane.read_position > kLaneSlots / 4) {
       timeout_ns = 0;
     }
-  }
+  });
   const timespec timeout{timeout_ns / kNsPerSecond, timeout_ns % kNsPerSecond};
   if (timeout_ns != 0) syscall(SYS_futex, &channel_.reader_is_asleep, FUTEX_WAIT, 1, &timeout);
   channel_.reader_is_asleep = 0;
@@ -64,12 +73,14 @@ void LaneReader::give_room(uint16_t lane, uint64_t position) {
 void LaneReader::free_lane(uint16_t lane) {
   LaneHeader& header = channel_.lanes[lane];
   give_room(lane, header.write_position);
+  header.is_spare = false;
   header.image = 0;
 }
 
 bool LaneReader::read() {
   now_ticks_ = clock_.catch_up();
-  for (uint16_t lane = 0; lane < std::min<size_t>(channel_.lanes_ever_used, kLaneCount); ++lane) {
+  banks_.map_new_lanes();
+  for (const uint16_t lane : banks_.mapped_lanes()) {
     const LaneHeader& header = channel_.lanes[lane];
     const Cursor cursor{0, lane, header.read_position, header.write_position};
     const uint64_t slot_count = cursor.end - cursor.position;
@@ -104,7 +115,7 @@ inline bool LaneReader::read_until(Cursor& cursor, int64_t last_ticks) {
   // A time this far ahead is damage, and would hold up the lane for good.
   constexpr int64_t kFarAheadTicks = int64_t{1} << 36;
   constexpr size_t kSlotsAhead = 32;
-  const auto& slots = channel_.slots[cursor.lane];
+  const HeapOperation* const slots = banks_.slots_of(cursor.lane);
   while (cursor.position != cursor.end) {
     __builtin_prefetch(&slots[(cursor.position + kSlotsAhead) % kLaneSlots]);
     HeapOperation& operation = batch_[batch_size_] = slots[cursor.position % kLaneSlots];
@@ -134,7 +145,7 @@ void LaneReader::read_message(Cursor& cursor, const HeapOperation& header) {
   }
   std::string content;
   while (content.size() < header.size) {
-    const HeapOperation& slot = channel_.slots[cursor.lane][cursor.position++ % kLaneSlots];
+    const HeapOperation& slot = banks_.slots_of(cursor.lane)[cursor.position++ % kLaneSlots];
     content.append(reinterpret_cast<const char*>(&slot),
                    std::min(kSlotBytes, header.size - content.size()));
   }

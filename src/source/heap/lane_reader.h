@@ -7,6 +7,7 @@
 #include "agent/channel.h"
 #include "base/diagnostics.h"
 #include "event/event.h"
+#include "source/heap/lane_banks.h"
 #include "source/heap/shared_segment.h"
 #include "source/heap/tick_clock.h"
 
@@ -31,7 +32,9 @@ class LaneReader {
   ~LaneReader();
 
   int segment_id() const { return segment_.id(); }
-  uint32_t images_without_lane() const { return channel_.images_without_lane; }
+  uint32_t images_short_of(Shortage shortage) const {
+    return channel_.images_short_of[static_cast<size_t>(shortage)];
+  }
 
   // Returns early if a lane fills up.
   void sleep(int64_t timeout_ns);
@@ -39,8 +42,8 @@ class LaneReader {
   bool read();
   // Of the last record that was read from the lane.
   int64_t latest_time_ns(uint16_t lane) const { return latest_times_ns_[lane]; }
-  // For a lane whose process can no longer write.
-  void free_lane(uint16_t lane);
+  // For an image that can no longer write.
+  void free_lanes_of(uint32_t image);
   // Tells the agents that are left to stop.
   void close();
 
@@ -56,6 +59,7 @@ class LaneReader {
   bool read_until(Cursor& cursor, int64_t last_ticks);
   void read_message(Cursor& cursor, const HeapOperation& header);
   void flush();
+  void free_lane(uint16_t lane);
   void give_room(uint16_t lane, uint64_t position);
 
   EventSink& sink_;
@@ -63,6 +67,7 @@ class LaneReader {
   std::function<void(const LaneMessage&)> on_message_;
   SharedSegment segment_;
   Channel& channel_;
+  LaneBanks banks_{channel_};
   TickClock clock_;
   int64_t now_ticks_ = 0;
   std::vector<Cursor> cursors_;

@@ -1,12 +1,14 @@
 #include "source/heap/shared_segment.h"
 
+#include <sys/mman.h>
 #include <sys/shm.h>
 
 #include "base/error.h"
 
 namespace sonde {
 
-SharedSegment::SharedSegment(int id, int flags) : id_(id), address_(shmat(id, nullptr, flags)) {
+SharedSegment::SharedSegment(int id, int flags, size_t size_bytes)
+    : id_(id), address_(shmat(id, nullptr, flags)), mapped_bytes_(size_bytes) {
   if (reinterpret_cast<intptr_t>(address_) == -1) address_ = nullptr;
 }
 
@@ -17,26 +19,34 @@ SharedSegment::~SharedSegment() {
 SharedSegment SharedSegment::create(size_t size_bytes) {
   const int id = shmget(IPC_PRIVATE, size_bytes, SHM_NORESERVE | 0600);
   if (id < 0) {
-    fail("cannot get {} MiB of System V shared memory: {}; see `ipcs -l`, or use --engine valgrind",
-         size_bytes >> 20, errno_text());
+    fail("cannot get {} KiB of System V shared memory: {}; see `ipcs -l`, or use --engine valgrind",
+         size_bytes >> 10, errno_text());
   }
-  SharedSegment segment(id, 0);
+  SharedSegment segment(id, 0, size_bytes);
   const int error = errno;
   shmctl(id, IPC_RMID, nullptr);  // Linux lets others attach it even so
   if (!segment.address_) {
-    fail("cannot map {} MiB of shared memory: {}; see `ulimit -v`", size_bytes >> 20,
+    fail("cannot map {} KiB of shared memory: {}; see `ulimit -v`", size_bytes >> 10,
          errno_text(error));
   }
   return segment;
 }
 
 std::optional<SharedSegment> SharedSegment::attach(int id, size_t size_bytes) {
-  SharedSegment segment(id, SHM_RDONLY);
+  SharedSegment segment(id, SHM_RDONLY, size_bytes);
   shmid_ds status{};
   if (!segment.address_ || shmctl(id, IPC_STAT, &status) != 0 || status.shm_segsz != size_bytes) {
     return std::nullopt;
   }
   return segment;
+}
+
+bool SharedSegment::map_only_first(size_t size_bytes) {
+  void* address = mremap(address_, mapped_bytes_, size_bytes, MREMAP_MAYMOVE);
+  if (address == MAP_FAILED) return false;
+  address_ = address;
+  mapped_bytes_ = size_bytes;
+  return true;
 }
 
 }  // namespace sonde

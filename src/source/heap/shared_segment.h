@@ -15,22 +15,29 @@ class SharedSegment {
   static std::optional<SharedSegment> attach(int id, size_t size_bytes);
 
   SharedSegment(SharedSegment&& other) noexcept
-      : id_(other.id_), address_(std::exchange(other.address_, nullptr)) {}
+      : id_(other.id_),
+        address_(std::exchange(other.address_, nullptr)),
+        mapped_bytes_(other.mapped_bytes_) {}
   SharedSegment& operator=(SharedSegment&& other) noexcept {
     std::swap(id_, other.id_);
     std::swap(address_, other.address_);
+    std::swap(mapped_bytes_, other.mapped_bytes_);
     return *this;
   }
   ~SharedSegment();
 
   int id() const { return id_; }
   void* address() const { return address_; }
+  // At first all of it is mapped. This maps less or more, and may change the address. False, with
+  // nothing changed, without address space.
+  bool map_only_first(size_t size_bytes);
 
  private:
-  SharedSegment(int id, int flags);
+  SharedSegment(int id, int flags, size_t size_bytes);
 
   int id_;
   void* address_;
+  size_t mapped_bytes_;
 };
 
 }  // namespace sonde

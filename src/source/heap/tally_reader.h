@@ -7,8 +7,9 @@
 
 namespace sonde {
 
-// Adds up what all threads counted for each tally that has blocks.
-void read_tallies(const SharedSegment& segment,
+// Adds up what all threads counted for each tally that has blocks, and lacks no counts. False if
+// there is no address space for that.
+bool read_tallies(SharedSegment& segment, uint64_t segment_bytes,
                   const std::function<void(const TallyEvent&)>& on_tally);
 
 }  // namespace sonde

@@ -1,0 +1,44 @@
+#pragma once
+
+#include <link.h>
+
+#include <cstdint>
+#include <span>
+
+namespace sonde::agent {
+
+// The symbols that one loaded object defines for others. It calls nothing in libc, whereas a dlsym
+// that fails allocates an error message.
+class ExportedSymbols {
+ public:
+  explicit ExportedSymbols(const link_map& object);
+
+  bool has(const char* name) const;
+  std::span<const Elf64_Sym> all() const;
+  const char* name_of(const Elf64_Sym& symbol) const { return names_ + symbol.st_name; }
+
+ private:
+  // The start of a DT_GNU_HASH table. The Bloom filter, the buckets and the chains follow.
+  struct HashHeader {
+    uint32_t bucket_count;
+    uint32_t first_symbol;
+    uint32_t filter_words;
+    uint32_t filter_shift;
+  };
+
+  std::span<const uint32_t> buckets() const;
+  // A symbol's hash, whose lowest bit is replaced by whether it is the last of its bucket.
+  uint32_t chain_word(uint32_t symbol) const;
+
+  const HashHeader* hashes_ = nullptr;  // null in an object that has only the old DT_HASH
+  const Elf64_Sym* symbols_ = nullptr;
+  const char* names_ = nullptr;
+};
+
+// The agent's own entry in the loader's list.
+const link_map& own_object(const r_debug& loader);
+
+// Whether dlsym would find `name` with RTLD_NEXT.
+bool is_defined_after_us(const r_debug& loader, const char* name);
+
+}  // namespace sonde::agent

@@ -1,0 +1,105 @@
+#include "agent/sanitizer.h"
+
+#include <dlfcn.h>
+
+#include <algorithm>
+#include <array>
+
+#include "agent/exported_symbols.h"
+#include "agent/kernel.h"
+#include "base/address.h"
+
+namespace sonde::agent {
+namespace {
+
+std::optional<Sanitizer> sanitizer_in(const ExportedSymbols& symbols) {
+  if (!symbols.has("malloc") || symbols.has("gnu_get_libc_version")) return std::nullopt;
+  if (symbols.has("__asan_init")) return Sanitizer::kAddress;
+  if (symbols.has("__msan_init")) return Sanitizer::kMemory;
+  if (symbols.has("__tsan_init")) return Sanitizer::kThread;
+  if (symbols.has("__lsan_init")) return Sanitizer::kLeak;
+  // With gcc's -static-libasan and its like, only what stands in for libc is exported.
+  if (symbols.has("pthread_join") && symbols.has("sigaction")) return Sanitizer::kUnnamed;
+  return std::nullopt;
+}
+
+bool is_function(const Elf64_Sym& symbol) { return ELF64_ST_TYPE(symbol.st_info) == STT_FUNC; }
+
+// Writes to the agent's own symbol table and code, which is running meanwhile.
+class OwnCodeWriter {
+ public:
+  explicit OwnCodeWriter(Range<uint64_t> range) : range_(range) {
+    if (protect(PROT_READ | PROT_WRITE | PROT_EXEC)) return;
+    memory_fd_ = system_call(SYS_openat, AT_FDCWD, "/proc/self/mem", O_WRONLY | O_CLOEXEC);
+  }
+  OwnCodeWriter(const OwnCodeWriter&) = delete;
+  OwnCodeWriter& operator=(const OwnCodeWriter&) = delete;
+  ~OwnCodeWriter() {
+    if (!memory_fd_) protect(PROT_READ | PROT_EXEC);
+    if (memory_fd_ >= 0) system_call(SYS_close, *memory_fd_);
+  }
+
+  template <class T>
+  void write(uint64_t address, const T& value) const {
+    if (memory_fd_) {
+      system_call(SYS_pwrite64, *memory_fd_, &value, sizeof value, address);
+    } else {
+      *pointer_to<T>(address) = value;
+    }
+  }
+
+ private:
+  bool protect(int protection) const {
+    return system_call(SYS_mprotect, range_.begin, range_.size(), protection) == 0;
+  }
+
+  Range<uint64_t> range_;
+  std::optional<long> memory_fd_;  // where no page may be both written and run
+};
+
+// jmp *distance(%rip)
+struct [[gnu::packed]] IndirectJump {
+  uint16_t opcode = 0x25ff;
+  int32_t distance = 0;
+};
+
+}  // namespace
+
+std::optional<Sanitizer> find_sanitizer(const r_debug& loader) {
+  for (const link_map* object = loader.r_map; object; object = object->l_next) {
+    if (object->l_ld == _DYNAMIC) continue;
+    if (const auto sanitizer = sanitizer_in(ExportedSymbols(*object))) return sanitizer;
+  }
+  return std::nullopt;
+}
+
+void remove_hooks(const r_debug& loader) {
+  constexpr size_t kMostHooks = 256;
+  static std::array<void*, kMostHooks> targets;
+  const link_map& agent = own_object(loader);
+  const ExportedSymbols hooks(agent);
+  // The symbol table lies before the code.
+  uint64_t code_end = 0;
+  for (const Elf64_Sym& hook : hooks.all()) {
+    if (is_function(hook)) code_end = std::max(code_end, hook.st_value + hook.st_size);
+  }
+  const OwnCodeWriter writer({agent.l_addr, agent.l_addr + code_end});
+  size_t count = 0;
+  for (const Elf64_Sym& hook : hooks.all()) {
+    const uint64_t entry = agent.l_addr + hook.st_value;
+    // link_order.cc has that one for the sanitizer's sake.
+    if (!is_function(hook) || entry == reinterpret_cast<uint64_t>(&dl_iterate_phdr)) {
+      continue;
+    }
+    const char* name = hooks.name_of(hook);
+    if (count < kMostHooks && hook.st_size >= sizeof(IndirectJump) &&
+        is_defined_after_us(loader, name)) {
+      void*& target = targets[count++] = dlsym(RTLD_NEXT, name);
+      const uint64_t distance = address_of(&target) - (entry + sizeof(IndirectJump));
+      if (target) writer.write(entry, IndirectJump{.distance = static_cast<int32_t>(distance)});
+    }
+    writer.write(address_of(&hook.st_value), Elf64_Addr{0});  // the loader skips such a symbol
+  }
+}
+
+}  // namespace sonde::agent
