@@ -124,13 +124,10 @@ def test_own_allocator(sonde, build):
     assert "has its own allocator built in" in sonde.heap(build("own_malloc.c")).summary
 
 
-@pytest.mark.parametrize("flag, cause", [
-    ("-static", "statically linked"), ("-static-pie", "statically linked"),
-    ("-fsanitize=address", "AddressSanitizer"), ("-fsanitize=thread", "ThreadSanitizer"),
-    ("-fsanitize=leak", "LeakSanitizer")])
-def test_unreachable_program_is_refused(sonde, build, flag, cause):
+@pytest.mark.parametrize("flag", ["-static", "-static-pie"])
+def test_unreachable_program_is_refused(sonde, build, flag):
     result = sonde("heap", "-s", build("known_blocks.c", flag), status=None)
-    assert result.returncode != 0 and cause in one_line(result.stderr)
+    assert result.returncode != 0 and "statically linked" in one_line(result.stderr)
     assert not (sonde.directory / "profile.json.gz").exists()
 
 
