@@ -15,13 +15,7 @@
 #include <time.h>
 #include <unistd.h>
 
-#define EXPECT(condition)                                             \
-  do {                                                                \
-    if (!(condition)) {                                               \
-      fprintf(stderr, "line %d: not %s: %m\n", __LINE__, #condition); \
-      exit(1);                                                        \
-    }                                                                 \
-  } while (0)
+#include "expect.h"
 
 static double now_ms(void) {
   struct timespec now;
@@ -180,8 +174,6 @@ static void main_ends_first(void) {
 }
 
 int main(int argc, char** argv) {
-#define CASE(name) \
-  if (argc > 1 && !strcmp(argv[1], #name)) return name(), 0
   CASE(short_waits);
   CASE(ignored_signals);
   CASE(children_of_another_thread);
