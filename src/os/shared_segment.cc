@@ -19,8 +19,8 @@ SharedSegment::~SharedSegment() {
 SharedSegment SharedSegment::create(size_t size_bytes) {
   const int id = shmget(IPC_PRIVATE, size_bytes, SHM_NORESERVE | 0600);
   if (id < 0) {
-    fail("cannot get {} KiB of System V shared memory: {}; see `ipcs -l`",
-         size_bytes >> 10, errno_text());
+    fail("cannot get {} KiB of System V shared memory: {}; see `ipcs -l`", size_bytes >> 10,
+         errno_text());
   }
   SharedSegment segment(id, 0, size_bytes);
   const int error = errno;

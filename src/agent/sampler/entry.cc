@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "agent/sampler/records.h"
+#include "agent/sampler/syscall_sites.h"
 #include "agent/sampler/tick_signal.h"
 
 namespace sonde::agent {
@@ -31,15 +32,21 @@ void enter(const EntryRequest& request, char* stack) {
   if (request.stack_end != 0) thread->stack_end = request.stack_end;
   adapt_tick_signal();
   claim_tick_signal();
+  patch_syscall_sites(std::span(request.syscall_sites).first(request.syscall_site_count));
 
   // The thread may have been on an alternate stack of its own, so our signal must not use that.
   Entry entry{request};
-  const stack_t present{stack, 0, kSignalStackBytes};
-  if (system_call(SYS_sigaltstack, &present, &entry.signal_stack) != 0) return;
+  const stack_t none{.ss_flags = SS_DISABLE};
+  if (system_call(SYS_sigaltstack, &none, &entry.signal_stack) != 0) return;
   if (entry.signal_stack.ss_flags & SS_DISABLE) {
     entry.signal_stack = thread->own_signal_stack();
   } else {
     shield_handlers_on_alternate_stacks();
+    // It is in one of them now, and that will put the mask back when it returns.
+    if (request.registers[REG_RSP] - address_of(entry.signal_stack.ss_sp) <
+        entry.signal_stack.ss_size) {
+      entry.request.signal_mask |= kTickSignalBit;
+    }
   }
   thread->start[0] = &entry;
   signal_ourselves(*thread);

@@ -17,8 +17,6 @@
 namespace sonde::agent {
 namespace {
 
-SONDE_NEXT(int*, __errno_location, void);
-
 class ProgramFile {
  public:
   explicit ProgramFile(const char* path, int directory_fd = AT_FDCWD) : fd_(directory_fd) {
@@ -162,7 +160,7 @@ int start_program(const Launch& launch, const Starter& start) {
   if (preloading == Preloading::kWorks) {
     const int result = with_our_settings(launch.environment, start);
     // Our settings may be what makes the environment too large.
-    const int error = launch.spawned_pid ? result : *next___errno_location();
+    const int error = launch.spawned_pid ? result : programs_errno();
     if (error != E2BIG) return result;
   }
   const int result = start(launch.environment);

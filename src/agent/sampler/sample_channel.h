@@ -129,6 +129,13 @@ struct UsageRecord {
   std::array<char, 16> name;
 };
 
+// An instruction that is followed by `syscall`, and that a jump can take the place of.
+inline constexpr size_t kSyscallSiteBytes = 5;
+struct SyscallSite {
+  uint64_t address;
+  std::array<uint8_t, kSyscallSiteBytes> instruction;
+};
+
 // What sonde gives a thread that it sends to the agent's entry point.
 struct EntryRequest {
   // r8 to r15, rdi, rsi, rbp, rbx, rdx, rax, rcx, rsp, rip and the flags, as a signal's frame has
@@ -136,7 +143,9 @@ struct EntryRequest {
   std::array<uint64_t, 18> registers;
   uint64_t signal_mask;
   uint64_t stack_end;  // 0 if it is not known
-  uint64_t channel_id;
+  uint32_t channel_id;
+  uint32_t syscall_site_count;
+  std::array<SyscallSite, 16> syscall_sites;
 };
 
 // A thread's alternate signal stack. It is also where the program's own handlers run, if they ask

@@ -15,6 +15,8 @@ extern "C" [[gnu::visibility("hidden")]] sonde::agent::Next<void()> __start_sond
 namespace sonde::agent {
 namespace {
 
+SONDE_NEXT(int*, __errno_location, void);
+
 // Programs that set their title overwrite the original.
 std::array<char, 48> own_channel_setting;
 
@@ -73,6 +75,8 @@ int32_t channel_id_in(std::string_view setting) {
 }  // namespace
 
 const char* channel_setting() { return own_channel_setting.data(); }
+
+int& programs_errno() { return *next___errno_location(); }
 
 void send_last_records() {
   if (!is_recording_this_process()) return;

@@ -19,18 +19,6 @@ namespace {
 
 using Handler = void (*)(int, siginfo_t*, void*);
 
-// As the kernel has it.
-struct SignalAction {
-  uint64_t handler = 0;
-  uint64_t flags = 0;
-  void (*restorer)() = nullptr;
-  uint64_t mask = 0;
-
-  bool operator==(const SignalAction&) const = default;
-  bool is_default() const { return handler == 0; }
-  bool is_ignored() const { return handler == 1; }
-};
-
 constexpr int kLastSignal = 64;
 
 std::atomic<uint64_t> handler_behind_ours;
@@ -38,7 +26,7 @@ std::atomic<uint64_t> ignored_signals;
 
 SignalAction exchange_action(int number, const SignalAction* action) {
   SignalAction old;
-  system_call(SYS_rt_sigaction, number, action, &old, sizeof old.mask);
+  system_call(SYS_rt_sigaction, number, action, &old, sizeof old.sa_mask);
   return old;
 }
 
@@ -63,10 +51,11 @@ uint64_t find_ignored_signals() {
     is_over = false;
   }
   if (is_over) return leave_recording();
-  const bool is_due = ++thread.tick_count % kTicksBetweenAdaptations == 0;
-  if (is_due && sampled_process.has_threads) adapt_tick_signal();
+  if (++thread.tick_count % kTicksBetweenAdaptations == 0 && sampled_process.has_threads) {
+    adapt_tick_signal();
+  }
   const stack_t& stack = context.uc_stack;
-  if (sampled_process.code_signature == 0 && (is_due || stack.ss_sp != thread.seen_stack)) {
+  if (stack.ss_sp != thread.seen_stack) {  // by a call that no guard saw
     note_signal_stack(thread, stack);
     if (stack.ss_sp != thread.signal_stack) shield_handlers_on_alternate_stacks();
   }
@@ -108,6 +97,12 @@ void claim_tick_signal() {
   if (replaced.handler != ours.handler) handler_behind_ours = replaced.handler;
 }
 
+void exchange_action_behind_ours(const SignalAction* action, SignalAction* old) {
+  const uint64_t handler =
+      action ? handler_behind_ours.exchange(action->handler) : +handler_behind_ours;
+  if (old) *old = {handler, SA_SIGINFO | SA_ONSTACK};
+}
+
 void adapt_tick_signal() {
   const uint64_t signals = find_ignored_signals();
   if (ignored_signals.exchange(signals) != signals) claim_tick_signal();
@@ -116,12 +111,12 @@ void adapt_tick_signal() {
 void shield_handlers_on_alternate_stacks() {
   for (int number = 1; number <= kLastSignal; ++number) {
     const SignalAction action = exchange_action(number, nullptr);
-    if (!(action.flags & SA_ONSTACK) || (action.mask & kTickSignalBit) || number == kTickSignal ||
-        action.is_default() || action.is_ignored()) {
+    if (!(action.sa_flags & SA_ONSTACK) || (action.sa_mask & kTickSignalBit) ||
+        number == kTickSignal || action.is_default() || action.is_ignored()) {
       continue;
     }
     SignalAction shielded = action;
-    shielded.mask |= kTickSignalBit;
+    shielded.sa_mask |= kTickSignalBit;
     // Another thread may have installed a new handler meanwhile.
     const SignalAction replaced = exchange_action(number, &shielded);
     if (replaced != action) exchange_action(number, &replaced);

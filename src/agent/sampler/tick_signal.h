@@ -6,12 +6,26 @@ namespace sonde::agent {
 
 inline constexpr uint64_t kTickSignalBit = uint64_t{1} << (kTickSignal - 1);
 
+// As the kernel has it.
+struct SignalAction {
+  uint64_t handler = 0;
+  uint64_t sa_flags = 0;
+  void (*restorer)() = nullptr;
+  uint64_t sa_mask = 0;
+
+  bool operator==(const SignalAction&) const = default;
+  bool is_default() const { return handler == 0; }
+  bool is_ignored() const { return handler == 1; }
+};
+
 // Makes our handler the one for the signal, in front of libc's if that has come since.
 void claim_tick_signal();
-// The same, and also brings up to date which signals wait while the handler runs.
+// For a program that sets that handler, or asks for it. Either may be null.
+void exchange_action_behind_ours(const SignalAction* action, SignalAction* old);
+// Brings up to date which signals wait while our handler runs.
 void adapt_tick_signal();
 // Keeps ticks out of the program's handlers that run on an alternate stack, which may have room for
-// only one signal. Where we have hooks, they do that as each handler is installed.
+// only one signal. The guards do that for those that are installed later.
 void shield_handlers_on_alternate_stacks();
 
 }  // namespace sonde::agent

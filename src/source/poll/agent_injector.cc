@@ -12,6 +12,7 @@
 #include "base/text.h"
 #include "os/machine.h"
 #include "os/tracee.h"
+#include "source/poll/syscall_site_search.h"
 #include "source/poll/tick_watch.h"
 
 namespace sonde {
@@ -27,6 +28,17 @@ bool has_preloaded_agent(const EntryStub& stub) {
   return std::ranges::any_of(stub.mappings(), [](const MemoryMapping& mapping) {
     return contains(mapping.path, kSamplerLibraryName);
   });
+}
+
+// A debugger or the program may have changed one. A jump there is that of an earlier agent.
+std::vector<SyscallSite> patchable_syscall_sites(int32_t tid, const EntryStub& stub) {
+  std::vector<SyscallSite> sites = find_syscall_sites(tid, stub.mappings());
+  std::erase_if(sites, [&](const SyscallSite& site) {
+    const std::string present = stub.read(site.address, kSyscallSiteBytes + 2);
+    return !present.ends_with("\x0f\x05") ||
+           !(present.starts_with(as_text(site.instruction)) || present.starts_with('\xe9'));
+  });
+  return sites;
 }
 
 }  // namespace
@@ -116,6 +128,8 @@ InjectionResult AgentInjector::attempt(const InjectionRequest& request) {
     place = {.channel_id = place.channel_id, .entry_address = request.entry_address};
   } else if (has_preloaded_agent(*stub)) {
     return result;
+  } else {
+    place.syscall_sites = patchable_syscall_sites(first_tid, *stub);
   }
 
   const std::optional<ThreadStat> stat = read_thread_stat(request.pid, first_tid);

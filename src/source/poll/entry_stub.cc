@@ -10,7 +10,6 @@
 
 #include <algorithm>
 
-#include "agent/sampler/sample_channel.h"
 #include "source/poll/process_map.h"
 
 #ifdef __x86_64__
@@ -160,7 +159,7 @@ Diversion EntryStub::divert(int32_t tid, const AgentPlace& agent, uint64_t signa
       is_in_restartable_sequence(tid, now.rip)) {
     return Diversion::kNotNow;
   }
-  const StubData data{
+  StubData data{
       kSignalStackBytes + (agent.code_id < 0 ? 0 : agent.memory_bytes),
       kSignalStackBytes,
       agent.entry_address,
@@ -169,7 +168,11 @@ Diversion EntryStub::divert(int32_t tid, const AgentPlace& agent, uint64_t signa
         now.rbp, now.rbx, now.rdx, now.rax, now.rcx, now.rsp, now.rip, now.eflags},
        mask,
        end_of_stack_at(now.rsp),
-       static_cast<uint64_t>(agent.channel_id)}};
+       static_cast<uint32_t>(agent.channel_id)}};
+  EntryRequest& request = data.request;
+  request.syscall_site_count = std::min(agent.syscall_sites.size(), request.syscall_sites.size());
+  std::copy_n(agent.syscall_sites.begin(), request.syscall_site_count,
+              request.syscall_sites.begin());
   std::string bytes(stub_code());
   bytes.append(reinterpret_cast<const char*>(&data), sizeof data);
   if (pwrite(memory_.get(), bytes.data(), bytes.size(), static_cast<off_t>(address_)) !=

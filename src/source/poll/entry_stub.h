@@ -3,6 +3,7 @@
 #include <optional>
 #include <vector>
 
+#include "agent/sampler/sample_channel.h"
 #include "base/file.h"
 #include "os/procfs.h"
 
@@ -21,6 +22,7 @@ struct AgentPlace {
   int32_t code_id = -1;        // a segment to map it from; -1 if the process has it already
   uint64_t memory_bytes = 0;   // that it then needs, with its variables
   uint64_t entry_address = 0;  // from the start of that segment, or else in the process
+  std::vector<SyscallSite> syscall_sites;  // for it to patch
 };
 
 enum class Diversion : uint8_t {

@@ -1,9 +1,7 @@
 #include "source/poll/io_uring_search.h"
 
-#include <fmt/format.h>
-
-#include "base/file.h"
 #include "base/text.h"
+#include "source/poll/process_map.h"
 
 namespace sonde {
 namespace {
@@ -13,8 +11,7 @@ bool search_file(int32_t pid, const MemoryMapping& mapping) {
   constexpr uint64_t kMostBytes = 128 * kMiB;
   constexpr uint64_t kChunkBytes = 64 * kKiB;
   constexpr uint64_t kOverlapBytes = 128;
-  UniqueFd file = open_regular_file(fmt::format("/proc/{}/root{}", pid, mapping.path));
-  if (!file) file = open_regular_file(mapping.path);
+  const UniqueFd file = open_mapped_file(pid, mapping);
   if (!file || mapping.range.size() > kMostBytes) return true;
   for (uint64_t done = 0; done < mapping.range.size(); done += kChunkBytes - kOverlapBytes) {
     if (sets_up_io_uring(

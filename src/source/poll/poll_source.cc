@@ -318,7 +318,8 @@ void PollSource::add_notes() {
   if (is_much(context_.kernel_ns)) {
     diagnostics_.note(
         "[in the kernel] has no callers: without perf events, those cannot be had harmlessly in a "
-        "static or attached program, or in one that may use io_uring.");
+        "static or attached program, in one that may use io_uring, or before a program's first "
+        "sample.");
   }
   if (!parent_without_hooks_.empty()) {
     diagnostics_.note(fmt::format(

@@ -70,6 +70,7 @@ void PolledThread::settle(const Sighting& seen) {
   const SchedulerSums sums = sums_or_guess(seen);
   take_name(seen.time_ns, seen.stat.name);
   stat_ = seen.stat;
+  if (seen.status.blocks(kTickSignal)) user_ns_at_sample_ = stat_.user_ns;
   innermost_tid_ = seen.status.innermost_pid;
   cpu_ns_ = std::max(cpu_ns_, sums.run_ns);
   if (stat_.is_zombie) {

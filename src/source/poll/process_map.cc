@@ -1,5 +1,7 @@
 #include "source/poll/process_map.h"
 
+#include <fmt/format.h>
+
 #include <algorithm>
 
 #include "base/clock.h"
@@ -12,6 +14,16 @@ const MemoryMapping* find_mapping(const std::vector<MemoryMapping>& mappings,
   const auto found = std::ranges::partition_point(
       mappings, [&](const MemoryMapping& mapping) { return mapping.range.end <= address; });
   return found != mappings.end() && found->range.contains(address) ? &*found : nullptr;
+}
+
+UniqueFd open_mapped_file(int32_t tid, const MemoryMapping& mapping) {
+  for (const std::string& path :
+       {fmt::format("/proc/{}/root{}", tid, mapping.path), mapping.path}) {
+    UniqueFd file = open_regular_file(path);
+    struct stat status {};
+    if (file && fstat(file.get(), &status) == 0 && status.st_ino == mapping.inode) return file;
+  }
+  return {};
 }
 
 bool ProcessMap::has_code_at(RuntimeAddress address) const {

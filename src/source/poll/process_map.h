@@ -2,6 +2,7 @@
 
 #include <vector>
 
+#include "base/file.h"
 #include "event/event.h"
 #include "os/procfs.h"
 
@@ -25,6 +26,9 @@ class ProcessMap {
   int64_t code_bytes_ = -1;
   int64_t next_reading_ns_ = 0;
 };
+
+// Empty unless the file at its path, as the task sees that, is still the one that was mapped.
+UniqueFd open_mapped_file(int32_t tid, const MemoryMapping& mapping);
 
 // Null if there is none. `mappings` are in order.
 const MemoryMapping* find_mapping(const std::vector<MemoryMapping>& mappings,

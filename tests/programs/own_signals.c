@@ -1,0 +1,256 @@
+// Does what a profiler's timer signal can disturb, and exits 0 only if all went as it does alone.
+// Each case computes in `work`. Usage: own_signals CASE
+#define _GNU_SOURCE
+#include <errno.h>
+#include <pthread.h>
+#include <signal.h>
+#include <sys/auxv.h>
+#include <sys/epoll.h>
+#include <sys/mman.h>
+#include <sys/prctl.h>
+#include <sys/ptrace.h>
+#include <sys/signalfd.h>
+#include <sys/syscall.h>
+#include <sys/time.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "burn.h"
+#include "expect.h"
+#include "io_uring_wait.h"
+
+enum { kPageBytes = 4096, kPaint = 0xa5 };
+
+__attribute__((noinline)) static void work(double duration_ms) {
+  burn_ms(duration_ms);
+  KEEP_FRAME();
+}
+
+// It makes no call, and so needs next to no stack.
+static void spin(void) {
+  for (volatile long step = 0; step < 100000000; step = step + 1) {
+  }
+}
+
+static volatile sig_atomic_t counts[NSIG];
+static void count_signal(int number) { counts[number] = counts[number] + 1; }
+
+static void every_signal(void) {
+  work(100);
+  for (int number = 1; number < NSIG; ++number) {
+    struct sigaction action = {.sa_handler = count_signal};
+    struct sigaction old;
+    if (sigaction(number, &action, &old) != 0) continue;
+    EXPECT(old.sa_handler == SIG_DFL || old.sa_handler == SIG_IGN);
+    EXPECT(raise(number) == 0 && counts[number] == 1);
+  }
+  work(100);
+  for (int number = 1; number < NSIG; ++number) {
+    EXPECT(counts[number] <= 1);
+    signal(number, SIG_DFL);
+  }
+  work(100);
+}
+
+static void all_blocked(void) {
+  sigset_t all;
+  memset(&all, 0xff, sizeof all);
+  sigfillset(&all);
+  sigprocmask(SIG_SETMASK, &all, NULL);
+  const int fd = signalfd(-1, &all, SFD_NONBLOCK);
+  work(300);
+  struct signalfd_siginfo info;
+  EXPECT(read(fd, &info, sizeof info) == -1 && errno == EAGAIN);
+  const struct timespec moment = {0, 1000000};
+  EXPECT(sigtimedwait(&all, NULL, &moment) == -1 && errno == EAGAIN);
+  sigset_t none;
+  sigemptyset(&none);
+  EXPECT(pselect(0, NULL, NULL, NULL, &moment, &none) == 0);
+}
+
+static void count_notice(union sigval value) { count_signal(value.sival_int); }
+
+static void own_timers(void) {
+  const int numbers[] = {SIGPROF, SIGVTALRM, SIGRTMIN};
+  for (int i = 0; i < 3; ++i) signal(numbers[i], count_signal);
+  work(60);
+  const struct itimerval once = {.it_value.tv_usec = 20000};
+  setitimer(ITIMER_PROF, &once, NULL);
+  setitimer(ITIMER_VIRTUAL, &once, NULL);
+  struct sigevent events[] = {
+      {.sigev_notify = SIGEV_SIGNAL, .sigev_signo = SIGRTMIN},
+      {.sigev_notify = SIGEV_THREAD, .sigev_notify_function = count_notice, .sigev_value = {1}}};
+  for (int i = 0; i < 2; ++i) {
+    timer_t timer;
+    const struct itimerspec setting = {.it_value.tv_nsec = 20000000};
+    EXPECT(timer_create(CLOCK_PROCESS_CPUTIME_ID, &events[i], &timer) == 0);
+    EXPECT(timer_settime(timer, 0, &setting, NULL) == 0);
+  }
+  work(540);
+  while (counts[1] == 0) usleep(1000);
+  EXPECT(counts[SIGPROF] == 1 && counts[SIGVTALRM] == 1 && counts[SIGRTMIN] == 1 && counts[1] == 1);
+}
+
+// Painted, and above a page that may not be touched.
+static unsigned char* guarded_stack(size_t size) {
+  unsigned char* pages =
+      mmap(NULL, kPageBytes + size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+  mprotect(pages, kPageBytes, PROT_NONE);
+  return memset(pages + kPageBytes, kPaint, size);
+}
+
+static void* spin_on_tiny_stack(void* unused) {
+  enum { kSize = 512 };
+  unsigned char* stack = guarded_stack(kSize);
+  __asm__ volatile("mov %%rsp, %%rbx; mov %0, %%rsp; call *%1; mov %%rbx, %%rsp"
+                   :
+                   : "r"(stack + kSize), "r"(spin)
+                   : "rax", "rbx", "rcx", "rdx", "rsi", "rdi", "memory", "cc");
+  for (int i = 0; i < kSize / 2; ++i) EXPECT(stack[i] == kPaint);
+  work(150);
+  return unused;
+}
+
+static void tiny_stacks(void) {
+  pthread_t thread;
+  pthread_create(&thread, NULL, spin_on_tiny_stack, NULL);
+  spin_on_tiny_stack(NULL);
+  pthread_join(thread, NULL);
+}
+
+static stack_t alternate;
+static void spin_in_handler(int number) {
+  EXPECT((size_t)((char*)&number - (char*)alternate.ss_sp) < alternate.ss_size);
+  spin();
+  count_signal(number);
+}
+
+static size_t signal_frame_bytes(void) {
+  enum { kMinimumSignalStack = 51 };
+  return getauxval(kMinimumSignalStack) ? getauxval(kMinimumSignalStack) : 3632;
+}
+
+// It has room for one signal, and not for a second on top.
+static void handle_on_small_stack(void) {
+  alternate.ss_size = signal_frame_bytes() + 1536;
+  alternate.ss_sp = guarded_stack(alternate.ss_size);
+  EXPECT(sigaltstack(&alternate, NULL) == 0);
+  const struct sigaction action = {.sa_handler = spin_in_handler, .sa_flags = SA_ONSTACK};
+  sigaction(SIGUSR1, &action, NULL);
+  raise(SIGUSR1);
+  work(150);
+  raise(SIGUSR1);
+  EXPECT(counts[SIGUSR1] == 2);
+  const stack_t none = {.ss_flags = SS_DISABLE};
+  stack_t old;
+  EXPECT(sigaltstack(&none, &old) == 0 && old.ss_sp == alternate.ss_sp);
+  munmap(alternate.ss_sp, alternate.ss_size);
+  work(150);
+}
+
+static void alternate_stack(void) { handle_on_small_stack(); }
+
+static void late_alternate_stack(void) {
+  work(300);
+  stack_t old;
+  EXPECT(sigaltstack(NULL, &old) == 0 && old.ss_flags == SS_DISABLE);
+  handle_on_small_stack();
+}
+
+// The kernel may accept one on which no signal fits. Alone, none ever comes.
+static void useless_alternate_stack(void) {
+  work(300);
+  const stack_t stack = {.ss_sp = guarded_stack(2048), .ss_size = 2048};
+  sigaltstack(&stack, NULL);
+  spin();
+}
+
+static void* sleep_forever(void* unused) {
+  for (;;) pause();
+  return unused;
+}
+
+// libc does both of these with signals of its own.
+static void cancel_and_change_ids(void) {
+  work(100);
+  pthread_t thread;
+  pthread_create(&thread, NULL, sleep_forever, NULL);
+  for (int round = 0; round < 10; ++round) {
+    EXPECT(setgid(getgid()) == 0);
+    work(10);
+  }
+  void* result = NULL;
+  EXPECT(pthread_cancel(thread) == 0 && pthread_join(thread, &result) == 0);
+  EXPECT(result == PTHREAD_CANCELED);
+  work(400);
+}
+
+// io_uring_enter acts on a timer that expires inside it, unlike other calls.
+static void io_uring(void) {
+  work(300);
+  const long ring = open_io_uring();
+  for (int i = 0; ring >= 0 && i < 30000; ++i) EXPECT(wait_in_io_uring(ring, 1000) == -ETIME);
+}
+
+// It allows only read, write and the exit of a thread.
+static void strict_sandbox(void) {
+  work(300);
+  const pid_t child = fork();
+  if (child == 0) {
+    work(100);
+    if (prctl(PR_SET_SECCOMP, 1, 0, 0, 0) == 0) spin();
+    syscall(SYS_exit, 0);
+  }
+  int status = 1;
+  EXPECT(waitpid(child, &status, 0) == child && status == 0);
+}
+
+static void traced_child(void) {
+  work(300);
+  const pid_t child = fork();
+  if (child == 0) {
+    EXPECT(ptrace(PTRACE_TRACEME, 0, NULL, NULL) == 0);
+    work(100);
+    execl("/bin/sh", "sh", "-c", "i=0; while [ $i != 30000 ]; do i=$((i+1)); done", NULL);
+  }
+  int status = 0;
+  EXPECT(waitpid(child, &status, 0) == child && WIFSTOPPED(status) && WSTOPSIG(status) == SIGTRAP);
+  ptrace(PTRACE_CONT, child, NULL, NULL);
+  EXPECT(waitpid(child, &status, 0) == child && status == 0);
+}
+
+static void* wait_in_epoll(void* unused) {
+  struct epoll_event event;
+  EXPECT(epoll_wait(epoll_create1(0), &event, 1, 60000) == 0);
+  return unused;
+}
+
+// If the main thread blocked an ignored signal for a moment, that would wake the other.
+static void ignored_signals_beside_work(void) {
+  const pid_t parent = getpid();
+  work(100);
+  pthread_t thread;
+  pthread_create(&thread, NULL, wait_in_epoll, NULL);
+  const pid_t child = fork();
+  while (child == 0) {
+    if (kill(parent, SIGWINCH) != 0) _exit(0);
+  }
+  work(500);
+  kill(child, SIGKILL);
+}
+
+int main(int argc, char** argv) {
+  CASE(every_signal);
+  CASE(all_blocked);
+  CASE(own_timers);
+  CASE(tiny_stacks);
+  CASE(alternate_stack);
+  CASE(late_alternate_stack);
+  CASE(useless_alternate_stack);
+  CASE(cancel_and_change_ids);
+  CASE(io_uring);
+  CASE(strict_sandbox);
+  CASE(traced_child);
+  CASE(ignored_signals_beside_work);
+  return 2;
+}
