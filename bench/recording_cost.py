@@ -85,12 +85,23 @@ def long_programs(setting: Setting) -> Iterator[Row]:
 def polling_cost(setting: Setting) -> Iterator[Row]:
     directory, rounds = setting.directory, setting.rounds
     shares = compile_program("shares", directory)
+    static_shares = compile_program("shares", directory, static=True)
+    timed = compile_program("timed", directory, OWN_PROGRAMS)
     record = [SONDE, "record", "-s", "--sampler", "poll", "-o", "sonde.json.gz"]
-    for thread_count in sorted({1, CORE_COUNT}):
-        program: Command = [shares, 250, thread_count]
+    programs: dict[str, Command] = {
+        "one busy thread": [shares, 250, 1],
+        f"all {CORE_COUNT} cores busy": [shares, 250, CORE_COUNT],
+        "a static program": [static_shares, 250, 1],
+    }
+    for name, program in programs.items():
         runs = interleave({"alone": program, "sonde": [*record, *program]}, rounds, directory)
-        title = f"The program's own time when polled, on {thread_count} thread(s)"
-        yield ratio_row(title, medians(runs, printed_seconds), "{:.3f} s", "alone", 1.05)
+        yield ratio_row(f"The program's own time when polled: {name}",
+                        medians(runs, printed_seconds), "{:.3f} s", "alone", 1.02)
+    script = [timed, *repeated(["/bin/true"], 1000 * setting.size)]
+    runs = interleave({"alone": script, "sonde": [*record, *script]}, rounds * 2, directory)
+    yield ratio_row(f"A script of {1000 * setting.size:,} short processes when polled",
+                    medians(runs, lambda one: float(one.stdout.split()[2])), "{:.3f} s", "alone",
+                    1.25)
 
 
 def switch_cost(setting: Setting) -> Iterator[Row]:

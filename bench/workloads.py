@@ -11,9 +11,12 @@ OWN_PROGRAMS = ROOT / "bench" / "programs"
 DEBUG_PYTHON = "/usr/bin/python3.11-dbg"
 
 
-def compile_program(name: str, directory: Path, folder: Path = PROGRAMS) -> Path:
-    run(["gcc", "-O2", "-g", "-pthread", folder / f"{name}.c", "-o", name], directory)
-    return directory / name
+def compile_program(name: str, directory: Path, folder: Path = PROGRAMS,
+                    static: bool = False) -> Path:
+    path = directory / (f"{name}-static" if static else name)
+    run(["gcc", "-O2", "-g", "-pthread", *["-static"] * static, folder / f"{name}.c", "-o", path],
+        directory)
+    return path
 
 
 def repeated(command: Command, count: int) -> Command:

@@ -16,8 +16,8 @@ packaging_packages=(dpkg-dev patchelf)
 test_packages=(
   python3 python3-pytest clang lld llvm mold binutils dwz elfutils debuginfod libc6-dbg xz-utils
   iproute2 trace-cmd git make chromium libjemalloc2 libmimalloc2.0 libunwind8
-  bash-completion zsh fish groff-base patch ccache time "${packaging_packages[@]}"
-  "${perf_package[@]}"
+  bash-completion zsh fish groff-base patch ccache time musl-tools strace gdb
+  "${packaging_packages[@]}" "${perf_package[@]}"
 )
 sanitizer_packages=(python3 python3-pytest binutils clang libclang-rt-dev lld llvm)
 lint_packages=(python3 clang-format flake8 mypy shellcheck libc6-dev-arm64-cross)

@@ -91,6 +91,13 @@ std::vector<bool> find_truncated_stacks(const Profile& profile) {
   return is_truncated;
 }
 
+bool is_stackless(const Profile& profile, StackId stack) {
+  if (!stack || profile.stacks[stack].caller) return false;
+  const std::string_view name =
+      profile.name_of(profile.frames[profile.stacks[stack].frame].function);
+  return name == kUnseenName || name == kInKernelName;
+}
+
 // Adds one thread to a selection.
 class ThreadSelector {
  public:
@@ -109,6 +116,7 @@ class ThreadSelector {
       ++selection_.sample_count;
       ++selection_.counts_by_event[sample.event];
       if (sample.stack && is_truncated[sample.stack.index()]) ++selection_.truncated_count;
+      if (is_stackless(profile_, sample.stack)) ++selection_.stackless_count;
       if (const auto value = weight_of(sample, selection_.weight, profile_)) {
         add(sample.stack, *value);
       }

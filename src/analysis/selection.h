@@ -87,6 +87,7 @@ struct Selection {
   std::vector<ThreadPart> threads;  // those with any samples of the weight, heaviest first
   // These count the samples of every event.
   int64_t sample_count = 0;
+  int64_t stackless_count = 0;  // of those: they only hold CPU time that no sample stands for
   int64_t truncated_count = 0;
   Table<EventId, int64_t> counts_by_event;
   bool is_filtered = false;

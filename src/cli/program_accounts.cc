@@ -34,9 +34,10 @@ void note_unsampled_time(Profile& profile, const RecordOptions& options) {
   profile.diagnostics.note(fmt::format(
       "{} ms of the program's {} ms of CPU is in no sample: {}", missed_ns / kNsPerMs,
       used_ns / kNsPerMs,
-      was_cut_off
-          ? fmt::format("{} or set-group-ID program. Run sonde as its owner.",
-                        phrase::kHiddenByKernel)
+      was_cut_off ? fmt::format("{} or set-group-ID program. Run sonde as its owner.",
+                                phrase::kHiddenByKernel)
+      : profile.recording.sampler == kPollingSampler
+          ? "the polling sampler misses some brief tasks, and the last moments of the others."
           : "tasks that run for less than the sampling interval are missed. Raise --rate."));
 }
 

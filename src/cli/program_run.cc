@@ -31,7 +31,7 @@ void ProgramRun::run(const Command& command, Supervisor& supervisor,
       return profile_.diagnostics.note(
           fmt::format("Run {} failed to start: {}.", done, error.what()));
     }
-    supervisor.follow(*child_);
+    supervisor.follow(*child_, *job_control_);
     const std::optional<Outcome> outcome = child_->outcome();
     if (outcome) {
       add_outcome(*outcome);
@@ -81,6 +81,7 @@ void ProgramRun::wait_for_program(int64_t deadline_ns) {
 
 void ProgramRun::stop(const Ending& ending) {
   ending_ = ending;
+  job_control_.reset();
   if (!child_ || child_->outcome()) return;
   if (ending_.policy.reached_own_cpu_limit()) {
     profile_.diagnostics.note("sonde reached its limit on CPU time, and stopped recording early.");

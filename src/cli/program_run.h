@@ -15,7 +15,9 @@ class ProgramRun {
       : options_(options),
         profile_(profile),
         progress_(output_path, profile),
-        signals_(options.command.arguments) {}
+        signals_(options.command.arguments) {
+    if (!options.command.arguments.empty()) job_control_.emplace();
+  }
 
   SignalRelay& signals() { return signals_; }
   ProgressFile& progress() { return progress_; }
@@ -46,6 +48,7 @@ class ProgramRun {
   Profile& profile_;
   ProgressFile progress_;
   SignalRelay signals_;  // must live until the profile is saved, so that no signal can lose it
+  std::optional<JobControl> job_control_;  // while a program of ours is recorded
   std::shared_ptr<Child> child_;
   Ending ending_;
   bool is_being_ended_ = false;  // by us

@@ -59,13 +59,14 @@ void Supervisor::deliver_for_a_while() {
   if (save_progress_) save_progress_();
 }
 
-void Supervisor::follow(Child& child) {
+void Supervisor::follow(Child& child, JobControl& job_control) {
   start_timer();
   const auto deliver_last_events = [&] { source_.wait_and_deliver(signals_.fd(), 0); };
   while (!child.outcome(deliver_last_events) &&
          monotonic_now_ns() < ending_.policy.stop_recording_at_ns()) {
     deliver_for_a_while();
     take_signals(child, signals_, ending_.policy);
+    job_control.act(child);
   }
   ending_.clock_ns = monotonic_now_ns();
   take_signals(child, signals_, ending_.policy);

@@ -5,6 +5,7 @@
 
 #include "cli/stop_policy.h"
 #include "event/running_source.h"
+#include "os/job_control.h"
 #include "os/signal_relay.h"
 
 namespace sonde {
@@ -23,7 +24,7 @@ class Supervisor {
              std::function<void()> save_progress = {});
 
   // Returns when the program has ended, or when it is time to stop without it.
-  void follow(Child& child);
+  void follow(Child& child, JobControl& job_control);
   // Returns when they have all ended, or when it is time to stop. With no pids, only then.
   void follow(const std::vector<int32_t>& pids);
 

@@ -8,8 +8,6 @@ namespace {
 
 // Enough for a record, which has less than 64 KiB.
 constexpr size_t kUsualMostFrames = 8192;
-constexpr std::string_view kUnseenName = "[ran between looks]";
-constexpr std::string_view kInKernelName = "[in the kernel]";
 
 // Every entry but the first is a return address.
 RuntimeAddress instruction_in_chain(std::span<const uint64_t> chain, size_t index) {

@@ -20,6 +20,9 @@ using StackId = Id<struct StackNode>;
 
 // The outermost frame of a stack that did not reach its root.
 inline constexpr std::string_view kTruncatedName = "[truncated]";
+// Each is a whole stack, for CPU time that the polling sampler has no sample of.
+inline constexpr std::string_view kUnseenName = "[ran between looks]";
+inline constexpr std::string_view kInKernelName = "[in the kernel]";
 // Stands for the middle of a very deep stack.
 inline constexpr std::string_view kElidedName = "[frames elided]";
 // Code at an address that no known module holds.

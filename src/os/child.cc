@@ -90,7 +90,8 @@ int32_t Child::group() const { return getpgid(pid_); }
 
 bool Child::is_stopped() const {
   siginfo_t info{};
-  return waitid(P_PID, pid_, &info, WSTOPPED | WNOHANG | WNOWAIT) == 0 && info.si_pid != 0;
+  return waitid(P_PID, pid_, &info, WSTOPPED | WNOHANG | WNOWAIT) == 0 && info.si_pid != 0 &&
+         info.si_code == CLD_STOPPED;
 }
 
 void Child::send_signal(int number, std::optional<uint64_t> value) const {

@@ -75,7 +75,9 @@ std::string describe_samples(const Profile& profile, const Selection& selection)
   for (const EventId id : profile.events.ids()) {
     const SampledEvent& event = profile.events[id];
     if (selection.counts_by_event[id] == 0 && !event.measures_cpu()) continue;
-    std::string part = format_counted(selection.counts_by_event[id], "sample");
+    std::string part = format_counted(
+        selection.counts_by_event[id] - (event.measures_cpu() ? selection.stackless_count : 0),
+        "sample");
     if (!profile.recording.sampler.empty()) {
       part += (profile.recording.sampler == kPollingSampler ? " by polling" : " of " + event.name);
     }
@@ -92,7 +94,7 @@ std::string describe_completeness(const Profile& profile, const Selection& selec
   std::vector<std::string> parts;
   // How many waits have a stack at all is said apart.
   const bool is_of_waits = selection.weight.kind == Weight::Kind::kWait;
-  const int64_t count = is_of_waits ? 0 : selection.sample_count;
+  const int64_t count = is_of_waits ? 0 : selection.sample_count - selection.stackless_count;
   const int64_t cut = is_of_waits ? selection.truncated_wait_count : selection.truncated_count;
   if (profile.recording.truncation_is_known && count != 0) {
     parts.push_back(fmt::format("{} of stacks whole", format_percent(count - cut, count)));
@@ -178,8 +180,8 @@ void add_kernel_caveat(const Profile& profile, const Selection& selection, TextP
   const Recording& recording = profile.recording;
   if (recording.sampler == kPollingSampler) {
     return page.line(
-        "The polling sampler charges kernel time to the function that caused it, and joins waits "
-        "that come between two looks.");
+        "The polling sampler has no frames of the kernel, and joins waits that come between two "
+        "looks.");
   }
   if (recording.kernel_sampled != false || selection.weight.kind == Weight::Kind::kWait) return;
   // The kernel only estimates its own share, so that would not add up with the samples.

@@ -204,10 +204,13 @@ void add_verdict(const Profile& profile, Pace pace, const Selection& selection, 
   } else if (recording.kernel_sampled == false && recording.sampler != kPollingSampler &&
              outcome.system_ns > outcome.user_ns + 50 * kNsPerMs) {
     page.line("Mostly in the kernel, which was not sampled.");
-  } else if (selection.total.samples < kFewestSamplesToTrust) {
-    page.line(fmt::format("{}: {}.",
-                          selection.total.samples == 0 ? "No samples" : "Too few samples to go by",
-                          outcome.shell_status() == 0 ? "run it for longer, or raise --rate"
+  } else if (const int64_t count = selection.total.samples - selection.stackless_count;
+             count < kFewestSamplesToTrust) {
+    const char* remedy = recording.sampler == kPollingSampler
+                             ? "run it for longer"
+                             : "run it for longer, or raise --rate";
+    page.line(fmt::format("{}: {}.", count <= 0 ? "No samples" : "Too few samples to go by",
+                          outcome.shell_status() == 0 ? remedy
                           : outcome.signal == 0       ? "the program failed"
                                                       : "the program was killed"));
   }

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 
-from harness import BUILT_SONDE, PROGRAMS, Sonde, run, tool
+from harness import BUILT_SONDE, PROGRAMS, UNPRIVILEGED, Sonde, peer, run, tool
 from stolen_time import pytest_runtest_protocol, pytest_terminal_summary  # noqa: F401
 
 
@@ -68,18 +68,28 @@ def build(session_directory):
     built = {}
 
     def build_program(source, *flags, compiler=None):
-        compiler = compiler or {".c": "gcc", ".cc": "g++"}[Path(source).suffix]
+        compiler = compiler or {".c": "gcc", ".cc": "g++", ".go": "go"}[Path(source).suffix]
         key = (source, flags, compiler)
         if key not in built:
             home = Path(tempfile.mkdtemp(dir=session_directory))
             home.chmod(0o755)
             path = home / Path(source).stem
-            run(tool(compiler), "-O2", "-g", "-pthread", PROGRAMS / source, *flags, "-o", path,
-                cwd=home)
+            if compiler == "go":
+                run(peer("go/bin/go"), "build", *flags, "-o", path, PROGRAMS / source,
+                    env={**os.environ, "GOCACHE": str(session_directory / "go-cache")})
+            else:
+                run(tool(compiler), "-O2", "-g", "-pthread", PROGRAMS / source, *flags, "-o", path,
+                    cwd=home)
             built[key] = path
         return built[key]
 
     return build_program
+
+
+@pytest.fixture
+def denying(build):
+    """A prefix that runs a command as an ordinary user, under a filter like a container's."""
+    return lambda calls="perf": [*UNPRIVILEGED, build("deny_calls.c"), calls]
 
 
 @pytest.fixture

@@ -1,26 +1,18 @@
-"""Without perf events sonde polls, and the program does not notice."""
+"""Without perf events sonde polls. test_harmless.py has what the program must not notice."""
 
 import json
-import os
-import pty
-import select
-import signal
+import re
+import sys
 import time
+from pathlib import Path
 
 import pytest
 
-from harness import UNPRIVILEGED, one_line, wait_until
-from live import PIPES, Recording, attach, open_gate, prose, reach_gate, stat_fields, tracks
+from harness import UNPRIVILEGED, needs_root, one_line, wait_until
+from linkages import LINKAGES, POLL, build_linked
+from live import (PIPES, Recording, about_ms, attach, open_gate, prose, reach_gate, stat_fields,
+                  tracks)
 from waiting import analysis, by_name, total_under, wait_stacks
-
-POLL = ("--sampler", "poll")
-
-
-@pytest.fixture
-def denying(build):
-    """A prefix that runs a command as an ordinary user, under a filter like a container's."""
-    return lambda calls="perf": [*UNPRIVILEGED, build("deny_calls.c"), calls]
-
 
 def check_polled_shares(profile, tolerance):
     report = profile.report()
@@ -31,15 +23,51 @@ def check_polled_shares(profile, tolerance):
     assert report["truncated"] <= 0.02 * report["samples"]
 
 
-@pytest.mark.parametrize("calls", ["perf", "perf,readv"])
+@pytest.mark.parametrize("calls", ["perf", "perf,readv", "perf,ptrace"])
 def test_it_falls_back_by_itself_and_says_so(sonde, build, denying, calls):
-    profile = sonde.record("--rate", 1000, build("shares.c"), 300, prefix=denying(calls))
+    profile = sonde.record(build("shares.c"), 600, prefix=denying(calls))
     check_polled_shares(profile, 0.05)
     report = profile.report()
     used_ns = report["user_ns"] + report["system_ns"]
     assert report["total"] * 1000 == pytest.approx(used_ns, rel=0.15)
-    assert "by polling at 1000 Hz" in prose(profile)
+    assert "by polling at 250 Hz" in prose(profile)
     assert "seccomp" in prose(profile) and "--cap-add PERFMON" in prose(profile)
+
+
+@pytest.mark.parametrize("linkage", LINKAGES)
+def test_each_kind_of_program_has_its_shares_and_threads(sonde, build, denying, linkage):
+    profile = sonde.record(build_linked(build, "shares.c", linkage), 300, 2, prefix=denying())
+    report = profile.report()
+    assert len(report["threads"]) == 2
+    assert report["total"] * 1000 == pytest.approx(report["user_ns"] + report["system_ns"], rel=0.05)
+    totals = {entry["name"]: entry["total"] for entry in report["functions"]}
+    sampled = sum(totals[f"share_{share}"] for share in (60, 30, 10))
+    assert sampled > 0.85 * report["total"]
+    for share in (60, 30, 10):
+        assert totals[f"share_{share}"] / sampled == pytest.approx(share / 100, abs=0.05)
+
+
+def test_a_rate_above_the_kernels_tick_is_lowered_with_a_note(sonde, build):
+    profile = sonde.record(*POLL, "--rate", 4000, build("spin.c"), 300)
+    rate_hz = round(1 / time.clock_getres(6))  # CLOCK_MONOTONIC_COARSE
+    assert f"Sampled at {rate_hz} Hz, not 4000" in prose(profile)
+    assert profile.functions()["hot"]["total"] == about_ms(300)
+
+
+def test_a_low_rate_keeps_the_total(sonde, build):
+    profile = sonde.record(*POLL, "--rate", 50, build("spin.c"), 1000)
+    assert profile.functions()["hot"]["total"] == pytest.approx(1_000_000, rel=0.1)
+    assert 35 <= profile.report()["samples"] <= 55
+
+
+@pytest.mark.parametrize("linkage", ["dynamic", "static"])
+def test_kernel_time_goes_to_its_caller_or_to_none(sonde, build, denying, linkage):
+    profile = sonde.record(build_linked(build, "kernel_and_user.c", linkage), prefix=denying())
+    truth = json.loads(profile.result.stdout)
+    cpu = profile.stacks()
+    assert total_under(cpu, "in_user_space") == pytest.approx(truth["user_us"], rel=0.25)
+    holder = "in_kernel" if linkage == "dynamic" else "[in the kernel]"
+    assert total_under(cpu, holder) == pytest.approx(truth["kernel_us"], rel=0.25)
 
 
 def test_brief_bursts_are_not_charged_to_the_wait_between_them(sonde, build, denying):
@@ -47,11 +75,13 @@ def test_brief_bursts_are_not_charged_to_the_wait_between_them(sonde, build, den
     cpu = profile.stacks()
     unseen = total_under(cpu, "[ran between looks]")
     assert total_under(cpu, "await_request") < 0.2 * (unseen + total_under(cpu, "serve"))
-    assert ("too brief for polling" in prose(profile)) == (unseen > 0.05 * sum(cpu.values()))
+    is_much = unseen > max(0.05 * sum(cpu.values()), 20_000)
+    assert ("too brief for polling" in prose(profile)) == is_much
 
 
-def test_waits_are_told_from_cpu_time(sonde, build, denying):
-    profile = sonde.record(build("known_waits.c"), prefix=denying())
+@pytest.mark.parametrize("linkage", ["dynamic", "static"])
+def test_waits_are_told_from_cpu_time(sonde, build, denying, linkage):
+    profile = sonde.record(build_linked(build, "known_waits.c", linkage), prefix=denying())
     truth = json.loads(profile.result.stdout)
     waits = wait_stacks(profile)
     assert total_under(waits, "napper", "take_nap") == pytest.approx(truth["nap_us"], rel=0.15)
@@ -71,20 +101,69 @@ def test_children_are_followed_and_short_ones_named(sonde, build, denying):
     assert profile.functions()["hot"]["total"] == pytest.approx(200_000, rel=0.3)
 
 
+@pytest.mark.parametrize("linkage", LINKAGES)
+def test_a_child_of_each_kind_is_named_however_short_and_sampled(sonde, build, denying, linkage):
+    program = build_linked(build, "spin.c", linkage)
+    script = f"for i in $(seq 20); do env -i {program} 0; done; {program} 500"
+    profile = sonde.record("sh", "-c", script, prefix=denying())
+    assert len(tracks(profile, "spin")) == 21
+    assert profile.functions()["hot"]["total"] == about_ms(500)
+
+
+@pytest.mark.parametrize("call", [
+    "os.system('{}')", "subprocess.run('{}'.split(), env={{}})", "os.popen('{}').read()",
+    "os.waitpid(os.posix_spawn('/bin/true', ['true'], {{}}), 0)"])
+def test_every_way_of_starting_a_child_is_followed(sonde, denying, call):
+    script = f"import os, subprocess\nfor _ in range(30): {call.format('/bin/true')}"
+    profile = sonde.record(sys.executable, "-c", script, prefix=denying())
+    assert len(tracks(profile, "true")) == 30
+
+
+def test_an_orphan_is_followed_and_its_new_parent_is_not(sonde, build, denying):
+    script = f"(sh -c 'sleep 0.1; exec sh -c \"{build('spin.c')} 200; touch done\"' &); " \
+             "until [ -e done ]; do sleep 0.05; done"
+    profile = sonde.record("sh", "-c", script, prefix=denying())
+    assert {track["name"] for track in tracks(profile)} == {"sh", "sleep", "spin", "touch"}
+    assert profile.functions()["hot"]["total"] == about_ms(200)
+
+
+def test_the_last_samples_of_brief_processes_have_names(sonde, build, denying):
+    script = f"for i in $(seq 100); do {build('spin.c')} 6; done"
+    profile = sonde.record("sh", "-c", script, prefix=denying())
+    cpu = profile.stacks()
+    assert total_under(cpu, "hot") > 200_000
+    assert total_under(cpu, "[truncated]") < 0.02 * total_under(cpu, "hot")
+
+
+def test_go_has_its_stacks_and_its_child(sonde, build, denying):
+    profile = sonde.record(build("file_copy.go"), prefix=denying())
+    assert profile.share("main.main.func1", "main.compute") > 0.5
+    assert tracks(profile, "sleep")
+    assert "The children of file_copy were found by looking at /proc" in prose(profile)
+
+
+@needs_root
+def test_a_child_in_another_pid_namespace_is_sampled(sonde, build):
+    profile = sonde.record(*POLL, "unshare", "--pid", "--fork", build("spin.c"), 500)
+    assert profile.functions()["hot"]["total"] == about_ms(500)
+
+
+@pytest.mark.parametrize("calls, wrapper, cause", [
+    ("perf,ptrace", [], "may not trace"), ("perf", ["deny_calls.c", "readv"], "seccomp filter")])
+def test_what_cannot_be_sampled_keeps_its_time_and_says_why(sonde, build, denying, calls, wrapper,
+                                                            cause):
+    command = [build(wrapper[0]), wrapper[1]] if wrapper else []
+    profile = sonde.record(*command, build("spin.c", "-static"), 300, prefix=denying(calls))
+    assert re.search(f"Not sampled: spin [^.]*{cause}", prose(profile))
+    assert total_under(profile.stacks(), "[ran between looks]") == about_ms(300)
+
+
 def test_many_busy_threads_are_all_sampled(sonde, build):
     profile = sonde.record(*POLL, build("shares.c"), 8, 50)
     report = profile.report()
     assert len(report["threads"]) >= 50
     assert report["total"] * 1000 == pytest.approx(report["user_ns"] + report["system_ns"], rel=0.3)
     check_polled_shares(profile, 0.12)
-
-
-@pytest.mark.parametrize("case", [
-    "short_waits", "ignored_signals", "handled_signals", "long_transfers", "stopped_child",
-    "sleeper_is_left_alone", "exec_from_thread", "main_ends_first", "children_of_another_thread"])
-def test_the_program_does_not_notice(sonde, build, denying, case):
-    profile = sonde.record("--rate", 4000, build("unnoticed.c"), case, prefix=denying())
-    assert profile.report()["exit_status"] == 0
 
 
 @pytest.mark.parametrize("script, status", [
@@ -99,18 +178,12 @@ def test_runs_are_repeated_and_timed_out(sonde, build):
     assert profile.functions()["hot"]["total"] > 0
 
 
-def is_traced(pid):
-    with open(f"/proc/{pid}/status") as status:
-        return "TracerPid:\t0\n" not in status.read()
-
-
 def test_killing_sonde_leaves_the_program_running(sonde, start):
     script = "echo $$; while [ ! -e done ]; do :; done; echo finished"
     for _ in range(10):
         (sonde.directory / "done").unlink(missing_ok=True)
         process = Recording(sonde, start, *POLL, "-r", 5000, "sh", "-c", script, **PIPES).process
         pid = int(process.stdout.readline())
-        assert is_traced(pid)
         time.sleep(0.02)
         process.kill()
         process.wait()
@@ -118,67 +191,51 @@ def test_killing_sonde_leaves_the_program_running(sonde, start):
         assert process.stdout.readline() == "finished\n"
 
 
-def test_attaching_and_letting_go(sonde, start, build):
-    process = reach_gate(start(build("gated.c"), 60_000, **PIPES))
-    recording = attach(sonde, start, *POLL, "-p", process.pid, "-d", 0.6)
+def timer_count(pid):
+    return Path(f"/proc/{pid}/timers").read_text().count("ID:")
+
+
+@pytest.mark.parametrize("linkage", LINKAGES)
+@pytest.mark.parametrize("prefix", [[], UNPRIVILEGED], ids=["self", "unprivileged"])
+def test_attaching_and_letting_go_again_and_again(sonde, start, build, linkage, prefix):
+    program = build_linked(build, "gated.c", linkage)
+    process = reach_gate(start(*UNPRIVILEGED, program, 600_000, **PIPES))
     open_gate(process)
-    assert recording.finish().functions()["main"]["total"] > 0
-    assert not is_traced(process.pid)
-    assert stat_fields(process.pid)[0] == "R"
-
-
-def test_ctrl_z_and_fg_in_a_shell(sonde):
-    (sonde.directory / "job").write_text(
-        "trap 'echo suspending; kill -STOP $$' TSTP\n"
-        "echo $$ >pid; while [ ! -e done ]; do :; done; exit 5\n")
-    shell, terminal = pty.fork()
-    if shell == 0:
-        os.chdir(sonde.directory)
-        os.execvp("bash", ["bash", "--norc", "-i"])
-    seen = bytearray()
-
-    def shows(text):
-        if select.select([terminal], [], [], 0)[0]:
-            seen.extend(os.read(terminal, 65536))
-        return text in seen
-
-    try:
-        os.write(terminal, f"{sonde.path} record -s --sampler poll bash job\n".encode())
-        path = sonde.directory / "pid"
-        wait_until(lambda: path.exists() and path.read_text(), "the program to start")
-        os.write(terminal, b"\x1a")
-        wait_until(lambda: shows(b"Stopped"), "the shell to report the stop")
-        assert seen.index(b"suspending") < seen.index(b"Stopped")
-        assert stat_fields(int(path.read_text()))[0] in "tT"
-        os.write(terminal, b"touch done; fg; echo status=$?\n")
-        wait_until(lambda: shows(b"status=5"), "the program to finish")
-    finally:
-        (sonde.directory / "done").touch()
-        os.kill(shell, signal.SIGHUP)
-        os.close(terminal)
-        os.waitpid(shell, 0)
+    for _ in range(3):
+        profile = attach(sonde, start, *POLL, "-p", process.pid, "-d", 0.6, prefix=prefix).finish()
+        assert profile.share("gated_work") > 0.5
+        assert stat_fields(process.pid)[0] == "R"
+    assert "TracerPid:\t0\n" in Path(f"/proc/{process.pid}/status").read_text()
+    wait_until(lambda: timer_count(process.pid) == 0, "the program to delete our timer")
 
 
 @pytest.mark.parametrize("calls, options, cause", [
     ("perf", ["--sampler", "perf"], "seccomp"),
     ("perf", ["--faults"], "--faults needs perf events"),
-    ("perf,ptrace", [], "Polling is not allowed either"),
-    ("ptrace", POLL, "ptrace is not allowed")])
+    ("perf,shm", [], "shared memory")])
 def test_what_cannot_work_is_refused_before_the_program_runs(sonde, denying, calls, options, cause):
     result = sonde("record", *options, "touch", "ran", prefix=denying(calls), status=1)
     assert cause in one_line(result.stderr)
     assert not (sonde.directory / "ran").exists()
 
 
-@pytest.mark.parametrize("calls, sampler", [("perf", "poll"), ("perf,ptrace", None)])
+def test_attaching_without_ptrace_is_refused(sonde, start, denying):
+    process = start(*UNPRIVILEGED, "sleep", 600)
+    result = sonde("record", "-p", process.pid, prefix=denying("perf,ptrace"), status=1)
+    assert "seccomp" in one_line(result.stderr)
+
+
+@pytest.mark.parametrize("calls, sampler", [
+    ("perf", "poll"), ("perf,ptrace", "poll"), ("perf,shm", None)])
 def test_doctor_names_what_is_missing(sonde, denying, calls, sampler):
     options = {"prefix": denying(calls), "status": 0 if sampler else 1}
     findings = json.loads(sonde("doctor", "--json", **options).stdout)
     checks = by_name(findings["checks"])
     assert findings["sampler"] == sampler
     assert "PERFMON" in checks["perf_events"]["remedy"]
-    assert checks["ptrace"]["works"] == bool(sampler)
-    assert not checks["tracepoints"]["works"] and checks["heap_agent"]["works"]
+    assert checks["ptrace"]["works"] == ("ptrace" not in calls)
+    assert checks["polling"]["works"] == checks["heap_agent"]["works"] == bool(sampler)
+    assert not checks["tracepoints"]["works"]
     assert "--cap-add PERFMON" in sonde("doctor", **options).stdout
     assert list(sonde.directory.iterdir()) == []
 

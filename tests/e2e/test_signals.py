@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+import pty
 import select
 import signal
 from pathlib import Path
@@ -144,3 +145,36 @@ def test_an_earlier_ctrl_c_does_not_cut_the_clean_up_short(on_terminal):
     terminal.wait_until_signals_are_taken()
     terminal.process.send_signal(signal.SIGHUP)
     assert terminal.finish() == 7
+
+
+@pytest.mark.parametrize("verb", ["record", "record --sampler poll", "heap"])
+def test_ctrl_z_and_fg_in_a_shell(sonde, verb):
+    (sonde.directory / "job").write_text(
+        "trap 'sleep 0.3; echo suspending; kill -STOP $$' TSTP\n"
+        "echo $$ >pid; while [ ! -e done ]; do :; done; exit 5\n")
+    shell, terminal = pty.fork()
+    if shell == 0:
+        os.chdir(sonde.directory)
+        os.execvp("bash", ["bash", "--norc", "-i"])
+    seen = bytearray()
+
+    def shows(text):
+        if select.select([terminal], [], [], 0)[0]:
+            seen.extend(os.read(terminal, 65536))
+        return text in seen
+
+    try:
+        os.write(terminal, f"{sonde.path} {verb} -s bash job\n".encode())
+        path = sonde.directory / "pid"
+        wait_until(lambda: path.exists() and path.read_text(), "the program to start")
+        os.write(terminal, b"\x1a")
+        wait_until(lambda: shows(b"Stopped"), "the shell to report the stop")
+        assert seen.index(b"suspending") < seen.index(b"Stopped")
+        assert stat_fields(int(path.read_text()))[0] == "T"
+        os.write(terminal, b"touch done; fg; echo status=$?\n")
+        wait_until(lambda: shows(b"status=5"), "the program to finish")
+    finally:
+        (sonde.directory / "done").touch()
+        os.kill(shell, signal.SIGHUP)
+        os.close(terminal)
+        os.waitpid(shell, 0)

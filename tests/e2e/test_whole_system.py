@@ -37,7 +37,7 @@ STEPS = {
 def results(session_directory, build, tmp_path_factory):
     directory = tmp_path_factory.mktemp("guest")
     programs = map(build, ["spin.c", "gated.c", "timed_shares.c", "known_waits.c"])
-    run_in_guest(STEPS, [session_directory / "sonde", *programs], directory)
+    run_in_guest(STEPS, [session_directory / "sonde", session_directory / "libsonde-sampler.so", *programs], directory)
     return directory
 
 

@@ -1,5 +1,5 @@
 // Runs a command under a seccomp filter that denies some system calls, as containers do.
-// Usage: deny_calls perf[,ptrace][,readv] COMMAND...
+// Usage: deny_calls perf[,ptrace][,readv][,shm] COMMAND...
 #include <errno.h>
 #include <linux/filter.h>
 #include <linux/seccomp.h>
@@ -26,6 +26,7 @@ int main(int argc, char** argv) {
   if (geteuid() != 0) prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0);
   if ((!strstr(argv[1], "perf") || deny(SYS_perf_event_open) == 0) &&
       (!strstr(argv[1], "ptrace") || deny(SYS_ptrace) == 0) &&
+      (!strstr(argv[1], "shm") || deny(SYS_shmget) == 0) &&
       (!strstr(argv[1], "readv") || deny(SYS_process_vm_readv) == 0)) {
     execvp(argv[2], argv + 2);
   }

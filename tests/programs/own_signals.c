@@ -225,13 +225,15 @@ static void* wait_in_epoll(void* unused) {
   return unused;
 }
 
-// If the main thread blocked an ignored signal for a moment, that would wake the other.
+// If the main thread blocked an ignored signal for a moment, that would wake the other. A static
+// program has its timer by then.
 static void ignored_signals_beside_work(void) {
   const pid_t parent = getpid();
-  work(100);
+  work(500);
   pthread_t thread;
   pthread_create(&thread, NULL, wait_in_epoll, NULL);
   const pid_t child = fork();
+  if (child == 0) usleep(100000);  // libc may block all signals during the fork
   while (child == 0) {
     if (kill(parent, SIGWINCH) != 0) _exit(0);
   }

@@ -154,7 +154,8 @@ int start_program(const Launch& launch, const Starter& start) {
     }
     if (!launch.spawned_pid && preloading != Preloading::kNotRunnable) {
       if (is_recording_this_process()) send_mappings(*channel);
-      if (preloading == Preloading::kFails) send_image_without_agent(*channel, launch);
+      if (preloading == Preloading::kFails && *launch.path)
+        send_image_without_agent(*channel, launch);
     }
   }
   if (preloading == Preloading::kWorks) {

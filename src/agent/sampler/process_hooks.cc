@@ -1,3 +1,5 @@
+#include <utility>
+
 #include "agent/hook.h"
 #include "agent/sampler/records.h"
 #include "agent/sampler/start_up.h"
@@ -8,14 +10,14 @@ namespace sonde::agent {
 namespace {
 
 void begin_child(SampledThread* thread) {
-  sampled_process.pid = own_pid();
+  const int32_t parent_pid = std::exchange(sampled_process.pid, own_pid());
   sampled_process.channel_users = 0;
   sampled_process.has_samples = false;
   forget_threads_of_parent(thread);
   const ChannelLease channel;
   if (!channel) return;
   sampled_process.pid_namespace = pid_namespace_of_caller(*channel);
-  send_image(*channel, true, nullptr);
+  send_fork(*channel, parent_pid);
   if (!thread) return;
   thread->tid = sampled_process.pid;
   update_timer(*thread);

@@ -103,6 +103,12 @@ size_t size_of_arguments(Strings arguments) {
   return std::min(size, kMostArgumentBytes);
 }
 
+void add_own_image(Record& record, int32_t parent_pid, bool is_fork) {
+  auto& image = record.add<ImageRecord>();
+  image = {parent_pid, is_fork, entry_address(), sampled_process.code_signature};
+  system_call(SYS_prctl, PR_GET_NAME, image.name.data());
+}
+
 // A coroutine's stack has no known end.
 size_t stack_bytes_to_copy(const SampledThread& thread, uint64_t sp) {
   constexpr uint64_t kLargestStackBytes = 128 * kMiB;
@@ -124,16 +130,18 @@ size_t copy_stack(int32_t tid, uint64_t sp, std::span<char> buffer) {
 
 }  // namespace
 
-void send_image(SampleChannel& channel, bool is_fork, Strings arguments) {
-  const bool reads_arguments = !is_fork && !arguments;
+void send_image(SampleChannel& channel, Strings arguments) {
   Record record(channel, RecordKind::kImage, sampled_process.pid,
-                sizeof(ImageRecord) + (reads_arguments ? 4 * kKiB : size_of_arguments(arguments)));
+                sizeof(ImageRecord) + (arguments ? size_of_arguments(arguments) : 4 * kKiB));
   if (!record) return;
-  auto& image = record.add<ImageRecord>();
-  image = {static_cast<int32_t>(system_call(SYS_getppid)), is_fork, entry_address(),
-           sampled_process.code_signature};
-  system_call(SYS_prctl, PR_GET_NAME, image.name.data());
-  reads_arguments ? record.add_file("/proc/self/cmdline") : record.add_arguments(arguments);
+  add_own_image(record, static_cast<int32_t>(system_call(SYS_getppid)), false);
+  arguments ? record.add_arguments(arguments) : record.add_file("/proc/self/cmdline");
+}
+
+void send_fork(SampleChannel& channel, int32_t parent_pid) {
+  if (Record record{channel, RecordKind::kImage, sampled_process.pid, sizeof(ImageRecord)}) {
+    add_own_image(record, parent_pid, true);
+  }
 }
 
 void send_image_without_agent(SampleChannel& channel, const Launch& launch) {

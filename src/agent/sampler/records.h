@@ -9,8 +9,9 @@
 
 namespace sonde::agent {
 
-// With no `arguments`, those of a new program are read from /proc.
-void send_image(SampleChannel& channel, bool is_fork, Strings arguments);
+// With no `arguments`, they are read from /proc.
+void send_image(SampleChannel& channel, Strings arguments);
+void send_fork(SampleChannel& channel, int32_t parent_pid);
 // For a program that cannot say so itself. It may be called in the child of a vfork.
 void send_image_without_agent(SampleChannel& channel, const Launch& launch);
 void send_thread(SampleChannel& channel, const SampledThread& thread);

@@ -62,7 +62,7 @@ int32_t channel_id_in(std::string_view setting) {
   sampled_process.code_signature = signature_of_loaded_code();
   const ChannelLease channel;
   if (!channel) return;
-  send_image(*channel, false, is_loaded_by_glibc() ? arguments : nullptr);
+  send_image(*channel, is_loaded_by_glibc() ? arguments : nullptr);
   claim_tick_signal();
   SampledThread& thread = *take_thread(main_signal_stack.data());
   // Both lie above all frames.

@@ -20,9 +20,13 @@ int64_t CpuLedger::weigh_sample(int64_t cpu_ns, bool covers_kernel_time,
   if (covers_kernel_time && !(has_covered && is_after_system_call)) {
     skip_until(cpu_ns - (has_covered ? longest_gap_ns() : interval_ns_));
   }
-  // With a timer of user time, what is over may have been the kernel's.
-  const int64_t weight_ns =
-      std::clamp<int64_t>(cpu_ns - charged_ns_, 0, covers_kernel_time ? INT64_MAX : interval_ns_);
+  // A sample stands for the ticks that it is of. The end of a system call after its last tick is
+  // for the next, as is the rest of any function. With a timer of user time, more than one interval
+  // may have been the kernel's.
+  const int64_t pending_ns = std::max<int64_t>(cpu_ns - charged_ns_, 0);
+  const int64_t tick_count =
+      covers_kernel_time ? (pending_ns + interval_ns_ / 16) / interval_ns_ : 1;
+  const int64_t weight_ns = std::min(pending_ns, std::max<int64_t>(tick_count, 1) * interval_ns_);
   charged_ns_ += weight_ns;
   return weight_ns;
 }

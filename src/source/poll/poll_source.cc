@@ -218,8 +218,6 @@ void PollSource::on_image(const RecordHeader& header, AgentRecord& record) {
   const auto image = record.take<ImageRecord>();
   const auto known = processes_.find(header.pid);
   const bool is_known = known != processes_.end() && known->second.has_threads();
-  // We may come to the parent first.
-  if (!is_known && header.pid != launched_pid_) add_found_process(image.parent_pid);
   const int64_t start_ns = std::max(header.time_ns - header.cpu_ns, launch_ns_);
   PolledProcess& process =
       is_known ? known->second : add_process(header.pid, image.parent_pid, start_ns);

@@ -41,7 +41,7 @@ void PolledProcess::on_exec(int64_t time_ns, std::string_view name,
   image_ = {.name = std::string(name)};
   has_unknown_image_ = has_unknown_threads_ = has_main_thread_ended_ = false;
   if (had_other_threads) add_thread(pid_, monotonic_now_ns(), false);
-  if (PolledThread* thread = find_thread(pid_)) thread->on_exec();
+  if (PolledThread* thread = find_thread(pid_)) thread->on_exec(time_ns, name);
 }
 
 void PolledProcess::update_map(int64_t time_ns,
@@ -85,14 +85,18 @@ void PolledProcess::look(int64_t now_ns, std::vector<int32_t>& children) {
     }
     thread.settle(*seen);
     take_process_status(*seen);
-    // A sleeper's stack is about to be read. And the agent waits to hear of the process's code.
-    needs_map |= !seen->stat.is_zombie && (!seen->stat.is_running || image_.map_checked_ns != 0 ||
-                                           seen->sums.value_or(SchedulerSums()).run_ns > kNsPerMs);
+    // A sleeper's stack is about to be read, or the agent waits to hear of the process's code.
+    needs_map |= !seen->stat.is_zombie &&
+                 (!seen->stat.is_running || seen->sums.value_or(SchedulerSums()).run_ns > kNsPerMs);
     std::ranges::copy(list_children(pid_, tid), std::back_inserter(children));
   }
-  if (needs_map)
-    update_map(
-        now_ns, [&] { return read_mappings(pid_); }, std::nullopt);
+  if (!needs_map) return;
+  update_map(
+      now_ns, [&] { return read_mappings(pid_); }, std::nullopt);
+  // An exec that no hook saw may have come before our first look.
+  has_unknown_image_ = image_.entry_address != 0 && image_.code_signature != 0 &&
+                       !image_.map.mappings().empty() &&
+                       !image_.map.has_code_at({image_.entry_address});
 }
 
 void PolledProcess::add_unknown_threads() {

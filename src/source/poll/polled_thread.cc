@@ -25,10 +25,17 @@ PolledThread::PolledThread(const Event& start, bool is_new, PollingContext& cont
       ledger_(context.interval_ns, clock_.settled_sums().run_ns, stat_.system_ns),
       sleep_count_(is_new ? 0 : read_task_status(tid_).value_or(TaskStatus()).voluntary_switches),
       cpu_ns_(clock_.settled_sums().run_ns) {
-  on_exec();
+  forget_timer();
 }
 
-void PolledThread::on_exec() {
+void PolledThread::on_exec(int64_t time_ns, std::string_view name) {
+  constexpr int64_t kLongestExecNs = 100 * kNsPerMs;
+  name_ = name;
+  old_name_until_ns_ = time_ns + kLongestExecNs;
+  forget_timer();
+}
+
+void PolledThread::forget_timer() {
   has_timer_ = false;
   timer_count_ = 0;
   timer_delay_ns_ = kFirstTimerDelayNs;
@@ -68,7 +75,8 @@ SchedulerSums PolledThread::sums_or_guess(const Sighting& seen) const {
 
 void PolledThread::settle(const Sighting& seen) {
   const SchedulerSums sums = sums_or_guess(seen);
-  take_name(seen.time_ns, seen.stat.name);
+  if (seen.stat.name == name_) old_name_until_ns_ = 0;
+  if (seen.time_ns >= old_name_until_ns_) take_name(seen.time_ns, seen.stat.name);
   stat_ = seen.stat;
   if (seen.status.blocks(kTickSignal)) user_ns_at_sample_ = stat_.user_ns;
   innermost_tid_ = seen.status.innermost_pid;
@@ -92,8 +100,8 @@ void PolledThread::settle(const Sighting& seen) {
 }
 
 void PolledThread::take_name(int64_t time_ns, std::string_view name) {
-  if (name == stat_.name) return;
-  stat_.name = name;
+  if (name == name_) return;
+  name_ = name;
   send(time_ns, NameEvent{name});
 }
 
@@ -118,6 +126,7 @@ void PolledThread::on_timer_start(const RecordHeader& header, bool covers_kernel
   cpu_ns_ = std::max(cpu_ns_, header.cpu_ns);
   ledger_.on_timer_start(header.cpu_ns, covers_kernel_time);
   timer_start_ns_ = header.time_ns;
+  old_name_until_ns_ = 0;
   has_timer_ = true;
   ++timer_count_;
   user_ns_at_sample_ = stat_.user_ns;

@@ -42,7 +42,8 @@ class PolledThread {
   int32_t innermost_tid() const { return innermost_tid_; }
 
   void on_timer_start(const RecordHeader& header, bool covers_kernel_time);
-  void on_exec();
+  // `name` is that of the new program, which may be told just before the exec.
+  void on_exec(int64_t time_ns, std::string_view name);
   void on_sample(const RecordHeader& header, const SampleRecord& sample, Bytes stack);
   void on_usage(const RecordHeader& header, const UsageRecord& usage);
   // Gives what is left of its accounts. Returns when it ended, or the present if it has not.
@@ -64,6 +65,7 @@ class PolledThread {
   void send_cpu_time(int64_t time_ns, int64_t cpu_ns, SampleEvent sample);
   void send_stackless(int64_t time_ns, int64_t cpu_ns, bool is_end);
   void take_name(int64_t time_ns, std::string_view name);
+  void forget_timer();
   SchedulerSums sums_or_guess(const Sighting& seen) const;
 
   int32_t pid_;
@@ -75,6 +77,8 @@ class PolledThread {
   ThreadStat stat_;
   ThreadClock clock_;
   CpuLedger ledger_;
+  std::string name_;
+  int64_t old_name_until_ns_ = 0;  // till then, /proc may have that of the program before
   int64_t next_look_ns_ = 0;
   int64_t sleep_count_ = 0;
   int64_t cpu_ns_;  // the latest that any source has told of
