@@ -25,7 +25,8 @@ std::vector<int32_t> list_numbered_entries(const std::string& path) {
 }
 
 std::string read_task_file(int32_t tid, std::string_view name) {
-  return read_file(fmt::format("/proc/{}/{}", tid, name)).value_or("");
+  const UniqueFd file(open(fmt::format("/proc/{}/{}", tid, name).c_str(), O_RDONLY | O_CLOEXEC));
+  return file ? read_to_end(file.get()).value_or("") : "";
 }
 
 MemoryMapping parse_mapping(std::string_view line) {

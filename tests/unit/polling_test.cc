@@ -5,6 +5,7 @@
 #include "os/job_control.h"
 #include "source/poll/cpu_ledger.h"
 #include "source/poll/io_uring_search.h"
+#include "source/poll/look_pace.h"
 #include "source/poll/syscall_site_search.h"
 #include "source/poll/thread_clock.h"
 #include "source/poll/tick_watch.h"
@@ -124,6 +125,14 @@ TEST_F(TickVerdict, NeedsABriefRunToHaveBeenTheOnlyOne) {
   EXPECT_EQ(verdict(), std::nullopt);
   after.cpu_ns = in_ns(60.05);
   EXPECT_EQ(verdict(), 1);
+}
+
+TEST(LookPace, SlowsOnlyIfOurTimeIsTakenFromTheProgram) {
+  EXPECT_EQ(pause_between_looks_ns(kTickNs, in_ns(0.2), 1, 2), kTickNs);
+  EXPECT_EQ(pause_between_looks_ns(kTickNs, in_ns(0.2), 2, 2), in_ns(20));
+  EXPECT_EQ(pause_between_looks_ns(kTickNs, in_ns(5), 50, 2), in_ns(32));
+  EXPECT_EQ(pause_between_looks_ns(kTickNs, in_ns(5), 50, 64), in_ns(10));
+  EXPECT_EQ(pause_between_looks_ns(in_ns(100), in_ns(5), 50, 2), in_ns(100));
 }
 
 TEST(CodeSearch, FindsIoUringOnlyWhereItsNumberGoesToASystemCall) {

@@ -13,6 +13,7 @@
 #include "os/own_resources.h"
 #include "os/tracee.h"
 #include "source/poll/agent_preloading.h"
+#include "source/poll/look_pace.h"
 #include "source/poll/tick_watch.h"
 #include "source/proc/live_info.h"
 #include "source/proc/running_processes.h"
@@ -116,12 +117,24 @@ void PollSource::wait_and_deliver(int wake_fd, int timeout_ms) {
   if (now_ns < next_look_ns_) return;
   look(now_ns);
   keep_injecting();
-  // Uneven, so that it cannot fall into step with the program. And with very many threads, the
-  // looks must leave time for them to run.
-  const int64_t pause_ns = std::uniform_int_distribution<int64_t>(
-      look_interval_ns_ * 3 / 4, look_interval_ns_ * 5 / 4)(jitter_);
-  next_look_ns_ =
-      now_ns + std::max(pause_ns, std::min(2 * (monotonic_now_ns() - now_ns), 4 * pause_ns));
+  next_look_ns_ = now_ns + next_pause_ns();
+}
+
+int64_t PollSource::next_pause_ns() {
+  const int64_t own_cpu_ns = clock_now_ns(CLOCK_THREAD_CPUTIME_ID);
+  // A look that opens a file or saves the progress is no measure of the others.
+  look_cost_ns_ = (3 * look_cost_ns_ + std::min(own_cpu_ns - own_cpu_ns_, 2 * look_cost_ns_)) / 4;
+  own_cpu_ns_ = own_cpu_ns;
+  size_t running_count = 0;
+  // Threads that have yet to get a timer go first.
+  if (!injector_.is_busy()) {
+    for (const auto& [pid, process] : processes_) running_count += process.running_thread_count();
+  }
+  const int64_t pause_ns =
+      pause_between_looks_ns(look_interval_ns_, look_cost_ns_, running_count, cpu_count_);
+  longest_pause_ns_ = std::max(longest_pause_ns_, pause_ns);
+  // Uneven, so that it cannot fall into step with the program.
+  return std::uniform_int_distribution<int64_t>(pause_ns * 3 / 4, pause_ns * 5 / 4)(jitter_);
 }
 
 void PollSource::look(int64_t due_by_ns) {
@@ -323,7 +336,7 @@ void PollSource::add_notes() {
     diagnostics_.note(fmt::format(
         "The children of {} were found by looking at /proc, so any that lived for less than about "
         "{} ms may be missing.",
-        parent_without_hooks_, (4 * look_interval_ns_ + kNsPerMs - 1) / kNsPerMs));
+        parent_without_hooks_, std::max(longest_pause_ns_, kLongestSleeperPauseNs) / kNsPerMs));
   }
   const SampleChannel& channel = inbox_.channel();
   diagnostics_.count(Damage::kDroppedSamples, channel.dropped_samples);

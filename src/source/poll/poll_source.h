@@ -3,6 +3,7 @@
 #include <map>
 #include <random>
 
+#include "base/parallel.h"
 #include "event/running_source.h"
 #include "os/installation.h"
 #include "source/poll/io_uring_search.h"
@@ -35,6 +36,7 @@ class PollSource final : public Sampler {
 
  private:
   void look(int64_t due_by_ns);
+  int64_t next_pause_ns();
   PolledProcess& add_process(int32_t pid, int32_t parent_pid, int64_t start_ns);
   void add_found_process(int32_t pid);
 
@@ -66,6 +68,10 @@ class PollSource final : public Sampler {
   int64_t launch_ns_ = 0;
   int64_t last_look_ns_ = 0;
   int64_t next_look_ns_ = 0;
+  const size_t cpu_count_ = usable_cpu_count();
+  int64_t own_cpu_ns_ = 0;
+  int64_t look_cost_ns_ = 100 * kNsPerUs;
+  int64_t longest_pause_ns_ = 0;
   int32_t last_injected_pid_ = 0;
   std::string parent_without_hooks_;
   std::minstd_rand jitter_;

@@ -9,6 +9,11 @@ int64_t estimate_start_ns(int32_t tid, int64_t earliest_ns) {
   return std::max(monotonic_now_ns() - sums.run_ns - sums.queued_ns, earliest_ns);
 }
 
+size_t PolledProcess::running_thread_count() const {
+  return std::ranges::count_if(threads_,
+                               [](const auto& entry) { return entry.second.is_running(); });
+}
+
 PolledThread* PolledProcess::find_thread(int32_t tid) {
   const auto found = threads_.find(tid);
   return found == threads_.end() ? nullptr : &found->second;

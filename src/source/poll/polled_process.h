@@ -32,6 +32,7 @@ class PolledProcess {
   int32_t pid() const { return pid_; }
   Image& image() { return image_; }
   bool has_threads() const { return !threads_.empty(); }
+  size_t running_thread_count() const;
   // Null if there is none.
   PolledThread* find_thread(int32_t tid);
   // For a tid of the process's own pid namespace. 0 if it is none of its threads.

@@ -46,14 +46,13 @@ void PolledThread::forget_timer() {
 }
 
 std::optional<PolledThread::Sighting> PolledThread::look(int64_t now_ns) {
-  constexpr int64_t kLongestPauseNs = 16 * kNsPerMs;
   constexpr int64_t kSleepPerPause = 16;
   if (now_ns < next_look_ns_ || has_ended()) return std::nullopt;
   now_ns = monotonic_now_ns();
   const std::optional<SchedulerSums> sums = sums_file_.read();
   if (clock_.is_asleep() && sums == clock_.settled_sums()) {
-    next_look_ns_ =
-        now_ns + std::min((now_ns - clock_.asleep_since_ns()) / kSleepPerPause, kLongestPauseNs);
+    next_look_ns_ = now_ns + std::min((now_ns - clock_.asleep_since_ns()) / kSleepPerPause,
+                                      kLongestSleeperPauseNs);
     clock_.see_same_sleep(now_ns);
     return std::nullopt;
   }

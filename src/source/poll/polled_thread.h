@@ -8,6 +8,9 @@
 
 namespace sonde {
 
+// A thread that has slept for long is looked at less often.
+inline constexpr int64_t kLongestSleeperPauseNs = 16 * kNsPerMs;
+
 // What all the threads of a recording share.
 struct PollingContext {
   EventSink& sink;
