@@ -115,7 +115,14 @@ TEST_F(TickVerdict, IsNoneIfItRanOnWhileWeWaited) {
 TEST_F(TickVerdict, IsNoneIfWeWokeInAnotherInterrupt) {
   for (const double time_ms : {7.99, 8.3}) {
     after.time_ns = in_ns(time_ms);
-    after.threads[1].run_ns = in_ns(31);
+    after.cpu_ns = in_ns(60.27);
+    EXPECT_EQ(verdict(), std::nullopt);
+  }
+}
+
+TEST_F(TickVerdict, IsNoneIfItLostTheCpuJustBeforeOrCameFromAnother) {
+  for (const double run_ms : {30.245, 32.0}) {
+    after.threads[1].run_ns = in_ns(run_ms);
     EXPECT_EQ(verdict(), std::nullopt);
   }
 }

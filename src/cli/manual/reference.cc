@@ -108,6 +108,8 @@ Definitions environment_variables() {
       {"PROFILER_URL", "Another copy of the Firefox Profiler"},
       {"SAMPLY_SERVER_URL", "What to call sonde's server in the viewer's URL, behind a proxy"},
       {"SONDE_VIEWER_LIMIT_BYTES", "sonde warns that a profile larger than this may not open"},
+      {"SONDE_HEAP_ALLOWANCE_MB",
+       "What the heap agent may take in a process under `ulimit -v` or `-d`; 4 unless set"},
       {"SONDE_USE_DEBUGINFOD", "If set, the same as `--debuginfod`. So is SAMPLY_USE_DEBUGINFOD"},
       {"DEBUGINFOD_URLS", "The servers for `--debuginfod`"},
       {"DEBUGINFOD_TIMEOUT", "How many seconds to wait for one"},

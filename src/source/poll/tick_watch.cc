@@ -49,10 +49,13 @@ std::optional<size_t> thread_ticked_in_user_space(const TickReading& before,
   }
   for (size_t i = 0; i < after.threads.size(); ++i) {
     const int64_t run_ns = after.threads[i].run_ns - before.threads[i].run_ns;
-    // Either way, it was the one that had the CPU at the tick.
-    const bool ran_throughout = run_ns > after.time_ns - before.time_ns - kLongestSwitchNs;
-    const bool ran_alone = run_ns == after.cpu_ns - before.cpu_ns;
-    if (after.threads[i].turns > before.threads[i].turns && (ran_throughout || ran_alone)) return i;
+    const int64_t turn_count = after.threads[i].turns - before.threads[i].turns;
+    // Either way, it was the one that had the CPU at the tick. It cannot have got it before we
+    // slept.
+    const bool ran_throughout = turn_count == 1 && run_ns > tick_time_ns - before.time_ns &&
+                                run_ns < after.time_ns - before.time_ns;
+    const bool ran_alone = turn_count > 0 && run_ns == after.cpu_ns - before.cpu_ns;
+    if (ran_throughout || ran_alone) return i;
   }
   return std::nullopt;
 }
