@@ -1,6 +1,7 @@
 #include "agent/exec_hooks.h"
 
 #include <alloca.h>
+#include <unistd.h>
 
 #include <cstdarg>
 
@@ -25,6 +26,7 @@ int spawn_through(Launch launch, int32_t* pid, Spawn& spawn, const void* actions
   int32_t unwanted_pid = 0;
   if (!pid) pid = &unwanted_pid;
   launch.spawned_pid = pid;
+  launch.has_file_actions = actions != nullptr;
   return start_through(launch, [&](Strings ours) {
     return spawn(pid, launch.path, actions, attributes, launch.arguments, ours);
   });
@@ -61,10 +63,11 @@ SONDE_HOOK(int, fexecve, int fd, Strings arguments, Strings environment) {
                        [&](Strings ours) { return next_fexecve(fd, arguments, ours); });
 }
 
-SONDE_HOOK(int, execveat, int fd, const char* path, Strings arguments, Strings environment,
-           int flags) {
+// Some libcs lack it.
+SONDE_EXPORT(int, execveat, int fd, const char* path, Strings arguments, Strings environment,
+             int flags) {
   return start_through({path, arguments, environment, false, fd}, [&](Strings ours) {
-    return next_execveat(fd, path, arguments, ours, flags);
+    return static_cast<int>(syscall(SYS_execveat, fd, path, arguments, ours, flags));
   });
 }
 

@@ -19,6 +19,7 @@ struct Launch {
   bool searches_path = false;
   int directory_fd = AT_FDCWD;
   const int32_t* spawned_pid = nullptr;  // null for an exec; else valid once it has started
+  bool has_file_actions = false;
 };
 
 // Makes that call, with the given environment, and returns its result.

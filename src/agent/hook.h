@@ -1,5 +1,7 @@
 #pragma once
 
+#include <type_traits>
+
 #include "agent/kernel.h"
 
 namespace sonde::agent {
@@ -17,6 +19,10 @@ struct alignas(16) Next {
   auto operator()(Arguments... arguments) {
     if (!address) [[unlikely]] {
       start_on_first_call();
+      // The program found our hook when it looked for a function that its libc lacks.
+      if constexpr (std::is_same_v<decltype(address(arguments...)), int>) {
+        if (!address) return -1;
+      }
     }
     return address(arguments...);
   }

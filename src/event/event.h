@@ -44,6 +44,7 @@ struct BlockedEvent {
   WaitKind kind = WaitKind::kOther;
   SampleEvent stack{.is_kept = false};
   int64_t read_duration_ns = 0;
+  bool has_stack = true;  // else it only tells more of a wait that was seen before
 };
 
 struct MappingEvent {

@@ -139,7 +139,7 @@ class Ingestor::Trackers {
     StateSpan* sleep = thread ? schedule_.sleep_seen_by(event, blocked, *thread) : nullptr;
     if (!sleep) return;
     sleep->kind = blocked.kind;
-    if (!sleep->stack) {
+    if (!sleep->stack && blocked.has_stack) {
       sleep->stack = stacks_.stack_of(blocked.stack, *thread, event.time_ns);
     }
   }

@@ -114,6 +114,7 @@ std::optional<ThreadStat> read_thread_stat(int32_t pid, int32_t tid) {
   return ThreadStat{.name = text.substr(name_begin, name_end - name_begin),
                     .is_running = state == "R",
                     .is_zombie = state == "Z" || state == "X",
+                    .is_interruptible = state == "S",
                     .has_executed = !(fields[9] & kForkedWithoutExec),
                     .last_cpu = static_cast<int32_t>(fields[39]),
                     .faults = fields[10] + fields[12],

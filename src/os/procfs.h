@@ -48,7 +48,8 @@ struct ThreadStat {
   std::string name;
   bool is_running = false;  // or waiting for a CPU
   bool is_zombie = false;
-  bool has_executed = false;  // since its fork
+  bool is_interruptible = false;  // asleep, in the state S
+  bool has_executed = false;      // since its fork
   int32_t last_cpu = 0;
   int64_t faults = 0;
   int64_t major_faults = 0;

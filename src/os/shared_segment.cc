@@ -32,11 +32,11 @@ SharedSegment SharedSegment::create(size_t size_bytes) {
   return segment;
 }
 
-void SharedSegment::permit(uint32_t uid) const {
+void SharedSegment::permit(uint32_t uid, uint16_t mode) const {
   shmid_ds status{};
   shmctl(id_, IPC_STAT, &status);
   status.shm_perm.uid = uid;
-  status.shm_perm.mode = 0700;
+  status.shm_perm.mode = mode;
   shmctl(id_, IPC_SET, &status);
 }
 

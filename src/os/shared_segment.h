@@ -31,8 +31,8 @@ class SharedSegment {
 
   int id() const { return id_; }
   void* address() const { return address_; }
-  // Lets that user attach it too, also to run it as code.
-  void permit(uint32_t uid) const;
+  // Its owner and its mode, as for a file. Its creator keeps the rights of the owner.
+  void permit(uint32_t uid, uint16_t mode) const;
   // At first all of it is mapped. This maps less or more, and may change the address. False, with
   // nothing changed, without address space.
   bool map_only_first(size_t size_bytes);

@@ -78,7 +78,8 @@ def test_attaching_and_being_killed_changes_nothing(sonde, start, blocking_calls
     "sleeper_is_left_alone", "exec_from_thread", "main_ends_first", "children_of_another_thread"])
 def test_nothing_that_a_tracer_would_change(sonde, build, denying, case, linkage):
     program = build_linked(build, "unnoticed.c", linkage)
-    assert sonde.record("--rate", 4000, program, case, prefix=denying()).report()["exit_status"] == 0
+    profile = sonde.record("--rate", 4000, program, case, prefix=denying())
+    assert profile.report()["exit_status"] == 0
 
 
 @pytest.mark.parametrize("linkage", ["dynamic", "static", "musl"])

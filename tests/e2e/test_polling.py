@@ -14,6 +14,7 @@ from live import (PIPES, Recording, about_ms, attach, open_gate, prose, reach_ga
                   tracks)
 from waiting import analysis, by_name, total_under, wait_stacks
 
+
 def check_polled_shares(profile, tolerance):
     report = profile.report()
     assert report["sampler"] == "poll"
@@ -39,7 +40,8 @@ def test_each_kind_of_program_has_its_shares_and_threads(sonde, build, denying, 
     profile = sonde.record(build_linked(build, "shares.c", linkage), 300, 2, prefix=denying())
     report = profile.report()
     assert len(report["threads"]) == 2
-    assert report["total"] * 1000 == pytest.approx(report["user_ns"] + report["system_ns"], rel=0.05)
+    used_ns = report["user_ns"] + report["system_ns"]
+    assert report["total"] * 1000 == pytest.approx(used_ns, rel=0.05)
     totals = {entry["name"]: entry["total"] for entry in report["functions"]}
     sampled = sum(totals[f"share_{share}"] for share in (60, 30, 10))
     assert sampled > 0.85 * report["total"]
@@ -183,7 +185,7 @@ def test_killing_sonde_leaves_the_program_running(sonde, start):
     for _ in range(10):
         (sonde.directory / "done").unlink(missing_ok=True)
         process = Recording(sonde, start, *POLL, "-r", 5000, "sh", "-c", script, **PIPES).process
-        pid = int(process.stdout.readline())
+        assert process.stdout.readline()
         time.sleep(0.02)
         process.kill()
         process.wait()
@@ -201,12 +203,33 @@ def test_attaching_and_letting_go_again_and_again(sonde, start, build, linkage, 
     program = build_linked(build, "gated.c", linkage)
     process = reach_gate(start(*UNPRIVILEGED, program, 600_000, **PIPES))
     open_gate(process)
-    for _ in range(3):
+    sizes = []
+    for _ in range(4):
         profile = attach(sonde, start, *POLL, "-p", process.pid, "-d", 0.6, prefix=prefix).finish()
         assert profile.share("gated_work") > 0.5
         assert stat_fields(process.pid)[0] == "R"
+        wait_until(lambda: timer_count(process.pid) == 0, "the program to delete our timer")
+        sizes.append(stat_fields(process.pid)[20])
+    assert sizes[-1] == sizes[-2]
     assert "TracerPid:\t0\n" in Path(f"/proc/{process.pid}/status").read_text()
-    wait_until(lambda: timer_count(process.pid) == 0, "the program to delete our timer")
+
+
+def test_a_second_sonde_leaves_a_polled_program_alone(sonde, start, build):
+    process = reach_gate(start(build("gated.c"), 600_000, **PIPES))
+    open_gate(process)
+    first = attach(sonde, start, *POLL, "-p", process.pid)
+    wait_until(lambda: timer_count(process.pid) == 1, "the program to get its timer")
+    assert "is being polled by another sonde" in prose(
+        sonde.record(*POLL, "-p", process.pid, "-d", 0.3))
+    first.process.terminate()
+    assert first.finish().share("gated_work") > 0.5
+
+
+def test_an_exec_that_fails_leaves_the_program_as_it_was(sonde, build, denying):
+    script = f"import os\ntry: os.execv('{build('spin.c', '-static')}', ['spin', 'x' * 999999])\n" \
+             "except OSError: sum(range(9999999))"
+    profile = sonde.record("/usr/bin/python3", "-c", script, prefix=denying())
+    assert [track["name"] for track in tracks(profile)] == ["python3"]
 
 
 @pytest.mark.parametrize("calls, options, cause", [

@@ -1,9 +1,13 @@
 // Does what a profiler's timer signal can disturb, and exits 0 only if all went as it does alone.
 // Each case computes in `work`. Usage: own_signals CASE
 #define _GNU_SOURCE
+#include <alloca.h>
 #include <errno.h>
+#include <poll.h>
 #include <pthread.h>
+#include <setjmp.h>
 #include <signal.h>
+#include <spawn.h>
 #include <sys/auxv.h>
 #include <sys/epoll.h>
 #include <sys/mman.h>
@@ -241,6 +245,103 @@ static void ignored_signals_beside_work(void) {
   kill(child, SIGKILL);
 }
 
+static void* count_interruptions(void* count) {
+  for (;;) *(volatile int*)count += poll(NULL, 0, -1) < 0;
+  return NULL;
+}
+
+// The kernel sends it to the thread that is running, at the same tick as a profiler's.
+static void cpu_timer_beside_sleeper(void) {
+  static int interruption_count;
+  signal(SIGPROF, count_signal);
+  pthread_t thread;
+  pthread_create(&thread, NULL, count_interruptions, &interruption_count);
+  work(200);
+  const struct itimerval often = {{0, 5000}, {0, 5000}};
+  setitimer(ITIMER_PROF, &often, NULL);
+  work(300);
+  EXPECT(counts[SIGPROF] > 10 && interruption_count == 0);
+}
+
+static sigjmp_buf recovery;
+static void jump_back(int number) { siglongjmp(recovery, number); }
+
+static void* change_ids(void* unused) { return setgid(getgid()) == 0 ? unused : &recovery; }
+
+// No mask is put back, so a signal that was blocked for the handler would stay blocked.
+static void jump_out_of_handler(void) {
+  work(200);
+  const stack_t stack = {.ss_sp = guarded_stack(16384), .ss_size = 16384};
+  const struct sigaction action = {.sa_handler = jump_back, .sa_flags = SA_ONSTACK | SA_NODEFER};
+  EXPECT(sigaltstack(&stack, NULL) == 0 && sigaction(SIGUSR1, &action, NULL) == 0);
+  if (sigsetjmp(recovery, 0) == 0) raise(SIGUSR1);
+  work(100);
+  alarm(60);
+  pthread_t thread;
+  pthread_create(&thread, NULL, change_ids, NULL);
+  pthread_join(thread, NULL);
+}
+
+static void jump_out_of_system(void) {
+  work(300);
+  signal(SIGALRM, jump_back);
+  ualarm(50000, 0);
+  if (sigsetjmp(recovery, 1) == 0) EXPECT(system("exec sleep 1 >&- 2>&-") != 0);
+  memset(alloca(65536), 0xff, 65536);
+  KEEP_FRAME();
+  EXPECT(getenv("PATH") && !getenv("NO_SUCH_VARIABLE"));
+}
+
+static void* spawn_with_large_environment(void* unused) {
+  static char* settings[4000];
+  for (int i = 0; i + 1 < 4000; ++i) settings[i] = "A=1";
+  pid_t child = 0;
+  int status = 1;
+  EXPECT(posix_spawn(&child, "/bin/true", NULL, NULL, (char*[]){"true", NULL}, settings) == 0);
+  EXPECT(waitpid(child, &status, 0) == child && status == 0);
+  return unused;
+}
+
+static void spawn_from_small_stack(void) {
+  work(300);
+  pthread_attr_t attributes;
+  pthread_attr_init(&attributes);
+  pthread_attr_setstacksize(&attributes, 20480);
+  pthread_t thread;
+  EXPECT(pthread_create(&thread, &attributes, spawn_with_large_environment, NULL) == 0);
+  pthread_join(thread, NULL);
+}
+
+// The filter kills for calls that only a profiler would make.
+static void sandbox_after_vfork(void) {
+  typedef struct {
+    uint16_t code;
+    uint8_t if_true;
+    uint8_t if_false;
+    uint32_t value;
+  } Instruction;
+  enum { kLoadNumber = 0x20, kIfEqual = 0x15, kReturn = 6, kAllow = 0x7fff0000, kFilterMode = 2 };
+  static const Instruction kCode[] = {{kLoadNumber, 0, 0, 0},
+                                      {kIfEqual, 2, 0, SYS_shmctl},
+                                      {kIfEqual, 1, 0, SYS_getegid},
+                                      {kReturn, 0, 0, kAllow},
+                                      {kReturn, 0, 0, 0x80000000}};
+  static const struct {
+    uint16_t count;
+    const Instruction* code;
+  } kFilter = {5, kCode};
+  work(300);
+  const pid_t child = vfork();
+  if (child == 0) {
+    prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0);
+    prctl(PR_SET_SECCOMP, kFilterMode, &kFilter, 0, 0);
+    execl("/bin/true", "true", NULL);
+    _exit(1);
+  }
+  int status = 1;
+  EXPECT(waitpid(child, &status, 0) == child && status == 0);
+}
+
 int main(int argc, char** argv) {
   CASE(every_signal);
   CASE(all_blocked);
@@ -254,5 +355,10 @@ int main(int argc, char** argv) {
   CASE(strict_sandbox);
   CASE(traced_child);
   CASE(ignored_signals_beside_work);
+  CASE(cpu_timer_beside_sleeper);
+  CASE(jump_out_of_handler);
+  CASE(jump_out_of_system);
+  CASE(spawn_from_small_stack);
+  CASE(sandbox_after_vfork);
   return 2;
 }

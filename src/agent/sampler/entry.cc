@@ -1,6 +1,7 @@
 #include "agent/sampler/entry.h"
 
 #include <algorithm>
+#include <utility>
 
 #include "agent/sampler/records.h"
 #include "agent/sampler/syscall_sites.h"
@@ -22,12 +23,23 @@ void signal_ourselves(SampledThread& thread) {
   system_call(SYS_rt_tgsigqueueinfo, sampled_process.pid, own_tid(), kTickSignal, &info);
 }
 
+// An earlier recording may have left us here, or in the process that this one is a copy of.
+bool join(int32_t channel_id) {
+  if (const ChannelLease channel{}) {
+    return sampled_process.channel_id == channel_id && is_recording_this_process();
+  }
+  if (sampled_process.is_sandboxed) return false;
+  if (sampled_process.pid != own_pid()) forget_threads_of_parent(nullptr);
+  leave_recording();
+  return join_recording(channel_id);
+}
+
 void enter(const EntryRequest& request, char* stack) {
-  if (!sampled_process.channel && !join_recording(static_cast<int32_t>(request.channel_id))) return;
-  if (!is_recording_this_process()) return;
+  if (!join(static_cast<int32_t>(request.channel_id))) return;
   sampled_process.has_threads = true;
   forget_ended_threads();
   SampledThread* thread = find_thread(own_tid());
+  if (thread) unmap_array(std::exchange(thread->entry_stack, stack), kSignalStackBytes);
   if (!thread && !(thread = take_thread(stack))) return;
   if (request.stack_end != 0) thread->stack_end = request.stack_end;
   adapt_tick_signal();
@@ -38,15 +50,13 @@ void enter(const EntryRequest& request, char* stack) {
   Entry entry{request};
   const stack_t none{.ss_flags = SS_DISABLE};
   if (system_call(SYS_sigaltstack, &none, &entry.signal_stack) != 0) return;
-  if (entry.signal_stack.ss_flags & SS_DISABLE) {
-    entry.signal_stack = thread->own_signal_stack();
-  } else {
-    shield_handlers_on_alternate_stacks();
-    // It is in one of them now, and that will put the mask back when it returns.
-    if (request.registers[REG_RSP] - address_of(entry.signal_stack.ss_sp) <
-        entry.signal_stack.ss_size) {
-      entry.request.signal_mask |= kTickSignalBit;
-    }
+  if (entry.signal_stack.ss_flags & SS_DISABLE) entry.signal_stack = thread->own_signal_stack();
+  note_signal_stack(*thread, entry.signal_stack);
+  // It is in a handler there, which will put the mask back when it returns.
+  if (sampled_process.has_small_signal_stack &&
+      request.registers[REG_RSP] - address_of(entry.signal_stack.ss_sp) <
+          entry.signal_stack.ss_size) {
+    entry.request.signal_mask |= kTickSignalBit;
   }
   thread->start[0] = &entry;
   signal_ourselves(*thread);
@@ -61,7 +71,6 @@ void return_from_entry(SampledThread& thread, ucontext_t& context) {
   std::ranges::copy(entry.request.registers, context.uc_mcontext.gregs);
   *reinterpret_cast<uint64_t*>(&context.uc_sigmask) = entry.request.signal_mask;
   context.uc_stack = entry.signal_stack;
-  note_signal_stack(thread, entry.signal_stack);
   thread.tid = own_tid();
   update_timer(thread);
   if (const ChannelLease channel{}) send_thread(*channel, thread);

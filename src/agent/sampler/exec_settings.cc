@@ -17,6 +17,8 @@
 namespace sonde::agent {
 namespace {
 
+std::atomic<bool> spawns_in_other_directories;
+
 class ProgramFile {
  public:
   explicit ProgramFile(const char* path, int directory_fd = AT_FDCWD) : fd_(directory_fd) {
@@ -75,6 +77,9 @@ Preloading preloading_of(const Launch& launch) {
   if (!launch.path) return Preloading::kNotRunnable;
   const std::string_view name = launch.path;
   if (!launch.searches_path || name.find('/') != std::string_view::npos) {
+    if (launch.has_file_actions && spawns_in_other_directories && !name.starts_with('/')) {
+      return Preloading::kNotRunnable;
+    }
     return preloading_into(ProgramFile(launch.path, launch.directory_fd));
   }
   std::string_view directories = value_of(environ, "PATH=");
@@ -100,27 +105,40 @@ bool can_pass_agent_on(const SampleChannel& channel) {
          system_call(SYS_access, own_library_path(), R_OK) == 0 && !is_traced(channel);
 }
 
+// `must_outlive_call` is for a caller that a signal handler may jump out of.
 template <class Start>
-auto with_our_settings(Strings environment, Start start) {
+auto with_our_settings(Strings environment, bool must_outlive_call, Start start) {
+  constexpr size_t kMostBytesOnAnyStack = 2048;
+  constexpr size_t kMostBytesAfterVfork = 32768;
   // Another sonde is starting a program of its own.
   if (value_of(environment, kSampleChannelSetting).data()) return start(environment);
   const std::string_view others = value_of(environment, kPreloadSetting);
   const std::initializer_list<std::string_view> ours = {kPreloadSetting, own_library_path(),
                                                         others.empty() ? "" : ":", others};
   const std::initializer_list<std::string_view> former = {kFormerPreloadSetting, others};
-  char* preload = join_at(alloca(size_of_joined(ours)), ours);
-
   size_t count = 0;
   while (environment && environment[count]) ++count;
-  auto** settings = static_cast<char**>(alloca((count + 3) * sizeof(char*)));
+
+  // What the child of a vfork maps would stay in its parent.
+  const size_t bytes = (count + 3) * sizeof(char*) + size_of_joined(ours) + size_of_joined(former);
+  const bool maps =
+      (must_outlive_call || bytes > kMostBytesOnAnyStack) && is_recording_this_process();
+  if (!maps && (must_outlive_call || bytes > kMostBytesAfterVfork)) return start(environment);
+  char* memory = maps ? map_array<char>(bytes) : static_cast<char*>(alloca(bytes));
+  if (!memory) return start(environment);
+
+  auto** settings = reinterpret_cast<char**>(memory);
+  char* preload = join_at(settings + count + 3, ours);
   for (size_t i = 0; i < count; ++i) {
     settings[i] =
         environment[i] + kPreloadSetting.size() == others.data() ? preload : environment[i];
   }
-  settings[count] = others.data() ? join_at(alloca(size_of_joined(former)), former) : preload;
+  settings[count] = others.data() ? join_at(preload + size_of_joined(ours), former) : preload;
   settings[count + 1] = const_cast<char*>(channel_setting());
   settings[count + 2] = nullptr;
-  return start(settings);
+  const auto result = start(settings);
+  if (maps) unmap_array(memory, bytes);
+  return result;
 }
 
 // These start a shell with `environ`, by a call that cannot be hooked. Other threads must not see
@@ -134,7 +152,7 @@ auto with_our_environ(Start start) {
                       preloading_into(ProgramFile("/bin/sh")) == Preloading::kWorks;
   }
   if (!passes_agent_on) return start();
-  return with_our_settings(environ, [&](Strings settings) {
+  return with_our_settings(environ, true, [&](Strings settings) {
     char** const own = std::exchange(environ, const_cast<char**>(settings));
     const auto result = start();
     environ = own;
@@ -154,21 +172,31 @@ int start_program(const Launch& launch, const Starter& start) {
     }
     if (!launch.spawned_pid && preloading != Preloading::kNotRunnable) {
       if (is_recording_this_process()) send_mappings(*channel);
-      if (preloading == Preloading::kFails && *launch.path)
-        send_image_without_agent(*channel, launch);
+      if (preloading == Preloading::kFails) send_image_without_agent(*channel, launch);
     }
   }
   if (preloading == Preloading::kWorks) {
-    const int result = with_our_settings(launch.environment, start);
+    const int result = with_our_settings(launch.environment, false, start);
     // Our settings may be what makes the environment too large.
     const int error = launch.spawned_pid ? result : programs_errno();
     if (error != E2BIG) return result;
   }
   const int result = start(launch.environment);
-  if (launch.spawned_pid && result == 0 && preloading == Preloading::kFails) {
-    if (const ChannelLease channel{}) send_image_without_agent(*channel, launch);
+  if (const ChannelLease channel{}; channel && preloading == Preloading::kFails) {
+    if (!launch.spawned_pid) send_exec_failure(*channel);
+    if (launch.spawned_pid && result == 0) send_image_without_agent(*channel, launch);
   }
   return result;
+}
+
+SONDE_HOOK(int, posix_spawn_file_actions_addchdir_np, void* actions, const char* path) {
+  spawns_in_other_directories = true;
+  return next_posix_spawn_file_actions_addchdir_np(actions, path);
+}
+
+SONDE_HOOK(int, posix_spawn_file_actions_addfchdir_np, void* actions, int fd) {
+  spawns_in_other_directories = true;
+  return next_posix_spawn_file_actions_addfchdir_np(actions, fd);
 }
 
 SONDE_HOOK(int, system, const char* command) {

@@ -17,9 +17,11 @@ void prepare_for_system_call(long number, long first, long second, long third) {
       (number == SYS_prctl && first == PR_SET_SECCOMP &&
        (second == SECCOMP_MODE_STRICT || third != 0));
   const bool will_be_traced = number == SYS_ptrace && first == PTRACE_TRACEME;
-  if ((enters_sandbox || will_be_traced) && is_recording_this_process()) {
-    leave_recording();
-    sampled_process.is_sandboxed = enters_sandbox;
+  if ((enters_sandbox || will_be_traced) && is_recording_this_process()) leave_recording();
+  // The child of a vfork cannot tell later hooks that it is not its parent, so both stop.
+  if (enters_sandbox) {
+    sampled_process.is_recording = false;
+    sampled_process.is_sandboxed = true;
   }
   if (number == SYS_io_uring_setup && is_recording_this_process()) {
     sampled_process.uses_io_uring = true;

@@ -16,8 +16,7 @@ std::optional<long> guard_system_call(long number, long first, long second, long
 // For a call that is left to its caller.
 void prepare_for_system_call(long number, long first, long second, long third);
 
-// The program's alternate stack may have room for one signal only, so no tick may come during a
-// handler that runs there. `call(action)` gives 0 on success.
+// `call(action)` gives 0 on success.
 template <class Action, class Call>
 auto guard_sigaction(const Action* action, Action* old, Call call) {
   // libc's sigaddset refuses our signal.
@@ -25,7 +24,7 @@ auto guard_sigaction(const Action* action, Action* old, Call call) {
     return *reinterpret_cast<uint64_t*>(&one.sa_mask);
   };
   Action shielded;
-  if (action && (action->sa_flags & SA_ONSTACK) && sampled_process.is_recording) {
+  if (action && sampled_process.is_recording && needs_shield(action->sa_flags)) {
     shielded = *action;
     first_signals_of(shielded) |= kTickSignalBit;
     action = &shielded;
@@ -44,13 +43,13 @@ auto guard_sigaltstack(const stack_t* stack, stack_t* old, Call call) {
   uint64_t mask = 0;
   system_call(SYS_rt_sigprocmask, SIG_BLOCK, &kTickSignalBit, &mask, sizeof mask);
   const auto result = call();
-  if (result == 0 && old && old->ss_sp == thread->signal_stack) *old = {.ss_flags = SS_DISABLE};
+  if (result == 0 && old && thread->is_own(*old)) *old = {.ss_flags = SS_DISABLE};
   if (result == 0 && stack) {
     take_up_signal_stack(*thread);
     update_timer(*thread);
   }
   // A tick that came meanwhile must not be delivered on a stack that is too small.
-  if (const timespec no_wait{}; !thread->has_room_for_signals) {
+  if (const timespec no_wait{}; thread->clock == TickClock::kNone) {
     system_call(SYS_rt_sigtimedwait, &kTickSignalBit, nullptr, &no_wait, sizeof mask);
   }
   system_call(SYS_rt_sigprocmask, SIG_SETMASK, &mask, nullptr, sizeof mask);

@@ -41,6 +41,10 @@ SONDE_HOOK(int, fork, void) {
   return fork_sampled_process([] { return next_fork(); });
 }
 
+SONDE_HOOK(int, _Fork, void) {
+  return fork_sampled_process([] { return next__Fork(); });
+}
+
 SONDE_HOOK(int, daemon, int keeps_directory, int keeps_streams) {
   return fork_sampled_process([&] { return next_daemon(keeps_directory, keeps_streams); });
 }

@@ -105,7 +105,7 @@ size_t size_of_arguments(Strings arguments) {
 
 void add_own_image(Record& record, int32_t parent_pid, bool is_fork) {
   auto& image = record.add<ImageRecord>();
-  image = {parent_pid, is_fork, entry_address(), sampled_process.code_signature};
+  image = {parent_pid, is_fork, false, entry_address(), sampled_process.code_signature};
   system_call(SYS_prctl, PR_GET_NAME, image.name.data());
 }
 
@@ -155,10 +155,18 @@ void send_image_without_agent(SampleChannel& channel, const Launch& launch) {
   auto& image = record.add<ImageRecord>();
   image.parent_pid =
       static_cast<int32_t>(system_call(launch.spawned_pid ? SYS_getpid : SYS_getppid));
+  image.may_fail = !launch.spawned_pid;
   std::string_view name = launch.path;
   name.remove_prefix(name.rfind('/') + 1);
   name.copy(image.name.data(), image.name.size() - 1);
   record.add_arguments(launch.arguments);
+}
+
+void send_exec_failure(SampleChannel& channel) {
+  if (Record record{channel, RecordKind::kExecFailure, own_tid(), 0}) {
+    record.header().pid = record.header().tid = own_pid();
+    record.header().pid_namespace = pid_namespace_of_caller(channel);
+  }
 }
 
 void send_thread(SampleChannel& channel, const SampledThread& thread) {

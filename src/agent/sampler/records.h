@@ -14,6 +14,7 @@ void send_image(SampleChannel& channel, Strings arguments);
 void send_fork(SampleChannel& channel, int32_t parent_pid);
 // For a program that cannot say so itself. It may be called in the child of a vfork.
 void send_image_without_agent(SampleChannel& channel, const Launch& launch);
+void send_exec_failure(SampleChannel& channel);
 void send_thread(SampleChannel& channel, const SampledThread& thread);
 void send_sample(SampleChannel& channel, const SampledThread& thread, const ucontext_t& context);
 void send_usage(SampleChannel& channel);

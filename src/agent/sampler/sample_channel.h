@@ -21,6 +21,8 @@ inline constexpr uint64_t kSampleChannelMagic = 0x01'6c'70'6d'61'73'64'73;
 // glibc and musl keep this signal for themselves, so a program can neither handle nor block it.
 // Their handlers, and Go's, ignore one that they did not send, and nothing resets or waits for it.
 inline constexpr int kTickSignal = 33;
+constexpr uint64_t signal_bit(int number) { return uint64_t{1} << (number - 1); }
+inline constexpr uint64_t kTickSignalBit = signal_bit(kTickSignal);
 
 struct SlotClass {
   uint32_t slot_bytes;
@@ -90,6 +92,7 @@ enum class RecordKind : uint32_t {
   kSample,    // SampleRecord; the stack
   kUsage,     // UsageRecord, from a thread that is about to end
   kMappings,  // /proc/self/maps, from an image that is about to end
+  kExecFailure,
 };
 
 struct RecordHeader {
@@ -106,6 +109,7 @@ struct RecordHeader {
 struct ImageRecord {
   int32_t parent_pid;
   bool is_fork;
+  bool may_fail;           // the exec is still to come
   uint64_t entry_address;  // of the agent; 0 if the program cannot have it preloaded
   uint64_t code_signature;
   std::array<char, 16> name;

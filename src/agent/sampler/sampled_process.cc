@@ -32,14 +32,16 @@ bool join_recording(int32_t channel_id) {
   sampled_process.channel_id = channel_id;
   sampled_process.pid = own_pid();
   sampled_process.pid_namespace = pid_namespace_of_caller(*channel);
-  sampled_process.is_recording = true;
+  sampled_process.is_attached = sampled_process.is_recording = true;
   return true;
 }
 
 void leave_recording() {
-  if (!sampled_process.is_recording.exchange(false)) return;
+  sampled_process.is_recording = false;
   update_all_timers();
-  if (sampled_process.channel_users == 0) system_call(SYS_shmdt, sampled_process.channel);
+  if (sampled_process.channel_users == 0 && sampled_process.is_attached.exchange(false)) {
+    system_call(SYS_shmdt, sampled_process.channel);
+  }
 }
 
 // The segment has its creator's pid as the caller would see it. That is far cheaper than /proc.

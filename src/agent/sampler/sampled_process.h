@@ -10,6 +10,7 @@ namespace sonde::agent {
 
 struct SampledProcess {
   std::atomic<bool> is_recording;
+  std::atomic<bool> is_attached;  // to the channel
   std::atomic<int32_t> channel_users;
   SampleChannel* channel;
   int32_t channel_id;
@@ -19,6 +20,10 @@ struct SampledProcess {
   std::atomic<bool> uses_io_uring;
   std::atomic<bool> has_threads;
   std::atomic<bool> has_samples;
+  // The program has set up an alternate stack that may have room for only one signal.
+  std::atomic<bool> has_small_signal_stack;
+  // It has a handler for such a stack that it may leave by longjmp, so that no mask is put back.
+  std::atomic<bool> has_unshielded_handler;
   bool is_sandboxed;  // any system call of ours may be fatal
 };
 extern constinit SampledProcess sampled_process;

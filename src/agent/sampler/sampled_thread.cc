@@ -1,5 +1,6 @@
 #include "agent/sampler/sampled_thread.h"
 
+#include <algorithm>
 #include <cerrno>
 
 #include "agent/sampler/tick_signal.h"
@@ -9,6 +10,10 @@ namespace sonde::agent {
 namespace {
 
 constexpr size_t kMostThreads = 4096;
+// What our handler and one of the program are taken to need, and what is ample for both.
+constexpr uint32_t kOwnHandlerBytes = 1024;
+constexpr uint32_t kOtherHandlerBytes = 4096;
+constexpr size_t kAmpleSignalStackBytes = 24 << 10;
 
 std::atomic<size_t> used_thread_count;
 constinit std::array<SampledThread, kMostThreads> threads{};
@@ -17,7 +22,13 @@ std::span<SampledThread> used_threads() { return std::span(threads).first(used_t
 
 TickClock wanted_clock(const SampledThread& thread) {
   const ChannelLease channel;
-  if (!channel || thread.tid == 0 || !thread.has_room_for_signals) return TickClock::kNone;
+  if (!channel || thread.tid == 0) return TickClock::kNone;
+  const uint32_t tick_bytes = channel->signal_frame_bytes + kOwnHandlerBytes;
+  const uint32_t other_bytes = channel->signal_frame_bytes + kOtherHandlerBytes;
+  if (thread.signal_room_bytes <
+      tick_bytes + (sampled_process.has_unshielded_handler ? other_bytes : 0)) {
+    return TickClock::kNone;
+  }
   const uint64_t signature = sampled_process.code_signature;
   return signature != 0 && !sampled_process.uses_io_uring &&
                  channel->clearance_of(signature) == signature
@@ -58,12 +69,14 @@ SampledThread* take_thread(char* signal_stack) {
     for (size_t used = used_thread_count; used <= i;) {
       used_thread_count.compare_exchange_weak(used, i + 1);
     }
-    if (signal_stack) {
-      unmap_array(thread.signal_stack, kSignalStackBytes);
-      thread.signal_stack = signal_stack;
+    thread.entry_stack = nullptr;
+    if (thread.signal_stack && !signal_stack) return &thread;
+    unmap_array(thread.signal_stack, kSignalStackBytes);
+    thread.signal_stack = signal_stack ? signal_stack : map_array<char>(kSignalStackBytes);
+    if (thread.signal_stack) {
+      system_call(SYS_mprotect, thread.signal_stack, kPageBytes, PROT_NONE);
+      return &thread;
     }
-    if (!thread.signal_stack) thread.signal_stack = map_array<char>(kSignalStackBytes);
-    if (thread.signal_stack) return &thread;
     thread.is_taken = false;
     break;
   }
@@ -83,11 +96,14 @@ SampledThread* thread_of_timer(uint64_t value) {
 }
 
 void note_signal_stack(SampledThread& thread, const stack_t& stack) {
-  constexpr size_t kHandlerBytes = 1024;
-  const ChannelLease channel;
   thread.seen_stack = stack.ss_sp;
-  thread.has_room_for_signals = channel && !(stack.ss_flags & SS_DISABLE) &&
-                                stack.ss_size >= channel->signal_frame_bytes + kHandlerBytes;
+  thread.signal_room_bytes =
+      stack.ss_flags & SS_DISABLE ? 0 : std::min<size_t>(stack.ss_size, kSignalStackBytes);
+  if (thread.signal_room_bytes != 0 && thread.signal_room_bytes < kAmpleSignalStackBytes &&
+      !sampled_process.has_small_signal_stack.exchange(true)) {
+    shield_handlers_on_alternate_stacks();
+    adapt_tick_signal();
+  }
 }
 
 void take_up_signal_stack(SampledThread& thread) {
@@ -115,7 +131,7 @@ void stop_sampling(SampledThread& thread) {
   if (has_started) system_call(SYS_sigaltstack, nullptr, &stack);
   const stack_t none{.ss_flags = SS_DISABLE};
   // A thread that is cancelled in a handler may still be on it, and then nobody else gets it.
-  if (stack.ss_sp != thread.signal_stack || system_call(SYS_sigaltstack, &none, nullptr) == 0) {
+  if (!thread.is_own(stack) || system_call(SYS_sigaltstack, &none, nullptr) == 0) {
     release(thread);
   }
 }
@@ -139,6 +155,8 @@ void forget_threads_of_parent(SampledThread* survivor) {
     thread.tid = thread.timer_plus_1 = 0;
     thread.clock = TickClock::kNone;
     thread.is_taken = &thread == survivor;
+    // The thread that forked may have any of them as its alternate stack.
+    if (!survivor) thread.signal_stack = nullptr;
   }
 }
 

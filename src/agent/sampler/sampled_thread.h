@@ -16,16 +16,21 @@ enum class TickClock : uint8_t { kNone, kUserTime, kAllTime };
 struct SampledThread {
   std::atomic<bool> is_taken;
   std::atomic<TickClock> clock;
-  std::atomic<bool> has_room_for_signals;
-  std::atomic<int32_t> tid;  // 0 until it runs
+  std::atomic<uint32_t> signal_room_bytes;  // on the alternate stack that it has
+  std::atomic<int32_t> tid;                 // 0 until it runs
   std::atomic<int32_t> timer_plus_1;
   uint32_t tick_count;
-  uint64_t stack_end;    // 0 if it is not known
-  char* signal_stack;    // stays, for the next thread that takes this place
-  void* seen_stack;      // the alternate stack that it had at its last tick
+  uint64_t stack_end;  // 0 if it is not known
+  char* signal_stack;  // stays, for the next thread that takes this place
+  char* entry_stack;  // on which it last came to the entry point, unless that became `signal_stack`
+  void* seen_stack;   // the alternate stack that it had at its last tick
   const void* start[2];  // how it is to go on: its function and argument, or an EntryRequest
 
-  stack_t own_signal_stack() const { return {signal_stack, 0, kSignalStackBytes}; }
+  // Its first page is a guard.
+  stack_t own_signal_stack() const {
+    return {signal_stack + kPageBytes, 0, kSignalStackBytes - kPageBytes};
+  }
+  bool is_own(const stack_t& stack) const { return stack.ss_sp == signal_stack + kPageBytes; }
 };
 
 // Null if there is no room. Without a `signal_stack`, one is mapped if the place has none.

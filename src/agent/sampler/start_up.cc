@@ -20,7 +20,7 @@ SONDE_NEXT(int*, __errno_location, void);
 // Programs that set their title overwrite the original.
 std::array<char, 48> own_channel_setting;
 
-alignas(16) std::array<char, kSignalStackBytes> main_signal_stack;
+alignas(kPageBytes) std::array<char, kSignalStackBytes> main_signal_stack;
 
 char** find_setting(char** environment, std::string_view prefix) {
   for (; *environment; ++environment) {

@@ -22,7 +22,7 @@ using Handler = void (*)(int, siginfo_t*, void*);
 constexpr int kLastSignal = 64;
 
 std::atomic<uint64_t> handler_behind_ours;
-std::atomic<uint64_t> ignored_signals;
+std::atomic<uint64_t> unblocked_signals;
 
 SignalAction exchange_action(int number, const SignalAction* action) {
   SignalAction old;
@@ -30,17 +30,25 @@ SignalAction exchange_action(int number, const SignalAction* action) {
   return old;
 }
 
-uint64_t find_ignored_signals() {
-  uint64_t signals = 0;
+// The program's handlers should not run inside ours. But a signal to the process that this thread
+// blocks goes to another and wakes that, even if it is ignored. So with several threads, the
+// signals that usually come that way are let through, if there is room for them.
+uint64_t find_unblocked_signals() {
+  constexpr uint64_t kHarmlessByDefault =
+      signal_bit(SIGCHLD) | signal_bit(SIGWINCH) | signal_bit(SIGURG) | signal_bit(SIGCONT);
+  constexpr uint64_t kSentToProcess =
+      signal_bit(SIGHUP) | signal_bit(SIGINT) | signal_bit(SIGQUIT) | signal_bit(SIGTERM) |
+      signal_bit(SIGALRM) | signal_bit(SIGPROF) | signal_bit(SIGVTALRM) | signal_bit(SIGCHLD) |
+      signal_bit(SIGWINCH) | signal_bit(SIGIO) | signal_bit(SIGCONT) | signal_bit(SIGTSTP);
+  if (!sampled_process.has_threads) return 0;
+  uint64_t signals = sampled_process.has_small_signal_stack ? 0 : kSentToProcess;
   for (int number = 1; number <= kLastSignal; ++number) {
     const SignalAction action = exchange_action(number, nullptr);
-    const bool is_harmless =
-        number == SIGCHLD || number == SIGWINCH || number == SIGURG || number == SIGCONT;
-    if (action.is_ignored() || (action.is_default() && is_harmless)) {
-      signals |= uint64_t{1} << (number - 1);
+    if (action.is_ignored() || (action.is_default() && (kHarmlessByDefault & signal_bit(number)))) {
+      signals |= signal_bit(number);
     }
   }
-  return signals;
+  return signals & ~kTickSignalBit;
 }
 
 [[gnu::noinline]] void on_tick(SampledThread& thread, const ucontext_t& context) {
@@ -54,11 +62,8 @@ uint64_t find_ignored_signals() {
   if (++thread.tick_count % kTicksBetweenAdaptations == 0 && sampled_process.has_threads) {
     adapt_tick_signal();
   }
-  const stack_t& stack = context.uc_stack;
-  if (stack.ss_sp != thread.seen_stack) {  // by a call that no guard saw
-    note_signal_stack(thread, stack);
-    if (stack.ss_sp != thread.signal_stack) shield_handlers_on_alternate_stacks();
-  }
+  // By a call that no guard saw.
+  if (context.uc_stack.ss_sp != thread.seen_stack) note_signal_stack(thread, context.uc_stack);
   update_timer(thread);
 }
 
@@ -83,13 +88,11 @@ void handle_signal(int number, siginfo_t* info, void* frame) {
 
 }  // namespace
 
-// The program's handlers must not run inside ours. But a signal that is blocked is never ignored:
-// it would go to another thread, and wake that.
 void claim_tick_signal() {
   constexpr uint64_t kHasRestorer = 0x04000000;
   const SignalAction ours{reinterpret_cast<uint64_t>(&handle_signal),
                           SA_SIGINFO | SA_RESTART | SA_ONSTACK | kHasRestorer,
-                          sonde_return_from_signal, ~ignored_signals};
+                          sonde_return_from_signal, ~unblocked_signals};
   const SignalAction present = exchange_action(kTickSignal, nullptr);
   if (present.handler != ours.handler) handler_behind_ours = present.handler;
   // If libc's first handler comes between these two calls, it must not be lost.
@@ -104,15 +107,24 @@ void exchange_action_behind_ours(const SignalAction* action, SignalAction* old) 
 }
 
 void adapt_tick_signal() {
-  const uint64_t signals = find_ignored_signals();
-  if (ignored_signals.exchange(signals) != signals) claim_tick_signal();
+  const uint64_t signals = find_unblocked_signals();
+  if (unblocked_signals.exchange(signals) != signals) claim_tick_signal();
+}
+
+bool needs_shield(uint64_t flags) {
+  if (!(flags & SA_ONSTACK)) return false;
+  if ((flags & SA_NODEFER) && is_recording_this_process() &&
+      !sampled_process.has_unshielded_handler.exchange(true)) {
+    update_all_timers();
+  }
+  return !(flags & SA_NODEFER) && sampled_process.has_small_signal_stack;
 }
 
 void shield_handlers_on_alternate_stacks() {
   for (int number = 1; number <= kLastSignal; ++number) {
     const SignalAction action = exchange_action(number, nullptr);
-    if (!(action.sa_flags & SA_ONSTACK) || (action.sa_mask & kTickSignalBit) ||
-        number == kTickSignal || action.is_default() || action.is_ignored()) {
+    if (number == kTickSignal || action.is_default() || action.is_ignored() ||
+        (action.sa_mask & kTickSignalBit) || !needs_shield(action.sa_flags)) {
       continue;
     }
     SignalAction shielded = action;

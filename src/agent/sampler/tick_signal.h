@@ -4,8 +4,6 @@
 
 namespace sonde::agent {
 
-inline constexpr uint64_t kTickSignalBit = uint64_t{1} << (kTickSignal - 1);
-
 // As the kernel has it.
 struct SignalAction {
   uint64_t handler = 0;
@@ -24,8 +22,11 @@ void claim_tick_signal();
 void exchange_action_behind_ours(const SignalAction* action, SignalAction* old);
 // Brings up to date which signals wait while our handler runs.
 void adapt_tick_signal();
-// Keeps ticks out of the program's handlers that run on an alternate stack, which may have room for
-// only one signal. The guards do that for those that are installed later.
+// No tick may come during a handler that runs on a small alternate stack. This says whether one
+// with these flags is to block it. If it cannot, the threads with too little room lose their
+// timers.
+bool needs_shield(uint64_t flags);
+// For those that are installed already. The guards do it for later ones.
 void shield_handlers_on_alternate_stacks();
 
 }  // namespace sonde::agent

@@ -19,15 +19,25 @@ namespace sonde {
 namespace {
 
 std::string obstacle_of_denial(int error) {
-  if (error == ESRCH || error == ENOENT) return "";
+  if (error == ESRCH || error == ENOENT || error == EWOULDBLOCK) return "";
   if (error == ENOEXEC) return "is not an x86-64 program";
   return fmt::format("is one that sonde may not trace ({})", explain_ptrace_denial(error, false));
 }
 
-bool has_preloaded_agent(const EntryStub& stub) {
-  return std::ranges::any_of(stub.mappings(), [](const MemoryMapping& mapping) {
-    return contains(mapping.path, kSamplerLibraryName);
-  });
+// The id of a recording's channel that the process has mapped, if that recording goes on.
+std::optional<int> find_open_channel(const EntryStub& stub) {
+  for (const MemoryMapping& mapping : stub.mappings()) {
+    if (!mapping.path.starts_with("/SYSV") || mapping.executable) continue;
+    alignas(SampleChannel) std::array<char, sizeof(SampleChannel)> copy{};
+    stub.read(mapping.range.begin.value, copy.size()).copy(copy.data(), copy.size());
+    const auto& channel = *reinterpret_cast<const SampleChannel*>(copy.data());
+    if (channel.magic == kSampleChannelMagic && channel.is_open()) return mapping.inode;
+  }
+  return std::nullopt;
+}
+
+bool is_preloaded_agent(const MemoryMapping& mapping) {
+  return mapping.executable && contains(mapping.path, kSamplerLibraryName);
 }
 
 // A debugger or the program may have changed one. A jump there is that of an earlier agent.
@@ -45,7 +55,7 @@ std::vector<SyscallSite> patchable_syscall_sites(int32_t tid, const EntryStub& s
 
 void AgentInjector::share_with(uint32_t uid) {
   guest_uid_ = uid;
-  channel_.permit(uid);
+  channel_.permit(uid, 0600);
 }
 
 // Its code is the start of the file. Its variables follow that in memory, and begin as zeros.
@@ -63,7 +73,7 @@ void AgentInjector::load_agent() {
     place_.memory_bytes = segment.p_vaddr + segment.p_memsz;
   }
   code_ = SharedSegment::create(code_bytes);
-  code_->permit(guest_uid_.value_or(geteuid()));
+  code_->permit(geteuid(), 0555);
   file->copy(static_cast<char*>(code_->address()), code_bytes);
   place_.channel_id = channel_.id();
   place_.code_id = code_->id();
@@ -90,7 +100,7 @@ void AgentInjector::wait() const {
 std::string AgentInjector::find_obstacle(const TaskStatus& status) const {
   const TaskStatus own = read_task_status(getpid()).value_or(TaskStatus());
   if (status.tracer_pid != 0) return "is being traced by another program";
-  if (status.effective_uid != own.effective_uid && status.effective_uid != guest_uid_) {
+  if (status.effective_uid != guest_uid_.value_or(own.effective_uid)) {
     return "is running as another user";
   }
   if (status.has_seccomp_filter != own.has_seccomp_filter
@@ -109,9 +119,46 @@ int64_t AgentInjector::guess_tick_time_ns() {
   return proven_tick_time_ns_ ? *proven_tick_time_ns_ : measure_tick_time_ns();
 }
 
+std::optional<AgentPlace> AgentInjector::find_place(const InjectionRequest& request,
+                                                    const EntryStub& stub,
+                                                    std::string& obstacle) const {
+  constexpr size_t kComparedBytes = 4096;  // its headers, with its build id
+  const std::string_view own_start(static_cast<const char*>(code_->address()), kComparedBytes);
+  const auto place_at = [&](uint64_t start) -> std::optional<AgentPlace> {
+    if (stub.read(start, kComparedBytes) != own_start) return std::nullopt;
+    return AgentPlace{.channel_id = place_.channel_id,
+                      .entry_address = start + place_.entry_address};
+  };
+  // It is not there if the process has called exec since the request was made.
+  if (request.entry_address != 0) return place_at(request.entry_address - place_.entry_address);
+
+  const std::optional<int> channel_id = find_open_channel(stub);
+  if (channel_id && channel_id != place_.channel_id) {
+    obstacle = "is being polled by another sonde";
+    return std::nullopt;
+  }
+  // One that an earlier recording has left serves again.
+  for (const MemoryMapping& mapping : stub.mappings()) {
+    const bool may_be_agent =
+        is_preloaded_agent(mapping) || (mapping.executable && mapping.path.starts_with("/SYSV"));
+    if (const auto place =
+            may_be_agent && !channel_id ? place_at(mapping.range.begin.value) : std::nullopt) {
+      // A preloaded agent that has yet to start will speak for itself.
+      return is_preloaded_agent(mapping) && !request.is_attached ? std::nullopt : place;
+    }
+  }
+  if (std::ranges::any_of(stub.mappings(), is_preloaded_agent)) {
+    if (request.has_run_long)
+      obstacle = "was started by a bare `clone`, or with a sampler of another release";
+    return std::nullopt;
+  }
+  AgentPlace place = place_;
+  place.syscall_sites = patchable_syscall_sites(request.tids[0], stub);
+  return place;
+}
+
 InjectionResult AgentInjector::attempt(const InjectionRequest& request) {
-  constexpr int kTicksPerAttempt = 4;
-  constexpr size_t kComparedBytes = 32;
+  constexpr int kTicksPerAttempt = 6;
   InjectionResult result{request.pid, monotonic_now_ns()};
   const int32_t first_tid = request.tids[0];
   const std::optional<TaskStatus> status = read_task_status(first_tid);
@@ -119,19 +166,8 @@ InjectionResult AgentInjector::attempt(const InjectionRequest& request) {
   const std::optional<EntryStub> stub = EntryStub::open(first_tid);
   if (!stub) return {.pid = request.pid, .obstacle = obstacle_of_denial(errno)};
 
-  // The process may have called exec since the request was made.
-  AgentPlace place = place_;
-  if (request.entry_address != 0) {
-    const std::string_view entry(static_cast<const char*>(code_->address()) + place.entry_address,
-                                 kComparedBytes);
-    if (stub->read(request.entry_address, kComparedBytes) != entry) return result;
-    place = {.channel_id = place.channel_id, .entry_address = request.entry_address};
-  } else if (has_preloaded_agent(*stub)) {
-    return result;
-  } else {
-    place.syscall_sites = patchable_syscall_sites(first_tid, *stub);
-  }
-
+  const std::optional<AgentPlace> place = find_place(request, *stub, result.obstacle);
+  if (!place) return result;
   const std::optional<ThreadStat> stat = read_thread_stat(request.pid, first_tid);
   if (!stat) return result;
   const int64_t tick_time_ns = guess_tick_time_ns();
@@ -144,7 +180,7 @@ InjectionResult AgentInjector::attempt(const InjectionRequest& request) {
     if (stop.error() != 0)
       return {.pid = request.pid, .obstacle = obstacle_of_denial(stop.error())};
     if (!stop.is_ours()) break;
-    const Diversion diversion = stub->divert(*tid, place, status->handled_signals);
+    const Diversion diversion = stub->divert(*tid, *place, status->handled_signals);
     if (diversion == Diversion::kDone) result.tid = *tid;
     result.has_met_system_call = diversion == Diversion::kMetSystemCall;
     break;

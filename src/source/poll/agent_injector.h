@@ -14,6 +14,8 @@ struct InjectionRequest {
   int32_t pid = 0;
   std::vector<int32_t> tids;   // any one will do; the first is the most likely to be running
   uint64_t entry_address = 0;  // 0 unless the process has the agent already
+  bool is_attached = false;
+  bool has_run_long = false;  // for longer than a program takes to load
 };
 
 struct InjectionResult {
@@ -44,6 +46,9 @@ class AgentInjector {
  private:
   void load_agent();
   std::string find_obstacle(const TaskStatus& status) const;
+  // Nothing if this is no time to try. Sets `obstacle` if there will be none.
+  std::optional<AgentPlace> find_place(const InjectionRequest& request, const EntryStub& stub,
+                                       std::string& obstacle) const;
   int64_t guess_tick_time_ns();
   InjectionResult attempt(const InjectionRequest& request);
 

@@ -3,6 +3,7 @@
 #include <elf.h>
 #include <fmt/format.h>
 #include <linux/rseq.h>
+#include <sys/file.h>
 #include <sys/ptrace.h>
 #include <sys/syscall.h>
 #include <sys/user.h>
@@ -112,7 +113,8 @@ bool can_enter_threads() { return true; }
 std::optional<EntryStub> EntryStub::open(int32_t pid) {
   EntryStub stub;
   stub.memory_ = UniqueFd(::open(fmt::format("/proc/{}/mem", pid).c_str(), O_RDWR | O_CLOEXEC));
-  if (!stub.memory_) return std::nullopt;
+  // Another sonde would use the same bytes.
+  if (!stub.memory_ || flock(stub.memory_.get(), LOCK_EX | LOCK_NB) != 0) return std::nullopt;
   stub.mappings_ = read_mappings(pid);
   const auto vdso = std::ranges::find(stub.mappings_, "[vdso]", &MemoryMapping::path);
   const auto header = vdso == stub.mappings_.end()
@@ -146,7 +148,6 @@ bool EntryStub::is_in_restartable_sequence(int32_t tid, uint64_t pc) const {
 
 Diversion EntryStub::divert(int32_t tid, const AgentPlace& agent, uint64_t signals_to_block) const {
   constexpr uint64_t kCodeSegmentOf64Bits = 0x33;
-  constexpr uint64_t kTickSignalBit = uint64_t{1} << (kTickSignal - 1);
   user_regs_struct now{};
   uint64_t mask = 0;
   if (ptrace(PTRACE_GETREGS, tid, 0L, &now) != 0) return Diversion::kNotNow;

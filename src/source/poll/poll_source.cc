@@ -95,6 +95,7 @@ void PollSource::prepare_to_attach(const std::vector<int32_t>& pids) {
 
 void PollSource::start_attached(const std::vector<int32_t>& pids) {
   request_prompt_wakeups();
+  is_attached_ = true;
   last_look_ns_ = monotonic_now_ns();
   for (const int32_t pid : list_process_trees(pids)) {
     if (pid == getpid() || !process_is_running(pid)) continue;
@@ -207,7 +208,8 @@ void PollSource::on_record(AgentRecord& record) {
   if (header.pid <= 0 || header.tid <= 0 || header.cpu_ns < 0) {
     return diagnostics_.count(Damage::kBadRecords);
   }
-  if (header.kind == RecordKind::kImage) return on_image(header, record);
+  // An attached program may be another user's, who must not choose which processes we follow.
+  if (header.kind == RecordKind::kImage) return is_attached_ ? void() : on_image(header, record);
   const auto found = processes_.find(header.pid);
   if (found == processes_.end() || !found->second.has_threads()) return;
   PolledProcess& process = found->second;
@@ -222,6 +224,7 @@ void PollSource::on_record(AgentRecord& record) {
       return thread->on_timer_start(header, covers_kernel_time(process));
     case RecordKind::kSample: return on_sample(process, *thread, record);
     case RecordKind::kUsage: return thread->on_usage(header, record.take<UsageRecord>());
+    case RecordKind::kExecFailure: return process.image().announced_exec.reset();
     case RecordKind::kMappings: return;  // its samples have looked ahead to it
     default: diagnostics_.count(Damage::kBadRecords);
   }
@@ -235,11 +238,14 @@ void PollSource::on_image(const RecordHeader& header, AgentRecord& record) {
   PolledProcess& process =
       is_known ? known->second : add_process(header.pid, image.parent_pid, start_ns);
   const std::string_view name = text_before_nul(as_bytes({image.name.data(), image.name.size()}));
-  if (!image.is_fork) {
-    std::vector<std::string> arguments;
-    while (!record.content.empty()) arguments.emplace_back(take_until(record.content, '\0'));
-    process.on_exec(is_known ? header.time_ns : start_ns, name, arguments);
+  std::vector<std::string> arguments;
+  while (!record.content.empty()) arguments.emplace_back(take_until(record.content, '\0'));
+  if (image.may_fail) {
+    if (!name.empty())
+      process.image().announced_exec = {header.time_ns, std::string(name), arguments};
+    return;
   }
+  if (!image.is_fork) process.on_exec(is_known ? header.time_ns : start_ns, name, arguments);
   process.image().name = name;
   process.image().entry_address = image.entry_address;
   process.image().code_signature = image.code_signature;
@@ -306,10 +312,11 @@ void PollSource::keep_injecting() {
     if (entry == processes_.end()) entry = processes_.begin();
     PolledProcess& process = entry->second;
     if (process.has_entry_failed()) {
-      give_up_on(process, "has no room for the sampler, or may not map its shared memory");
+      give_up_on(process, "has no room for the sampler, may not map it, or has started a sandbox");
     }
     if (std::optional<InjectionRequest> request = process.take_injection_request()) {
       last_injected_pid_ = request->pid;
+      request->is_attached = is_attached_;
       return injector_.start(std::move(*request));
     }
   }

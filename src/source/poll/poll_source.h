@@ -65,6 +65,7 @@ class PollSource final : public Sampler {
   HashSet<uint64_t> io_uring_signatures_;
   std::map<int32_t, PolledProcess> processes_;  // until they have been waited for
   int32_t launched_pid_ = 0;                    // until it is among those
+  bool is_attached_ = false;
   int64_t launch_ns_ = 0;
   int64_t last_look_ns_ = 0;
   int64_t next_look_ns_ = 0;

@@ -46,7 +46,7 @@ void PolledProcess::on_exec(int64_t time_ns, std::string_view name,
   image_ = {.name = std::string(name)};
   has_unknown_image_ = has_unknown_threads_ = has_main_thread_ended_ = false;
   if (had_other_threads) add_thread(pid_, monotonic_now_ns(), false);
-  if (PolledThread* thread = find_thread(pid_)) thread->on_exec(time_ns, name);
+  if (PolledThread* thread = find_thread(pid_)) thread->on_exec(name);
 }
 
 void PolledProcess::update_map(int64_t time_ns,
@@ -88,6 +88,11 @@ void PolledProcess::look(int64_t now_ns, std::vector<int32_t>& children) {
       if (image_.stack_start == 0) image_.stack_start = stack_start;
       if ((has_unknown_image_ = stack_start != image_.stack_start)) return;
     }
+    if (image_.announced_exec && seen->stat.has_executed &&
+        seen->stat.name == image_.announced_exec->name) {
+      has_unknown_image_ = true;
+      return;
+    }
     thread.settle(*seen);
     take_process_status(*seen);
     // A sleeper's stack is about to be read, or the agent waits to hear of the process's code.
@@ -113,7 +118,11 @@ void PolledProcess::add_unknown_threads() {
 }
 
 void PolledProcess::act_on_look() {
-  if (has_unknown_image_) {
+  const auto has_ended = [](const auto& entry) { return entry.second.has_ended(); };
+  if (image_.announced_exec && (has_unknown_image_ || std::ranges::all_of(threads_, has_ended))) {
+    const Exec exec = *image_.announced_exec;
+    on_exec(exec.time_ns, exec.name, exec.arguments);
+  } else if (has_unknown_image_) {
     on_exec(monotonic_now_ns(), read_task_name(pid_).value_or(""), read_arguments(pid_));
   }
   // First, so that the process never seems to have ended between two of its threads.
@@ -155,15 +164,17 @@ bool PolledProcess::has_entry_failed() {
 
 std::optional<InjectionRequest> PolledProcess::take_injection_request() {
   constexpr size_t kMostThreads = 24;
+  constexpr int64_t kLongestLoadingNs = 200 * kNsPerMs;
   if (image_.cannot_be_entered || entering_thread()) return std::nullopt;
   std::vector<int32_t> tids;
+  bool has_run_long = false;
   for (auto& [tid, thread] : threads_) {
     if (tids.size() == kMostThreads || !thread.needs_timer()) continue;
     tids.insert(thread.is_running() ? tids.begin() : tids.end(), tid);
-    thread.put_off_timer();
+    has_run_long |= thread.put_off_timer() > kLongestLoadingNs;
   }
   if (tids.empty()) return std::nullopt;
-  return InjectionRequest{pid_, std::move(tids), image_.entry_address};
+  return InjectionRequest{pid_, std::move(tids), image_.entry_address, false, has_run_long};
 }
 
 }  // namespace sonde

@@ -12,12 +12,19 @@ namespace sonde {
 // tells of each thread and exec. Otherwise they are found in /proc, a little later.
 class PolledProcess {
  public:
+  struct Exec {
+    int64_t time_ns;
+    std::string name;
+    std::vector<std::string> arguments;
+  };
+
   // What is known of the program that it runs now.
   struct Image {
     std::string name;
-    uint64_t stack_start = 0;     // 0 until a look has seen it
-    uint64_t entry_address = 0;   // of the agent; 0 until that has spoken
-    uint64_t code_signature = 0;  // 0 unless the agent was preloaded
+    uint64_t stack_start = 0;            // 0 until a look has seen it
+    uint64_t entry_address = 0;          // of the agent; 0 until that has spoken
+    uint64_t code_signature = 0;         // 0 unless the agent was preloaded
+    std::optional<Exec> announced_exec;  // of a program without the agent; it may yet fail
     ProcessMap map;
     int64_t map_checked_ns = 0;
     bool is_map_judged = false;  // for its use of io_uring

@@ -28,16 +28,15 @@ PolledThread::PolledThread(const Event& start, bool is_new, PollingContext& cont
   forget_timer();
 }
 
-void PolledThread::on_exec(int64_t time_ns, std::string_view name) {
-  constexpr int64_t kLongestExecNs = 100 * kNsPerMs;
+void PolledThread::on_exec(std::string_view name) {
   name_ = name;
-  old_name_until_ns_ = time_ns + kLongestExecNs;
   forget_timer();
 }
 
 void PolledThread::forget_timer() {
   has_timer_ = false;
   timer_count_ = 0;
+  cpu_ns_at_exec_ = cpu_ns_;
   timer_delay_ns_ = kFirstTimerDelayNs;
   next_timer_cpu_ns_ = cpu_ns_ + timer_delay_ns_;
   user_ns_at_sample_ = stat_.user_ns;
@@ -74,8 +73,7 @@ SchedulerSums PolledThread::sums_or_guess(const Sighting& seen) const {
 
 void PolledThread::settle(const Sighting& seen) {
   const SchedulerSums sums = sums_or_guess(seen);
-  if (seen.stat.name == name_) old_name_until_ns_ = 0;
-  if (seen.time_ns >= old_name_until_ns_) take_name(seen.time_ns, seen.stat.name);
+  take_name(seen.time_ns, seen.stat.name);
   stat_ = seen.stat;
   if (seen.status.blocks(kTickSignal)) user_ns_at_sample_ = stat_.user_ns;
   innermost_tid_ = seen.status.innermost_pid;
@@ -125,7 +123,6 @@ void PolledThread::on_timer_start(const RecordHeader& header, bool covers_kernel
   cpu_ns_ = std::max(cpu_ns_, header.cpu_ns);
   ledger_.on_timer_start(header.cpu_ns, covers_kernel_time);
   timer_start_ns_ = header.time_ns;
-  old_name_until_ns_ = 0;
   has_timer_ = true;
   ++timer_count_;
   user_ns_at_sample_ = stat_.user_ns;
@@ -199,10 +196,11 @@ bool PolledThread::needs_timer() const {
          (!has_timer_ || has_fallen_silent);
 }
 
-void PolledThread::put_off_timer() {
-  constexpr int64_t kLongestDelayNs = 64 * kNsPerMs;
+int64_t PolledThread::put_off_timer() {
+  constexpr int64_t kLongestDelayNs = 16 * kNsPerMs;
   next_timer_cpu_ns_ = cpu_ns_ + timer_delay_ns_;
   timer_delay_ns_ = std::min(timer_delay_ns_ * 5 / 4, kLongestDelayNs);
+  return cpu_ns_ - cpu_ns_at_exec_;
 }
 
 }  // namespace sonde

@@ -45,8 +45,7 @@ class PolledThread {
   int32_t innermost_tid() const { return innermost_tid_; }
 
   void on_timer_start(const RecordHeader& header, bool covers_kernel_time);
-  // `name` is that of the new program, which may be told just before the exec.
-  void on_exec(int64_t time_ns, std::string_view name);
+  void on_exec(std::string_view name);
   void on_sample(const RecordHeader& header, const SampleRecord& sample, Bytes stack);
   void on_usage(const RecordHeader& header, const UsageRecord& usage);
   // Gives what is left of its accounts. Returns when it ended, or the present if it has not.
@@ -56,8 +55,8 @@ class PolledThread {
   bool needs_timer() const;
   int64_t timer_start_ns() const { return timer_start_ns_; }
   bool is_running() const { return !clock_.is_asleep(); }
-  // The next try waits until it has run for longer.
-  void put_off_timer();
+  // The next try waits until it has run for longer. Returns the CPU time of its program so far.
+  int64_t put_off_timer();
 
  private:
   template <class Body>
@@ -81,7 +80,6 @@ class PolledThread {
   ThreadClock clock_;
   CpuLedger ledger_;
   std::string name_;
-  int64_t old_name_until_ns_ = 0;  // till then, /proc may have that of the program before
   int64_t next_look_ns_ = 0;
   int64_t sleep_count_ = 0;
   int64_t cpu_ns_;  // the latest that any source has told of
@@ -92,6 +90,7 @@ class PolledThread {
   bool has_timer_ = false;
   int64_t timer_start_ns_ = 0;
   int timer_count_ = 0;
+  int64_t cpu_ns_at_exec_;
   int64_t timer_delay_ns_;
   int64_t next_timer_cpu_ns_;
   int64_t user_ns_at_sample_;
