@@ -143,10 +143,12 @@ bool is_library_frame(const Profile& profile, const Frame& frame) {
       frame.module ? std::string_view(profile.modules[frame.module].name) : "";
   // In a static binary, only the names tell.
   return starts_with_any(module, {"libc.so", "libc-", "libpthread", "libstdc++", "libc++",
-                                  "libstd-", "vgpreload_", "libjvm", "[vdso]"}) ||
-         starts_with_any(profile.name_of(frame.function),
-                         {"__", "_IO_", "pthread_", "sem_", "parking_lot", "absl::", "usleep",
-                          "nanosleep", "clock_nanosleep", "syscall", "take_gil"}) ||
+                                  "libstd-", "vgpreload_", "libjvm", "[vdso]", "libgomp", "libomp",
+                                  "libiomp", "ld-musl"}) ||
+         starts_with_any(
+             profile.name_of(frame.function),
+             {"__", "_IO_", "pthread_", "sem_", "parking_lot", "absl::", "usleep", "nanosleep",
+              "clock_nanosleep", "syscall", "take_gil", "gomp_", "GOMP_"}) ||
          is_allocator_name(profile.name_of(frame.function)) ||
          is_standard_library_name(profile.name_of(frame.function)) ||
          is_standard_library_file(profile.strings[frame.file]) ||
@@ -161,6 +163,24 @@ CallSite find_call_site(const Profile& profile, StackId stack) {
 
 CallSiteFinder::CallSiteFinder(const Profile& profile) : profile_(profile) {
   for (const Frame& frame : profile.frames) is_library_.push_back(is_library_frame(profile, frame));
+}
+
+std::vector<FunctionId> CallSiteFinder::own_functions(StackId stack) const {
+  std::vector<FunctionId> functions;
+  for (; stack; stack = profile_.stacks[stack].caller) {
+    const FunctionId function = profile_.frame_of(stack).function;
+    if (!is_library_[profile_.stacks[stack].frame.index()] &&
+        (functions.empty() || functions.back() != function)) {
+      functions.push_back(function);
+    }
+  }
+  return functions;
+}
+
+std::vector<FunctionId> CallSiteFinder::callers_of_site(StackId stack) const {
+  std::vector<FunctionId> functions = own_functions(stack);
+  if (!functions.empty()) functions.erase(functions.begin());
+  return functions;
 }
 
 CallSite CallSiteFinder::find(StackId stack) const {

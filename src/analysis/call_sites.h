@@ -37,6 +37,10 @@ class CallSiteFinder {
  public:
   explicit CallSiteFinder(const Profile& profile);
   CallSite find(StackId stack) const;
+  // The program's own functions in a stack, innermost first. A recursion counts once.
+  std::vector<FunctionId> own_functions(StackId stack) const;
+  // All but the first of those.
+  std::vector<FunctionId> callers_of_site(StackId stack) const;
 
  private:
   const Profile& profile_;

@@ -175,4 +175,14 @@ std::vector<FunctionId> find_functions(const Profile& profile, std::string_view 
        join(examples, ", "));
 }
 
+std::string_view public_name(std::string_view name) {
+  for (const std::string_view prefix : {"__GI_", "__libc_"}) {
+    if (!name.starts_with(prefix)) continue;
+    name.remove_prefix(prefix.size());
+    while (name.starts_with('_')) name.remove_prefix(1);
+    if (name.starts_with("libc_")) name.remove_prefix(5);
+  }
+  return name;
+}
+
 }  // namespace sonde

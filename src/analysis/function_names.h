@@ -29,6 +29,9 @@ std::string_view owner_of_lambda(std::string_view name);
 // Without the suffix that a compiler gives to its copies and parts of a function.
 std::string_view name_across_builds(std::string_view name);
 
+// The C library's debug information has its own aliases for the names that programs call.
+std::string_view public_name(std::string_view name);
+
 // The functions that a user means by `text`: those with exactly that name, else with that name
 // once parameters and namespaces are left out, else those that it matches as a pattern with "*".
 struct FunctionMatch {

@@ -4,6 +4,7 @@
 #include <map>
 
 #include "analysis/call_sites.h"
+#include "base/text.h"
 
 namespace sonde {
 namespace {
@@ -12,6 +13,11 @@ template <class Key>
 class Tally {
  public:
   void add(Key key, int64_t weight) { weights_[key] += weight; }
+
+  int64_t operator[](const Key& key) const {
+    const auto found = weights_.find(key);
+    return found == weights_.end() ? 0 : found->second;
+  }
 
   // A default key if none has more than `floor`.
   Key heaviest_above(int64_t floor) const {
@@ -31,6 +37,19 @@ struct SpotTallies {
   Tally<FunctionId> callers;
 };
 
+// The innermost that was inlined into the stack's machine code. A closure is part of its function.
+FunctionId own_inlined_function(const Profile& profile, StackId stack) {
+  for (; stack && profile.frame_of(stack).inline_depth != 0; stack = profile.stacks[stack].caller) {
+    const Frame& frame = profile.frame_of(stack);
+    const std::string_view name = profile.name_of(frame.function);
+    if (!is_library_frame(profile, frame) && !contains(name, "{closure") &&
+        !contains(name, "operator()")) {
+      return frame.function;
+    }
+  }
+  return {};
+}
+
 FunctionId telling_caller(const Profile& profile, StackId stack) {
   const Frame& callee = profile.frame_of(stack);
   for (StackId at = profile.stacks[stack].caller; at; at = profile.stacks[at].caller) {
@@ -48,12 +67,28 @@ FunctionId telling_caller(const Profile& profile, StackId stack) {
 
 std::vector<HotSpot> find_hot_spots(const Profile& profile, const Selection& selection,
                                     size_t limit) {
-  std::map<FunctionId, SpotTallies> tallies;
+  using Key = std::pair<FunctionId, FunctionId>;  // a function, and an own one inlined there
+  const auto key_of = [&](StackId stack) {
+    return Key(profile.frame_of(without_inlined_calls(profile, stack)).function,
+               own_inlined_function(profile, stack));
+  };
+  Tally<Key> parts;
+  Tally<FunctionId> wholes;
   selection.for_each_stack([&](StackId stack, const Amount& amount) {
     if (!stack) return;
+    const Key key = key_of(stack);
+    parts.add(key, amount.weight);
+    wholes.add(key.first, amount.weight);
+  });
+
+  std::map<Key, SpotTallies> tallies;
+  selection.for_each_stack([&](StackId stack, const Amount& amount) {
+    if (!stack) return;
+    Key key = key_of(stack);
+    if (parts[key] < wholes[key.first] / 5) key.second = {};
     const StackId physical = without_inlined_calls(profile, stack);
     const Frame& frame = profile.frame_of(physical);
-    SpotTallies& spot = tallies[frame.function];
+    SpotTallies& spot = tallies[key];
     spot.weight += amount.weight;
     if (frame.line != 0) spot.lines.add({frame.file, frame.line}, amount.weight);
     if (physical != stack) {
@@ -63,11 +98,14 @@ std::vector<HotSpot> find_hot_spots(const Profile& profile, const Selection& sel
   });
 
   std::vector<HotSpot> spots;
-  for (const auto& [function, spot] : tallies) {
+  for (const auto& [key, spot] : tallies) {
+    const auto [function, own_inlined] = key;
     const auto [file, line] = spot.lines.heaviest_above(0);
-    const int64_t most = spot.weight * 2 / 3;
-    spots.push_back({function, spot.weight, file, line, spot.inlined_callees.heaviest_above(most),
-                     spot.callers.heaviest_above(most)});
+    const FunctionId inlined =
+        own_inlined ? own_inlined
+                    : spot.inlined_callees.heaviest_above(spot.weight - spot.weight / 50 - 1);
+    const FunctionId caller = spot.callers.heaviest_above(spot.weight / 2);
+    spots.push_back({function, spot.weight, file, line, inlined, caller, spot.callers[caller]});
   }
   std::ranges::stable_sort(spots, std::greater(), &HotSpot::weight);
   spots.resize(std::min(spots.size(), limit));

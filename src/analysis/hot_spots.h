@@ -6,17 +6,20 @@
 
 namespace sonde {
 
-// A function that has weight of its own, counting what was inlined into it.
+// A function that has weight of its own, counting what was inlined into it. A function of the
+// program that was inlined there, and has a good part of that weight, is a hot spot of its own.
 struct HotSpot {
   FunctionId function;
   int64_t weight = 0;
   // Where in it the most weight lies.
   StringId file;
   uint32_t line = 0;
-  // Each is set only if it accounts for most of the weight. For the kernel's functions, the caller
-  // is the last function in user space.
+  // It holds for all of the weight, but for what rounding hides.
   FunctionId inlined_callee;
+  // The one with most of the weight, if any has. For the kernel's functions, it is the last
+  // function in user space.
   FunctionId caller;
+  int64_t caller_weight = 0;
 };
 
 // Heaviest first.

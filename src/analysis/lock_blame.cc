@@ -3,7 +3,8 @@
 #include <algorithm>
 #include <map>
 
-#include "base/clock.h"
+#include "analysis/caller_split.h"
+#include "analysis/wakers.h"
 
 namespace sonde {
 namespace {
@@ -13,15 +14,6 @@ using Interval = Range<int64_t>;
 constexpr int kLongestChain = 64;
 // Beyond this many steps for each wait, on average, the rest goes unexplained.
 constexpr int64_t kMostStepsForEachWait = 2000;
-// How long before a woken thread runs its waker may have stopped running.
-constexpr int64_t kLongestWakeUpNs = 300 * kNsPerUs;
-constexpr size_t kMostThreadsToInferAmong = 200;
-
-// The last span that starts before `time_ns`, or the number of spans if none does.
-size_t span_before(const Thread& thread, int64_t time_ns) {
-  const auto after = std::ranges::lower_bound(thread.spans, time_ns, {}, &StateSpan::start_ns);
-  return after == thread.spans.begin() ? thread.spans.size() : after - thread.spans.begin() - 1;
-}
 
 bool is_lock_wait(const StateSpan& span) {
   return is_asleep(span.state) && span.kind == WaitKind::kLock;
@@ -29,28 +21,22 @@ bool is_lock_wait(const StateSpan& span) {
 
 class Blamer {
  public:
-  explicit Blamer(const Profile& profile) : profile_(profile), siblings_(profile.processes.size()) {
-    for (const ThreadId id : profile.threads.ids()) {
-      siblings_[profile.threads[id].process].push_back(id);
-    }
-  }
+  explicit Blamer(const Profile& profile) : profile_(profile), relatives_(profile) {}
 
-  LockBlame blame_all() {
-    for (const ThreadId id : profile_.threads.ids()) {
+  LockBlame blame(const WaitTotal& waits) {
+    for (const ThreadId id : waits.threads) {
       const std::vector<StateSpan>& spans = profile_.threads[id].spans;
       for (size_t i = 0; i + 1 < spans.size(); ++i) {
-        if (!is_lock_wait(spans[i])) continue;
+        if (!is_lock_wait(spans[i]) || !waits.stacks.contains(spans[i].stack)) continue;
         const Interval wait{spans[i].start_ns, spans[i + 1].start_ns};
         result_.total_ns += wait.end - wait.begin;
         steps_left_ += kMostStepsForEachWait;
         explain_wait(id, i, wait, {});
       }
     }
+    add_causes();
     result_.unexplained_ns = result_.total_ns;
-    for (const auto& entry : causes_) {
-      result_.causes.push_back(entry.second);
-      result_.unexplained_ns -= entry.second.total_ns;
-    }
+    for (const LockBlame::Cause& cause : result_.causes) result_.unexplained_ns -= cause.total_ns;
     std::ranges::stable_sort(result_.causes, std::greater(), &LockBlame::Cause::total_ns);
     return std::move(result_);
   }
@@ -108,26 +94,18 @@ class Blamer {
     }
   }
 
-  // The run that the thread was in at `time_ns`, or had only just ended. Null if there is none.
-  static const StateSpan* run_just_before(const Thread& thread, int64_t time_ns) {
-    for (size_t index = span_before(thread, time_ns); index < thread.spans.size(); --index) {
-      if (thread.spans[index].state == RunState::kRunning) return &thread.spans[index];
-      if (thread.spans[index].start_ns < time_ns - kLongestWakeUpNs) break;
-    }
-    return nullptr;
-  }
-
   // Without wake-up events: a waker is on a CPU just before the thread that it wakes is. Of the
   // waiters that pass the lock along, any leads back to the same thread, so the latest will do.
   ThreadId infer_waker(ThreadId waiter, int64_t time_ns) const {
-    const std::vector<ThreadId>& siblings = siblings_[profile_.threads[waiter].process];
+    const std::vector<ThreadId>& siblings = relatives_.of(waiter);
     if (siblings.size() > kMostThreadsToInferAmong) return {};
     std::pair<int64_t, ThreadId> latest_waiter{-1, {}};
     ThreadId other;
     size_t other_count = 0;
     for (const ThreadId id : siblings) {
       const Thread& thread = profile_.threads[id];
-      const StateSpan* run = id == waiter ? nullptr : run_just_before(thread, time_ns);
+      const StateSpan* run =
+          id == waiter ? nullptr : run_just_before(thread, time_ns, kLongestWakeUpNs);
       if (!run) continue;
       if (run != thread.spans.data() && is_lock_wait(run[-1]) &&
           run->start_ns >= time_ns - kLongestWakeUpNs) {
@@ -155,27 +133,52 @@ class Blamer {
 
   void charge(const Thread& thread, std::optional<WaitKind> wait, StackId stack,
               int64_t duration_ns, Path path) {
-    const auto [site, is_new] = sites_.try_emplace(stack);
-    if (is_new) site->second = find_call_site(profile_, stack);
-    LockBlame::Cause& cause = causes_
-                                  .try_emplace({thread.name, wait, site->second.function},
-                                               LockBlame::Cause{thread.name, wait, site->second})
-                                  .first->second;
+    LockBlame::Cause& cause = by_stack_[{thread.name, wait, stack}];
     cause.total_ns += duration_ns;
     if (path.is_inferred) cause.inferred_ns += duration_ns;
   }
 
+  void add_causes() {
+    struct Members {
+      std::vector<CalledAmount> amounts;
+      std::vector<int64_t> inferred_ns;
+    };
+    const CallSiteFinder finder(profile_);
+    std::map<std::tuple<std::string_view, std::optional<WaitKind>, FunctionId>, Members>
+        by_function;
+    for (const auto& [key, cause] : by_stack_) {
+      const auto& [thread_name, wait, stack] = key;
+      Members& members = by_function[{thread_name, wait, finder.find(stack).main_function()}];
+      members.amounts.push_back({finder.callers_of_site(stack), cause.total_ns});
+      members.inferred_ns.push_back(cause.inferred_ns);
+    }
+    for (const auto& [key, members] : by_function) {
+      const auto& [thread_name, wait, function] = key;
+      const CallerSplit split = split_by_callers(members.amounts);
+      std::map<FunctionId, LockBlame::Cause> by_caller;
+      for (size_t i = 0; i < members.amounts.size(); ++i) {
+        const LockBlame::Cause empty{thread_name, wait, function, split.callers[i],
+                                     split.is_direct};
+        LockBlame::Cause& cause = by_caller.try_emplace(empty.caller, empty).first->second;
+        cause.total_ns += members.amounts[i].weight;
+        cause.inferred_ns += members.inferred_ns[i];
+      }
+      for (const auto& entry : by_caller) result_.causes.push_back(entry.second);
+    }
+  }
+
   const Profile& profile_;
-  Table<ProcessId, std::vector<ThreadId>> siblings_;
-  HashMap<StackId, CallSite> sites_;
-  std::map<std::tuple<std::string_view, std::optional<WaitKind>, FunctionId>, LockBlame::Cause>
-      causes_;
+  const Relatives relatives_;
+  std::map<std::tuple<std::string_view, std::optional<WaitKind>, StackId>, LockBlame::Cause>
+      by_stack_;
   int64_t steps_left_ = 1'000'000;
   LockBlame result_;
 };
 
 }  // namespace
 
-LockBlame blame_lock_waits(const Profile& profile) { return Blamer(profile).blame_all(); }
+LockBlame blame_lock_waits(const Profile& profile, const WaitTotal& waits) {
+  return Blamer(profile).blame(waits);
+}
 
 }  // namespace sonde

@@ -3,7 +3,7 @@
 #include <string_view>
 #include <vector>
 
-#include "analysis/call_sites.h"
+#include "analysis/wait_totals.h"
 
 namespace sonde {
 
@@ -12,7 +12,9 @@ struct LockBlame {
   struct Cause {
     std::string_view thread_name;
     std::optional<WaitKind> wait;  // none if it was computing
-    CallSite site;
+    FunctionId function;
+    FunctionId caller;  // none unless it holds for all of this
+    bool is_caller_direct = true;
     int64_t total_ns = 0;
     int64_t inferred_ns = 0;  // the part in which only timing points to this thread
   };
@@ -24,6 +26,6 @@ struct LockBlame {
 
 // A waiter is mostly woken by another waiter, which held the lock for a moment. This follows that
 // chain back to the thread that kept them all waiting.
-LockBlame blame_lock_waits(const Profile& profile);
+LockBlame blame_lock_waits(const Profile& profile, const WaitTotal& waits);
 
 }  // namespace sonde

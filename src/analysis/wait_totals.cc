@@ -3,34 +3,81 @@
 #include <algorithm>
 #include <map>
 
-namespace sonde {
+#include "analysis/caller_split.h"
 
-std::vector<WaitTotal> total_waits(const Profile& profile) {
-  std::map<std::tuple<WaitKind, FunctionId, FunctionId>, WaitTotal> by_place;
-  HashMap<StackId, std::pair<CallSite, WaitTotal*>> by_stack;  // a stack's label gives its kind
-  for (const Thread& thread : profile.threads) {
-    thread.for_each_span([&](const StateSpan& span, int64_t end_ns) {
+namespace sonde {
+namespace {
+
+void add_to(WaitTotal& total, const WaitTotal& part) {
+  total.total_ns += part.total_ns;
+  total.count += part.count;
+  total.threads.insert(part.threads.begin(), part.threads.end());
+  total.stacks.insert(part.stacks.begin(), part.stacks.end());
+  if (part.longest_ns < total.longest_ns) return;
+  total.longest_ns = part.longest_ns;
+  total.longest_start_ns = part.longest_start_ns;
+}
+
+// A stack's label gives its kind.
+std::map<StackId, WaitTotal> total_by_stack(const Profile& profile) {
+  std::map<StackId, WaitTotal> totals;
+  for (const ThreadId id : profile.threads.ids()) {
+    profile.threads[id].for_each_span([&](const StateSpan& span, int64_t end_ns) {
       if (!is_waiting(span.state)) return;
-      auto& [site, total] = by_stack[span.stack];
-      if (!total) {
-        if (span.kind != WaitKind::kCpu) site = find_call_site(profile, span.stack);
-        total = &by_place[{span.kind, site.main_function(),
-                           site.is_inlined ? site.caller : FunctionId()}];
-        total->kind = span.kind;
-      }
+      WaitTotal& total = totals[span.stack];
+      total.kind = span.kind;
+      total.threads.insert(total.threads.end(), id);
       const int64_t duration_ns = end_ns - span.start_ns;
-      total->total_ns += duration_ns;
-      ++total->count;
-      if (duration_ns < total->longest_ns) return;
-      total->longest_ns = duration_ns;
-      total->longest_start_ns = span.start_ns;
-      total->site = site;
+      total.total_ns += duration_ns;
+      ++total.count;
+      if (duration_ns < total.longest_ns) return;
+      total.longest_ns = duration_ns;
+      total.longest_start_ns = span.start_ns;
     });
   }
-  std::vector<WaitTotal> totals;
-  for (const auto& entry : by_place) totals.push_back(entry.second);
-  std::ranges::stable_sort(totals, std::greater(), &WaitTotal::total_ns);
   return totals;
+}
+
+void add_rows_of_place(const CallSiteFinder& finder, const std::vector<WaitTotal>& parts,
+                       std::vector<WaitTotal>& rows) {
+  std::vector<CalledAmount> amounts;
+  for (const WaitTotal& part : parts) {
+    amounts.push_back({part.site.function ? finder.callers_of_site(*part.stacks.begin())
+                                          : std::vector<FunctionId>(),
+                       part.total_ns});
+  }
+  const CallerSplit split = split_by_callers(amounts);
+  std::map<std::pair<WaitKind, FunctionId>, WaitTotal> by_caller;
+  for (size_t i = 0; i < parts.size(); ++i) {
+    const FunctionId caller = split.callers[i];
+    WaitTotal& row = by_caller[{parts[i].kind, caller}];
+    row.kind = parts[i].kind;
+    row.site = parts[i].site;
+    row.site.caller = caller;
+    row.is_told_by_caller = split.divides && caller;
+    row.is_caller_direct = split.is_direct;
+    add_to(row, parts[i]);
+  }
+  for (auto& entry : by_caller) rows.push_back(std::move(entry.second));
+}
+
+}  // namespace
+
+std::vector<WaitTotal> total_waits(const Profile& profile) {
+  using Place = std::tuple<FunctionId, FunctionId, StringId, uint32_t>;
+  const CallSiteFinder finder(profile);
+  std::map<Place, std::vector<WaitTotal>> by_place;
+  for (auto& [stack, total] : total_by_stack(profile)) {
+    if (total.kind != WaitKind::kCpu) total.site = finder.find(stack);
+    total.stacks = {stack};
+    const CallSite& site = total.site;
+    const Place place{site.function, site.library_callee, site.file, site.line};
+    by_place[place].push_back(std::move(total));
+  }
+  std::vector<WaitTotal> rows;
+  for (const auto& entry : by_place) add_rows_of_place(finder, entry.second, rows);
+  std::ranges::stable_sort(rows, std::greater(), &WaitTotal::total_ns);
+  return rows;
 }
 
 }  // namespace sonde

@@ -1,19 +1,24 @@
 #pragma once
 
+#include <set>
 #include <vector>
 
 #include "analysis/call_sites.h"
 
 namespace sonde {
 
-// The waits of one kind in one function.
+// The waits of one kind at one line. All that it says of their place holds for each of them.
 struct WaitTotal {
   WaitKind kind = WaitKind::kOther;
-  CallSite site;  // where the longest of them was; empty for kCpu, and for waits without a stack
+  CallSite site;                   // empty for kCpu, and for waits without a stack
+  bool is_told_by_caller = false;  // the same line has a row for another caller
+  bool is_caller_direct = true;
   int64_t total_ns = 0;
   int64_t count = 0;
   int64_t longest_ns = 0;
   int64_t longest_start_ns = 0;
+  std::set<ThreadId> threads;
+  std::set<StackId> stacks;  // each has the label of its kind
 };
 
 // Of all threads, longest total first.

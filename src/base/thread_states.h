@@ -37,7 +37,8 @@ enum class WaitKind : uint8_t {
   kCpu,
   kIdle,  // for work: a condition variable, a semaphore, a signal
   kJoin,
-  kPoll,  // on several descriptors: kIdle or kNetwork, once it is known who waits
+  kPoll,     // on several descriptors: kIdle or kNetwork, once it is known who waits
+  kCrowded,  // as kIdle, and another thread was seen to wait on the same word: kIdle or kLock
 };
 
 constexpr bool is_idle(WaitKind kind) { return kind == WaitKind::kIdle || kind == WaitKind::kJoin; }

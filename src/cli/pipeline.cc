@@ -1,5 +1,6 @@
 #include "cli/pipeline.h"
 
+#include "analysis/system_call_frames.h"
 #include "analysis/wait_kinds.h"
 #include "cli/terminal.h"
 #include "os/machine.h"
@@ -20,6 +21,7 @@ Pipeline::Pipeline(Profile& profile, const IngestOptions& options, const FileFin
 void Pipeline::add_names(bool add_jit_markers) {
   show_progress("Reading symbols");
   symbolicate(profile_, std::move(files_), finder_, add_jit_markers, &preloader_);
+  remove_system_call_helpers(profile_);
   classify_waits(profile_);
 }
 

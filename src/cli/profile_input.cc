@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "analysis/system_call_frames.h"
 #include "analysis/wait_kinds.h"
 #include "base/text.h"
 #include "cli/pipeline.h"
@@ -185,6 +186,7 @@ Profile ProfileInput::read_partial(const FileFinder& finder, const IngestOptions
   shape_tracks(profile, options);
   show_progress("Reading symbols");
   symbolicate(profile, {}, finder);
+  remove_system_call_helpers(profile);
   classify_waits(profile);
   return profile;
 }

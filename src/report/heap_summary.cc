@@ -77,13 +77,12 @@ class HeapSummary {
     }
     if (shown.empty()) return;
     page_.heading(std::string(ranking.title) + detail);
-    using Tone = TextPage::Tone;
-    page_.fitted_table({{"", true, Tone::kStrong},
+    page_.fitted_table({{"", true, TextPage::Tone::kStrong},
                         {"", true},
                         {"", true},
                         {},
-                        {"", false, Tone::kFaint},
-                        {"", false, Tone::kFaint}},
+                        {"", false, TextPage::Tone::kFaint},
+                        {"", false, TextPage::Tone::kFaint}},
                        [&](size_t width) {
                          std::vector<TextPage::Row> rows;
                          for (const RankedSite& site : shown) {

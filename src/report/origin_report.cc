@@ -43,13 +43,12 @@ void add_origins(const Profile& profile, const Selection& selection, size_t most
                     format_weight(selection.weight, weight), origin.file, origin.host,
                     duration_ns == 0 ? "" : format_duration(duration_ns) + " wall"});
   }
-  using Tone = TextPage::Tone;
   page.heading("ORIGINS");
-  page.table({{"", true, Tone::kStrong},
+  page.table({{"", true, TextPage::Tone::kStrong},
               {"", true},
               {},
-              {"", false, Tone::kFaint},
-              {"", true, Tone::kFaint}},
+              {"", false, TextPage::Tone::kFaint},
+              {"", true, TextPage::Tone::kFaint}},
              rows);
 }
 

@@ -132,9 +132,13 @@ class ReportPrinter {
                           : fmt::format("{} in {}", thread.name, process.name)});
       for (const HotSpot& spot :
            find_hot_spots(profile_, {.threads = {part}}, kFunctionsForEachThread)) {
-        rows.push_back({"", "", "", "", "",
-                        fmt::format("{:>6}  {}", format_percent(spot.weight, part.total.weight),
-                                    name(spot.function, false, page_.width() - 46))});
+        rows.push_back(
+            {"", "", "", "", "",
+             fmt::format("{:>6}  {}", format_percent(spot.weight, part.total.weight),
+                         spot.inlined_callee
+                             ? name_call(profile_.name_of(spot.function),
+                                         profile_.name_of(spot.inlined_callee), page_.width() - 46)
+                             : name(spot.function, false, page_.width() - 46))});
       }
     }
     add_origins(profile_, selection_, report_.most_rows, page_);

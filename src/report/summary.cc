@@ -10,6 +10,7 @@
 #include "analysis/cpu_use.h"
 #include "analysis/function_names.h"
 #include "analysis/hot_spots.h"
+#include "analysis/team_balance.h"
 #include "base/clock.h"
 #include "base/text.h"
 #include "report/heap_report.h"
@@ -41,6 +42,14 @@ std::string describe_place(const Profile& profile, const HotSpot& spot) {
   return function.module && function.is_named ? profile.modules[function.module].name : "";
 }
 
+std::string describe_caller(const Profile& profile, const HotSpot& spot, size_t width) {
+  if (!spot.caller) return "";
+  const bool has_others = spot.caller_weight < spot.weight - spot.weight / 100;
+  return fmt::format("{}from {}",
+                     has_others ? format_percent(spot.caller_weight, spot.weight) + " " : "",
+                     brief_name(profile.name_of(spot.caller), width));
+}
+
 std::vector<TextPage::Row> hot_spot_rows(const Profile& profile, const Selection& selection,
                                          std::span<const HotSpot> spots, size_t width) {
   const size_t side_width = width * 19 / 100;
@@ -49,13 +58,13 @@ std::vector<TextPage::Row> hot_spot_rows(const Profile& profile, const Selection
   std::vector<TextPage::Row> rows;
   for (const HotSpot& spot : spots) {
     if (!rows.empty() && spot.weight < (total + 199) / 200) break;
-    rows.push_back(
-        {format_percent(spot.weight, total), format_weight(selection.weight, spot.weight),
-         name_call(profile.name_of(spot.function),
-                   spot.inlined_callee ? profile.name_of(spot.inlined_callee) : "",
-                   width * 40 / 100),
-         shorten_place(describe_place(profile, spot), side_width + 4),
-         spot.caller ? "from " + brief_name(profile.name_of(spot.caller), side_width) : ""});
+    rows.push_back({format_percent(spot.weight, total),
+                    format_weight(selection.weight, spot.weight),
+                    name_call(profile.name_of(spot.function),
+                              spot.inlined_callee ? profile.name_of(spot.inlined_callee) : "",
+                              width * 40 / 100),
+                    shorten_place(describe_place(profile, spot), side_width + 4),
+                    describe_caller(profile, spot, side_width)});
     rest -= spot.weight;
   }
   if (rest >= (total + 99) / 100 && rest != 0) {
@@ -148,6 +157,17 @@ void add_thread_groups(const Profile& profile, const Selection& selection, TextP
   }
   page.heading("THREADS");
   page.table({{"", true, Tone::kStrong}, {"", true}, {}, {"", false, Tone::kFaint}}, rows);
+}
+
+void add_uneven_team(const Profile& profile, TextPage& page) {
+  const std::optional<UnevenTeam> team = find_uneven_team(profile);
+  if (!team) return;
+  page.line(fmt::format(
+      "Out of balance: of {} threads that run {}, one computed for {} and another for {}. Shared "
+      "evenly, it would be {} each.",
+      team->thread_count, brief_name(profile.name_of(team->function), page.width() / 3),
+      format_duration(team->most_ns), format_duration(team->least_ns),
+      format_duration(team->mean_ns)));
 }
 
 // Whether, on average, less than half a CPU was in use.
@@ -248,6 +268,7 @@ Finding add_summary(const Profile& profile, TextPage& page) {
   const Pace pace = find_pace(profile, selection);
   const bool is_waiting = pace == Pace::kWaiting;
   add_verdict(profile, pace, selection, page);
+  add_uneven_team(profile, page);
   // Whichever is the answer comes first, and gets the room.
   if (processes) add_process_text(*processes, kMostProcessRows, page);
   const bool is_build = processes && processes->programs.size() >= kFewestProgramsOfBuild;

@@ -3,12 +3,16 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <map>
 
+#include "analysis/function_names.h"
 #include "analysis/lock_blame.h"
 #include "analysis/wait_kinds.h"
+#include "analysis/wait_names.h"
 #include "analysis/wait_totals.h"
 #include "base/clock.h"
 #include "base/text.h"
+#include "model/stack_index.h"
 #include "report/short_names.h"
 #include "report/units.h"
 
@@ -20,35 +24,28 @@ using Tone = TextPage::Tone;
 constexpr size_t kMostWaitRows = 6;
 constexpr size_t kMostIdleSites = 3;
 constexpr size_t kMostLockCauses = 2;
+constexpr size_t kMostBlamedRows = 3;
 
-// The C library's debug information has its own aliases for the names that programs call.
-std::string_view public_name(std::string_view name) {
-  for (const std::string_view prefix : {"__GI_", "__libc_"}) {
-    if (!name.starts_with(prefix)) continue;
-    name.remove_prefix(prefix.size());
-    while (name.starts_with('_')) name.remove_prefix(1);
-    if (name.starts_with("libc_")) name.remove_prefix(5);
-  }
-  return name;
-}
-
-std::string chain_of(const Profile& profile, FunctionId outer, FunctionId inner, size_t width) {
+std::string chain_of(const Profile& profile, FunctionId outer, FunctionId inner, size_t width,
+                     bool is_direct = true) {
   const auto name_of = [&](FunctionId function) {
     return function ? public_name(profile.name_of(function)) : "";
   };
-  return name_call(name_of(outer), name_of(inner), width);
+  return name_call(name_of(outer), name_of(inner), width, is_direct);
 }
 
 std::string describe_cause(const Profile& profile, const LockBlame::Cause& cause, size_t width) {
-  const std::string place = chain_of(profile, cause.site.caller, cause.site.main_function(), width);
+  const std::string place =
+      chain_of(profile, cause.caller, cause.function, width, cause.is_caller_direct);
   if (!place.empty()) return fmt::format("{} in {}", describe_activity(cause.wait), place);
   if (cause.wait) return std::string(describe_activity(cause.wait));
   return profile.recording.kernel_sampled == false ? "ran between samples, or in the kernel"
                                                    : "ran between samples";
 }
 
-std::vector<std::string> explain_locks(const Profile& profile, size_t width) {
-  const LockBlame blame = blame_lock_waits(profile);
+std::vector<std::string> explain_lock(const Profile& profile, const WaitTotal& waits,
+                                      size_t width) {
+  const LockBlame blame = blame_lock_waits(profile, waits);
   std::vector<std::string> lines;
   const auto share = [&](int64_t part_ns) { return format_percent(part_ns, blame.total_ns); };
   for (const LockBlame::Cause& cause : blame.causes) {
@@ -66,42 +63,116 @@ std::vector<std::string> explain_locks(const Profile& profile, size_t width) {
   return lines;
 }
 
+// The rows of one function are one entry here.
 std::string describe_idle(const Profile& profile, const std::vector<WaitTotal>& totals,
                           int64_t least_ns) {
-  std::vector<std::string> parts;
+  std::map<std::pair<WaitKind, FunctionId>, int64_t> by_function;
   for (const WaitTotal& total : totals) {
-    if (!is_idle(total.kind) || total.total_ns < least_ns || parts.size() == kMostIdleSites) {
-      continue;
-    }
-    const FunctionId function = total.site.main_function();
+    if (is_idle(total.kind))
+      by_function[{total.kind, total.site.main_function()}] += total.total_ns;
+  }
+  std::vector<std::pair<std::pair<WaitKind, FunctionId>, int64_t>> entries(by_function.begin(),
+                                                                           by_function.end());
+  std::ranges::stable_sort(entries, std::greater(), [](const auto& entry) { return entry.second; });
+  std::vector<std::string> parts;
+  for (const auto& [key, total_ns] : entries) {
+    if (total_ns < least_ns || parts.size() == kMostIdleSites) break;
+    const auto [kind, function] = key;
     const std::string name = function ? brief_name(profile.name_of(function), 28) : "elsewhere";
-    parts.push_back(fmt::format("{}{} {}", total.kind == WaitKind::kJoin ? "join in " : "", name,
-                                format_duration(total.total_ns)));
+    parts.push_back(fmt::format("{}{} {}", kind == WaitKind::kJoin ? "join in " : "", name,
+                                format_duration(total_ns)));
   }
   return join(parts, ", ");
 }
 
-// Python builds them all on one semaphore, so nothing tells contention from a lack of work.
-bool may_be_python_lock(const Profile& profile, const WaitTotal& total) {
-  const FunctionId function = total.site.main_function();
-  return is_idle(total.kind) && function &&
-         profile.name_of(function).starts_with("PyThread_acquire_lock");
+// Of the longest idle wait that nothing shows to be one for work. Empty if there is none.
+std::string describe_doubt(const Profile& profile, const std::vector<WaitTotal>& totals,
+                           int64_t least_ns) {
+  constexpr int64_t kFewestWaitsForEachThread = 3;
+  const CallSiteFinder finder(profile);
+  for (const WaitTotal& total : totals) {
+    if (total.kind != WaitKind::kIdle || total.total_ns < least_ns) continue;
+    const StackId stack = *total.stacks.begin();
+    const Primitive primitive = primitive_of(profile, stack);
+    if (primitive == Primitive::kPythonLock) {
+      return "PyThread_acquire_lock may be a contended threading.Lock, or a queue or a join.";
+    }
+    if (total.count < kFewestWaitsForEachThread * std::ssize(total.threads)) continue;
+    if (primitive == Primitive::kJavaPark) {
+      return "Unsafe_Park may be a contended lock of java.util.concurrent, or a queue.";
+    }
+    if (total.site.function && profile.functions[total.site.function].is_named &&
+        purpose_by_names(profile, finder.own_functions(stack)) == Purpose::kUnknown) {
+      return fmt::format("{} may wait for work, or in the middle of it: the recording cannot tell.",
+                         brief_name(profile.name_of(total.site.function), 28));
+    }
+  }
+  return "";
 }
 
-TextPage::Row wait_row(const Profile& profile, const WaitTotal& total, size_t width) {
+std::string_view name_of_kind(const Profile& profile, const WaitTotal& total) {
+  if (total.kind != WaitKind::kLock) return wait_kind_name(total.kind);
+  const Primitive primitive = primitive_of(profile, *total.stacks.begin());
+  const auto is_alike = [&](StackId stack) { return primitive_of(profile, stack) == primitive; };
+  if (!std::ranges::all_of(total.stacks, is_alike)) return "lock";
+  if (primitive == Primitive::kGil) return "GIL";
+  return primitive == Primitive::kBarrier || primitive == Primitive::kOpenMp ? "barrier" : "lock";
+}
+
+// A thread that has only its process's name goes by the function that it was started in.
+std::string name_of_waiter(const Profile& profile, const CallSiteFinder& finder, ThreadId id) {
+  const Thread& thread = profile.threads[id];
+  if (thread.is_main || thread.name != profile.processes[thread.process].name) return thread.name;
+  for (const StateSpan& span : thread.spans) {
+    if (!is_asleep(span.state) || !span.stack) continue;
+    const std::vector<FunctionId> functions = finder.own_functions(span.stack);
+    const bool is_whole = outermost_frame(profile, span.stack).address.has_value();
+    if (!is_whole || functions.empty()) continue;
+    const std::string_view name = profile.name_of(functions.back());
+    const bool says_little = !profile.functions[functions.back()].is_named ||
+                             contains(name, "operator()") || contains(name, "{closure");
+    return says_little ? thread.name : without_parameters(name);
+  }
+  return thread.name;
+}
+
+std::string describe_waiters(const Profile& profile, const CallSiteFinder& finder,
+                             const WaitTotal& total) {
+  if (profile.threads.size() < 2) return "";
+  const std::string name = name_of_waiter(profile, finder, *total.threads.begin());
+  const auto is_namesake = [&](ThreadId id) { return name_of_waiter(profile, finder, id) == name; };
+  if (!std::ranges::all_of(total.threads, is_namesake)) {
+    return "in " + format_counted(std::ssize(total.threads), "thread");
+  }
+  return fmt::format("in {}{}", shorten_name(name, 16),
+                     total.threads.size() == 1 ? "" : fmt::format(" x{}", total.threads.size()));
+}
+
+struct ShownWait {
+  const WaitTotal* total;
+  std::string_view kind;
+  std::string waiters;
+  std::vector<std::string> blame;
+};
+
+TextPage::Row wait_row(const Profile& profile, const ShownWait& shown, size_t width) {
+  const WaitTotal& total = *shown.total;
   const CallSite& site = total.site;
-  const size_t name_width = width * 45 / 100;
+  const size_t name_width = width * 40 / 100;
   // An inlined function is often a mere wrapper, such as a lock's guard.
-  std::string place = site.is_inlined && site.caller
-                          ? chain_of(profile, site.caller, site.function, name_width)
-                          : chain_of(profile, site.function, site.library_callee, name_width);
-  if (place.empty() && total.kind != WaitKind::kCpu) place = "(no stack)";
-  return {std::string(wait_kind_name(total.kind)),
+  std::string place =
+      total.is_told_by_caller || (site.is_inlined && site.caller)
+          ? chain_of(profile, site.caller, site.function, name_width, total.is_caller_direct)
+          : chain_of(profile, site.function, site.library_callee, name_width);
+  if (place.empty() && total.kind != WaitKind::kCpu && shown.kind != "barrier")
+    place = "(no stack)";
+  return {std::string(shown.kind),
           format_duration(total.total_ns),
           format_count(total.count),
           format_duration(total.longest_ns),
           fmt::format("{:.3f} s", static_cast<double>(total.longest_start_ns) / kNsPerSecond),
           place,
+          shown.waiters,
           shorten_place(format_source_line(profile.strings[site.file], site.line), width / 3)};
 }
 
@@ -141,8 +212,15 @@ bool add_wait_summary(const Profile& profile, bool with_waits_for_children, Text
   if (shown.empty() && idle.empty()) return false;
 
   constexpr size_t kLeastBlameWidth = 63;  // these lines wrap, so a narrow page need not cut them
-  std::vector<std::string> blame;
-  if (lock_count != 0) blame = explain_locks(profile, std::max(page.width() / 2, kLeastBlameWidth));
+  const CallSiteFinder finder(profile);
+  std::vector<ShownWait> waits;
+  for (const WaitTotal* total : shown) {
+    waits.push_back(
+        {total, name_of_kind(profile, *total), describe_waiters(profile, finder, *total)});
+    if (waits.size() > std::min(lock_count, kMostBlamedRows)) continue;
+    waits.back().blame =
+        explain_lock(profile, *total, std::max(page.width() / 2, kLeastBlameWidth));
+  }
   page.heading("WAITING");
   page.fitted_table({{"", false, Tone::kStrong},
                      {"total", true},
@@ -150,21 +228,19 @@ bool add_wait_summary(const Profile& profile, bool with_waits_for_children, Text
                      {"longest", true},
                      {"at", true, Tone::kFaint},
                      {},
+                     {"", false, Tone::kFaint},
                      {"", false, Tone::kFaint}},
                     [&](size_t width) {
                       std::vector<TextPage::Row> rows;
-                      for (const WaitTotal* total : shown) {
-                        rows.push_back(wait_row(profile, *total, width));
-                        if (rows.size() != lock_count) continue;
-                        for (const std::string& line : blame) rows.push_back({line});
+                      for (const ShownWait& wait : waits) {
+                        rows.push_back(wait_row(profile, wait, width));
+                        for (const std::string& line : wait.blame) rows.push_back({line});
                       }
                       return rows;
                     });
   if (!idle.empty()) page.line("  idle, not counted: " + idle, Tone::kFaint);
-  if (std::ranges::any_of(totals, [&](const WaitTotal& total) {
-        return total.total_ns >= least_ns && may_be_python_lock(profile, total);
-      })) {
-    page.line("  PyThread_acquire_lock may be a contended threading.Lock, or a queue or a join.");
+  if (const std::string doubt = describe_doubt(profile, totals, least_ns); !doubt.empty()) {
+    page.line("  " + doubt);
   }
   return lock_count != 0;
 }

@@ -37,7 +37,8 @@ STEPS = {
 def results(session_directory, build, tmp_path_factory):
     directory = tmp_path_factory.mktemp("guest")
     programs = map(build, ["spin.c", "gated.c", "timed_shares.c", "known_waits.c"])
-    run_in_guest(STEPS, [session_directory / "sonde", session_directory / "libsonde-sampler.so", *programs], directory)
+    own = [session_directory / name for name in ("sonde", "libsonde-sampler.so")]
+    run_in_guest(STEPS, [*own, *programs], directory)
     return directory
 
 

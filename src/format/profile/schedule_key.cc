@@ -17,9 +17,9 @@ constexpr std::array kCoverageKeys = std::to_array<std::pair<std::string_view, b
 // In the order of their enums.
 constexpr std::array<std::string_view, 8> kStateNames = {
     "running", "woken", "preempted", "sleeping", "blocked", "other", "unknown", "ended"};
-constexpr std::array<std::string_view, 11> kWaitKindNames = {
+constexpr std::array<std::string_view, 12> kWaitKindNames = {
     "other",     "lock", "disk", "network", "sleep", "child",
-    "pageFault", "cpu",  "idle", "join",    "poll"};
+    "pageFault", "cpu",  "idle", "join",    "poll",  "crowded"};
 constexpr std::array<std::string_view, 4> kMemoryPartNames = {"file", "anonymous", "swap",
                                                               "shared"};
 

@@ -46,7 +46,18 @@ WaitKind classify_descriptor(int32_t tid, uint64_t fd) {
   return (file->st_mode & S_IFMT) == 0 ? WaitKind::kIdle : WaitKind::kNetwork;
 }
 
+// A signal cannot end a wait for the disk. It can one for the other end of a FIFO or a terminal.
+WaitKind classify_opening(int32_t pid, int32_t tid) {
+  const std::optional<ThreadStat> stat = read_thread_stat(pid, tid);
+  if (!stat || stat->is_running) return WaitKind::kOther;
+  return stat->is_interruptible ? WaitKind::kNetwork : WaitKind::kDisk;
+}
+
 }  // namespace
+
+std::optional<uint64_t> awaited_word(const BlockedCall& call) {
+  return call.number == SYS_futex ? std::optional(call.arguments[0]) : std::nullopt;
+}
 
 std::optional<BlockedCall> parse_blocked_call(std::string_view text) {
   const std::optional<int64_t> number = parse_integer<int64_t>(take_word(text));
@@ -60,7 +71,7 @@ std::optional<BlockedCall> parse_blocked_call(std::string_view text) {
   return call;
 }
 
-WaitKind classify_call(const BlockedCall& call, int32_t tid) {
+WaitKind classify_call(const BlockedCall& call, int32_t pid, int32_t tid) {
   // Waiting on no descriptors is a way to sleep.
   const auto poll_of = [](uint64_t count) {
     return static_cast<int>(count) == 0 ? WaitKind::kSleep : WaitKind::kPoll;
@@ -108,7 +119,6 @@ WaitKind classify_call(const BlockedCall& call, int32_t tid) {
     case SYS_syncfs:
     case SYS_sync_file_range:
     case SYS_msync:
-    case SYS_openat:
     case SYS_getdents64:
     case SYS_newfstatat:
     case SYS_statx:
@@ -119,6 +129,7 @@ WaitKind classify_call(const BlockedCall& call, int32_t tid) {
     case SYS_fallocate:
     case SYS_readahead:
     case SYS_io_getevents: return WaitKind::kDisk;
+    case SYS_openat: return classify_opening(pid, tid);
     case SYS_pselect6: return poll_of(call.arguments[0]);
     case SYS_ppoll: return poll_of(call.arguments[1]);
     case SYS_epoll_pwait:
@@ -130,10 +141,10 @@ WaitKind classify_call(const BlockedCall& call, int32_t tid) {
 #ifdef SYS_poll  // newer architectures lack these
     case SYS_select: return poll_of(call.arguments[0]);
     case SYS_poll: return poll_of(call.arguments[1]);
+    case SYS_open: return classify_opening(pid, tid);
     case SYS_epoll_wait: return WaitKind::kPoll;
     case SYS_pause: return WaitKind::kIdle;
     case SYS_vfork: return WaitKind::kChild;
-    case SYS_open:
     case SYS_stat:
     case SYS_lstat:
     case SYS_unlink:

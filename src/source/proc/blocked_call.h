@@ -23,7 +23,10 @@ struct BlockedCall {
 std::optional<BlockedCall> parse_blocked_call(std::string_view text);
 
 // Looks at the descriptor that the call reads or writes, if it has one.
-WaitKind classify_call(const BlockedCall& call, int32_t tid);
+WaitKind classify_call(const BlockedCall& call, int32_t pid, int32_t tid);
+
+// The address of the futex that the call waits on, if it does.
+std::optional<uint64_t> awaited_word(const BlockedCall& call);
 
 // Where to read the tid of the thread that holds the lock that the call waits for, if it is a lock
 // that records one.

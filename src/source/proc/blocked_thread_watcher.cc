@@ -24,6 +24,10 @@ constexpr int kRepeatedCopies = 12;
 constexpr int64_t kFewestFittedCopies = 4;
 constexpr int64_t kMostTriedCopies = 1000;
 
+UniqueFd open_call_file(int32_t tid) {
+  return UniqueFd(open(fmt::format("/proc/{}/syscall", tid).c_str(), O_RDONLY | O_CLOEXEC));
+}
+
 std::optional<BlockedCall> read_call(const UniqueFd& file) {
   char text[256];
   const ssize_t size = pread(file.get(), text, sizeof text, 0);
@@ -96,7 +100,7 @@ void BlockedThreadWatcher::look() {
 
 void BlockedThreadWatcher::look_at(int32_t tid, Watched& thread) {
   errno = 0;
-  const UniqueFd file(open(fmt::format("/proc/{}/syscall", tid).c_str(), O_RDONLY | O_CLOEXEC));
+  const UniqueFd file = open_call_file(tid);
   buffer_.resize(kStackBytes);
   const std::optional<Sighting> seen = !file ? std::nullopt
                                        : thread.last_wait_ns < kShortWaitNs
@@ -108,7 +112,8 @@ void BlockedThreadWatcher::look_at(int32_t tid, Watched& thread) {
         "Some waits have no stacks: reading them needs the permission to ptrace, which "
         "kernel.yama.ptrace_scope may deny.");
   }
-  const WaitKind kind = classify_call(seen->call, tid);
+  WaitKind kind = classify_call(seen->call, thread.pid, tid);
+  if (kind == WaitKind::kIdle && joins_crowd(tid, thread, seen->call)) kind = WaitKind::kCrowded;
   Registers registers;
   registers.set(stack_pointer_number(arch_), seen->call.sp);
   registers.set(program_counter_number(arch_), seen->call.pc);
@@ -136,6 +141,31 @@ void BlockedThreadWatcher::look_at(int32_t tid, Watched& thread) {
     read_holder(
         lock_waiters_.emplace_back(LockWaiter{thread.pid, tid, thread.last_switch_ns, *address}));
   }
+}
+
+// The thread that was there first is told of too.
+bool BlockedThreadWatcher::joins_crowd(int32_t tid, const Watched& thread,
+                                       const BlockedCall& call) {
+  constexpr size_t kMostWords = 4096;
+  const std::optional<uint64_t> word = awaited_word(call);
+  if (!word) return false;
+  if (latest_sleepers_.size() > kMostWords) latest_sleepers_.clear();
+  const auto [earlier_tid, asleep_since_ns] =
+      std::exchange(latest_sleepers_[{thread.pid, *word}], {tid, thread.last_switch_ns});
+  const auto earlier = threads_.find(earlier_tid);
+  if (earlier_tid == tid || earlier == threads_.end() || !earlier->second.is_asleep ||
+      earlier->second.last_switch_ns != asleep_since_ns) {
+    return false;
+  }
+  // What the records say of it may be out of date.
+  const int64_t now_ns = monotonic_now_ns();
+  const std::optional<BlockedCall> its_call = read_call(open_call_file(earlier_tid));
+  if (!its_call || awaited_word(*its_call) != word) return false;
+  observations_.add({.time_ns = now_ns,
+                     .pid = thread.pid,
+                     .tid = earlier_tid,
+                     .body = BlockedEvent{.kind = WaitKind::kCrowded, .has_stack = false}});
+  return true;
 }
 
 std::optional<BlockedThreadWatcher::Sighting> BlockedThreadWatcher::see_long_wait(

@@ -64,6 +64,7 @@ class BlockedThreadWatcher {
   void look_at(int32_t tid, Watched& thread);
   std::optional<Sighting> see_long_wait(const UniqueFd& file, int32_t tid);
   std::optional<Sighting> see_short_wait(const UniqueFd& file, int32_t tid, uint64_t& sp);
+  bool joins_crowd(int32_t tid, const Watched& thread, const BlockedCall& call);
   void read_holder(LockWaiter& waiter);
 
   Arch arch_;
@@ -72,6 +73,8 @@ class BlockedThreadWatcher {
   HashMap<int32_t, Watched> threads_;
   std::deque<int32_t> queue_;  // longest asleep first
   std::vector<LockWaiter> lock_waiters_;
+  // By a process and a futex in it: a thread, and since when it has slept.
+  HashMap<std::pair<int32_t, uint64_t>, std::pair<int32_t, int64_t>> latest_sleepers_;
   std::vector<uint8_t> buffer_;
   TimeBudget budget_{10, 100 * kNsPerMs};
   TimeBudget fleeting_budget_{1, 8 * kNsPerMs};  // a part of `budget_`

@@ -1,0 +1,94 @@
+#include "analysis/team_balance.h"
+
+#include <algorithm>
+#include <map>
+
+#include "analysis/call_sites.h"
+#include "base/clock.h"
+
+namespace sonde {
+namespace {
+
+struct Member {
+  const Thread* thread;
+  int64_t cpu_ns;
+};
+
+// A function of the program and its caller, each with what was inlined into it.
+using Work = std::pair<FunctionId, FunctionId>;
+
+// The one with over half of the CPU time that the thread spent in any.
+std::pair<Work, int64_t> main_work_of(const Profile& profile, const CallSiteFinder& finder,
+                                      const Thread& thread) {
+  HashMap<StackId, int64_t> by_stack;
+  for (const Sample& sample : thread.samples) by_stack[sample.stack] += sample.cpu_ns;
+  std::map<Work, int64_t> by_work;
+  int64_t total_ns = 0;
+  for (const auto& [stack, cpu_ns] : by_stack) {
+    const CallSite site = finder.find(stack);
+    if (!site.function || !profile.functions[site.function].is_named) continue;
+    // It may have been inlined into the standard library's code for starting a thread.
+    const std::vector<FunctionId> own = finder.own_functions(stack);
+    auto host = std::ranges::find(own, site.function_host);
+    if (host == own.end()) host = own.begin();
+    by_work[{*host, host + 1 == own.end() ? FunctionId() : host[1]}] += cpu_ns;
+    total_ns += cpu_ns;
+  }
+  for (const auto& [work, cpu_ns] : by_work) {
+    if (cpu_ns * 2 > total_ns) return {work, cpu_ns};
+  }
+  return {};
+}
+
+// Threads that come one after another, or that were kept from a CPU, are not out of balance.
+bool are_held_up_by(const Member& busiest, const std::vector<Member>& team, int64_t duration_ns) {
+  const Lifetime& life = busiest.thread->lifetime;
+  const int64_t life_ns = life.end_ns.value_or(duration_ns) - life.start_ns;
+  int64_t awake_ns = busiest.thread->spans.empty() ? busiest.cpu_ns : 0;
+  busiest.thread->for_each_span([&](const StateSpan& span, int64_t end_ns) {
+    if (!is_asleep(span.state)) awake_ns += end_ns - span.start_ns;
+  });
+  const auto began_with_it = [&](const Member& member) {
+    return std::abs(member.thread->lifetime.start_ns - life.start_ns) <= life_ns / 4;
+  };
+  return awake_ns * 10 >= life_ns * 7 && std::ranges::all_of(team, began_with_it);
+}
+
+// Which of them happened to get a CPU says nothing of how the work was shared.
+bool is_free_early(const Member& member, int64_t duration_ns, const Member& busiest) {
+  int64_t busy_ns = member.cpu_ns;  // what else it computes may be spinning at a barrier
+  member.thread->for_each_span([&](const StateSpan& span, int64_t end_ns) {
+    if (is_runnable(span.state)) busy_ns += end_ns - span.start_ns;
+  });
+  const Lifetime& life = busiest.thread->lifetime;
+  return busy_ns * 10 < (life.end_ns.value_or(duration_ns) - life.start_ns) * 8;
+}
+
+}  // namespace
+
+std::optional<UnevenTeam> find_uneven_team(const Profile& profile) {
+  constexpr int64_t kLeastGainNs = 20 * kNsPerMs;
+  const CallSiteFinder finder(profile);
+  const int64_t duration_ns = profile.recording.duration_ns;
+  std::map<std::pair<ProcessId, Work>, std::vector<Member>> teams;
+  for (const Thread& thread : profile.threads) {
+    if (thread.is_cpu_track) continue;
+    const auto [work, cpu_ns] = main_work_of(profile, finder, thread);
+    if (work.first) teams[{thread.process, work}].push_back({&thread, cpu_ns});
+  }
+  std::optional<UnevenTeam> worst;
+  int64_t gain_ns = std::max(kLeastGainNs, duration_ns / 10);
+  for (const auto& [key, members] : teams) {
+    const auto [least, most] = std::ranges::minmax(members, {}, &Member::cpu_ns);
+    UnevenTeam team{key.second.first, members.size(), most.cpu_ns, least.cpu_ns};
+    for (const Member& member : members) team.mean_ns += member.cpu_ns / std::ssize(members);
+    if (team.most_ns - team.mean_ns > gain_ns && team.most_ns * 4 > team.mean_ns * 5 &&
+        are_held_up_by(most, members, duration_ns) && is_free_early(least, duration_ns, most)) {
+      gain_ns = team.most_ns - team.mean_ns;
+      worst = team;
+    }
+  }
+  return worst;
+}
+
+}  // namespace sonde

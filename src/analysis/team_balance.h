@@ -1,0 +1,22 @@
+#pragma once
+
+#include <optional>
+
+#include "model/profile.h"
+
+namespace sonde {
+
+// Threads of one process that run at the same time, and mostly in the same function.
+struct UnevenTeam {
+  FunctionId function;
+  size_t thread_count = 0;
+  // Each thread's CPU time in that function.
+  int64_t most_ns = 0;
+  int64_t least_ns = 0;
+  int64_t mean_ns = 0;
+};
+
+// The one that would gain the most from an even share, if that is a good part of the recording.
+std::optional<UnevenTeam> find_uneven_team(const Profile& profile);
+
+}  // namespace sonde

@@ -1,0 +1,31 @@
+#pragma once
+
+#include "analysis/call_sites.h"
+
+// What the names on the stack of a wait say about it.
+
+namespace sonde {
+
+// `by_call` is what the system call suggested, or kOther.
+WaitKind kind_by_names(const Profile& profile, StackId stack, WaitKind by_call);
+
+// What a thread waits on, where that has a word of its own.
+enum class Primitive : uint8_t {
+  kOther,
+  kMutex,
+  kGil,
+  kBarrier,
+  kOpenMp,      // its barrier, or its pool between two parallel regions
+  kPythonLock,  // Python's queues, events and joins are built on it too
+  kJavaPark,    // as are all of java.util.concurrent
+};
+Primitive primitive_of(const Profile& profile, StackId stack);
+
+bool is_openmp_runtime(const Profile& profile, const Frame& frame);
+
+// What the program's own functions are called: `next_job`, or `borrow_connection`.
+enum class Purpose : uint8_t { kUnknown, kGettingWork, kGettingResource, kGettingLock };
+// `functions` are innermost first.
+Purpose purpose_by_names(const Profile& profile, std::span<const FunctionId> functions);
+
+}  // namespace sonde
