@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <set>
 
+#include "base/error.h"
 #include "base/note_phrases.h"
 #include "base/text.h"
 
@@ -140,14 +141,7 @@ bool is_newly_without_kernel(const Sides& sides, const Limit& limit) {
          !has_only_user_time(before) && has_only_user_time(sides[1].profile().recording);
 }
 
-}  // namespace
-
-std::vector<std::string> notes_of_blind_spots(const Profile& profile) {
-  std::vector<std::string> notes;
-  std::ranges::copy_if(profile.diagnostics.notes(), std::back_inserter(notes), blind_spot_in);
-  return notes;
-}
-
+// As a sentence; empty if there is none.
 std::string find_new_blind_spot(const Sides& sides, const Limit& limit) {
   const Profile& before = sides[0].profile();
   const Profile& after = sides[1].profile();
@@ -158,12 +152,38 @@ std::string find_new_blind_spot(const Sides& sides, const Limit& limit) {
                        before.origins.size());
   }
   if (sides[1].is_empty()) return "It has none of the functions that --under names.";
+  for (const std::string& name : sides[1].absent_functions()) {
+    if (std::ranges::count(sides[0].absent_functions(), name) != 0) continue;
+    return fmt::format("It lacks \"{}\", which --under names.", name);
+  }
   if (is_from_accounts(sides, limit)) return "";
   if (is_newly_without_kernel(sides, limit)) return "It was recorded in user space only.";
   if (is_of_accesses(limit) && before.heap && after.heap) {
     if (std::string note = find_newly_uninstrumented(before, after); !note.empty()) return note;
   }
   return find_new_damage(sides, limit);
+}
+
+}  // namespace
+
+std::vector<std::string> notes_of_blind_spots(const Profile& profile) {
+  std::vector<std::string> notes;
+  std::set<std::pair<const BlindSpot*, std::string_view>> seen;
+  for (const std::string& note : profile.diagnostics.notes()) {
+    const auto identity = identity_of_note(note);
+    if (identity.first && seen.insert(identity).second) notes.push_back(note);
+  }
+  return notes;
+}
+
+void refuse_new_blind_spots(const Sides& sides, const std::vector<Verdict>& verdicts) {
+  for (const Verdict& verdict : verdicts) {
+    const std::string reason = find_new_blind_spot(sides, verdict.limit);
+    if (reason.empty()) continue;
+    fail("cannot check the limit on {}: {} counted {}. {} --ignore-uncounted checks it anyway",
+         verdict.limit.metric, sides[1].file(),
+         is_alone(sides) ? "only a part" : "less than " + sides[0].file(), reason);
+  }
 }
 
 }  // namespace sonde

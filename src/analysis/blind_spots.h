@@ -6,11 +6,11 @@
 
 namespace sonde {
 
-// Those of its notes that say so.
+// Those of its notes that say so. Of several about one trouble, as from several runs, the first.
 std::vector<std::string> notes_of_blind_spots(const Profile& profile);
 
-// As a sentence, why AFTER has counted less of the limit's figure than BEFORE has, or than there
-// was if it is alone. Empty if it has not.
-std::string find_new_blind_spot(const Sides& sides, const Limit& limit);
+// Throws if AFTER has counted less of a limit's figure than BEFORE has, or than there was if it is
+// alone.
+void refuse_new_blind_spots(const Sides& sides, const std::vector<Verdict>& verdicts);
 
 }  // namespace sonde

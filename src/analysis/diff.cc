@@ -122,8 +122,15 @@ class SideTally {
 // Finds the caller, or the callee, that accounts for most of each function's change.
 class MainPartner {
  public:
+  // For each part of the function that has weight on either side. `partner` may be none.
   void add(NameId function, NameId partner, double difference) {
-    differences_[{function, partner}] += difference;
+    if (partner) differences_[{function, partner}] += difference;
+    NameId& only = only_partners_.try_emplace(function, partner).first->second;
+    if (only != partner) only = {};
+  }
+
+  bool is_only(NameId function, NameId partner) const {
+    return partner && only_partners_.at(function) == partner;
   }
 
   NameId of(const FunctionChange& change) const {
@@ -141,6 +148,7 @@ class MainPartner {
 
  private:
   std::map<std::pair<NameId, NameId>, double> differences_;
+  std::map<NameId, NameId> only_partners_;
 };
 
 // What starts a program, a thread or a library is the same everywhere, and may have no name.
@@ -166,10 +174,11 @@ void name_partners(const SideTally& before, const SideTally& after, Diff& diff) 
           nodes[caller].name == node.name ? other_caller[caller] : nodes[caller].name;
     }
     const double difference = after.mean_self(id) - before.mean_self(id);
-    if (difference == 0) continue;
+    if (after.mean_self(id) == 0 && before.mean_self(id) == 0) continue;
     const NameId function = nodes[node.blamed].name;
     callers.add(function, other_caller[node.blamed], difference);
-    if (node.callee_of_blamed) callees.add(function, nodes[node.callee_of_blamed].name, difference);
+    callees.add(function, node.callee_of_blamed ? nodes[node.callee_of_blamed].name : NameId(),
+                difference);
   }
   for (FunctionChange& change : diff.functions) {
     const auto& names = diff.tree.names();
@@ -178,6 +187,8 @@ void name_partners(const SideTally& before, const SideTally& after, Diff& diff) 
       change.caller = caller;
     }
     change.callee = callees.of(change);
+    change.is_all_from_caller = callers.is_only(change.name, change.caller);
+    change.is_all_in_callee = callees.is_only(change.name, change.callee);
   }
 }
 
@@ -198,23 +209,23 @@ void check_task_names(const Sides& sides, const std::vector<std::string>& names,
 }  // namespace
 
 Sides pair_up(const Profile& before, const std::string& before_file, const Profile& after,
-              const std::string& after_file, const Filter& filter) {
+              const std::string& after_file, const Filter& filter, RunOrder order) {
   if (describe_kind(before) != describe_kind(after)) {
     fail("cannot compare profiles of different kinds: {} is {}, but {} is {}", before_file,
          describe_kind(before), after_file, describe_kind(after));
   }
   std::array<Filter, 2> filters{filter, filter};
+  std::array<std::vector<std::string>, 2> absent;
   for (const std::string& name : filter.functions) {
     const std::array<bool, 2> has_it = which_have_function(before, after, name);
     for (size_t side = 0; side < 2; ++side) {
-      if (!has_it[side]) std::erase(filters[side].functions, name);
+      if (has_it[side]) continue;
+      std::erase(filters[side].functions, name);
+      absent[side].push_back(name);
     }
   }
-  const auto is_empty = [&](size_t side) {
-    return filters[side].functions.empty() && !filter.functions.empty();
-  };
-  Sides sides{Repeats(before, before_file, filters[0], is_empty(0)),
-              Repeats(after, after_file, filters[1], is_empty(1))};
+  Sides sides{Repeats(before, before_file, filters[0], absent[0], order),
+              Repeats(after, after_file, filters[1], absent[1], order)};
   if (sides[0].is_empty() && sides[1].is_empty()) {
     fail(
         "neither profile recorded anything under \"{}\"; `sonde report --top 0` lists the "
@@ -241,8 +252,15 @@ Weight find_weight(const Repeats& side, std::string_view name) {
   }
 }
 
-Repeats::Measurement measure_total(const Sides& sides, size_t side, const Weight& weight) {
-  return sides[side].measure(noise_of(sides[side].profile(), weight), [&](const Repeat& repeat) {
+bool has_exact_cpu_time(const Sides& sides) {
+  return std::ranges::all_of(sides, &Repeats::has_whole_cpu_account);
+}
+
+RunFigures measure_total(const Sides& sides, size_t side, const Weight& weight) {
+  if (weight.kind == Weight::Kind::kCpu && has_exact_cpu_time(sides)) {
+    return sides[side].figures(kNoiseOfTime, [](const Repeat& repeat) { return *repeat.cpu_ns; });
+  }
+  return sides[side].figures(noise_of(sides[side].profile(), weight), [&](const Repeat& repeat) {
     return weigh(sides, side, repeat, weight).total();
   });
 }
@@ -261,14 +279,26 @@ Diff diff_profiles(const Sides& sides, std::string_view weight_name, Inlined inl
   const auto change = [&](const Moments& one, const Moments& other) {
     return compare(one, before.whole().noise, other, after.whole().noise);
   };
-  diff.total = change(before.whole().moments, after.whole().moments);
+  const bool is_exact = weight.kind == Weight::Kind::kCpu && has_exact_cpu_time(sides);
+  const auto noise_of_total = [&](const SideTally& side) {
+    NoiseModel noise = side.whole().noise;
+    if (is_exact) {
+      noise.sample_weight = 0;
+      noise.resolution = kNoiseOfTime.resolution;
+    }
+    return noise;
+  };
+  diff.total = compare(before.whole().moments, noise_of_total(before), after.whole().moments,
+                       noise_of_total(after));
   diff.left_out_runs = {before.whole().left_out_count, after.whole().left_out_count};
   for (const JointNodeId id : diff.tree.nodes().ids()) {
     diff.node_totals.add(change(before.node_total(id), after.node_total(id)));
   }
   for (const NameId id : diff.tree.names().ids()) {
     if (before.total(id).sum + after.total(id).sum == 0) continue;
-    const uint32_t line = after.only_line(id).value_or(before.only_line(id).value_or(0));
+    const uint32_t earlier_line = before.only_line(id).value_or(0);
+    const uint32_t line =
+        before.only_line(id) == 0U ? 0 : after.only_line(id).value_or(earlier_line);
     diff.functions.push_back({.name = id,
                               .self = change(before.self(id), after.self(id)),
                               .total = change(before.total(id), after.total(id)),

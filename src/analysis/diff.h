@@ -18,6 +18,9 @@ struct FunctionChange {
   // Each is set only if it accounts for most of the change of `self`.
   JointTree::NameId callee;
   JointTree::NameId caller;
+  // Whether that one holds for all of `self`, on both sides.
+  bool is_all_in_callee = false;
+  bool is_all_from_caller = false;
   uint32_t line = 0;  // of a site, if the function has only one
 
   bool is_new() const { return total.before == 0; }
@@ -36,13 +39,18 @@ struct Diff {
 
 // Throws unless the two are of one kind, and what `filter` names ran in either.
 Sides pair_up(const Profile& before, const std::string& before_file, const Profile& after,
-              const std::string& after_file, const Filter& filter);
+              const std::string& after_file, const Filter& filter,
+              RunOrder order = RunOrder::kApart);
 
 // Throws, naming the file, if it did not record that.
 Weight find_weight(const Repeats& side, std::string_view name);
 
+// Whether the kernel's accounts give all the CPU time of both sides, so that sampling adds no
+// noise.
+bool has_exact_cpu_time(const Sides& sides);
+
 // All of a weight. For CPU time that is more than was sampled, if both sides know it.
-Repeats::Measurement measure_total(const Sides& sides, size_t side, const Weight& weight);
+RunFigures measure_total(const Sides& sides, size_t side, const Weight& weight);
 
 // Without `blame`, heaps and waits go by site, and the rest by function.
 Diff diff_profiles(const Sides& sides, std::string_view weight_name, Inlined inlined,

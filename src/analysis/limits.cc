@@ -5,13 +5,12 @@
 
 #include "analysis/function_names.h"
 #include "analysis/heap_sites.h"
+#include "analysis/limit_judge.h"
 #include "base/error.h"
 #include "base/text.h"
 
 namespace sonde {
 namespace {
-
-using Measurement = Repeats::Measurement;
 
 // Throws if the side did not record it.
 Weight weight_of_metric(const Repeats& side, const Metric& metric) {
@@ -70,8 +69,7 @@ void check_missing_function(const Sides& sides, const Limit& limit, bool was_the
   }
 }
 
-Measurement measure_metric(const Sides& sides, size_t index, const Limit& limit,
-                           bool has_function) {
+RunFigures measure_metric(const Sides& sides, size_t index, const Limit& limit, bool has_function) {
   const Repeats& side = sides[index];
   const Metric metric = find_metric(limit.metric);
   const Weight weight = weight_of_metric(side, metric);
@@ -79,12 +77,12 @@ Measurement measure_metric(const Sides& sides, size_t index, const Limit& limit,
   const int64_t ns_per_unit =
       limit.metric == kLifetimesMetric ? ns_per_lifetime_unit(*side.profile().heap) : 0;
   const NoiseModel noise = ns_per_unit != 0 ? kNoiseOfTime : noise_of(side.profile(), weight);
-  if (side.is_empty() || !has_function) return side.measure(noise, [](const Repeat&) { return 0; });
+  if (side.is_empty() || !has_function) return side.figures(noise, [](const Repeat&) { return 0; });
 
   Filter function_filter;
   if (!limit.function.empty()) function_filter.functions = {limit.function};
   const StackFilter is_in_function(side.profile(), function_filter);
-  Measurement result = side.measure(noise, [&](const Repeat& repeat) {
+  RunFigures result = side.figures(noise, [&](const Repeat& repeat) {
     if (metric.of_heap) {
       const int64_t figure =
           metric.of_heap(total_heap(side.profile(), repeat.filter, &is_in_function).heap);
@@ -116,25 +114,6 @@ void check_comparable(const Sides& sides, const Limit& limit) {
   }
 }
 
-Verdict::Result judge(const Limit& limit, const Change& change) {
-  using enum Verdict::Result;
-  if (!limit.needs_baseline()) return change.after > limit.bound ? kFailed : kPassed;
-  // Multiplied out, so that exactly 10% is not over 10%.
-  const double excess = 100 * change.difference() -
-                        limit.bound * (limit.kind == Limit::Kind::kSoft ? change.before : 100);
-  if (limit.bound < 0 ? excess >= 0 : excess <= 0) return kPassed;
-  return std::abs(excess) <= 100 * change.noise ? kWithinNoise : kFailed;
-}
-
-Verdict make_verdict(const Limit& limit, Unit unit, const Measurement& before,
-                     const Measurement& after) {
-  Change change = compare(before.moments, before.noise, after.moments, after.noise);
-  // What was counted exactly did happen, even if only in some runs.
-  if (after.noise.is_exact()) change.noise = 0;
-  if (after.noise.is_exact() && !limit.needs_baseline()) change.after = after.moments.most;
-  return {limit, unit, change, judge(limit, change)};
-}
-
 Verdict check_elapsed(const Sides& sides, const Limit& limit) {
   for (const Repeats& side : sides) {
     if (side.profile().recording.duration_ns == 0) {
@@ -142,9 +121,8 @@ Verdict check_elapsed(const Sides& sides, const Limit& limit) {
     }
   }
   if (!limit.function.empty()) fail("a function has no such figure; try wall");
-  return make_verdict(limit, Unit::kNanoseconds,
-                      sides[0].measure(kNoiseOfTime, &Repeat::elapsed_ns),
-                      sides[1].measure(kNoiseOfTime, &Repeat::elapsed_ns));
+  return judge_limit(limit, Unit::kNanoseconds, sides[0].figures(kNoiseOfTime, &Repeat::elapsed_ns),
+                     sides[1].figures(kNoiseOfTime, &Repeat::elapsed_ns), sides[1].order());
 }
 
 Verdict check_peak_rss(const Sides& sides, const Limit& limit) {
@@ -156,11 +134,16 @@ Verdict check_peak_rss(const Sides& sides, const Limit& limit) {
   const auto measure = [&](const Repeats& side) {
     const int64_t peak_bytes = peak_rss_bytes(side.profile());
     if (peak_bytes == 0) fail("{} did not record it", side.file());
-    Measurement result{.noise = kNoiseOfRss};
-    result.moments.add(static_cast<double>(peak_bytes));
-    return result;
+    return RunFigures{{static_cast<double>(peak_bytes)}, kNoiseOfRss};
   };
-  return make_verdict(limit, Unit::kBytes, measure(sides[0]), measure(sides[1]));
+  // A recording keeps only the highest of its runs, so more of them would not lower the noise.
+  Verdict verdict =
+      judge_limit(limit, Unit::kBytes, measure(sides[0]), measure(sides[1]), RunOrder::kApart);
+  verdict.basis = Verdict::Basis::kHighest;
+  verdict.is_settled = true;
+  verdict.run_count = std::min(sides[0].run_count(), sides[1].run_count());
+  verdict.runs_to_decide.reset();
+  return verdict;
 }
 
 // The bound was read as a time, before the profile could say otherwise.
@@ -171,7 +154,7 @@ void restate_as_count(Limit& limit, const HeapRecording& heap) {
 }
 
 // None if its group passes over it.
-std::optional<Verdict> check_sum(const Sides& sides, Limit limit) {
+std::optional<Verdict> check_sum(const Sides& sides, Limit limit, bool gone_counts_as_zero) {
   const std::optional<HeapRecording>& heap = sides[1].profile().heap;
   try {
     check_comparable(sides, limit);
@@ -188,9 +171,14 @@ std::optional<Verdict> check_sum(const Sides& sides, Limit limit) {
   const bool is_in_steps = limit.metric == kLifetimesMetric && ns_per_lifetime_unit(*heap) == 0;
   if (is_in_steps) restate_as_count(limit, *heap);
   const Unit unit = is_ad_hoc || is_in_steps ? Unit::kCount : find_metric(limit.metric).unit;
-  Verdict verdict = make_verdict(limit, unit, measure_metric(sides, 0, limit, was_there),
-                                 measure_metric(sides, 1, limit, is_there));
+  Verdict verdict = judge_limit(limit, unit, measure_metric(sides, 0, limit, was_there),
+                                measure_metric(sides, 1, limit, is_there), sides[1].order());
   verdict.function_is_gone = !is_there;
+  if (!is_there && !gone_counts_as_zero) {
+    verdict.result = Verdict::Result::kUndecided;
+    verdict.is_settled = true;
+    verdict.runs_to_decide.reset();
+  }
   if (is_in_steps) verdict.counted = heap->time_unit;
   return verdict;
 }
@@ -205,14 +193,15 @@ int64_t peak_rss_bytes(const Profile& profile) {
   return peak_bytes;
 }
 
-std::vector<Verdict> check_limits(const Sides& sides, const std::vector<Limit>& limits) {
+std::vector<Verdict> check_limits(const Sides& sides, const std::vector<Limit>& limits,
+                                  bool gone_counts_as_zero) {
   std::vector<Verdict> verdicts;
   for (const Limit& limit : limits) {
     try {
       const std::optional<Verdict> verdict =
           limit.metric == kElapsedMetric   ? check_elapsed(sides, limit)
           : limit.metric == kPeakRssMetric ? check_peak_rss(sides, limit)
-                                           : check_sum(sides, limit);
+                                           : check_sum(sides, limit, gone_counts_as_zero);
       if (verdict) verdicts.push_back(*verdict);
     } catch (const Error& error) {
       fail("cannot check the limit on {}: {}", limit.metric, error.what());

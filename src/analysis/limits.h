@@ -25,12 +25,20 @@ struct Limit {
 };
 
 struct Verdict {
-  enum class Result : uint8_t { kPassed, kWithinNoise, kFailed };
+  // Undecided is measured past the limit, but not beyond chance.
+  enum class Result : uint8_t { kPassed, kUndecided, kFailed };
+  // What `change` compares. The usual runs are those that are not far slower than the rest.
+  enum class Basis : uint8_t { kMean, kUsualRuns, kMedian, kHighest };
 
   Limit limit;
   Unit unit = Unit::kCount;
   Change change;
   Result result = Result::kPassed;
+  Basis basis = Basis::kMean;
+  bool is_settled = true;                 // more runs would hardly change the result
+  int64_t run_count = 1;                  // of the side that has fewer
+  std::optional<int64_t> runs_to_decide;  // an estimate; none if no likely number would do
+  bool is_of_unrecorded_runs = false;
   bool function_is_gone = false;
   std::string_view counted;  // what a count is of, if the metric's name does not say
 };
@@ -38,7 +46,9 @@ struct Verdict {
 // Of the largest process, in any run. 0 if it is not known.
 int64_t peak_rss_bytes(const Profile& profile);
 
-// Throws if a limit is on something that was not recorded.
-std::vector<Verdict> check_limits(const Sides& sides, const std::vector<Limit>& limits);
+// Throws if a limit is on something that was not recorded. One on a function that AFTER lacks is
+// undecided, since the function may have another name there, unless `gone_counts_as_zero`.
+std::vector<Verdict> check_limits(const Sides& sides, const std::vector<Limit>& limits,
+                                  bool gone_counts_as_zero = false);
 
 }  // namespace sonde

@@ -26,6 +26,10 @@ struct Metric {
   bool needs_ad_hoc_mode = false;
 
   std::string_view name() const { return names.substr(0, names.find(' ')); }
+  // Whether it takes `sonde heap` to record it.
+  bool is_of_heap() const {
+    return group != Group::kNone || needs_ad_hoc_mode || weight == "mapped";
+  }
 };
 
 // The main names of what `name` stands for: one metric, several for a group, or none.

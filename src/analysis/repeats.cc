@@ -3,14 +3,18 @@
 #include <algorithm>
 #include <cmath>
 
+#include "analysis/significance.h"
+#include "base/hash_map.h"
+
 namespace sonde {
 namespace {
 
-// Each costs a pass over the profile, and more would hardly sharpen the test.
+// Each costs a pass over the profile, and more would hardly sharpen the test, unless they are
+// pairs.
 constexpr size_t kMostRepeats = 10;
 
-std::vector<Repeat> split_into_repeats(const Profile& profile, const Filter& filter,
-                                       bool is_empty) {
+std::vector<Repeat> split_into_repeats(const Profile& profile, const Filter& filter, bool is_empty,
+                                       RunOrder order) {
   const std::vector<Run>& runs = profile.recording.runs;
   const int64_t duration_ns = profile.recording.duration_ns;
   const bool has_accounts = !is_empty && filter.is_empty() && !profile.coverage.all_cpus;
@@ -24,7 +28,8 @@ std::vector<Repeat> split_into_repeats(const Profile& profile, const Filter& fil
     return {whole};
   }
   const bool has_times = !profile.heap || profile.heap->is_from_agent;
-  std::vector<Repeat> repeats(has_times ? std::min(runs.size(), kMostRepeats) : 1, {filter, 0});
+  const size_t most = order == RunOrder::kInTurn ? runs.size() : kMostRepeats;
+  std::vector<Repeat> repeats(has_times ? std::min(runs.size(), most) : 1, {filter, 0});
   for (size_t i = 0; i < runs.size(); ++i) {
     Repeat& repeat = repeats[i * repeats.size() / runs.size()];
     ++repeat.run_count;
@@ -42,11 +47,6 @@ std::vector<Repeat> split_into_repeats(const Profile& profile, const Filter& fil
                              end_ns};
   }
   return repeats;
-}
-
-double median_of(std::vector<double> values) {
-  std::ranges::sort(values);
-  return (values[(values.size() - 1) / 2] + values[values.size() / 2]) / 2;
 }
 
 // A cold cache or a busy neighbour only ever makes a run slower. One such run would hide a real
@@ -84,11 +84,35 @@ NoiseModel noise_of(const Profile& profile, const Weight& weight) {
   return noise;
 }
 
-Repeats::Repeats(const Profile& profile, std::string file, const Filter& filter, bool is_empty)
+RunFigures RunFigures::without_far_slower() const {
+  RunFigures usual = *this;
+  const double most = slowest_to_keep(values);
+  std::erase_if(usual.values, [&](double value) { return value > most; });
+  usual.noise.repeat_count = static_cast<int>(usual.values.size());
+  usual.noise.run_count = noise.run_count * usual.noise.repeat_count / noise.repeat_count;
+  if (noise.total != 0) usual.noise.total = mean_of(usual.values);
+  return usual;
+}
+
+Repeats::Repeats(const Profile& profile, std::string file, const Filter& filter,
+                 std::vector<std::string> absent_functions, RunOrder order)
     : profile_(profile),
       file_(std::move(file)),
-      repeats_(split_into_repeats(profile, filter, is_empty)),
-      is_empty_(is_empty) {}
+      absent_functions_(std::move(absent_functions)),
+      is_empty_(filter.functions.empty() && !absent_functions_.empty()),
+      order_(order),
+      repeats_(split_into_repeats(profile, filter, is_empty_, order)) {}
+
+bool Repeats::has_whole_cpu_account() const {
+  if (!has_cpu_account() || profile_.heap) return false;
+  HashSet<int32_t> pids;
+  for (const Process& process : profile_.processes) pids.insert(process.pid);
+  if (std::ssize(pids) <= run_count()) return true;
+  double account_ns = 0;
+  for (const Repeat& repeat : repeats_) account_ns += static_cast<double>(*repeat.cpu_ns);
+  const Amount sampled = total_of_samples(profile_, {Weight::Kind::kCpu});
+  return static_cast<double>(sampled.weight) <= account_ns * 1.01;
+}
 
 int64_t Repeats::run_count() const {
   int64_t count = 0;
@@ -100,12 +124,22 @@ Selection Repeats::select(const Weight& weight, const Repeat& repeat) const {
   return is_empty_ ? Selection{weight} : select_samples(profile_, weight, repeat.filter);
 }
 
+RunFigures Repeats::figures(const NoiseModel& noise,
+                            const std::function<int64_t(const Repeat&)>& total_of) const {
+  RunFigures result{.noise = noise};
+  for (const Repeat& repeat : repeats_) {
+    result.values.push_back(static_cast<double>(total_of(repeat)) /
+                            static_cast<double>(repeat.run_count));
+  }
+  result.noise.repeat_count = static_cast<int>(repeats_.size());
+  result.noise.run_count = static_cast<double>(run_count());
+  result.noise.total = mean_of(result.values);
+  return result;
+}
+
 Repeats::Measurement Repeats::measure(const NoiseModel& noise,
                                       const std::function<int64_t(const Repeat&)>& total_of) const {
-  std::vector<double> values;
-  for (const Repeat& repeat : repeats_) {
-    values.push_back(static_cast<double>(total_of(repeat)) / static_cast<double>(repeat.run_count));
-  }
+  const std::vector<double> values = figures(noise, total_of).values;
   const double most = noise.is_of_time() ? slowest_to_keep(values) : INFINITY;
   Measurement result{.noise = noise};
   for (size_t i = 0; i < values.size(); ++i) {

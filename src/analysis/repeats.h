@@ -13,6 +13,17 @@ inline constexpr NoiseModel kNoiseOfTime{.resolution = kNsPerMs, .drift = 0.02};
 // What is known of it without repeats.
 NoiseModel noise_of(const Profile& profile, const Weight& weight);
 
+// Whether each side's runs were made by themselves, or in pairs with the other side's.
+enum class RunOrder : bool { kApart, kInTurn };
+
+// What a figure was in each repeat, for one run. There is at least one.
+struct RunFigures {
+  std::vector<double> values;
+  NoiseModel noise;
+
+  RunFigures without_far_slower() const;
+};
+
 // One run of the program, or a few in a row.
 struct Repeat {
   Filter filter;  // passes what happened in them
@@ -24,21 +35,31 @@ struct Repeat {
 // One side of a comparison.
 class Repeats {
  public:
-  // `filter` has only functions that ran here.
-  Repeats(const Profile& profile, std::string file, const Filter& filter, bool is_empty);
+  // `filter` has only functions that ran here. The others are `absent_functions`.
+  Repeats(const Profile& profile, std::string file, const Filter& filter,
+          std::vector<std::string> absent_functions, RunOrder order);
 
   const Profile& profile() const { return profile_; }
   const std::string& file() const { return file_; }
   int64_t run_count() const;
+  RunOrder order() const { return order_; }
+  const std::vector<std::string>& absent_functions() const { return absent_functions_; }
   // Whether the filter names only functions that never ran here.
   bool is_empty() const { return is_empty_; }
   bool is_filtered() const { return is_empty_ || !repeats_[0].filter.is_empty(); }
   bool is_under_functions() const { return !repeats_[0].filter.functions.empty(); }
   bool has_time_range() const { return repeats_[0].filter.from_ns || repeats_[0].filter.to_ns; }
   bool has_cpu_account() const { return repeats_[0].cpu_ns.has_value(); }
+  // The account lacks the processes that no parent waited for. This says that there were none, or
+  // that the samples show no time beyond it.
+  bool has_whole_cpu_account() const;
 
   // Nothing, if `is_empty`.
   Selection select(const Weight& weight, const Repeat& repeat) const;
+
+  // `total_of` gives the sum over a repeat's runs.
+  RunFigures figures(const NoiseModel& noise,
+                     const std::function<int64_t(const Repeat&)>& total_of) const;
 
   // A figure, and the repeats that count towards it.
   struct Measurement {
@@ -47,15 +68,17 @@ class Repeats {
     std::vector<const Repeat*> kept;
     int64_t left_out_count = 0;  // of runs
   };
-  // `total_of` gives the sum over a repeat's runs. Of times, far the slowest repeats are left out.
+  // Of times, far the slowest repeats are left out.
   Measurement measure(const NoiseModel& noise,
                       const std::function<int64_t(const Repeat&)>& total_of) const;
 
  private:
   const Profile& profile_;
   std::string file_;
-  std::vector<Repeat> repeats_;
+  std::vector<std::string> absent_functions_;
   bool is_empty_;
+  RunOrder order_;
+  std::vector<Repeat> repeats_;
 };
 
 }  // namespace sonde

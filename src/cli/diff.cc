@@ -1,13 +1,14 @@
 #include <unistd.h>
 
+#include <filesystem>
+
 #include "analysis/blind_spots.h"
 #include "base/blocked_signals.h"
 #include "base/output_file.h"
-#include "cli/limit_syntax.h"
-#include "cli/option_groups.h"
-#include "cli/option_values.h"
-#include "cli/output_extension.h"
+#include "cli/diff_options.h"
 #include "cli/profile_input.h"
+#include "cli/profile_output.h"
+#include "cli/run_series.h"
 #include "cli/symbol_places.h"
 #include "cli/terminal.h"
 #include "cli/verbs.h"
@@ -19,99 +20,6 @@ namespace sonde {
 namespace {
 
 constexpr int kLimitExceededStatus = 3;
-
-struct DiffOptions {
-  enum class Format : uint8_t { kText, kJson, kMarkdown, kSvg };
-
-  std::vector<std::string> input_paths;
-  ReadingOptions reading;
-  std::vector<Limit> limits;
-  bool ignore_exit_code = false;
-  bool ignore_uncounted = false;
-  std::optional<Blame> blame;
-  std::optional<Format> format;
-  std::optional<size_t> most_rows;
-  std::string output_path = "-";
-};
-
-void declare_diff_output(VerbParser& parser, DiffOptions& options, bool& as_json,
-                         bool& as_markdown) {
-  parser.section("Output");
-  parser.choice("-f,--format", "FORMAT", {"text", "json", "markdown", "svg"},
-                "text (default), json, markdown, or svg for a flame\n"
-                "graph; -o picks it by .json, .md or .svg",
-                [&](size_t index) { options.format = static_cast<DiffOptions::Format>(index); });
-  parser.flag("--json", as_json, "The same as --format json");
-  parser.flag("--markdown", as_markdown, "The same as --format markdown");
-  declare_output_path(parser, options.output_path);
-  parser.choice("--by", "", {"function", "site"},
-                "A site is the program's own function, with the\n"
-                "libraries it calls (default for heaps and waits)",
-                [&](size_t index) { options.blame = static_cast<Blame>(index); });
-  parser.value("--top", "N", "Rows to show (default 15; 0 or --json: all)",
-               [&](const std::string& text) { options.most_rows = parse_count(text, 0); });
-}
-
-DiffOptions::Format diff_format_by_extension(std::string_view path) {
-  using enum DiffOptions::Format;
-  const DiffOptions::Format format =
-      format_by_extension(path, kText, {{".json", kJson}, {".md", kMarkdown}, {".svg", kSvg}});
-  if (const std::string_view promised = format_promised_by(path);
-      format == kText && !promised.empty()) {
-    throw UsageError(
-        fmt::format("{} would be text, and not {}; end it in .md, .svg or .json, or give --format",
-                    path, promised));
-  }
-  return format;
-}
-
-void check_diff_inputs(const VerbParser& parser, const DiffOptions& options) {
-  const std::vector<std::string>& paths = options.input_paths;
-  if (paths.size() > 2) parser.fail_usage(fmt::format("\"{}\" is one file too many", paths[2]));
-  const bool needs_baseline = options.limits.empty() ||
-                              options.format == DiffOptions::Format::kSvg ||
-                              std::ranges::any_of(options.limits, &Limit::needs_baseline);
-  if (paths.size() < (needs_baseline ? 2 : 1)) {
-    parser.fail_usage("two files are needed, BEFORE and AFTER; only hard limits do without BEFORE");
-  }
-  if (std::ranges::count(paths, "-") == 2) parser.fail_usage("only one file can be stdin");
-}
-
-DiffOptions parse_diff(const std::vector<std::string>& arguments) {
-  VerbParser parser(
-      "diff",
-      "Usage: sonde diff [OPTIONS] BEFORE AFTER\n\n"
-      "Prints what changed between two profiles. Exits with 3 if a limit is exceeded.",
-      "  sonde diff main.json.gz branch.json.gz --limit cpu=5%\n"
-      "  sonde diff old.json.gz new.json.gz -l peak=+1MB,leaked=0%,blocks@parse=5000\n"
-      "  sonde diff old.json.gz new.json.gz -o change.svg\n");
-  DiffOptions options;
-  parser.section("Limits");
-  parser.value("-l,--limit", "METRIC[@FUNCTION]=BOUND",
-               "Fail if it grew by over N% or +N, plus the noise,\n"
-               "or is over N. A metric is a weight, elapsed,\n"
-               "peak-rss, @default, @all, or one of DHAT's: tb,\n"
-               "tbk, gb, gbk, eb, ebk, rb, wb, tl, mb, mbk...",
-               [&](const std::string& text) { parse_limits(text, options.limits); });
-  parser.flag("-i,--ignore-exit-code", options.ignore_exit_code,
-              "Check even if the program failed only in AFTER");
-  parser.flag("--ignore-uncounted", options.ignore_uncounted,
-              "Check even if AFTER counted less of the program");
-  bool as_json = false;
-  bool as_markdown = false;
-  declare_diff_output(parser, options, as_json, as_markdown);
-  declare_reading_options(parser, options.reading);
-  options.input_paths = parser.parse(arguments, false);
-  if (as_json + as_markdown + options.format.has_value() > 1) {
-    parser.fail_usage("give only one of --json, --markdown and --format");
-  }
-  if (as_json) options.format = DiffOptions::Format::kJson;
-  if (as_markdown) options.format = DiffOptions::Format::kMarkdown;
-  if (!options.format) options.format = diff_format_by_extension(options.output_path);
-  check_time_range(parser, options.reading.filter);
-  check_diff_inputs(parser, options);
-  return options;
-}
 
 // A program that dies early uses little of everything.
 void refuse_new_failure(const Sides& sides) {
@@ -126,21 +34,10 @@ void refuse_new_failure(const Sides& sides) {
   }
 }
 
-void refuse_new_blind_spots(const Sides& sides, const std::vector<Verdict>& verdicts) {
-  for (const Verdict& verdict : verdicts) {
-    const std::string reason = find_new_blind_spot(sides, verdict.limit);
-    if (reason.empty()) continue;
-    fail("cannot check the limit on {}: {} counted {}. {} --ignore-uncounted checks it anyway",
-         verdict.limit.metric, sides[1].file(),
-         is_alone(sides) ? "only a part" : "less than " + sides[0].file(), reason);
-  }
-}
-
-// The table explains the limit that failed, or else the first.
+// The table explains the first of the limits that fared worst.
 std::string weight_to_show(const DiffOptions& options, const std::vector<Verdict>& verdicts) {
   if (!options.reading.weight.empty() || verdicts.empty()) return options.reading.weight;
-  const auto failed = std::ranges::find(verdicts, Verdict::Result::kFailed, &Verdict::result);
-  const Verdict& shown = failed == verdicts.end() ? verdicts[0] : *failed;
+  const Verdict& shown = *std::ranges::max_element(verdicts, {}, &Verdict::result);
   return std::string(find_metric(shown.limit.metric).weight);
 }
 
@@ -177,29 +74,13 @@ bool write_diff_to_any_reader(const DiffReport& report, const DiffOptions& optio
   return true;
 }
 
-}  // namespace
-
-int run_diff(const std::vector<std::string>& arguments) {
+// Returns the exit status.
+int explain_and_print(DiffReport report, const DiffOptions& options) {
   constexpr size_t kDefaultChangeRows = 15;
-  const DiffOptions options = parse_diff(arguments);
-  const ReadingOptions& reading = options.reading;
-  OutputFile::check_writable(options.output_path);
-  std::vector<Profile> profiles;
-  std::vector<std::string> names;
-  for (const std::string& path : options.input_paths) {
-    ProfileInput input(path);
-    input.refuse_to_replace(options.output_path);
-    profiles.push_back(input.read(make_file_finder(reading.symbols, path), reading.kept_arguments));
-    names.push_back(input.name());
-  }
-  const Sides sides =
-      pair_up(profiles.front(), names.front(), profiles.back(), names.back(), reading.filter);
-  if (!options.limits.empty() && !options.ignore_exit_code) refuse_new_failure(sides);
-  DiffReport report{sides, {}, check_limits(sides, options.limits)};
-  if (!options.ignore_uncounted) refuse_new_blind_spots(sides, report.verdicts);
-  if (profiles.size() == 2) {
-    report.diff = diff_profiles(sides, weight_to_show(options, report.verdicts),
-                                inlined_calls(reading), options.blame);
+  using enum Verdict::Result;
+  if (!is_alone(report.sides)) {
+    report.diff = diff_profiles(report.sides, weight_to_show(options, report.verdicts),
+                                inlined_calls(options.reading), options.blame);
   }
   report.most_rows = row_limit(options.most_rows, options.format == DiffOptions::Format::kJson,
                                kDefaultChangeRows);
@@ -208,12 +89,93 @@ int run_diff(const std::vector<std::string>& arguments) {
       !OutputFile::is_stdout(options.output_path)) {
     for (const std::string& warning : report.warnings()) print_note(warning);
     for (const Verdict& verdict : report.verdicts) {
-      if (verdict.result == Verdict::Result::kFailed) {
-        print_note("limit exceeded: " + describe_verdict(verdict));
-      }
+      if (verdict.result == kPassed) continue;
+      print_note((verdict.result == kFailed ? "limit exceeded: " : "limit undecided: ") +
+                 describe_verdict(verdict));
     }
   }
-  return report.has_failed() ? kLimitExceededStatus : 0;
+  if (report.result() == kPassed) return 0;
+  return report.result() == kFailed ? kLimitExceededStatus : kFailureStatus;
+}
+
+int diff_files(const DiffOptions& options) {
+  const ReadingOptions& reading = options.reading;
+  std::vector<Profile> profiles;
+  std::vector<std::string> names;
+  for (const std::string& path : options.operands) {
+    ProfileInput input(path);
+    input.refuse_to_replace(options.output_path);
+    profiles.push_back(input.read(make_file_finder(reading.symbols, path), reading.kept_arguments));
+    names.push_back(input.name());
+  }
+  const Sides sides =
+      pair_up(profiles.front(), names.front(), profiles.back(), names.back(), reading.filter);
+  if (!options.limits.empty() && !options.ignore_exit_code) refuse_new_failure(sides);
+  const std::vector<Verdict> verdicts =
+      check_limits(sides, options.limits, options.ignore_uncounted);
+  if (!options.ignore_uncounted) refuse_new_blind_spots(sides, verdicts);
+  return explain_and_print({sides, {}, verdicts}, options);
+}
+
+std::string path_to_save(const DiffOptions& options, const RunSeries& series, size_t side) {
+  return fmt::format("{}/{}-{}.json.gz", options.profile_directory, side == 0 ? "before" : "after",
+                     series.is_of_heap() ? "heap" : "cpu");
+}
+
+void prepare_to_save(const DiffOptions& options, const RunSeries& series) {
+  std::error_code error;
+  std::filesystem::create_directories(options.profile_directory, error);
+  if (error) fail("cannot make {}: {}", options.profile_directory, error.message());
+  OutputFile::check_writable(path_to_save(options, series, 0));
+}
+
+// Its verdicts are in the order in which the limits were given.
+DiffReport report_of_series(const DiffOptions& options, std::vector<RunSeries*> series) {
+  std::vector<Verdict> verdicts;
+  for (const RunSeries* one : series) {
+    verdicts.insert(verdicts.end(), one->verdicts().begin(), one->verdicts().end());
+  }
+  std::ranges::stable_sort(verdicts, {}, [&](const Verdict& verdict) {
+    return std::ranges::find_if(options.limits, [&](const Limit& limit) {
+      return limit.metric == verdict.limit.metric && limit.function == verdict.limit.function;
+    });
+  });
+  if (series.size() == 1) return {series[0]->sides(), {}, verdicts};
+  if (series[0]->is_of_heap() != find_metric(weight_to_show(options, verdicts)).is_of_heap()) {
+    std::swap(series[0], series[1]);
+  }
+  return {.sides = series[0]->sides(), .verdicts = verdicts, .other_sides = &series[1]->sides()};
+}
+
+int diff_commands(const DiffOptions& options) {
+  RunSeries cpu(options, false);
+  RunSeries heap(options, true);
+  std::vector<RunSeries*> series{&cpu, &heap};
+  std::erase_if(series, [](const RunSeries* one) { return !one->is_needed(); });
+  const bool saves = !options.profile_directory.empty();
+  if (saves) prepare_to_save(options, *series[0]);
+  const int signal = run_in_turn(options, series);
+  const int interrupted_status = Outcome{.signal = signal}.shell_status();
+  if (std::ranges::count(series, size_t{0}, &RunSeries::round_count) != 0) {
+    print_note("interrupted before there was anything to compare");
+    return interrupted_status;
+  }
+  if (signal != 0) print_note("interrupted; this is what the runs so far show");
+  const int status = explain_and_print(report_of_series(options, series), options);
+  for (const RunSeries* one : series) {
+    for (size_t side = 0; saves && side < 2; ++side) {
+      save_profile(one->sides()[side].profile(), path_to_save(options, *one, side));
+    }
+  }
+  return signal != 0 ? interrupted_status : status;
+}
+
+}  // namespace
+
+int run_diff(const std::vector<std::string>& arguments) {
+  const DiffOptions options = parse_diff(arguments);
+  OutputFile::check_writable(options.output_path);
+  return options.runs_commands ? diff_commands(options) : diff_files(options);
 }
 
 }  // namespace sonde

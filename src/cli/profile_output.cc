@@ -17,21 +17,6 @@
 namespace sonde {
 namespace {
 
-// Returns the size of the JSON.
-size_t save_profile(const Profile& profile, const std::string& path) {
-  OutputFile file(path);
-  size_t json_bytes = 0;
-  if (path.ends_with(".gz")) {
-    GzipWriter gzip(file);
-    json_bytes = write_firefox_profile(profile, gzip);
-    gzip.finish();
-  } else {
-    json_bytes = write_firefox_profile(profile, file);
-  }
-  file.commit();
-  return json_bytes;
-}
-
 // Returns a clause that says what became of the recording.
 std::string rescue(const Profile& profile, ProgressFile& progress) {
   for (const std::string_view directory :
@@ -66,6 +51,20 @@ std::string next_command(Finding finding, const std::string& path) {
 }
 
 }  // namespace
+
+size_t save_profile(const Profile& profile, const std::string& path) {
+  OutputFile file(path);
+  size_t json_bytes = 0;
+  if (path.ends_with(".gz")) {
+    GzipWriter gzip(file);
+    json_bytes = write_firefox_profile(profile, gzip);
+    gzip.finish();
+  } else {
+    json_bytes = write_firefox_profile(profile, file);
+  }
+  file.commit();
+  return json_bytes;
+}
 
 void save_and_summarize(Profile& profile, const MakingOptions& options, ProgressFile* progress) {
   if (!options.profile_name.empty()) profile.recording.name = options.profile_name;

@@ -9,6 +9,9 @@
 
 namespace sonde {
 
+// Returns the size of the JSON.
+size_t save_profile(const Profile& profile, const std::string& path);
+
 // Saves it, and prints its summary. If that fails it throws, but a recording, which has `progress`
 // and may not be repeatable, is first saved elsewhere.
 void save_and_summarize(Profile& profile, const MakingOptions& options,

@@ -22,7 +22,7 @@ class DiffJsonWriter {
       if (report_.diff) write_diff(*report_.diff);
       json_.key("limits").objects(report_.verdicts,
                                   [&](const Verdict& verdict) { write_verdict(verdict); });
-      json_.field("failed", report_.has_failed());
+      write_result(report_.result());
       json_.key("notes").values(report_.warnings(), std::identity());
     });
     json_.finish();
@@ -33,6 +33,11 @@ class DiffJsonWriter {
   void write_number(std::string_view key, std::optional<double> number) {
     if (!number) return json_.field(key, nullptr);
     json_.key(key).literal(fmt::format("{}", std::round(*number * 1000) / 1000 + 0.0));
+  }
+
+  void write_result(Verdict::Result result) {
+    json_.field("failed", result == Verdict::Result::kFailed);
+    json_.field("undecided", result == Verdict::Result::kUndecided);
   }
 
   static double divisor_of(Unit unit) { return unit == Unit::kNanoseconds ? kNsPerUs : 1; }
@@ -83,6 +88,8 @@ class DiffJsonWriter {
           json_.field("vanished", entry.has_vanished());
           json_.field("caller", name_of(entry.caller));
           json_.field("callee", name_of(entry.callee));
+          json_.field("all_from_caller", entry.is_all_from_caller);
+          json_.field("all_in_callee", entry.is_all_in_callee);
           write_change(entry.self, unit);
           json_.key("total").object([&] { write_change(entry.total, unit); });
         });
@@ -90,8 +97,11 @@ class DiffJsonWriter {
 
   void write_verdict(const Verdict& verdict) {
     constexpr std::array<std::string_view, 3> kKinds = {"hard", "soft", "growth"};
+    constexpr std::array<std::string_view, 4> kBases = {"mean", "usual", "median", "highest"};
     const Limit& limit = verdict.limit;
-    const Repeats& after = report_.sides[1];
+    const bool is_of_other = report_.other_sides && report_.sides[1].profile().heap;
+    const Repeats& after =
+        (is_of_other ? *report_.other_sides : report_.sides)[1];  // has the events
     json_.field("metric", limit.metric);
     json_.field("function", limit.function.empty() ? std::nullopt : std::optional(limit.function));
     json_.field("kind", kKinds[static_cast<size_t>(limit.kind)]);
@@ -101,7 +111,11 @@ class DiffJsonWriter {
                             ? json_unit_of(after.profile(), find_weight(after, limit.metric))
                             : output_unit_name(verdict.unit));
     write_change(verdict.change, verdict.unit);
-    json_.field("failed", verdict.result == Verdict::Result::kFailed);
+    json_.field("basis", kBases[static_cast<size_t>(verdict.basis)]);
+    write_result(verdict.result);
+    json_.field("settled", verdict.is_settled);
+    json_.field("runs", verdict.run_count);
+    json_.field("runs_to_decide", verdict.runs_to_decide);
   }
 
   const DiffReport& report_;

@@ -22,13 +22,12 @@ std::string_view subject_of_diff(const Profile& profile) {
 std::string markdown_title(const DiffReport& report) {
   const Repeats& after = report.sides[1];
   const std::string& name = after.profile().recording.name;
-  const bool is_in_doubt =
-      std::ranges::count(report.verdicts, Verdict::Result::kWithinNoise, &Verdict::result) != 0;
-  const std::string_view verdict = report.verdicts.empty() ? "The"
-                                   : report.has_failed()   ? "FAILED: the"
-                                   : is_in_doubt           ? "Passed within the noise: the"
-                                                           : "Passed: the";
-  return fmt::format("### {} {} of {}", verdict, subject_of_diff(after.profile()),
+  constexpr std::array kOpenings = {"Passed: the", "UNDECIDED: the", "FAILED: the"};
+  const std::string_view verdict =
+      report.verdicts.empty() ? "The" : kOpenings[static_cast<size_t>(report.result())];
+  const std::string_view subject =
+      report.other_sides ? "time and heap" : subject_of_diff(after.profile());
+  return fmt::format("### {} {} of {}", verdict, subject,
                      markdown_code(name.empty() ? after.file() : name));
 }
 
@@ -42,7 +41,7 @@ std::string markdown_verdicts(const DiffReport& report) {
     const auto figure = [&](double value) {
       return markdown_prose(format_limited_figure(verdict, value));
     };
-    rows.push_back({verdict.result == Verdict::Result::kFailed ? "**" + result + "**" : result,
+    rows.push_back({verdict.result == Verdict::Result::kPassed ? result : "**" + result + "**",
                     markdown_code(limit.metric) +
                         (limit.function.empty() ? "" : " in " + markdown_code(limit.function)),
                     limit.needs_baseline() ? figure(verdict.change.before) : "",
@@ -80,7 +79,7 @@ double least_change_to_post(const DiffReport& report) {
   const Change& total = report.diff->total;
   double least = std::max(total.before, total.after) / 1000;
   for (const Verdict& verdict : report.verdicts) {
-    if (verdict.result == Verdict::Result::kFailed && verdict.unit == report.diff->weight.unit()) {
+    if (verdict.result != Verdict::Result::kPassed && verdict.unit == report.diff->weight.unit()) {
       least = std::min(least, std::abs(verdict.change.difference()) / 100);
     }
   }
@@ -109,8 +108,9 @@ void add_markdown_functions(const DiffReport& report, std::vector<std::string>& 
                     format_figure(unit, entry.self.before), format_figure(unit, entry.self.after),
                     markdown_code(label_of_change(diff, entry, 2 * kNameWidth)),
                     markdown_code(place_of_change(diff, entry)),
-                    entry.caller ? markdown_code(shorten_name(diff.tree.names()[entry.caller].text,
-                                                              kNameWidth))
+                    entry.caller ? (entry.is_all_from_caller ? "" : "mostly ") +
+                                       markdown_code(shorten_name(
+                                           diff.tree.names()[entry.caller].text, kNameWidth))
                                  : ""});
   }
   if (rows.empty()) return;

@@ -6,6 +6,7 @@
 #include <cmath>
 
 #include "analysis/blind_spots.h"
+#include "report/diff_doubts.h"
 #include "report/units.h"
 
 namespace sonde {
@@ -69,66 +70,44 @@ void add_other_memory(const DiffReport& report, std::vector<std::string>& senten
   }
 }
 
-void add_doubts_of_limits(const DiffReport& report, std::vector<std::string>& sentences) {
-  for (const Verdict& verdict : report.verdicts) {
-    std::string sentence;
-    if (verdict.function_is_gone) {
-      sentence = fmt::format("{} has nothing under \"{}\", which counts as 0. Was it renamed?",
-                             report.sides[1].file(), verdict.limit.function);
-    } else if (verdict.limit.metric == kLifetimesMetric && verdict.unit == Unit::kNanoseconds &&
-               verdict.result != Verdict::Result::kPassed) {
-      sentence = fmt::format(
-          "{} is past its limit, but it is a time, which a busy machine makes longer. The limits "
-          "of @default leave it out.",
-          kLifetimesMetric);
-    } else if (verdict.limit.metric == kPeakRssMetric &&
-               verdict.result == Verdict::Result::kWithinNoise) {
-      sentence = fmt::format("{} is past its limit, but by less than the noise of {}.",
-                             kPeakRssMetric, format_bytes(std::llround(verdict.change.noise)));
-    } else if (verdict.result == Verdict::Result::kWithinNoise) {
-      sentence = fmt::format(
-          "{} is past its limit, but by less than the noise. More runs, or longer ones, would "
-          "tell.",
-          verdict.limit.metric);
-    }
-    if (!sentence.empty() && std::ranges::count(sentences, sentence) == 0) {
-      sentences.push_back(sentence);
-    }
+void add_doubts_of_side(const DiffReport& report, const Repeats& side,
+                        std::vector<std::string>& sentences) {
+  const auto add = [&](std::string sentence) {
+    if (std::ranges::count(sentences, sentence) == 0) sentences.push_back(std::move(sentence));
+  };
+  const Profile& profile = side.profile();
+  if (const int status = profile.recording.outcome.value_or(Outcome()).shell_status()) {
+    add(fmt::format("In {} the program ended with status {}, and may not have done all its work.",
+                    side.file(), status));
   }
-  if (!report.diff && report.sides[1].run_count() > 1) {
-    sentences.push_back(
-        fmt::format("Of the {} runs, a time is the usual one, and any other figure the highest.",
-                    report.sides[1].run_count()));
+  for (const std::string& note : notes_of_blind_spots(profile)) {
+    add(fmt::format("{}: {}", side.file(), note));
+  }
+  if (misses_kernel_time(report, side)) {
+    add(fmt::format(
+        "{} has {} of kernel time that was not sampled. It counts only for the whole program.",
+        side.file(), format_duration(profile.recording.outcome->system_ns / side.run_count())));
+  }
+  if (const auto lost = static_cast<int64_t>(profile.diagnostics.lost())) {
+    add(fmt::format("{} lost {}, so its figures are low.", side.file(),
+                    format_counted(lost, "record")));
   }
 }
 
 }  // namespace
 
-bool DiffReport::has_failed() const {
-  return std::ranges::count(verdicts, Verdict::Result::kFailed, &Verdict::result) != 0;
+Verdict::Result DiffReport::result() const {
+  if (verdicts.empty()) return Verdict::Result::kPassed;
+  return std::ranges::max_element(verdicts, {}, &Verdict::result)->result;
 }
 
 std::vector<std::string> DiffReport::warnings() const {
   std::vector<std::string> sentences;
   for (const Repeats& side : std::span(sides).last(diff ? 2 : 1)) {
-    const Profile& profile = side.profile();
-    if (const int status = profile.recording.outcome.value_or(Outcome()).shell_status()) {
-      sentences.push_back(
-          fmt::format("In {} the program ended with status {}, and may not have done all its work.",
-                      side.file(), status));
-    }
-    for (const std::string& note : notes_of_blind_spots(profile)) {
-      sentences.push_back(fmt::format("{}: {}", side.file(), note));
-    }
-    if (misses_kernel_time(*this, side)) {
-      sentences.push_back(fmt::format(
-          "{} has {} of kernel time that was not sampled. It counts only for the whole program.",
-          side.file(), format_duration(profile.recording.outcome->system_ns / side.run_count())));
-    }
-    if (const auto lost = static_cast<int64_t>(profile.diagnostics.lost())) {
-      sentences.push_back(fmt::format("{} lost {}, so its figures are low.", side.file(),
-                                      format_counted(lost, "record")));
-    }
+    add_doubts_of_side(*this, side, sentences);
+  }
+  if (other_sides) {
+    for (const Repeats& side : *other_sides) add_doubts_of_side(*this, side, sentences);
   }
   if (diff) add_other_memory(*this, sentences);
   add_doubts_of_limits(*this, sentences);

@@ -12,8 +12,11 @@ struct DiffReport {
   std::optional<Diff> diff;  // none if there is only one profile, to hold against hard limits
   std::vector<Verdict> verdicts;
   size_t most_rows = SIZE_MAX;
+  // If the limits took both a heap and a CPU recording, those that `diff` is not of.
+  const Sides* other_sides = nullptr;
 
-  bool has_failed() const;
+  // The worst of the verdicts.
+  Verdict::Result result() const;
   // Why the two may not be comparable, and what else moved, as sentences.
   std::vector<std::string> warnings() const;
 };

@@ -50,10 +50,6 @@ class DiffPrinter {
                 {row(0, "before", diff.total.before), row(1, "after", diff.total.after)});
   }
 
-  static std::string caller_of(const Diff& diff, const FunctionChange& entry, size_t width) {
-    return entry.caller ? "from " + shorten_name(diff.tree.names()[entry.caller].text, width) : "";
-  }
-
   // The label is left empty, since its room depends on the rest.
   static TextPage::Row function_row(const Diff& diff, const FunctionChange& entry) {
     const Unit unit = diff.weight.unit();
@@ -64,7 +60,7 @@ class DiffPrinter {
             format_figure(unit, entry.self.after),
             "",
             shorten_name(place_of_change(diff, entry), 20),
-            caller_of(diff, entry, 18)};
+            caller_of_change(diff, entry, 18)};
   }
 
   // Where the page is narrow, the place and the caller go beneath the function.
@@ -97,9 +93,12 @@ class DiffPrinter {
       if (!is_narrow) continue;
       lines.back().resize(kPlaceColumn);
       std::string details = "  " + rows[at][kPlaceColumn];
-      const size_t used = details.size() + std::string_view("  from ").size();
+      const size_t used =
+          details.size() +
+          std::string_view(entries[at]->is_all_from_caller ? "  from " : "  mostly from ").size();
       if (!rows[at][kCallerColumn].empty() && used + 8 <= room) {
-        details += (trim(details).empty() ? "" : "  ") + caller_of(diff, *entries[at], room - used);
+        details +=
+            (trim(details).empty() ? "" : "  ") + caller_of_change(diff, *entries[at], room - used);
       }
       if (!trim(details).empty()) lines.push_back({"", "", "", "", "", cut_to_fit(details, room)});
     }
@@ -147,7 +146,7 @@ class DiffPrinter {
     for (const Verdict& verdict : report_.verdicts) {
       page_.line(
           fmt::format("  {:{}}  {}", name_of(verdict.result), width, describe_verdict(verdict)),
-          verdict.result == Verdict::Result::kFailed ? Tone::kStrong : Tone::kPlain);
+          verdict.result == Verdict::Result::kPassed ? Tone::kPlain : Tone::kStrong);
     }
   }
 

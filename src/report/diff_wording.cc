@@ -61,8 +61,18 @@ std::string label_of_change(const Diff& diff, const FunctionChange& entry, size_
   const auto& names = diff.tree.names();
   const std::string& name = names[entry.name].text;
   if (!entry.callee || names[entry.callee].text.starts_with('_')) return shorten_name(name, width);
+  const std::string_view link = entry.is_all_in_callee ? " > " : ", mostly ";
   const std::string callee = shorten_name(names[entry.callee].text, width / 2);
-  return fmt::format("{} > {}", shorten_name(name, width - callee.size() - 3), callee);
+  constexpr size_t kLeastNameWidth = 7;
+  if (width < callee.size() + link.size() + kLeastNameWidth) return shorten_name(name, width);
+  return fmt::format("{}{}{}", shorten_name(name, width - callee.size() - link.size()), link,
+                     callee);
+}
+
+std::string caller_of_change(const Diff& diff, const FunctionChange& entry, size_t name_width) {
+  if (!entry.caller) return "";
+  return (entry.is_all_from_caller ? "from " : "mostly from ") +
+         shorten_name(diff.tree.names()[entry.caller].text, name_width);
 }
 
 std::string place_of_change(const Diff& diff, const FunctionChange& entry) {
@@ -72,8 +82,12 @@ std::string place_of_change(const Diff& diff, const FunctionChange& entry) {
 }
 
 std::string_view name_of(Verdict::Result result) {
-  constexpr std::array kNames = {"passed", "noise", "FAILED"};
+  constexpr std::array kNames = {"passed", "UNDECIDED", "FAILED"};
   return kNames[static_cast<size_t>(result)];
+}
+
+std::string subject_of(const Limit& limit) {
+  return limit.metric + (limit.function.empty() ? "" : " in " + limit.function);
 }
 
 std::string format_limited_figure(const Verdict& verdict, double value) {
@@ -101,9 +115,7 @@ std::string describe_verdict(const Verdict& verdict) {
     figures = fmt::format("{}, from {} to {}", format_limited_change(verdict),
                           format_limited_figure(verdict, verdict.change.before), figures);
   }
-  return fmt::format("{}{}: {}; the limit is {}", limit.metric,
-                     limit.function.empty() ? "" : " in " + limit.function, figures,
-                     format_bound(verdict));
+  return fmt::format("{}: {}; the limit is {}", subject_of(limit), figures, format_bound(verdict));
 }
 
 std::vector<std::string> caveats_of(const DiffReport& report) {
@@ -116,7 +128,8 @@ std::vector<std::string> caveats_of(const DiffReport& report) {
     const std::string_view reason =
         sides[1].has_time_range()               ? "A range from --from or --to counts as one run."
         : std::ranges::any_of(sides, is_merged) ? "A merged profile counts as one run."
-                                                : "Record with --iteration-count 5.";
+        : sides[1].order() == RunOrder::kInTurn ? "Allow more than one run."
+                                                : "Use --run, or record with --iteration-count 5.";
     sentences.push_back(
         fmt::format("Without repeats, the noise is only that of sampling, and a fixed {:.0f}%. {}",
                     100 * kNoiseOfTime.drift, reason));

@@ -19,10 +19,14 @@ std::string describe_total(const Diff& diff);
 std::string describe_runs(const DiffReport& report, size_t side);
 // The function, with the library call that accounts for the change.
 std::string label_of_change(const Diff& diff, const FunctionChange& entry, size_t width);
+// Such as "from main", or "mostly from main" if the row has other callers too. Empty if none.
+std::string caller_of_change(const Diff& diff, const FunctionChange& entry, size_t name_width);
 // A line, a file or a module.
 std::string place_of_change(const Diff& diff, const FunctionChange& entry);
 
 std::string_view name_of(Verdict::Result result);
+// Such as "cpu in parse".
+std::string subject_of(const Limit& limit);
 // In the verdict's unit.
 std::string format_limited_figure(const Verdict& verdict, double value);
 std::string format_limited_change(const Verdict& verdict);

@@ -1,6 +1,7 @@
 """`sonde diff`, on programs whose change is known."""
 
 import json
+import re
 import shutil
 from xml.etree import ElementTree
 
@@ -50,8 +51,9 @@ def test_runs_that_scatter_are_noise_but_one_slow_run_hides_nothing(sonde, build
     program = build("regression.c")
     before = repeated(sonde, program, 10, 90, 30, 70, 50)
     after = repeated(sonde, program, 105, 25, 85, 45, 65)
-    text = sonde("diff", before.path, after.path, "--limit", "cpu=5%").stdout
-    assert "within the noise" in text.splitlines()[0] and "noise  cpu: +" in text
+    text = sonde("diff", before.path, after.path, "--limit", "cpu=5%", status=1).stdout
+    assert "within the noise" in text.splitlines()[0] and "UNDECIDED  cpu: +" in text
+    assert "runs of each would decide it" in text
 
     before = repeated(sonde, program, 300, 30, 30, 30, 30)
     after = repeated(sonde, program, 330, 60, 60, 60, 60)
@@ -66,6 +68,48 @@ def test_neither_few_runs_nor_a_spread_excuse_a_large_change(sonde, build, befor
     diff(sonde, before, after, "--limit", "cpu=5%", status=3)
 
 
+def test_a_regressions_own_spread_passes_no_limit(sonde, build):
+    program = build("gate_work.c")
+    before = repeated(sonde, program, *[20] * 5)
+    diff(sonde, before, repeated(sonde, program, 40, 40, 240, 44, 280), "-l", "cpu=10%", status=3)
+    seldom = repeated(sonde, program, 20, 20, 400, 20, 20)
+    found = diff(sonde, before, seldom, "-l", "cpu=50%", status=1)
+    assert found["undecided"] and not found["failed"] and found["limits"][0]["runs_to_decide"] > 5
+    assert diff(sonde, None, seldom, "-l", "cpu=50ms", status=3)["limits"][0]["after"] > 96_000
+
+
+def test_one_run_of_each_is_judged_by_the_kernels_exact_cpu_time(sonde, build):
+    """Ten samples a side could tell nothing."""
+    before, after = (sonde.record("--rate", 50, build("gate_work.c"), ms) for ms in (200, 240))
+    limit, = diff(sonde, before, after, "-l", "cpu=5%", status=3)["limits"]
+    account = after.report()
+    assert limit["after"] == pytest.approx((account["user_ns"] + account["system_ns"]) / 1000)
+
+
+def test_a_renamed_function_passes_no_limit(sonde, directory):
+    (directory / "a").write_text("main;parse 1000\nmain;emit 1000\n")
+    (directory / "b").write_text("main;parse_v2 4000\nmain;emit 1000\n")
+    found = diff(sonde, "a", "b", "-l", "counts@parse=10%", status=1)
+    assert found["limits"][0]["undecided"] and '"parse_v2" is new' in found["notes"][-1]
+    diff(sonde, "a", "b", "-l", "counts@parse*=10%", status=3)
+    notes = diff(sonde, "a", "b", "-l", "counts@parse=10%", "--ignore-uncounted")["notes"]
+    assert "counts as 0" in notes[-1]
+    both = sonde("diff", "a", "b", "--under=parse", "--under=emit", "-l", "counts=10%", status=1)
+    assert 'lacks "parse"' in one_line(both.stderr)
+
+
+def test_a_row_names_a_caller_plainly_only_if_it_has_no_other(sonde, directory):
+    for name, count in (("a", 1000), ("b", 9000)):
+        (directory / name).write_text(
+            f"load;copy {count}\nsave;copy 5000\nload;scan {count}\n")
+    rows = {row["name"]: row for row in diff(sonde, "a", "b")["functions"]}
+    assert [(rows[name]["caller"], rows[name]["all_from_caller"]) for name in ("copy", "scan")] == [
+        ("load", False), ("load", True)]
+    text = sonde("diff", "a", "b").stdout
+    assert re.search(r"copy +mostly from load", text) and re.search(r"scan +from load", text)
+    assert "mostly `load`" in sonde("diff", "a", "b", "--markdown").stdout
+
+
 def test_what_only_some_runs_allocate_fails_a_limit(sonde, build):
     script = f"test -e seen; {build('regression.c')} 1 $((1000 + 9000 * $?)); touch seen"
     after, before = (sonde.heap("--iteration-count", 3, "sh", "-c", script) for _ in range(2))
@@ -77,7 +121,7 @@ def test_a_program_that_died_or_lost_its_names_passes_no_limit(sonde, build, hea
     died = sonde.heap(build("spin.c"), 1, "abort", status=134)
     result = sonde("diff", heaps[0].path, died.path, "--limit", "bytes=5%", status=1)
     assert "ended with status 134" in one_line(result.stderr)
-    assert "renamed" in diff(sonde, heaps[0], died, "-i", "-l", "bytes@parse=5%")["notes"][-1]
+    assert diff(sonde, heaps[0], died, "-i", "-l", "bytes@parse=5%", status=1)["undecided"]
     stripped = sonde.heap(build("regression.c", "-s"), 1, 5000)
     result = sonde("diff", heaps[0].path, stripped.path, "--limit", "bytes@parse=5%", status=1)
     assert "lacks the symbols of regression" in one_line(result.stderr)

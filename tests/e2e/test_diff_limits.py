@@ -112,7 +112,8 @@ def test_peak_rss_can_be_limited_and_is_mentioned_when_it_moves(sonde, edited, p
     limit, = checked(sonde, small, large, "-l", "peak-rss=5%", status=3)["limits"]
     assert (limit["before"], limit["after"], limit["unit"]) == (18_000_000, 51_000_000, "bytes")
     checked(sonde, large, "-l", "peak-rss=50MB", status=3)
-    checked(sonde, small, near, "-l", "peak-rss=0%")
+    assert checked(sonde, small, near, "-l", "peak-rss=0%", status=1)["undecided"]
+    checked(sonde, small, near, "-l", "peak-rss=+1MB")
     assert "Peak RSS grew from 18 MB to 51 MB" in sonde("diff", small, large).stdout
     assert "RSS" not in sonde("diff", small, near).stdout
     assert "did not record it" in refusal(sonde, small, unknown, "-l", "peak-rss=5%")
@@ -133,7 +134,7 @@ def test_mapped_memory_is_mentioned_when_it_moves(sonde):
 def test_lifetimes_are_times_unless_they_are_instructions(sonde, edited):
     base, slower, slowest = (edited(HEAP, str(factor), scaling("lifetimes", factor))
                              for factor in (1000, 1088, 2000))
-    limit, = checked(sonde, base, slower, "-l", "tl=5%")["limits"]
+    limit, = checked(sonde, base, slower, "-l", "tl=5%", status=1)["limits"]
     total_ns = Profile(sonde, sonde.directory / base).report()["heap"]["lifetimes"]
     assert limit["unit"] == "us" and limit["before"] == pytest.approx(total_ns / 1000)
     text = sonde("diff", base, slowest, "-l", "@all=5%", status=3).stdout

@@ -34,7 +34,7 @@ FINDINGS = {
     "ci": [
         r"\A\Z",
         r"limit exceeded: blocks: \+1\d\d%(.*\n)*status 3$",
-        r"\*\*\+1,200,\d+\*\*.* `main > std::map<.*>::map`",
+        r"\*\*\+1,200,\d+\*\*.* `main, mostly std::map<.*>::map`",
         r"passed \| `blocks` .* \| 0% \|",
     ],
 }

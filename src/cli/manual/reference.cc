@@ -95,11 +95,12 @@ class Markdown final : public Markup {
 };
 
 Definitions exit_statuses() {
-  return {{"0", "Success"},
-          {"1", "Failure, such as a file that cannot be read"},
-          {"2", "A mistake on the command line"},
-          {"3", "`diff` found a limit exceeded"},
-          {"126, 127", "The program could not be run, or was not found"}};
+  return {
+      {"0", "Success"},
+      {"1", "Failure, such as a file that cannot be read, or a limit that `diff` could not decide"},
+      {"2", "A mistake on the command line"},
+      {"3", "`diff` found a limit exceeded"},
+      {"126, 127", "The program could not be run, or was not found"}};
 }
 
 Definitions environment_variables() {
