@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Callable, Iterator
 
 from diff_noise import diff_noise
+from gate import gate
 from heap_cost import access_counts, heap_churn, heap_compiler, heap_memory, heap_python
 from measure import Setting
 from merging import merging
@@ -47,6 +48,7 @@ GROUPS: dict[str, Group] = {
     "merge": merging,
     "page": page_speed,
     "diff": diff_noise,
+    "gate": gate,
 }
 GROUPS_WITH_PERF = {"import", "callchains", "analyze", "report"}
 

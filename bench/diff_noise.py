@@ -19,9 +19,10 @@ def failed_at(directory: Path, verb: str, before: Command, after: Command, limit
         run([SONDE, verb, "-s", "--iteration-count", 5, "-o", name, *program], directory)
     result = subprocess.run([SONDE, "diff", "--json", "--limit", limit, "before", "after"],
                             cwd=directory, capture_output=True, text=True)
-    if result.returncode not in (0, 3):
+    if not result.stdout:
         raise SystemExit(result.stderr)
-    return str(json.loads(result.stdout)["functions"][0]["name"]) if result.returncode else ""
+    found = json.loads(result.stdout)
+    return str(found["functions"][0]["name"]) if found["failed"] else ""
 
 
 def diff_noise(setting: Setting) -> Iterator[Row]:

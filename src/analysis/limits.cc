@@ -176,7 +176,9 @@ std::optional<Verdict> check_sum(const Sides& sides, Limit limit, bool gone_coun
   verdict.function_is_gone = !is_there;
   if (!is_there && !gone_counts_as_zero) {
     verdict.result = Verdict::Result::kUndecided;
-    verdict.is_settled = true;
+    // A brief function may yet get a sample.
+    verdict.is_settled =
+        !verdict.change.is_within_noise() || verdict.run_count >= kLeastRunsToClear;
     verdict.runs_to_decide.reset();
   }
   if (is_in_steps) verdict.counted = heap->time_unit;

@@ -50,13 +50,14 @@ std::vector<Repeat> split_into_repeats(const Profile& profile, const Filter& fil
 }
 
 // A cold cache or a busy neighbour only ever makes a run slower. One such run would hide a real
-// change, so up to one in five may go.
+// change, so up to one in five may go, if it is far from the slowest of those that stay.
 double slowest_to_keep(std::vector<double> values) {
   const double median = median_of(values);
   std::vector<double> deviations;
   for (const double value : values) deviations.push_back(std::abs(value - median));
   std::ranges::sort(values, std::greater());
-  return std::max({values[values.size() / 5], median * 1.1, median + 4.5 * median_of(deviations)});
+  const double slowest_usual = values[values.size() / 5];
+  return std::max({2 * slowest_usual - median, median * 1.1, median + 4.5 * median_of(deviations)});
 }
 
 // Of the whole profile. Unlike a selection, this needs no table of stacks.

@@ -97,8 +97,7 @@ DiffOptions parse_diff(const std::vector<std::string>& arguments) {
       "diff",
       "Usage: sonde diff [OPTIONS] BEFORE AFTER\n"
       "       sonde diff [OPTIONS] --run BEFORE_COMMAND AFTER_COMMAND\n\n"
-      "Prints what changed between two profiles, or two commands. Exits with 3 if a\n"
-      "limit is exceeded, and with 1 if it seems to be but the noise leaves that open.",
+      "Prints what changed. Exits with 3 if a limit is exceeded, and 1 if that is open.",
       "  sonde diff --run './old big.json' './new big.json' --limit cpu=5%\n"
       "  sonde diff old.json.gz new.json.gz -l peak=+1MB,leaked=0%,blocks@parse=5000\n");
   DiffOptions options;

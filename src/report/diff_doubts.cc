@@ -16,7 +16,8 @@ std::string format_noise_of(const Verdict& verdict) {
   if (verdict.limit.kind != Limit::Kind::kSoft || change.before == 0) {
     return format_figure(verdict.unit, change.noise);
   }
-  return fmt::format("{:.1f}%", 100 * change.noise / change.before);
+  const double percent = 100 * change.noise / change.before;
+  return fmt::format("{:.{}f}%", percent, percent < 10 ? 1 : 0);
 }
 
 bool was_run_in_turn(const DiffReport& report) {

@@ -71,7 +71,8 @@ def test_neither_few_runs_nor_a_spread_excuse_a_large_change(sonde, build, befor
 def test_a_regressions_own_spread_passes_no_limit(sonde, build):
     program = build("gate_work.c")
     before = repeated(sonde, program, *[20] * 5)
-    diff(sonde, before, repeated(sonde, program, 40, 40, 240, 44, 280), "-l", "cpu=10%", status=3)
+    always = repeated(sonde, program, 40, 40, 240, 44, 280)
+    assert not diff(sonde, before, always, "-l", "cpu=10%", status=3)["total"]["within_noise"]
     seldom = repeated(sonde, program, 20, 20, 400, 20, 20)
     found = diff(sonde, before, seldom, "-l", "cpu=50%", status=1)
     assert found["undecided"] and not found["failed"] and found["limits"][0]["runs_to_decide"] > 5
