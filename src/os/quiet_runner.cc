@@ -52,6 +52,11 @@ int32_t QuietRunner::spawn(std::vector<std::string>& arguments) {
                                  as_c_strings(arguments).data(), environ);
   posix_spawnattr_destroy(&attributes);
   posix_spawn_file_actions_destroy(&actions);
+  if (error == ENOEXEC && arguments[0] != "/bin/sh") {
+    // A script without a first line that names its interpreter. A shell and execvp run those too.
+    arguments.insert(arguments.begin(), {"/bin/sh", "-c", R"(exec "$0" "$@")"});
+    return spawn(arguments);
+  }
   if (error != 0) throw launch_error(arguments[0], error);
   return pid;
 }

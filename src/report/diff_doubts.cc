@@ -74,8 +74,9 @@ std::string doubt_of_result(const DiffReport& report, const Verdict& verdict) {
   }
   if (verdict.is_settled || verdict.result == Verdict::Result::kFailed) return "";
   if (was_run_in_turn(report) && verdict.run_count < kLeastRunsToClear) {
-    return fmt::format("{} is within its limit, but {} could miss a change that strikes seldom.",
-                       subject, format_counted(verdict.run_count, "run"));
+    return fmt::format(
+        "A limit that passed on only {} of each could miss a change that strikes seldom.",
+        format_counted(verdict.run_count, "run"));
   }
   return fmt::format("{} is within its limit, but the noise of {} could hide a change past it.",
                      subject, format_noise_of(verdict));

@@ -53,6 +53,13 @@ def test_limits_on_time_functions_and_the_heap_go_together(sonde, spin, director
     assert (again["after"]["runs"], again["functions"][0]["name"]) == (5, "parse")
 
 
+def test_a_script_needs_no_interpreter_line(sonde, directory):
+    (directory / "script").write_text('echo "$1" >> log')
+    (directory / "script").chmod(0o755)
+    compared(sonde, "./script a", "true", "--max-runs", 1)
+    assert (directory / "log").read_text() == "a\na\n"
+
+
 def test_a_longer_sleep_fails_a_limit_on_elapsed_time(sonde):
     limit, = compared(sonde, "true", "sleep 0.2", "-l", "elapsed=+20ms", status=3)["limits"]
     assert limit["after"] >= 200_000

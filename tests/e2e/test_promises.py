@@ -234,6 +234,8 @@ def outputs(session_directory, build, tmp_path_factory):
     add("diff", saved("runs"), saved("poll"), "--limit", "cpu@hot=900%,elapsed=1us", status=3)
     add("diff", heap, "--limit", "blocks=5000")
     add("diff", cpu, cpu, "--limit", "event:cpu-clock=+1")
+    (directory / "more.txt").write_text("main;parse 4\nmain 1\n")
+    add("diff", "stacks.txt", "more.txt", "--limit", "counts=5%", status=1)
     add("doctor", status=None)
     add("doctor", prefix=[build("deny_calls.c"), "perf,ptrace"], status=1)
     return found
