@@ -8,6 +8,7 @@
 #include <bit>
 
 #include "base/clock.h"
+#include "os/inherited_memory.h"
 #include "os/own_resources.h"
 
 namespace sonde {
@@ -24,20 +25,13 @@ std::vector<std::string> environment_with(const std::vector<std::string>& settin
   return environment;
 }
 
-[[noreturn]] void exec_when_released(int channel, const SignalInbox& signals, char** arguments,
-                                     char** environment) {
+[[noreturn]] void exec_when_released(int channel, const SignalInbox& signals,
+                                     const InheritedMemory& memory) {
   char go = 0;
   if (TEMP_FAILURE_RETRY(read(channel, &go, 1)) == 1) {
     // Not before: a signal to the group would kill it while its recording is being set up.
     signals.restore_original_state();
-    rusage usage{};
-    getrusage(RUSAGE_SELF, &usage);
-    const int64_t peak_bytes = usage.ru_maxrss * 1024;
-    send(channel, &peak_bytes, sizeof peak_bytes, MSG_NOSIGNAL);
-    environ = environment;  // so that a PATH=... setting guides the search
-    execvp(arguments[0], arguments);
-    const int error = errno;
-    send(channel, &error, sizeof error, MSG_NOSIGNAL);
+    memory.drop_and_exec(channel, kNotFoundStatus);
   }
   _exit(kNotFoundStatus);
 }
@@ -59,13 +53,14 @@ Child::Child(const Command& command, const SignalInbox& signals) : program_(comm
   }
   channel_ = UniqueFd(ends[0]);
   const UniqueFd childs_end(ends[1]);
+  const InheritedMemory memory(c_arguments.data(), c_environment.data());
   pid_ = fork();
   if (pid_ < 0) fail("cannot start {}: {}", program_, errno_text());
   if (pid_ == 0) {
     channel_.reset();
     if (command.prints_to_stderr) dup2(STDERR_FILENO, STDOUT_FILENO);
     restore_limit_and_priority();
-    exec_when_released(childs_end.get(), signals, c_arguments.data(), c_environment.data());
+    exec_when_released(childs_end.get(), signals, memory);
   }
 }
 
@@ -123,7 +118,7 @@ std::optional<Outcome> Child::outcome(const std::function<void()>& on_end) {
     outcome_ = outcome_of(status);
     outcome_->user_ns = timeval_ns(usage.ru_utime);
     outcome_->system_ns = timeval_ns(usage.ru_stime);
-    // The kernel's figure covers the copy of us that it was before its exec.
+    // The kernel's figure covers what was left of the copy of us before its exec.
     const int64_t peak_bytes = usage.ru_maxrss * 1024;
     if (peak_bytes > bytes_before_exec_ + int64_t{kMiB}) outcome_->peak_resident_bytes = peak_bytes;
   }
