@@ -11,6 +11,7 @@
 #include "format/profile/firefox_reader.h"
 #include "format/profile/firefox_writer.h"
 #include "format/profile/partial_file.h"
+#include "format/text_forms.h"
 #include "ingest/argument_removal.h"
 #include "ingest/frame_elision.h"
 #include "ingest/profile_repair.h"
@@ -51,16 +52,29 @@ bool starts_json_object(std::string_view start) {
   return text.starts_with('{') && trim(text.substr(1)).starts_with('"');
 }
 
+const std::string& refusing_perf_directory(const std::string& path) {
+  if (open_regular_file(path + "/data") && open_regular_file(path + "/data.0")) {
+    fail("cannot read {}: it is a directory of `perf record --threads`; record without that", path);
+  }
+  return path;
+}
+
 }  // namespace
 
-ProfileInput::ProfileInput(const std::string& path) : path_(path), file_(path), kind_(identify()) {}
+ProfileInput::ProfileInput(const std::string& path)
+    : path_(refusing_perf_directory(path)), file_(path), kind_(identify()) {}
 
 ProfileInput::Kind ProfileInput::identify() {
+  undo_byte_order_mark(file_);
   if (looks_like_perf_data(file_)) return Kind::kPerfData;
   if (looks_like_trace_dat(file_)) return Kind::kTraceDat;
   if (file_.peek(256).starts_with(kPartialFileStart)) return Kind::kPartial;
   if (starts_json_object(file_.peek(256))) return Kind::kJson;
   if (looks_like_trace_text(file_)) return Kind::kTraceText;
+  if (looks_like_perf_script(file_)) {
+    fail("cannot read {}: it is the text of `perf script`; give sonde the perf.data itself",
+         file_.name());
+  }
   if (looks_like_folded(file_)) return Kind::kFolded;
   const std::string_view start = file_.peek(256);
   if (trim(start).starts_with('{')) return Kind::kJson;  // its reader says what is wrong

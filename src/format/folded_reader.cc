@@ -30,6 +30,24 @@ bool is_folded_comment(std::string_view line) {
   return (line == "#" || line.starts_with("# ")) && !contains(line, ";");
 }
 
+bool has_two_counts(std::string_view text) {
+  const FoldedLine line = split_folded_line(text);
+  const FoldedLine rest = split_folded_line(line.stack);
+  return is_numeral(line.count) && !rest.stack.empty() && is_numeral(rest.count);
+}
+
+// Lines of "STACK BEFORE AFTER". Without any ";", names such as "worker 1" are likelier.
+bool is_differential(std::string_view text) {
+  bool all_have_two = true;
+  bool has_callers = false;
+  for_each_line(text, [&](std::string_view line) {
+    if (!all_have_two || is_folded_comment(line)) return;
+    all_have_two = has_two_counts(line);
+    has_callers |= contains(line, ";");
+  });
+  return all_have_two && has_callers;
+}
+
 // As the scripts that fold perf's output mark them.
 Category category_by_suffix(std::string_view name) {
   if (name.ends_with("_[k]")) return Category::kKernel;
@@ -43,6 +61,8 @@ class FoldedReader {
     profile_.recording.loss_is_known = profile_.recording.truncation_is_known = false;
     profile_.recording.is_imported = true;
     const EventId event = profile_.events.add({std::string(kFoldedEventName)});
+    text = without_cut_line(text);
+    is_differential_ = is_differential(text);
     for_each_line(text, [&](std::string_view line) {
       try {
         if (!is_folded_comment(line)) add_line(line);
@@ -59,16 +79,37 @@ class FoldedReader {
     add_sample({}, stackless_count_);
     for (size_t i = 0; i < counts_.size(); ++i) add_sample(StackId(i), counts_[i]);
     profile_.threads.add(std::move(thread));
-    if (all_end_in_two_numbers_ && !counts_.empty()) {
-      profile_.diagnostics.note(
-          "Every line ends in two numbers, as in a differential folded file. The last is taken as "
-          "the count, and the other as part of a name.");
+    if (is_differential_) {
+      profile_.diagnostics.note(fmt::format(
+          "Every line ends in two numbers, as in a differential folded file. These are the counts "
+          "after the change. Those before it, {} in all, are left out.",
+          total_before_));
     }
     return std::move(profile_);
   }
 
  private:
-  uint64_t parse_folded_count(std::string_view word) {
+  // Only the missing line end shows that a file was cut short, and some writers leave that out.
+  std::string_view without_cut_line(std::string_view text) {
+    const std::string_view whole_lines = text.substr(0, text.rfind('\n') + 1);
+    const std::string_view last = trim(text.substr(whole_lines.size()));
+    if (last.empty() || is_folded_comment(last) || contains(last, "\r")) return text;
+    const bool has_counts = is_differential(whole_lines)
+                                ? has_two_counts(last)
+                                : is_numeral(split_folded_line(last).count);
+    if (has_counts || whole_lines.empty()) {
+      profile_.diagnostics.note(
+          "Warning: the last line has no line end. If the file was cut short, that line's count is "
+          "too low, and other stacks are missing.");
+      return text;
+    }
+    profile_.diagnostics.note(
+        "Warning: the file is cut short in the middle of a line. The lines before it are here.");
+    return whole_lines;
+  }
+
+  // Adds it to `total`.
+  static uint64_t parse_folded_count(std::string_view word, uint64_t& total) {
     constexpr size_t kLongestShown = 40;
     // A script that adds up in floating point may print "12.0".
     const size_t point = word.size() - (word.ends_with(".0") ? 2 : 0);
@@ -80,17 +121,19 @@ class FoldedReader {
           word.substr(word.size() - std::min(word.size(), kLongestShown)));
     }
     const uint64_t count = parse_integer<uint64_t>(digits).value_or(UINT64_MAX);
-    if (count > kLargestTotalWeight - total_) fail("takes the total past the limit of 2^59");
-    total_ += count;
+    if (count > kLargestTotalWeight - total) fail("takes the total past the limit of 2^59");
+    total += count;
     return count;
   }
 
   void add_line(std::string_view text) {
     if (contains(text, "\r")) fail("has a carriage return inside it; lines must end in LF or CRLF");
-    const FoldedLine line = split_folded_line(text);
-    const uint64_t count = parse_folded_count(line.count);
-    const FoldedLine rest = split_folded_line(line.stack);
-    all_end_in_two_numbers_ &= contains(rest.stack, ";") && is_numeral(rest.count);
+    FoldedLine line = split_folded_line(text);
+    const uint64_t count = parse_folded_count(line.count, total_);
+    if (is_differential_) {
+      line = split_folded_line(line.stack);
+      parse_folded_count(line.count, total_before_);
+    }
     if (count == 0) return;
     StackId stack;
     for (std::string_view names = line.stack; !names.empty();) {
@@ -116,7 +159,8 @@ class FoldedReader {
   std::vector<uint64_t> counts_;  // by stack
   uint64_t stackless_count_ = 0;
   uint64_t total_ = 0;
-  bool all_end_in_two_numbers_ = true;
+  uint64_t total_before_ = 0;
+  bool is_differential_ = false;
 };
 
 }  // namespace

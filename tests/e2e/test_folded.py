@@ -40,7 +40,10 @@ def figures(report):
     "\n \n" + FOREIGN.replace("\n", " \n\n").rstrip(),
     "# made on day 3\n" + re.sub(r" (\d+)\n", r"\t\1.0\n", FOREIGN) + "main;never 0\n",
     gzip.compress(FOREIGN.encode()),
-], ids=["clean", "crlf", "bom", "blank lines", "comment, tabs and zeros", "gzip"])
+    ("\ufeff" + FOREIGN).encode("utf-16-le"),
+    ("\ufeff" + FOREIGN).encode("utf-16-be"),
+], ids=["clean", "crlf", "bom", "blank lines", "comment, tabs and zeros", "gzip", "utf-16-le",
+        "utf-16-be"])
 def test_every_frame_and_count_is_read(sonde, content):
     report = saved(sonde, content).report()
     assert figures(report) == SELF_AND_TOTAL
@@ -102,3 +105,21 @@ def test_a_bad_line_is_named(sonde, content, message):
 def test_two_columns_of_counts_get_a_warning(sonde):
     assert "two numbers" in sonde("export", "-", input="a;b 1 2\na;c 3 4\n").stderr
     assert sonde("export", "-", input=FOREIGN).stderr == ""
+
+
+def test_of_two_columns_the_counts_after_the_change_are_read(sonde):
+    result = sonde("export", "-", input="a 5 6\na;b 1 2\na;gone 3 0\n")
+    assert result.stdout == "a 6\na;b 2\n" and "9 in all" in " ".join(result.stderr.split())
+
+
+@pytest.mark.parametrize("content, read", [
+    ("a;b 1\na;c 50", "a;b 1\na;c 50\n"), ("a;b 1\na;", "a;b 1\n"), ("a;b 1 2\na;c 3", "a;b 2\n")])
+def test_a_file_that_ends_inside_a_line_gets_a_warning(sonde, content, read):
+    result = sonde("export", "-", input=content)
+    assert result.stdout == read and "cut short" in " ".join(result.stderr.split())
+
+
+def test_a_byte_order_mark_before_json(sonde):
+    exported = sonde("export", DATA / "format-1-heap.json.gz", "-f", "dhat").stdout
+    assert (sonde("export", "-", input="\ufeff" + exported).stdout
+            == sonde("export", "-", input=exported).stdout)
