@@ -75,6 +75,9 @@ void check_filter_applies(const Profile& profile, const Filter& filter) {
   if (!filter.origins.empty() && profile.origins.empty()) {
     fail("--origin applies only to a profile from `sonde merge`");
   }
+  if (profile.recording.duration_ns == 0 && (filter.from_ns || filter.to_ns)) {
+    fail("--from and --to do not apply to this recording, which has no timestamps");
+  }
   if (filter.from_ns > profile.recording.duration_ns) {
     fail("--from is after the end: the recording lasts {:.3f} s",
          static_cast<double>(profile.recording.duration_ns) / 1e9);

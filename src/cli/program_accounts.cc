@@ -5,6 +5,7 @@
 #include "base/clock.h"
 #include "base/note_phrases.h"
 #include "base/text.h"
+#include "ingest/switch_costs.h"
 #include "os/procfs.h"
 
 namespace sonde {
@@ -31,6 +32,15 @@ void note_unsampled_time(Profile& profile, const RecordOptions& options) {
       std::ranges::all_of(profile.processes, [&](const Process& process) {
         return process.lifetime.end_ns.value_or(INT64_MAX) < profile.recording.duration_ns / 2;
       });
+  // A thread misses up to an interval on each CPU. If that is too little to be the cause, it is
+  // rather that the kernel only estimates which part of its account is user time.
+  const int64_t most_missed_ns = std::ssize(profile.threads) *
+                                 std::max<int64_t>(std::ssize(profile.cpus), 1) *
+                                 profile.events[EventId(0)].interval_ns;
+  if (profile.recording.kernel_sampled == false && profile.recording.sampler != kPollingSampler &&
+      !was_cut_off && missed_ns > 2 * most_missed_ns) {
+    return;
+  }
   profile.diagnostics.note(fmt::format(
       "{} ms of the program's {} ms of CPU is in no sample: {}", missed_ns / kNsPerMs,
       used_ns / kNsPerMs,
@@ -73,6 +83,11 @@ void check_against_accounts(Profile& profile, const RecordOptions& options, int3
   if (outcome && options.sampling.wants_rss) outcome->peak_resident_bytes = 0;  // ours is exact
   add_final_peak(profile);
   if (options.whole_system) return;
+  const IngestOptions& ingest = options.making.ingest;
+  if (outcome && !ingest.main_thread_only && !ingest.chooses_processes() &&
+      profile.diagnostics.lost() == 0) {
+    add_switch_costs(profile, outcome->user_ns + outcome->system_ns);
+  }
   note_survivors(profile, program_pid);
   note_unsampled_time(profile, options);
 }

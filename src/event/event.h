@@ -46,6 +46,18 @@ struct BlockedEvent {
   int64_t read_duration_ns = 0;
 };
 
+// The thread slept for this long: until the event's time, or without one, in all.
+struct OffCpuEvent {
+  SampleEvent stack{.is_kept = false};
+  int64_t duration_ns = 0;
+};
+
+// Comes last. More events wanted a hardware counter than there are, so they took turns.
+struct MultiplexEvent {
+  uint32_t event_index = 0;
+  double counted_share = 1;  // of the time
+};
+
 struct MappingEvent {
   Range<RuntimeAddress> range;
   FileOffset file_offset;
@@ -100,7 +112,8 @@ struct Event {
   int32_t cpu = kUnknownCpu;
   std::variant<SampleEvent, MappingEvent, ForkEvent, NameEvent, ExitEvent, SwitchEvent, LossEvent,
                ThrottleEvent, ActivityEvent, HandoverEvent, WakeEvent, BlockedEvent, HolderEvent,
-               FaultEvent, RssEvent, MemoryEvent, HeapEvent, LaneEvent, TallyEvent, HeapEndEvent>
+               FaultEvent, RssEvent, MemoryEvent, HeapEvent, LaneEvent, TallyEvent, HeapEndEvent,
+               OffCpuEvent, MultiplexEvent>
       body;
 };
 

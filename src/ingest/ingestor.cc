@@ -7,11 +7,14 @@
 #include "base/clock.h"
 #include "base/text.h"
 #include "ingest/aux_file_tracker.h"
+#include "ingest/counter_weights.h"
 #include "ingest/cpu_tracks.h"
 #include "ingest/heap_tracker.h"
 #include "ingest/memory_tracker.h"
+#include "ingest/off_cpu_tracker.h"
 #include "ingest/schedule_tracker.h"
 #include "ingest/stack_tracker.h"
+#include "ingest/switch_costs.h"
 #include "ingest/task_tracker.h"
 #include "ingest/track_shaping.h"
 #include "ingest/wait_stacks.h"
@@ -51,7 +54,11 @@ class Ingestor::Trackers {
     tracepoint_stack_ = sampled.has_callers ? stack : StackId();
     if (!sampled.is_kept) return;
     if (event.tid > 0) {
-      schedule_.on_sample(event, state, profile_.events[EventId(sampled.event_index)].interval_ns);
+      const SampledEvent& kind = profile_.events[EventId(sampled.event_index)];
+      if (kind.cpu_time == SampledEvent::CpuTime::kPeriod) {
+        clock_ns_ = saturating_sum(clock_ns_, std::min<uint64_t>(sampled.period, UINT32_MAX));
+      }
+      schedule_.on_sample(event, state, kind.interval_ns);
       if (is_switch_event_[sampled.event_index]) {
         schedule_.on_stack_at_switch(event, state, tracepoint_stack_);
       }
@@ -144,6 +151,20 @@ class Ingestor::Trackers {
     }
   }
 
+  void handle(const Event& event, const OffCpuEvent& sleep) {
+    if (options_.schedule_only || event.tid <= 0) return;
+    // The two ids come packed in one word, and are put in the order that fits the known threads.
+    ThreadState* thread = tasks_.find_thread(event.pid);
+    if (!thread || thread->process->pid != event.tid) thread = &tasks_.thread_of(event);
+    off_cpu_.add(thread->id,
+                 {sleep.duration_ns, stacks_.stack_of(sleep.stack, *thread, event.time_ns),
+                  event.time_ns != 0 ? std::optional(event.time_ns) : std::nullopt});
+  }
+
+  void handle(const Event& /*event*/, const MultiplexEvent& turns) {
+    multiplexed_.push_back(turns);
+  }
+
   // The word was read from the program's memory, and is believed only if it names a sibling.
   void handle(const Event& event, const HolderEvent& lock) {
     const ThreadState* waiter = tasks_.find_thread(event.tid);
@@ -208,6 +229,8 @@ class Ingestor::Trackers {
     schedule_.finish();
     tasks_.join_guessed_processes();
     stacks_.finish();
+    memory_.finish();
+    correct_times();
     if (!options_.schedule_only) estimate_wait_stacks(profile_);
     CodeFiles files{.binaries = modules_.finish()};
     aux_files_.add_markers();
@@ -221,6 +244,16 @@ class Ingestor::Trackers {
   }
 
  private:
+  // With what is known only once all events are in.
+  void correct_times() {
+    for (const MultiplexEvent& turns : multiplexed_) {
+      scale_multiplexed_event(profile_, EventId(turns.event_index), turns.counted_share);
+    }
+    if (!source_.kernel_sampled) weigh_user_cycles(profile_);
+    if (source_.has_switches) add_switch_costs(profile_, clock_ns_);
+    off_cpu_.finish(profile_);
+  }
+
   void keep_sample(const Event& event, const SampleEvent& sampled, ThreadState& state,
                    StackId stack) {
     Sample sample{event.time_ns, sampled.period, stack, EventId(sampled.event_index)};
@@ -270,6 +303,9 @@ class Ingestor::Trackers {
   ScheduleTracker schedule_;
   MemoryTracker memory_;
   HeapTracker heap_;
+  OffCpuTracker off_cpu_;
+  std::vector<MultiplexEvent> multiplexed_;
+  int64_t clock_ns_ = 0;  // the periods of all samples of a CPU clock
   std::vector<bool> is_switch_event_;
   ThreadId last_sampled_thread_;
   StackId tracepoint_stack_;  // of the sample that came with the tracepoint at hand

@@ -35,6 +35,7 @@ void MemoryTracker::add_point(ProcessId id, int64_t time_ns, const MemoryBytes& 
 void MemoryTracker::on_reading(const Event& event, const MemoryEvent& reading,
                                const ProcessState& process) {
   add_point(process.id, event.time_ns, reading.bytes);
+  if (!process.is_older_than_recording) last_readings_ns_[process.id] = event.time_ns;
   // The kernel's high-water mark sees between our readings, but also before the recording.
   std::optional<int64_t>& peak = profile_.processes[process.id].peak_resident_bytes;
   const int64_t earlier =
@@ -108,6 +109,24 @@ void MemoryTracker::on_exec(const ProcessState& process) {
 
 void MemoryTracker::on_space_given_up(const ProcessState& process) {
   if (const auto bound = space_of_process_.extract(process.id)) spaces_.erase(bound.mapped());
+}
+
+// A brief process may be read only once, just after its exec, when it has a few pages.
+void MemoryTracker::finish() {
+  HashMap<ProcessId, int64_t> unread_surplus_ns;  // run time after the last reading, less before it
+  for (const Thread& thread : profile_.threads) {
+    const auto reading = last_readings_ns_.find(thread.process);
+    if (reading == last_readings_ns_.end()) continue;
+    int64_t& surplus_ns = unread_surplus_ns[thread.process];
+    thread.for_each_span([&](const StateSpan& span, int64_t end_ns) {
+      if (span.state != RunState::kRunning) return;
+      const int64_t read_ns = std::clamp(reading->second, span.start_ns, end_ns);
+      surplus_ns += (end_ns - read_ns) - (read_ns - span.start_ns);
+    });
+  }
+  for (const auto& [id, surplus_ns] : unread_surplus_ns) {
+    if (surplus_ns > 0) profile_.processes[id].peak_resident_bytes.reset();
+  }
 }
 
 }  // namespace sonde

@@ -22,6 +22,9 @@ class MemoryTracker {
   // A track is named after its last program, so what came before an exec is forgotten.
   void on_exec(const ProcessState& process);
   void on_space_given_up(const ProcessState& process);
+  // Forgets the peaks that were read too early to mean anything. Call once threads have their
+  // states.
+  void finish();
 
  private:
   struct Space {
@@ -38,6 +41,7 @@ class MemoryTracker {
   HashMap<ProcessId, uint32_t> space_of_process_;
   HashMap<ThreadId, uint32_t> last_unowned_space_;
   HashMap<ProcessId, int64_t> earlier_peaks_;
+  HashMap<ProcessId, int64_t> last_readings_ns_;  // of those that started during the recording
 };
 
 }  // namespace sonde

@@ -130,6 +130,16 @@ void ScheduleTracker::lose_track(CpuState& cpu) {
   cpu.since_ns = time_ns;
 }
 
+// Call when a thread is woken or comes to a CPU. If its own switches are recorded and there was
+// none so far, it has been off the CPU since the recording began.
+void ScheduleTracker::add_sleep_at_start(ThreadState& thread) {
+  if (spans_of(thread).empty() && has_switch_records_ && !follows_cpus_ && gaps_.empty() &&
+      thread.process->is_older_than_recording &&
+      profile_.threads[thread.id].lifetime.start_ns == 0) {
+    set_state(thread, RunState::kSleeping, 0);
+  }
+}
+
 // It was taken for asleep when it was woken, and turns out to have been on a CPU all along.
 void ScheduleTracker::take_back_first_wakeup(ThreadState& thread) {
   std::vector<StateSpan>& spans = spans_of(thread);
@@ -229,6 +239,7 @@ void ScheduleTracker::on_switch(const Event& event, const SwitchEvent& change) {
     on_sample(event, thread, 0);
     leave_cpu(thread, state, event);
   } else {
+    if (event.time_ns != 0) add_sleep_at_start(thread);
     if (state_of(thread) == RunState::kRunning) lose_track(cpu_state(spans_of(thread).back().cpu));
     set_state(thread, RunState::kRunning, event.time_ns, event.cpu);
   }
@@ -272,6 +283,7 @@ void ScheduleTracker::on_wake(const Event& event, const WakeEvent& wake) {
   if (!thread) return;
   const ThreadState* waker =
       wake.in_interrupt || event.tid <= 0 ? nullptr : &tasks_.thread_of(event);
+  if (wake.stage != Stage::kOfNewThread && thread != waker) add_sleep_at_start(*thread);
   const ThreadId waker_id = waker && waker != thread ? waker->id : ThreadId();
   std::vector<StateSpan>& spans = spans_of(*thread);
   ScheduleAccount& account = thread->schedule;

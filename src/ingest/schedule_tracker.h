@@ -56,6 +56,7 @@ class ScheduleTracker {
   void set_state(ThreadState& thread, RunState state, int64_t time_ns, int32_t cpu = kUnknownCpu);
   void cut_wait_at_gap(ThreadState& thread, int64_t time_ns);
   void leave_cpu(ThreadState& thread, RunState state, const Event& event);
+  void add_sleep_at_start(ThreadState& thread);
   void take_back_first_wakeup(ThreadState& thread);
   void observe(CpuState& cpu, ThreadState* thread, int64_t time_ns);
   void occupy(CpuState& cpu, ThreadState* thread, int64_t time_ns);

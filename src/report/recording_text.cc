@@ -221,7 +221,7 @@ void add_headline(const Profile& profile, const Selection& selection, TextPage& 
   const Recording& recording = profile.recording;
   std::vector<std::string> parts;
   if (recording.outcome) parts.push_back(describe_outcome(*recording.outcome));
-  if (recording.duration_ns != 0 || !(profile.heap || is_folded(profile))) {
+  if (recording.duration_ns != 0) {
     parts.push_back(format_duration(recording.duration_ns) + " wall");
   }
   parts.push_back(describe_total(profile, selection));

@@ -1,6 +1,7 @@
 #include "source/perf/data_metadata.h"
 
 #include <algorithm>
+#include <set>
 
 #include "base/byte_reader.h"
 #include "base/clock.h"
@@ -21,6 +22,7 @@ enum Feature : uint64_t {
   kArchName = 6,
   kCommandLine = 11,
   kEventNames = 12,
+  kProcessorLimits = 28,
   kClockReference = 29,
   kSimpleperfFiles = 128,
   kSimpleperfSettings = 129,
@@ -42,7 +44,10 @@ SampledEvent describe_event(const perf_event_attr& attributes, std::string name)
   constexpr int64_t kLongestPeriod = int64_t{1} << 56;
   const auto rate_or_period = static_cast<int64_t>(attributes.sample_period);
   if (rate_or_period <= 0 || rate_or_period > kLongestPeriod) return event;
-  if (code.is_clock() || (code.is_cycles() && attributes.freq)) {
+  // Cycles become time only by the samples' timestamps, and those of the kernel alone never do.
+  const bool are_timed_cycles = code.is_cycles() && attributes.freq && !attributes.exclude_user &&
+                                (attributes.sample_type & PERF_SAMPLE_TIME);
+  if (code.is_clock() || are_timed_cycles) {
     event.cpu_time =
         code.is_clock() ? SampledEvent::CpuTime::kPeriod : SampledEvent::CpuTime::kEstimated;
     event.interval_ns = attributes.freq ? kNsPerSecond / rate_or_period : rate_or_period;
@@ -56,7 +61,23 @@ bool is_only_counted(const perf_event_attr& attributes) {
          EventCode{attributes.type, attributes.config} != kDummyEvent;
 }
 
+// What `perf record --off-cpu` adds.
+bool is_off_cpu_event(const perf_event_attr& attributes, std::string_view name) {
+  return attributes.type == PERF_TYPE_SOFTWARE && attributes.config == PERF_COUNT_SW_BPF_OUTPUT &&
+         name.starts_with("offcpu-time");
+}
+
 }  // namespace
+
+bool DataMetadata::defers_callchains() const {
+  // Older headers have no name for this bit of the flags, which follow `read_format`.
+  constexpr uint64_t kDeferCallchainFlag = uint64_t{1} << 38;
+  constexpr size_t kFlagsOffset = offsetof(perf_event_attr, read_format) + sizeof(uint64_t);
+  return std::ranges::any_of(events_, [](const Described& event) {
+    const auto* bytes = reinterpret_cast<const uint8_t*>(&event.attributes);
+    return (load_unaligned<uint64_t>(bytes + kFlagsOffset) & kDeferCallchainFlag) != 0;
+  });
+}
 
 void DataMetadata::add_event(Bytes attributes, Bytes ids) {
   if (events_.size() == kMostEvents) fail("it has more events than the limit of {}", kMostEvents);
@@ -75,6 +96,7 @@ void DataMetadata::add_feature(uint64_t feature, Bytes bytes) {
     case kArchName: info_.arch_name = read_counted_string(reader); break;
     case kCommandLine: read_command_line(bytes); break;
     case kEventNames: read_event_names(bytes); break;
+    case kProcessorLimits: read_processor_limits(bytes); break;
     case kSimpleperfSettings: read_simpleperf_settings(bytes); break;
     case kSimpleperfFiles: read_simpleperf_files(bytes, info_); break;
     case kSimpleperfFilesAsProtobuf: read_simpleperf_protobuf_files(bytes, info_); break;
@@ -178,6 +200,15 @@ void DataMetadata::read_command_line(Bytes bytes) {
   }
 }
 
+void DataMetadata::read_processor_limits(Bytes bytes) {
+  ByteReader reader(bytes);
+  for (uint32_t left = reader.u32(); left > 0; --left) {
+    const std::string name = read_counted_string(reader);
+    const std::optional<uint32_t> value = parse_integer<uint32_t>(read_counted_string(reader));
+    if (name == "branches" && value) branch_depth_ = *value;
+  }
+}
+
 // Pairs of strings. One has a line "NAME,TYPE,CONFIG" for each kind of event.
 void DataMetadata::read_simpleperf_settings(Bytes bytes) {
   for (std::string_view rest = as_text(bytes); !rest.empty();) {
@@ -221,6 +252,33 @@ void DataMetadata::keep_one_measure_of_cpu() {
   }
 }
 
+// A tracepoint fires in the kernel, but says nothing of the time there.
+void DataMetadata::find_whether_kernel_is_sampled() {
+  const bool has_time = std::ranges::any_of(info_.events, &SampledEvent::measures_cpu);
+  for (const Described& described : events_) {
+    const perf_event_attr& attributes = described.attributes;
+    const auto event = std::ranges::find(info_.events, described.name, &SampledEvent::name);
+    if (event == info_.events.end() || (has_time && !event->measures_cpu())) continue;
+    info_.kernel_sampled |=
+        !attributes.exclude_kernel && EventCode{attributes.type, attributes.config} != kDummyEvent;
+  }
+}
+
+// Samples do not say for how long their event had a counter.
+void DataMetadata::note_shared_counters(Diagnostics& diagnostics) const {
+  constexpr size_t kFewestCounters = 4;
+  std::set<std::pair<uint32_t, uint64_t>> codes;  // alike for each kind of core
+  for (const Described& event : events_) {
+    const EventCode code{event.attributes.type, event.attributes.config};
+    if (code.is_hardware()) codes.emplace(code.type, code.config & PERF_HW_EVENT_MASK);
+  }
+  if (codes.size() <= kFewestCounters) return;
+  diagnostics.note(fmt::format(
+      "The recording has {} hardware events. If the processor had fewer counters, they were "
+      "multiplexed and their figures are too low; the file does not say.",
+      codes.size()));
+}
+
 SourceInfo DataMetadata::finish(RecordLayouts& layouts, Diagnostics& diagnostics) {
   for (Described& described : events_) {
     const perf_event_attr& attributes = described.attributes;
@@ -232,21 +290,28 @@ SourceInfo DataMetadata::finish(RecordLayouts& layouts, Diagnostics& diagnostics
           event.name));
       continue;
     }
+    if (is_off_cpu_event(attributes, event.name)) {
+      const size_t index =
+          layouts.add({attributes, 0, {.is_kept = false, .is_off_cpu_time = true}});
+      for (const uint64_t id : described.ids) layouts.add_id(id, index);
+      continue;
+    }
     const auto same_name = std::ranges::find(info_.events, event.name, &SampledEvent::name);
     const auto event_index = static_cast<uint32_t>(same_name - info_.events.begin());
     if (same_name == info_.events.end()) info_.events.push_back(event);
     const SampleRole role = role_of(attributes);
-    const size_t layout_index = layouts.add({attributes, event_index, role});
+    const size_t layout_index = layouts.add({attributes, event_index, role, branch_depth_});
     for (const uint64_t id : described.ids) layouts.add_id(id, layout_index);
 
-    info_.has_switches |= attributes.context_switch != 0;
+    info_.has_switches |= attributes.context_switch && (attributes.sample_type & PERF_SAMPLE_TIME);
     info_.counts_faults |= role.counts_faults;
     info_.counts_major_faults |= role.counts_major_faults;
     if (EventCode{attributes.type, attributes.config} == kDummyEvent) continue;
     info_.has_cpus |= (attributes.sample_type & PERF_SAMPLE_CPU) != 0;
-    info_.kernel_sampled |= !attributes.exclude_kernel;
   }
   keep_one_measure_of_cpu();
+  find_whether_kernel_is_sampled();
+  note_shared_counters(diagnostics);
   info_.counts_major_faults &= info_.counts_faults;
   describe_scheduling();
 

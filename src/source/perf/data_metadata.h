@@ -24,6 +24,7 @@ class DataMetadata {
   void add_thread_map(Bytes body);
 
   bool has_events() const { return !events_.empty(); }
+  bool defers_callchains() const;
   const TracingMetadata& tracing() const { return tracing_; }
   // Fills `layouts` too.
   SourceInfo finish(RecordLayouts& layouts, Diagnostics& diagnostics);
@@ -38,14 +39,18 @@ class DataMetadata {
   void read_event_names(Bytes bytes);
   void read_command_line(Bytes bytes);
   void read_simpleperf_settings(Bytes bytes);
+  void read_processor_limits(Bytes bytes);
   SampleRole role_of(const perf_event_attr& attributes) const;
   void describe_scheduling();
   void keep_one_measure_of_cpu();
+  void find_whether_kernel_is_sampled();
+  void note_shared_counters(Diagnostics& diagnostics) const;
 
   std::vector<Described> events_;
   SourceInfo info_{.sampler = "perf"};
   TracingMetadata tracing_;
   std::optional<bool> has_no_target_;
+  uint32_t branch_depth_ = 32;  // the most of any processor, unless the file says
   std::string host_name_;
   std::string kernel_release_;
 };

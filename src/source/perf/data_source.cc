@@ -6,6 +6,7 @@
 #include "base/error.h"
 #include "os/machine.h"
 #include "source/perf/data_header.h"
+#include "source/perf/early_records.h"
 #include "source/perf/record_merger.h"
 #include "source/perf/record_splitter.h"
 #include "source/perf/sample_router.h"
@@ -23,6 +24,7 @@ enum ToolRecord : uint32_t {
   kTracingDataRecord = 66,
   kBuildIdRecord = 67,
   kFinishedRoundRecord = 68,
+  kIdIndexRecord = 69,
   kAuxTraceRecord = 71,
   kThreadMapRecord = 73,
   kEventUpdateRecord = 78,
@@ -106,7 +108,15 @@ class PerfDataReader {
       }
       case kBuildIdRecord: return metadata_.add_build_id(record);
       case kEventUpdateRecord: return metadata_.update_event(reader.take_rest());
-      case kThreadMapRecord: return metadata_.add_thread_map(reader.take_rest());
+      case kIdIndexRecord: return early_records_.start_description();
+      case kThreadMapRecord:
+        early_records_.start_description();
+        if (merger_ && is_described_late_) {
+          diagnostics_.note(
+              "Warning: the recording names its threads and mappings only at its end, which was "
+              "too far to wait for, so some code has no names. Record without --tail-synthesize.");
+        }
+        return metadata_.add_thread_map(reader.take_rest());
       case kTracingDataRecord: {
         std::string tracing_data;
         origin.skip(reader.u32(), &tracing_data);
@@ -137,11 +147,7 @@ class PerfDataReader {
   }
 
   void push(Bytes record, const RecordSplitter& origin) {
-    // perf writes the kernel's mappings before the last of its own descriptions.
-    if (!merger_ && is_kernel_mapping(record)) {
-      early_records_.emplace_back(record.begin(), record.end());
-      return;
-    }
+    if (!merger_ && hold_back(record, origin)) return;
     if (!merger_) begin();
     if (origin.chunk().get() != current_chunk_) {
       current_chunk_ = origin.chunk().get();
@@ -151,9 +157,23 @@ class PerfDataReader {
     merger_->push(record);
   }
 
+  // Returns false once the records can be read as they come.
+  bool hold_back(Bytes record, const RecordSplitter& origin) {
+    // perf writes the kernel's mappings before the last of its own descriptions.
+    const bool is_of_kernel = is_kernel_mapping(record);
+    if (is_of_kernel) early_records_.start_description();
+    is_described_late_ |= !early_records_.has_description();
+    if (!(is_of_kernel || is_described_late_) || early_records_.chunk_count() > kMostHeldChunks) {
+      return false;
+    }
+    early_records_.add(record, origin.chunk());
+    return true;
+  }
+
   // A round is one pass of perf over all rings, so two rounds in turn act as two rings.
   void finish_round() {
-    if (!merger_) return;
+    // A deferred callchain comes when its thread wakes, which may be any number of rounds later.
+    if (!merger_ || defers_callchains_) return;
     merger_->finish_read(round_count_++ % 2);
     merger_->release();
   }
@@ -167,8 +187,8 @@ class PerfDataReader {
     merger_.emplace(layouts_, arch_from_name(info.arch_name), 2, diagnostics_,
                     [this](Event& event, const RecordStamp& stamp) { deliver(event, stamp); });
     router_.emplace(metadata_.tracing(), sink_);
-    merger_->start_buffer(nullptr);
-    for (const std::vector<uint8_t>& record : early_records_) merger_->push(record);
+    defers_callchains_ = metadata_.defers_callchains();
+    early_records_.hand_over(layouts_, *merger_);
   }
 
   // simpleperf dates the mapping of generated code to when it was compiled, which can be days
@@ -197,11 +217,13 @@ class PerfDataReader {
   ZstdStream zstd_;
   uint64_t compressed_bytes_ = 0;
   RecordSplitter unpacked_{[this](std::span<uint8_t> buffer) { return read_unpacked(buffer); }};
+  EarlyRecords early_records_;
   std::optional<RecordMerger> merger_;
   std::optional<SampleRouter> router_;
-  std::vector<std::vector<uint8_t>> early_records_;
   const Blob* current_chunk_ = nullptr;
   size_t round_count_ = 0;
+  bool is_described_late_ = false;
+  bool defers_callchains_ = false;
   bool has_started_ = false;
 };
 

@@ -19,6 +19,10 @@ struct EventCode {
   bool is_cycles() const {
     return type == PERF_TYPE_HARDWARE && (config & PERF_HW_EVENT_MASK) == PERF_COUNT_HW_CPU_CYCLES;
   }
+  // It needs one of the processor's few counters.
+  bool is_hardware() const {
+    return type == PERF_TYPE_HARDWARE || type == PERF_TYPE_HW_CACHE || type == PERF_TYPE_RAW;
+  }
   bool operator==(const EventCode&) const = default;
 };
 

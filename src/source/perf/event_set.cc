@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "base/clock.h"
 #include "base/error.h"
 #include "os/machine.h"
 #include "os/own_resources.h"
@@ -49,7 +50,7 @@ EventSet::EventSet(const SamplingPlan& plan, const RingSet& rings)
 }
 
 int EventSet::open_for(int32_t tid, bool from_exec) {
-  for (size_t index = 0; index < plan_.entries.size(); ++index) {
+  for (uint32_t index = 0; index < plan_.entries.size(); ++index) {
     perf_event_attr attributes = plan_.entries[index].attributes;
     attributes.enable_on_exec = from_exec;
     attributes.inherit = tid != -1;
@@ -58,6 +59,11 @@ int EventSet::open_for(int32_t tid, bool from_exec) {
     for (const RingSet::Member& ring : rings_.members()) {
       if (ring.is_for_tasks != is_for_tasks) continue;
       UniqueFd fd = open_perf_event(attributes, tid, ring.cpu);
+      // A hardware event belongs to one kind of core, and the plan has found that some CPU has it.
+      if (!fd && errno == ENOENT && EventCode{attributes.type, attributes.config}.is_hardware() &&
+          has_hybrid_cores()) {
+        continue;
+      }
       uint64_t id = 0;
       if (!fd || ioctl(fd.get(), PERF_EVENT_IOC_SET_OUTPUT, ring.fd.get()) != 0 ||
           ioctl(fd.get(), PERF_EVENT_IOC_ID, &id) != 0) {
@@ -65,7 +71,7 @@ int EventSet::open_for(int32_t tid, bool from_exec) {
       }
       if (fd.get() + kSpareFds > open_file_limit_) return EMFILE;
       layouts_.add_id(id, index);
-      fds_.push_back(std::move(fd));
+      open_events_.push_back({std::move(fd), index, ring.cpu});
     }
   }
   return 0;
@@ -126,21 +132,49 @@ void EventSet::follow_everything() {
 }
 
 void EventSet::enable() const {
-  for (const UniqueFd& fd : fds_) ioctl(fd.get(), PERF_EVENT_IOC_ENABLE, 0);
+  for (const OpenEvent& event : open_events_) ioctl(event.fd.get(), PERF_EVENT_IOC_ENABLE, 0);
 }
 
 void EventSet::disable() const {
-  for (const UniqueFd& fd : fds_) ioctl(fd.get(), PERF_EVENT_IOC_DISABLE, 0);
+  for (const OpenEvent& event : open_events_) ioctl(event.fd.get(), PERF_EVENT_IOC_DISABLE, 0);
 }
 
 uint64_t EventSet::close() {
   uint64_t lost = 0;
-  for (const UniqueFd& fd : fds_) {
-    uint64_t count_and_lost[2] = {};
-    if (read(fd.get(), count_and_lost, sizeof count_and_lost) > 0) lost += count_and_lost[1];
+  for (const OpenEvent& event : std::exchange(open_events_, {})) {
+    struct {
+      uint64_t count, enabled_ns, running_ns, lost;
+    } totals{};
+    if (read(event.fd.get(), &totals, sizeof totals) <= 0) continue;
+    lost += totals.lost;
+    running_ns_.try_emplace(event.cpu, plan_.entries.size()).first->second[event.index] +=
+        totals.running_ns;
   }
-  fds_.clear();
   return lost;
+}
+
+// The time that an event was enabled includes its thread's time on other CPUs. So the measure is
+// the event that ran longest on the same CPU: a software event never waits for a counter.
+std::vector<MultiplexEvent> EventSet::multiplexed_events() const {
+  // Events are turned on and off one after another.
+  constexpr double kLeastWholeShare = 0.98;
+  constexpr uint64_t kLeastMissedNs = 2 * kNsPerMs;
+  std::vector<MultiplexEvent> events;
+  for (uint32_t index = 0; index < plan_.entries.size(); ++index) {
+    const perf_event_attr& attributes = plan_.entries[index].attributes;
+    if (!EventCode{attributes.type, attributes.config}.is_hardware()) continue;
+    uint64_t counted_ns = 0;
+    uint64_t whole_ns = 0;
+    for (const auto& [cpu, by_event_ns] : running_ns_) {
+      if (by_event_ns[index] == 0 && has_hybrid_cores()) continue;  // the other kind of core
+      counted_ns += by_event_ns[index];
+      whole_ns += std::ranges::max(by_event_ns);
+    }
+    if (whole_ns - counted_ns < kLeastMissedNs) continue;
+    const double share = static_cast<double>(counted_ns) / static_cast<double>(whole_ns);
+    if (share < kLeastWholeShare) events.push_back({index, share});
+  }
+  return events;
 }
 
 }  // namespace sonde

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <map>
 #include <vector>
 
 #include "base/hash_map.h"
@@ -28,8 +29,16 @@ class EventSet {
   void disable() const;
   // Closes the events, and returns how many records the kernel says that they lost.
   uint64_t close();
+  // Those of the closed events that had to share a hardware counter.
+  std::vector<MultiplexEvent> multiplexed_events() const;
 
  private:
+  struct OpenEvent {
+    UniqueFd fd;
+    uint32_t index;  // in the plan
+    int cpu;
+  };
+
   // Both return an errno, or 0.
   int open_for(int32_t tid, bool from_exec);
   // Clears `is_full` if a thread may have slipped through.
@@ -39,7 +48,8 @@ class EventSet {
   const RingSet& rings_;
   const uint64_t open_file_limit_;
   RecordLayouts layouts_;
-  std::vector<UniqueFd> fds_;
+  std::vector<OpenEvent> open_events_;
+  std::map<int, std::vector<uint64_t>> running_ns_;  // by CPU, and then by index in the plan
 };
 
 }  // namespace sonde

@@ -4,6 +4,7 @@
 
 #include "base/error.h"
 #include "os/machine.h"
+#include "os/own_resources.h"
 #include "os/procfs.h"
 #include "source/perf/perf_syscall.h"
 
@@ -47,6 +48,10 @@ std::optional<Denial> try_perf_ability(PerfAbility ability) {
 }
 
 void fail_to_open_perf_events(int error) {
+  if (error == EMFILE) {
+    fail("cannot record: each CPU needs two open files, and the limit is {}; raise `ulimit -n`",
+         raise_open_file_limit());
+  }
   if (const std::optional<Denial> denial = try_perf_ability(PerfAbility::kOwnPrograms)) {
     fail("cannot record with perf events: {}", denial->as_clause());
   }

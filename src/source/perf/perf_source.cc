@@ -60,7 +60,7 @@ PerfSource::PerfSource(const SamplingRequest& request, EventSink& sink, Diagnost
       diagnostics_(diagnostics),
       has_exact_memory_(request.wants_rss),
       plan_(plan_sampling(request, diagnostics)),
-      rings_(plan_.wanted_ring_bytes),
+      rings_(plan_.wanted_ring_bytes, plan_.has_task_rings()),
       events_(fitted(plan_, request, rings_, diagnostics), rings_),
       reader_(rings_, plan_.entries[0].attributes,
               request.hurries_for_arguments ? kLongestWaitForArgumentsMs : kLongestWaitMs),
@@ -118,6 +118,7 @@ void PerfSource::finish() {
   deliver();
   merger_.finish(lost_total_ + events_.close(), reader_.a_ring_ended_full());
   observations_.deliver_until(end_ns, sink_);
+  for (const MultiplexEvent& turns : events_.multiplexed_events()) sink_.on_event({.body = turns});
 }
 
 // What is read from /proc cannot wait for the sorter: most waits, and most programs of a build,

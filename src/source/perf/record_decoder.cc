@@ -82,6 +82,7 @@ bool RecordDecoder::decode(const perf_event_header& header, const RecordStamp& s
       event.body = LossEvent{read_lost_count(reader)};
       break;
     case PERF_RECORD_THROTTLE: event.body = ThrottleEvent{}; break;
+    case kDeferredChainRecord: samples_.remove_deferred_chain(stamp.body); return false;
     default: return false;
   }
   return true;

@@ -16,6 +16,9 @@ class RecordDecoder {
   // Throws if the record is malformed.
   bool decode(const perf_event_header& header, const RecordStamp& stamp, Event& event);
 
+  // For the one record that completes earlier ones. Throws if it is malformed.
+  void add_deferred_chain(const RecordStamp& stamp) { samples_.add_deferred_chain(stamp.body); }
+
   // The kernel reports a loss only with the next record that fits, so the last one may go
   // unreported. The events' own totals, where there are any, reveal it.
   void add_to_lost_total(uint64_t records) { lost_total_ += records; }

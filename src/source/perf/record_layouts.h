@@ -30,6 +30,7 @@ struct SampleRole {
   bool is_kept = true;  // as samples of the profile
   bool counts_faults = false;
   bool counts_major_faults = false;
+  bool is_off_cpu_time = false;
 };
 
 // Which fields an event's records hold.
@@ -37,6 +38,7 @@ struct RecordLayout {
   perf_event_attr attributes{};
   uint32_t event_index = 0;  // into SourceInfo::events
   SampleRole role;
+  uint32_t branch_depth = 0;  // how many calls the processor's branch stack holds
   // Where the fields that start a sample are, counted from its header. 0 for one that it lacks.
   struct {
     uint8_t id = 0, ip = 0, task = 0, time = 0, cpu = 0, end = 0;

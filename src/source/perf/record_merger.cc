@@ -28,6 +28,9 @@ void RecordMerger::push(Bytes record) {
   try {
     // A record without a time stays behind the one before it.
     if (const int64_t time_ns = layouts_.read_time_ns(record)) last_pushed_ns_ = time_ns;
+    if (header_of(record.data()).type == kDeferredChainRecord) {
+      decoder_.add_deferred_chain(layouts_.read_stamp(record));
+    }
   } catch (const Error&) {
     diagnostics_.count(Damage::kBadRecords);
     return;

@@ -21,7 +21,8 @@ constexpr size_t kLargestTaskRingBytes = kMiB;
 }  // namespace
 
 // Part of the budget is shared by all of a user's processes, so it can only be found by trying.
-RingSet::RingSet(size_t wanted_ring_bytes) : ring_bytes_(wanted_ring_bytes) {
+RingSet::RingSet(size_t wanted_ring_bytes, bool has_task_rings)
+    : ring_bytes_(wanted_ring_bytes), has_task_rings_(has_task_rings) {
   const std::vector<int> cpus = online_cpus();
   while (!try_to_map(cpus, wanted_ring_bytes)) {
     const int error = errno;
@@ -42,6 +43,7 @@ bool RingSet::try_to_map(const std::vector<int>& cpus, size_t wanted_ring_bytes)
                  false)) {
     return false;
   }
+  if (!has_task_rings_) return true;
   // If they would be much smaller, it is better to shrink the others, and so the stack copies.
   const size_t least_bytes = std::clamp(ring_bytes_ / 16, kSmallestRingBytes, kEnoughTaskRingBytes);
   for (size_t bytes = std::clamp(ring_bytes_ / 2, least_bytes, kLargestTaskRingBytes);

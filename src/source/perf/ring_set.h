@@ -20,7 +20,8 @@ class RingSet {
   };
 
   // The rings are as large as the limit on locked memory allows, up to `wanted_ring_bytes`.
-  explicit RingSet(size_t wanted_ring_bytes);
+  // Where open files are short, the smaller are left out.
+  explicit RingSet(size_t wanted_ring_bytes, bool has_task_rings = true);
   RingSet(const RingSet&) = delete;
   RingSet& operator=(const RingSet&) = delete;
   ~RingSet() { unmap_from(0); }
@@ -37,6 +38,7 @@ class RingSet {
   void unmap_from(size_t first);
 
   size_t ring_bytes_;
+  bool has_task_rings_;
   std::vector<Member> members_;
 };
 

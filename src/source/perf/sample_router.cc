@@ -1,5 +1,7 @@
 #include "source/perf/sample_router.h"
 
+#include "base/byte_reader.h"
+
 namespace sonde {
 
 void SampleRouter::route(Event& event, const RecordStamp& stamp) {
@@ -9,6 +11,7 @@ void SampleRouter::route(Event& event, const RecordStamp& stamp) {
   const RecordLayout& layout = *stamp.layout;
   const SampleRole& role = layout.role;
   sample->is_kept = role.is_kept;
+  if (role.is_off_cpu_time) return route_off_cpu_time(event, *sample);
   sample->has_callers = layout.has(PERF_SAMPLE_CALLCHAIN | PERF_SAMPLE_STACK_USER);
   const bool has_sample = sample->is_kept || sample->has_callers;
   if (layout.attributes.type == PERF_TYPE_TRACEPOINT && !sample->raw.empty()) {
@@ -20,6 +23,17 @@ void SampleRouter::route(Event& event, const RecordStamp& stamp) {
     event.body = FaultEvent{role.counts_faults ? count : 0, role.counts_major_faults ? count : 0};
     sink_.on_event(event);
   }
+}
+
+void SampleRouter::route_off_cpu_time(Event& event, SampleEvent sample) {
+  constexpr uint64_t kLongestSleepNs = uint64_t{1} << 55;
+  if (!sample.raw.empty()) {
+    ByteReader ids(sample.raw);
+    event.pid = ids.i32();
+    event.tid = ids.i32();
+  }
+  event.body = OffCpuEvent{sample, static_cast<int64_t>(std::min(sample.period, kLongestSleepNs))};
+  sink_.on_event(event);
 }
 
 int32_t SampleRouter::own_tid(int32_t kernels_tid) const {

@@ -17,6 +17,7 @@ class SampleRouter {
 
  private:
   void route_tracepoint(Event& event, SampleEvent& sample, bool has_sample);
+  void route_off_cpu_time(Event& event, SampleEvent sample);
   int32_t own_tid(int32_t kernels_tid) const;
 
   TracepointDecoder tracepoints_;

@@ -61,10 +61,23 @@ perf_event_attr sampling_attributes(EventCode code, double rate_hz, bool kernel_
   return attributes;
 }
 
-SamplingPlan::Entry plan_cpu_event(double rate_hz, bool kernel_sampled) {
-  // On a hybrid processor, one cycles event would see only one kind of core.
-  const bool use_cycles =
-      !has_hybrid_cores() && can_open(sampling_attributes(kCycles, rate_hz, kernel_sampled));
+// Whether the samples of a cycles event would each stand for the time since the one before.
+bool can_time_by_cycles(const SamplingRequest& request, double rate_hz, bool kernel_sampled) {
+  const auto needs_counter = [](const std::string& name) {
+    const EventCode code = event_code_from_name(name);
+    return code.is_hardware() && code != kCycles;
+  };
+  // Without the kernel, the period shrinks until the rate is met, and user code gets the kernel's
+  // time. On a hybrid processor, it would see only one kind of core. Beside other hardware events,
+  // it may have to take turns.
+  return kernel_sampled && !has_hybrid_cores() &&
+         std::ranges::none_of(request.extra_events, needs_counter) &&
+         can_open(sampling_attributes(kCycles, rate_hz, true));
+}
+
+SamplingPlan::Entry plan_cpu_event(const SamplingRequest& request, double rate_hz,
+                                   bool kernel_sampled) {
+  const bool use_cycles = can_time_by_cycles(request, rate_hz, kernel_sampled);
   const EventCode code = use_cycles ? kCycles : kCpuClock;
   perf_event_attr attributes = sampling_attributes(code, rate_hz, kernel_sampled);
   attributes.mmap = attributes.mmap2 = attributes.comm = attributes.comm_exec = attributes.task = 1;
@@ -142,8 +155,12 @@ void add_tracepoints(SamplingPlan& plan, const SamplingRequest& request, double 
   }
 }
 
+// Each CPU's two rings take a file each too.
 bool has_files_for(const SamplingRequest& request, size_t event_count) {
-  return request.thread_count * online_cpus().size() * event_count + 64 < raise_open_file_limit();
+  constexpr size_t kRingsPerCpu = 2;
+  constexpr size_t kOtherFiles = 64;
+  const size_t files_per_cpu = request.thread_count * event_count + kRingsPerCpu;
+  return files_per_cpu * online_cpus().size() + kOtherFiles < raise_open_file_limit();
 }
 
 // A counter would cost less, but it cannot say which of the threads that inherited it faulted.
@@ -197,7 +214,7 @@ SamplingPlan plan_sampling(const SamplingRequest& request, Diagnostics& diagnost
   const double rate_hz = allowed_rate_hz(request.rate_hz, diagnostics);
   SamplingPlan plan;
   plan.kernel_sampled = can_open(sampling_attributes(kCpuClock, rate_hz, true));
-  plan.entries.push_back(plan_cpu_event(rate_hz, plan.kernel_sampled));
+  plan.entries.push_back(plan_cpu_event(request, rate_hz, plan.kernel_sampled));
   for (const std::string& name : request.extra_events) {
     add_extra_event(plan, name, rate_hz, diagnostics);
   }
@@ -209,7 +226,8 @@ SamplingPlan plan_sampling(const SamplingRequest& request, Diagnostics& diagnost
   probe.read_format = kReadLostCount;
   const bool counts_loss = can_open(probe);
   for (SamplingPlan::Entry& entry : plan.entries) {
-    if (counts_loss) entry.attributes.read_format = kReadLostCount;
+    entry.attributes.read_format = PERF_FORMAT_TOTAL_TIME_ENABLED | PERF_FORMAT_TOTAL_TIME_RUNNING |
+                                   (counts_loss ? kReadLostCount : 0);
     if (request.stack_bytes && entry.attributes.sample_stack_user != 0) {
       entry.attributes.sample_stack_user =
           std::min(*request.stack_bytes / 8 * 8, kLargestStackBytes);

@@ -39,6 +39,8 @@ struct SamplingPlan {
   bool counts_faults = false;
   TracingMetadata tracing;
   size_t wanted_ring_bytes = 0;
+
+  bool has_task_rings() const { return !entries.front().attributes.task; }
 };
 
 // Throws if an event cannot be recorded. Notes whatever it had to change.
