@@ -52,7 +52,7 @@ bool starts_json_object(std::string_view start) {
   return text.starts_with('{') && trim(text.substr(1)).starts_with('"');
 }
 
-const std::string& refusing_perf_directory(const std::string& path) {
+std::string refusing_perf_directory(const std::string& path) {
   if (open_regular_file(path + "/data") && open_regular_file(path + "/data.0")) {
     fail("cannot read {}: it is a directory of `perf record --threads`; record without that", path);
   }

@@ -158,12 +158,13 @@ def test_off_cpu_time_is_a_wait(sonde, program, chain, form):
 
 def test_a_sleep_that_is_under_way_at_the_start(sonde, program, chain):
     stream = Stream(program, flags=RECORDS_SWITCHES)
-    stream.describe(tids=(PID, PID + 1))
+    stream.describe(tids=(PID, PID + 1, PID + 2))
     stream.sample(START_NS, chain("nap"), tid=PID + 1, cpu=1)
     stream.switch(START_NS + 700 * MS, PID)
     stream.switch(START_NS + 800 * MS, PID, SWITCH_OUT)
-    task = tasks_of(stream.saved(sonde))[PID]
-    assert (task["lifetime_ns"], task["run_ns"]) == (800 * MS, 100 * MS)
+    tasks = tasks_of(stream.saved(sonde))
+    assert {tid: (task["lifetime_ns"], task["run_ns"]) for tid, task in tasks.items()} == {
+        PID: (800 * MS, 100 * MS), PID + 1: (800 * MS, 800 * MS), PID + 2: (800 * MS, 0)}
 
 
 @pytest.mark.parametrize("seed", range(5))

@@ -48,6 +48,7 @@ static long open_event(struct perf_event_attr event, long tid, int cpu, long gro
   return fd;
 }
 
+// NOLINTBEGIN(readability-inconsistent-declaration-parameter-name): those of libc are reserved
 long syscall(long number, ...) {
   va_list list;
   va_start(list, number);
@@ -99,3 +100,4 @@ int openat(int directory, const char* path, int flags, ...) {
   va_end(list);
   return REAL(openat)(directory, redirected(path), flags, mode);
 }
+// NOLINTEND(readability-inconsistent-declaration-parameter-name)

@@ -139,7 +139,13 @@ void DataMetadata::update_event(Bytes body) {
 // The threads that perf was told to follow. The id -1 stands for all.
 void DataMetadata::add_thread_map(Bytes body) {
   ByteReader reader(body);
-  has_no_target_ = reader.u64() != 0 && reader.i32() == -1;
+  constexpr size_t kEntryBytes = 24;  // the id, and a name
+  const uint64_t count = reader.u64();
+  has_no_target_ = count != 0 && ByteReader(reader).i32() == -1;
+  followed_tids_.clear();
+  while (followed_tids_.size() < count && reader.remaining() >= kEntryBytes) {
+    followed_tids_.push_back(ByteReader(reader.take(kEntryBytes)).i32());
+  }
 }
 
 // page-faults counts both kinds. Without it, the two kinds add up.

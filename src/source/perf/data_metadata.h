@@ -25,6 +25,7 @@ class DataMetadata {
 
   bool has_events() const { return !events_.empty(); }
   bool defers_callchains() const;
+  const std::vector<int32_t>& followed_tids() const { return followed_tids_; }
   const TracingMetadata& tracing() const { return tracing_; }
   // Fills `layouts` too.
   SourceInfo finish(RecordLayouts& layouts, Diagnostics& diagnostics);
@@ -50,6 +51,7 @@ class DataMetadata {
   SourceInfo info_{.sampler = "perf"};
   TracingMetadata tracing_;
   std::optional<bool> has_no_target_;
+  std::vector<int32_t> followed_tids_;
   uint32_t branch_depth_ = 32;  // the most of any processor, unless the file says
   std::string host_name_;
   std::string kernel_release_;

@@ -184,6 +184,8 @@ class PerfDataReader {
     if (!options_.arch_name.empty()) info.arch_name = options_.arch_name;
     if (info.arch_name.empty()) info.arch_name = this_machine().arch_name;
     sink_.begin(info);
+    shows_every_run_ = info.has_switches && !info.sees_all_cpus &&
+                       std::ranges::any_of(info.events, &SampledEvent::measures_cpu);
     merger_.emplace(layouts_, arch_from_name(info.arch_name), 2, diagnostics_,
                     [this](Event& event, const RecordStamp& stamp) { deliver(event, stamp); });
     router_.emplace(metadata_.tracing(), sink_);
@@ -199,10 +201,21 @@ class PerfDataReader {
     router_->route(event, stamp);
   }
 
+  // A followed thread with neither a switch nor a sample was asleep from start to end. Of any other
+  // thread, this look at it changes nothing.
+  void add_unbroken_sleeps() {
+    const bool has_gaps = diagnostics_.lost() != 0 || diagnostics_[Damage::kUncountedGaps] != 0;
+    if (!shows_every_run_ || has_gaps) return;
+    for (const int32_t tid : metadata_.followed_tids()) {
+      if (tid > 0) sink_.on_event({.tid = tid, .body = BlockedEvent{}});
+    }
+  }
+
   void finish(const std::string& problem, uint64_t stop_offset) {
     if (!merger_ && !metadata_.has_events() && !problem.empty()) fail("{}", problem);
     if (!merger_) begin();
     merger_->finish();
+    if (problem.empty()) add_unbroken_sleeps();
     if (problem.empty()) return;
     diagnostics_.note(fmt::format(
         "Warning: reading the recording stopped at byte {}: {}. What came before is here.",
@@ -224,6 +237,7 @@ class PerfDataReader {
   size_t round_count_ = 0;
   bool is_described_late_ = false;
   bool defers_callchains_ = false;
+  bool shows_every_run_ = false;
   bool has_started_ = false;
 };
 

@@ -5,8 +5,6 @@
 namespace sonde {
 namespace {
 
-Bytes record_at(const uint8_t* start) { return {start, header_of(start).size}; }
-
 // A malformed record is left for the merger to count.
 bool is_untimed_task_record(const RecordLayouts& layouts, Bytes record) {
   const uint32_t type = header_of(record.data()).type;
@@ -23,7 +21,7 @@ bool is_untimed_task_record(const RecordLayouts& layouts, Bytes record) {
 
 void EarlyRecords::add(Bytes record, const std::shared_ptr<Blob>& chunk) {
   if (chunks_.empty() || chunks_.back().memory != chunk) chunks_.push_back({chunk});
-  chunks_.back().records.push_back(record.data());
+  chunks_.back().records.push_back(record);
   if (!is_in_description_) ++count_before_description_;
 }
 
@@ -31,8 +29,7 @@ void EarlyRecords::hand_over(const RecordLayouts& layouts, RecordMerger& merger)
   size_t index = 0;
   bool is_leading = true;
   for (Chunk& chunk : chunks_) {
-    for (const uint8_t*& start : chunk.records) {
-      const Bytes record = record_at(start);
+    for (Bytes& record : chunk.records) {
       const bool is_described_late = index++ >= count_before_description_;
       if (!is_leading && !is_described_late) continue;
       if (!is_untimed_task_record(layouts, record)) {
@@ -40,15 +37,15 @@ void EarlyRecords::hand_over(const RecordLayouts& layouts, RecordMerger& merger)
         continue;
       }
       descriptions_.emplace_back(record.begin(), record.end());
-      start = nullptr;
+      record = {};
     }
   }
   merger.start_buffer(nullptr);
   for (const std::vector<uint8_t>& record : descriptions_) merger.push(record);
   for (Chunk& chunk : std::exchange(chunks_, {})) {
     merger.start_buffer(chunk.memory);
-    for (const uint8_t* start : std::exchange(chunk.records, {})) {
-      if (start) merger.push(record_at(start));
+    for (const Bytes record : std::exchange(chunk.records, {})) {
+      if (!record.empty()) merger.push(record);
     }
   }
 }

@@ -26,7 +26,7 @@ class EarlyRecords {
  private:
   struct Chunk {
     std::shared_ptr<Blob> memory;
-    std::vector<const uint8_t*> records;
+    std::vector<Bytes> records;
   };
 
   std::vector<Chunk> chunks_;
