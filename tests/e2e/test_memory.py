@@ -53,7 +53,7 @@ def test_each_fault_has_its_stack(sonde, build, prefix):
 
 def test_the_peak_of_a_small_program_is_not_that_of_sonde(sonde, build):
     for _ in range(5):
-        assert peaks(sonde.record(build("spin.c", "-static"), 20))["spin"] < 2 * MIB
+        assert peaks(sonde.record(build("spin.c", "-static"), 200))["spin"] < 2 * MIB
 
 
 @each_source
