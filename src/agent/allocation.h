@@ -26,6 +26,8 @@ inline bool counts_this_allocation() { return process.counts_heap && !this_threa
 
 void report_allocation(void* block, size_t size, const Caller& caller);
 void report_free(void* block, const Caller& caller);
+void* reallocate_and_report(Next<void*(void*, size_t)>& reallocate, void* old, size_t size,
+                            const Caller& caller);
 
 // `allocate` returns the block, or null.
 template <class Allocate>
@@ -35,10 +37,11 @@ template <class Allocate>
   return block;
 }
 
-[[gnu::always_inline]] inline void report_and_free(void* block) {
+[[gnu::always_inline]] inline void report_and_free(void* block,
+                                                   Next<void(void*)>& release = next_free) {
   if (!block) return;
   report_free(block, this_caller());
-  inside_allocator([&] { next_free(block); });
+  inside_allocator([&] { release(block); });
 }
 
 }  // namespace sonde::agent

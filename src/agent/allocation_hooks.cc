@@ -78,10 +78,9 @@ SONDE_EXPORT(void, free_aligned_sized, void* block, size_t /*alignment*/, size_t
 
 SONDE_NEXT(void*, realloc, void*, size_t);
 
-namespace {
-
-void* reallocate(void* old, size_t size, const Caller& caller) {
-  const auto call = [&] { return next_realloc(old, size); };
+void* reallocate_and_report(Next<void*(void*, size_t)>& reallocate, void* old, size_t size,
+                            const Caller& caller) {
+  const auto call = [&] { return reallocate(old, size); };
   if (!old || !counts_this_allocation()) {
     void* block = inside_allocator(call);
     report_allocation(block, size, caller);
@@ -109,6 +108,8 @@ void* reallocate(void* old, size_t size, const Caller& caller) {
   return block;
 }
 
+namespace {
+
 // libc's own would hide the copy from us, and mimalloc's the block.
 [[gnu::always_inline]] inline char* duplicate(const char* text, size_t length) {
   auto* copy =
@@ -123,12 +124,14 @@ void* reallocate(void* old, size_t size, const Caller& caller) {
 }  // namespace
 
 SONDE_EXPORT(void*, realloc, void* old, size_t size) {
-  return reallocate(old, size, this_caller());
+  return reallocate_and_report(next_realloc, old, size, this_caller());
 }
 
 SONDE_EXPORT(void*, reallocarray, void* old, size_t count, size_t size) {
   size_t total = 0;
-  if (!__builtin_mul_overflow(count, size, &total)) return reallocate(old, total, this_caller());
+  if (!__builtin_mul_overflow(count, size, &total)) {
+    return reallocate_and_report(next_realloc, old, total, this_caller());
+  }
   errno = ENOMEM;
   return nullptr;
 }

@@ -18,7 +18,7 @@ namespace sonde {
 // Holds the id of the segment of the Channel.
 inline constexpr const char* kChannelVariable = "SONDE_HEAP_CHANNEL";
 // Changes with this file, since the agent and sonde could be of different releases.
-inline constexpr uint64_t kChannelMagic = 0x02'6c'6e'61'68'63'64'73;
+inline constexpr uint64_t kChannelMagic = 0x03'6c'6e'61'68'63'64'73;
 
 inline constexpr size_t kCacheLineBytes = 64;
 inline constexpr size_t kLaneSlots = 16384;
@@ -93,6 +93,7 @@ enum class Message : uint32_t {
   kLoaded,          // whether it is built to count accesses; the path of a library
   kRequestRefused,  // a Refusal
   kSanitizer,       // a Sanitizer, because of which nothing is counted; the program's path
+  kUnreached,       // an Unreached
 };
 inline constexpr size_t kLongestMessageBytes = 8192;
 
@@ -122,6 +123,9 @@ struct TalliesMessage {
 };
 
 enum class Sanitizer : uint8_t { kAddress, kLeak, kThread, kMemory, kUnnamed };
+
+// What runs without the agent's hooks.
+enum class Unreached : uint8_t { kPlugIns, kShellCommand };
 
 // Why a client request came to nothing.
 enum class Refusal : uint8_t { kNoAccessCounts, kNoSuchBlock, kTooLarge, kOtherSize, kUnpatchable };

@@ -45,18 +45,18 @@ uint32_t ExportedSymbols::chain_word(uint32_t symbol) const {
   return chains[symbol - hashes_->first_symbol];
 }
 
-bool ExportedSymbols::has(const char* name) const {
-  if (buckets().empty()) return false;
+const Elf64_Sym* ExportedSymbols::find(const char* name, const Elf64_Sym* after) const {
+  if (buckets().empty()) return nullptr;
   const uint32_t hash = gnu_hash_of(name);
   for (uint32_t index = buckets()[hash % buckets().size()]; index != 0; ++index) {
     const Elf64_Sym& symbol = symbols_[index];
     if ((chain_word(index) | 1) == (hash | 1) && symbol.st_shndx != SHN_UNDEF &&
-        are_equal_names(name_of(symbol), name)) {
-      return true;
+        (!after || &symbol > after) && are_equal_names(name_of(symbol), name)) {
+      return &symbol;
     }
     if (chain_word(index) & 1) break;
   }
-  return false;
+  return nullptr;
 }
 
 std::span<const Elf64_Sym> ExportedSymbols::all() const {

@@ -13,7 +13,9 @@ class ExportedSymbols {
  public:
   explicit ExportedSymbols(const link_map& object);
 
-  bool has(const char* name) const;
+  bool has(const char* name) const { return find(name) != nullptr; }
+  // Null if there is none. A name has a symbol for each version, which `after` steps through.
+  const Elf64_Sym* find(const char* name, const Elf64_Sym* after = nullptr) const;
   std::span<const Elf64_Sym> all() const;
   const char* name_of(const Elf64_Sym& symbol) const { return names_ + symbol.st_name; }
 

@@ -1,6 +1,7 @@
 #include "agent/loader_watch.h"
 
 #include "agent/client_requests.h"
+#include "agent/libc_symbols.h"
 #include "agent/loaded_object.h"
 #include "agent/recorder_pool.h"
 
@@ -17,6 +18,24 @@ void for_each_object(Visit visit) {
         return (*static_cast<Visit*>(context))(object, *info) ? 0 : 1;
       },
       &visit);
+}
+
+// The first is the program's, and dlmopen adds the others.
+template <class Visit>
+void for_each_namespace(Visit visit) {
+  const auto* name_space = reinterpret_cast<const r_debug_extended*>(process.loader);
+  for (size_t index = 0; name_space; ++index) {
+    visit(name_space->base, index);
+    name_space = process.loader->r_version >= 2 ? name_space->r_next : nullptr;
+  }
+}
+
+void look_for_new_libc() {
+  for_each_namespace([](const r_debug& name_space, size_t index) {
+    if (name_space.r_state == r_debug::RT_ADD && !redirect_libc_symbols(name_space, index)) {
+      report_text(Message::kUnreached, static_cast<uint64_t>(Unreached::kPlugIns));
+    }
+  });
 }
 
 PathBuffer path_buffer;
@@ -47,7 +66,9 @@ void look_at_new_objects() {
   static uint64_t loads_seen = 0;
   for_each_object([](const LoadedObject&, const dl_phdr_info& counts) {
     const uint64_t new_count = counts.dlpi_adds - std::exchange(loads_seen, counts.dlpi_adds);
-    if (new_count != 0) look_at_last_objects(new_count);
+    if (new_count == 0) return false;
+    look_for_new_libc();
+    look_at_last_objects(new_count);
     return false;
   });
 }
@@ -62,8 +83,10 @@ void list_all_objects() {
 // The loader also allocates for thread-local variables, and that must not wait for its lock.
 void on_call_from_loader() {
   if (!process.is_recording) return;
-  if (process.loader->r_state == r_debug::RT_ADD) look_at_new_objects();
-  if (process.loader->r_state == r_debug::RT_DELETE) forget_all_code();
+  for_each_namespace([](const r_debug& name_space, size_t /*index*/) {
+    if (name_space.r_state == r_debug::RT_ADD) look_at_new_objects();
+    if (name_space.r_state == r_debug::RT_DELETE) forget_all_code();
+  });
 }
 
 }  // namespace sonde::agent

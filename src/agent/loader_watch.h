@@ -4,7 +4,8 @@
 
 namespace sonde::agent {
 
-// Patches the client requests of the objects that were loaded since the last call.
+// Patches the objects that were loaded since the last call: their client requests, and the symbols
+// of a new libc.
 void look_at_new_objects();
 // Tells sonde of every object, so that it can say which ones count no accesses.
 void list_all_objects();

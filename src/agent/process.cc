@@ -8,6 +8,7 @@
 #include <charconv>
 
 #include "agent/access_counts.h"
+#include "agent/libc_symbols.h"
 #include "agent/loaded_object.h"
 #include "agent/loader_watch.h"
 #include "agent/operator_hooks.h"
@@ -32,6 +33,21 @@ void on_thread_end(void* /*value*/) {
   forget_threads_tallies();
   if (!this_thread.recorder || !process.is_recording) return;
   if (const RecorderLease recorder{}) recorder->send_thread_name(Message::kThreadExit);
+}
+
+// The copies of libc that dlmopen loads each number their keys from 0, but keep a thread's values
+// in the same place. So ours is the last of those whose values need no allocation.
+bool create_thread_end_key() {
+  constexpr size_t kKeysInThread = 32;
+  std::array<pthread_key_t, kKeysInThread> keys{};
+  size_t count = 0;
+  while (count < keys.size() && pthread_key_create(&keys[count], on_thread_end) == 0) {
+    if (keys[count++] >= kKeysInThread - 1) break;
+  }
+  if (count == 0) return false;
+  thread_end_key = keys[--count];
+  for (const pthread_key_t unused : std::span(keys).first(count)) pthread_key_delete(unused);
+  return true;
 }
 
 // Before libc's constructor has run, getenv finds nothing.
@@ -61,8 +77,8 @@ Channel* attach_channel(std::string_view setting) {
 void find_next_functions() {
   static bool has_looked = false;
   if (std::exchange(has_looked, true)) return;
-  for (Next<void()>* next = __start_sonde_next; next != __stop_sonde_next; ++next) {
-    next->address = reinterpret_cast<void (*)()>(dlsym(RTLD_NEXT, next->name));
+  for (Next<void()>& next : next_functions()) {
+    next.address = reinterpret_cast<void (*)()>(dlsym(RTLD_NEXT, next.name));
   }
   // The program may hold a stale copy of this, which RTLD_NEXT skips.
   process.loader = static_cast<const r_debug*>(dlsym(RTLD_NEXT, "_r_debug"));
@@ -119,11 +135,12 @@ void start(char** environment) {
   if (!attach_lane_bank()) return report_shortage(Shortage::kMemory);
   if (found_sanitizer) return report_sanitizer_and_leave();
   if (!prepare_recorder_pool()) return report_shortage(Shortage::kMemory);
-  if (pthread_key_create(&thread_end_key, on_thread_end) != 0) return;
+  if (!create_thread_end_key()) return;
   find_landmarks();
   process.is_recording = true;
   if (!RecorderLease()) return;  // which announces the process
   const HeapMode mode = process.channel->mode;
+  redirect_libc_symbols(*process.loader, 0);  // a failure matters only once a library is loaded
   look_at_new_objects();
   process.counts_heap = mode == HeapMode::kHeap;
   process.counts_copies = process.watches_bytes = mode == HeapMode::kCopy;
@@ -158,11 +175,12 @@ void start(char** environment) {
 
 void start_on_first_call() { start(environ); }
 
+std::span<Next<void()>> next_functions() { return {__start_sonde_next, __stop_sonde_next}; }
+
 void notice_this_thread() {
   static std::atomic<uint32_t> thread_count;
   if (this_thread.serial != 0) return;
   this_thread.serial = ++thread_count;
-  // Ours is among the first keys, whose values need no allocation.
   pthread_setspecific(thread_end_key, &this_thread);
 }
 

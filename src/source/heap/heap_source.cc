@@ -36,6 +36,16 @@ uint64_t inode_of(const std::string& path) {
 
 int32_t as_task_id(uint64_t number) { return static_cast<int32_t>(number % kMostPids); }
 
+std::string describe_unreached(Unreached what, std::string_view program) {
+  return fmt::format(
+      "{}{} has {}.", phrase::kNotCounted, printable(program),
+      what == Unreached::kShellCommand
+          ? "dropped the agent from its environment, and then given system or popen a command to "
+            "which it could not be added"
+          : "loaded libraries where the system forbids changing libc's symbols. Any that it opened "
+            "with RTLD_DEEPBIND or dlmopen allocates and frees unseen");
+}
+
 }  // namespace
 
 HeapSource::HeapSource(HeapMode mode, EventSink& sink, Diagnostics& diagnostics)
@@ -179,6 +189,9 @@ void HeapSource::on_message(const LaneMessage& message) {
     case Message::kTallies: on_tallies(message, image); break;
     case Message::kSanitizer: on_sanitizer(message, image); break;
     case Message::kRequestRefused: on_refusal(static_cast<Refusal>(message.number)); break;
+    case Message::kUnreached:
+      diagnostics_.note(describe_unreached(static_cast<Unreached>(message.number), image.name));
+      break;
     default: diagnostics_.count(Damage::kBadRecords);
   }
 }

@@ -1,0 +1,15 @@
+#pragma once
+
+#include <link.h>
+
+// A preloaded library is not in the scope that is searched first for a plug-in opened with
+// RTLD_DEEPBIND, nor in that of dlsym with libc's handle, nor in a namespace of dlmopen. All of
+// those find libc's own definitions. So the agent points libc's symbols at functions that count.
+
+namespace sonde::agent {
+
+// `index` is the namespace's place in the loader's list. It must be called before the namespace's
+// libc is relocated, unless it is the first. Returns false if the system forbids the change.
+bool redirect_libc_symbols(const r_debug& name_space, size_t index);
+
+}  // namespace sonde::agent
