@@ -14,6 +14,8 @@ struct ProgramKind {
   Loading loading = Loading::kUsual;
   std::string sanitizer;      // such as "AddressSanitizer", which must be loaded first
   std::string own_allocator;  // the symbol or the language that gives it away
+
+  bool is_go() const { return own_allocator == "Go"; }
 };
 
 // A file that cannot be read counts as usual.

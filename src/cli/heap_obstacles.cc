@@ -22,8 +22,16 @@ std::string_view search_path_of(const Command& command) {
   return path.empty() ? "/bin:/usr/bin" : path;
 }
 
+std::string describe_go_program() {
+  return fmt::format(
+      "{}, whose own allocator neither the agent nor Valgrind can see. Use Go's heap profiler: "
+      "runtime/pprof, or go test -memprofile",
+      trim(phrase::kGoProgram));
+}
+
 // What follows the program's name in a sentence. Empty if nothing is in the way.
 std::string describe_obstacle(const ProgramKind& kind) {
+  if (kind.is_go() && kind.loading != ProgramKind::Loading::kUsual) return describe_go_program();
   switch (kind.loading) {
     case ProgramKind::Loading::kStatic:
       return "is statically linked, so the agent cannot be preloaded into it. Link it dynamically, "
@@ -68,15 +76,41 @@ void note_program(Profile& profile, const std::string& path, const HeapPrograms&
                                        "with no room under `ulimit -v`.",
                                        phrase::kNotCounted, path)
                          : fmt::format("{}{} {}.", phrase::kNotCounted, kind.path, obstacle));
-  } else if (kind.own_allocator == "Go") {
-    profile.diagnostics.note(
-        fmt::format("{}{}, which has its own allocator. Use Go's heap profiler.", kind.path,
-                    phrase::kGoProgram));
+  } else if (kind.is_go()) {
+    profile.diagnostics.note(fmt::format("{} {}.", kind.path, describe_go_program()));
   } else if (!kind.own_allocator.empty() && profile.heap->mode == HeapMode::kHeap) {
     profile.diagnostics.note(fmt::format(
         "{}{} (it defines {}), whose blocks are not counted. Build it "
         "with the system's allocator, link the allocator dynamically, or try --engine valgrind.",
         kind.path, phrase::kOwnAllocator, kind.own_allocator));
+  }
+}
+
+// These keep their objects in memory that they map themselves.
+void note_managed_heaps(Profile& profile) {
+  struct Runtime {
+    std::string_view module;  // without a version
+    std::string_view name;
+    std::string_view language;
+    std::string_view remedy;
+  };
+  constexpr std::array kRuntimes = std::to_array<Runtime>({
+      {"libjvm.so", "the JVM", "Java", "`jcmd PID GC.class_histogram` or Flight Recorder"},
+      {"libcoreclr.so", "the CLR", ".NET", "dotnet-gcdump"},
+      {"libnode.so", "Node.js", "JavaScript", "`node --heap-prof`"},
+      {"node", "Node.js", "JavaScript", "`node --heap-prof`"},
+  });
+  if (!profile.heap || profile.heap->mode != HeapMode::kHeap) return;
+  for (const Runtime& runtime : kRuntimes) {
+    const auto is_runtime = [&](const Module& module) {
+      return contains(runtime.module, ".so") ? module.name.starts_with(runtime.module)
+                                             : module.name == runtime.module;
+    };
+    if (std::ranges::none_of(profile.modules, is_runtime)) continue;
+    profile.diagnostics.note(fmt::format(
+        "{}{} has a heap of its own for {} objects, so these figures are only its native memory. "
+        "For the objects, use {}.",
+        phrase::kNotCounted, runtime.name, runtime.language, runtime.remedy));
   }
 }
 
@@ -123,6 +157,20 @@ void refuse_unreachable_program(const Command& command) {
   if (!obstacle.empty()) fail("cannot count the heap: {} {}", kind.path, obstacle);
 }
 
+void refuse_program_for_valgrind(const Command& command) {
+  const ProgramKind kind = classify_program(path_of_command(command));
+  if (kind.is_go() && kind.loading == ProgramKind::Loading::kStatic) {
+    fail("cannot count the heap: {} {}", kind.path, describe_go_program());
+  }
+}
+
+void note_unseen_by_valgrind(Profile& profile, const Command& command) {
+  if (const ProgramKind kind = classify_program(path_of_command(command)); kind.is_go()) {
+    profile.diagnostics.note(fmt::format("{} {}.", kind.path, describe_go_program()));
+  }
+  note_managed_heaps(profile);
+}
+
 void note_unseen_memory(Profile& profile, const Command& command, const HeapPrograms& programs) {
   constexpr size_t kMostNotes = 8;
   std::set<std::string> paths{path_of_command(command)};
@@ -142,6 +190,7 @@ void note_unseen_memory(Profile& profile, const Command& command, const HeapProg
       note_program(profile, path, programs);
     }
   }
+  note_managed_heaps(profile);
   if (profile.heap->mode == HeapMode::kHeap) note_unexplained_rss(profile, programs);
 }
 

@@ -18,4 +18,8 @@ void refuse_unreachable_program(const Command& command);
 // Notes the programs that ran without the agent, and the memory that went past it.
 void note_unseen_memory(Profile& profile, const Command& command, const HeapPrograms& programs);
 
+// The same two for --engine valgrind, which gets into more programs, but knows only malloc too.
+void refuse_program_for_valgrind(const Command& command);
+void note_unseen_by_valgrind(Profile& profile, const Command& command);
+
 }  // namespace sonde

@@ -169,6 +169,7 @@ void record_with_valgrind(const HeapOptions& options, ProgramRun& program, Profi
                         contains(options.command.arguments[0], "/");
     throw launch_error(options.command.arguments[0], exists ? EACCES : ENOENT);
   }
+  refuse_program_for_valgrind(options.command);
   const TemporaryDirectory directory;
   Command command = options.command;
   const SharedElf file = ElfFile::try_open(path);
@@ -196,6 +197,7 @@ void record_with_valgrind(const HeapOptions& options, ProgramRun& program, Profi
   program.exit_status();
 
   read_dhat_files(directory.path(), profile);
+  note_unseen_by_valgrind(profile, options.command);
   recording.arch_name = this_machine().arch_name;
   recording.host = this_machine().host_name;
   if (recording.outcome) recording.outcome->peak_resident_bytes = 0;  // it is Valgrind's

@@ -50,7 +50,9 @@ def test_real_programs_have_the_same_output(sonde, name, mode):
     assert report["heap"]["total_blocks"] > 500
     assert report["truncated"] < report["samples"] / 100
     assert not any(report["damage"].values())
-    assert [note for note in report["notes"] if not note.startswith("JIT code")] == []
+    notes = [note.split(",")[0] for note in report["notes"] if not note.startswith("JIT code")]
+    assert notes == (["Not counted: Node.js has a heap of its own for JavaScript objects"]
+                     if name == "node" else [])
 
 
 def test_ldd(sonde):
