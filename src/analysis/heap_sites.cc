@@ -63,6 +63,62 @@ std::string what_ranking_lacks(const Profile& profile, const Ranking& ranking) {
   return "";
 }
 
+using SiteLine = std::tuple<FunctionId, StringId, uint32_t, bool>;
+using SiteCaller = std::pair<FunctionId, FunctionId>;  // and its host
+
+SiteLine line_of_site(const CallSite& place) {
+  return {place.main_function(), place.file, place.line, place.is_library_start_up};
+}
+
+// A host tells one lambda from another, and means nothing for a function with a name.
+SiteCaller caller_of_site(const Profile& profile, const CallSite& place) {
+  const bool is_lambda = place.caller && profile.name_of(place.caller).starts_with("operator()");
+  return {place.caller, is_lambda ? place.caller_host : FunctionId()};
+}
+
+struct PickedStack {
+  const HeapSite* site;
+  CallSite place;
+  int64_t weight;
+};
+
+std::vector<PickedStack> pick_stacks(const Profile& profile, std::span<const HeapSite> sites,
+                                     const Ranking& ranking) {
+  const CallSiteFinder finder(profile);
+  std::vector<PickedStack> picked;
+  for (const HeapSite& site : sites) {
+    if (ranking.needs == Needs::kAccesses && !site.accesses) continue;
+    const Amount amount = amount_of(site, ranking.figure);
+    if (amount.samples == 0 || (ranking.picks && !ranking.picks(site, *profile.heap))) continue;
+    picked.push_back({&site, finder.find(site.stack), amount.weight});
+  }
+  return picked;
+}
+
+HashSet<std::pair<SiteLine, SiteCaller>> find_heavy_callers(const Profile& profile,
+                                                            std::span<const PickedStack> stacks) {
+  constexpr int64_t kMostHeavyCallers = 10;
+  HashMap<std::pair<SiteLine, SiteCaller>, int64_t> weights;
+  int64_t whole = 0;
+  for (const PickedStack& stack : stacks) {
+    int64_t& weight = weights[{line_of_site(stack.place), caller_of_site(profile, stack.place)}];
+    weight = saturating_sum(weight, stack.weight);
+    whole = saturating_sum(whole, stack.weight);
+  }
+  HashSet<std::pair<SiteLine, SiteCaller>> heavy;
+  for (const auto& [key, weight] : weights) {
+    if (weight >= whole / kMostHeavyCallers) heavy.insert(key);
+  }
+  return heavy;
+}
+
+// A part is named only if all the stacks have it.
+void keep_shared_parts(const Profile& profile, CallSite& shared, const CallSite& place) {
+  if (caller_of_site(profile, shared) != caller_of_site(profile, place)) shared.caller = {};
+  if (shared.function_host != place.function_host) shared.function_host = {};
+  if (shared.library_callee != place.library_callee) shared.library_callee = {};
+}
+
 }  // namespace
 
 std::vector<std::string> ranking_names() {
@@ -120,35 +176,34 @@ std::vector<RankedSite> rank_sites(const Profile& profile, std::span<const HeapS
     size_t position = 0;
     int64_t heaviest = 0;
   };
-  HashMap<std::tuple<FunctionId, StringId, uint32_t>, Group> groups;
-  const CallSiteFinder finder(profile);
+  const std::vector<PickedStack> stacks = pick_stacks(profile, sites, ranking);
+  HashSet<std::pair<SiteLine, SiteCaller>> heavy_callers;
+  if (grouping == SiteGrouping::kByCaller) heavy_callers = find_heavy_callers(profile, stacks);
+  HashMap<std::pair<SiteLine, SiteCaller>, Group> groups;
+  HashMap<SiteLine, int> site_counts;
   std::vector<RankedSite> ranked;
-  for (const HeapSite& site : sites) {
-    if (ranking.needs == Needs::kAccesses && !site.accesses) continue;
-    const Amount amount = amount_of(site, ranking.figure);
-    if (amount.samples == 0 || (ranking.picks && !ranking.picks(site, *profile.heap))) continue;
-    const CallSite place = finder.find(site.stack);
+  for (const auto& [site, place, weight] : stacks) {
+    std::pair key(line_of_site(place), caller_of_site(profile, place));
+    if (!heavy_callers.contains(key)) key.second = {};
     Group alone{ranked.size()};
-    Group& group = grouping == SiteGrouping::kByStack
-                       ? alone
-                       : groups.try_emplace({place.main_function(), place.file, place.line}, alone)
-                             .first->second;
+    Group& group =
+        grouping == SiteGrouping::kByStack ? alone : groups.try_emplace(key, alone).first->second;
     if (group.position == ranked.size()) {
-      ranked.push_back({place, site});
+      ranked.push_back({place, *site});
+      ++site_counts[key.first];
     } else {
-      ranked[group.position].sum += site;
+      ranked[group.position].sum += *site;
     }
     RankedSite& entry = ranked[group.position];
     ++entry.stack_count;
-    entry.figure = saturating_sum(entry.figure, amount.weight);
-    // A part is named only if all the stacks have it.
-    if (entry.place.caller != place.caller) entry.place.caller = {};
-    if (entry.place.library_callee != place.library_callee) entry.place.library_callee = {};
-    if (amount.weight > group.heaviest) {
-      group.heaviest = amount.weight;
-      entry.sum.stack = site.stack;
+    entry.figure = saturating_sum(entry.figure, weight);
+    keep_shared_parts(profile, entry.place, place);
+    if (weight > group.heaviest) {
+      group.heaviest = weight;
+      entry.sum.stack = site->stack;
     }
   }
+  for (RankedSite& entry : ranked) entry.shares_line = site_counts[line_of_site(entry.place)] > 1;
   // Sites are large, so it is their positions that are sorted.
   std::vector<size_t> order(ranked.size());
   std::iota(order.begin(), order.end(), 0);

@@ -34,9 +34,12 @@ struct RankedSite {
   HeapSite sum;  // its stack is the heaviest of them
   int64_t stack_count = 0;
   int64_t figure = 0;
+  bool shares_line = false;  // with other sites, which have other callers
 };
 
-enum class SiteGrouping : bool { kByLine, kByStack };
+// By caller, a line is split among the callers that each have a good part of the whole, as those of
+// a wrapper around malloc do. Its other callers stay together.
+enum class SiteGrouping : uint8_t { kByLine, kByCaller, kByStack };
 
 // What passes the filter, with the threads added up, in no order.
 std::vector<HeapSite> sites_by_stack(const Profile& profile, const Filter& filter,

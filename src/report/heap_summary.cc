@@ -7,6 +7,9 @@
 namespace sonde {
 namespace {
 
+// A few letters of a caller would say nothing.
+constexpr size_t kNarrowestWithCallers = 72;
+
 class HeapSummary {
  public:
   HeapSummary(const Profile& profile, TextPage& page)
@@ -63,15 +66,18 @@ class HeapSummary {
             amount.blocks == 0 ? "" : format_counted(amount.blocks, block_noun(mode)),
             name_site(profile_, site.place, width * 30 / 100),
             shorten_place(locate_site(profile_, site.place), std::max<size_t>(width / 5, 16)),
-            // A few letters of a caller would say nothing.
-            width < 72 ? "" : name_caller(profile_, site.place, width / 6)};
+            width >= kNarrowestWithCallers || site.shares_line
+                ? name_caller(profile_, site, width / 6)
+                : ""};
   }
 
   void add_ranking(std::string_view name, std::span<const HeapSite> sites, int64_t whole,
                    size_t most_rows, int least_percent, const std::string& detail = {}) {
     const Ranking& ranking = find_ranking(profile_, name);
     std::vector<RankedSite> shown;
-    for (const RankedSite& site : rank_sites(profile_, sites, ranking, SiteGrouping::kByLine)) {
+    const SiteGrouping grouping =
+        page_.width() < kNarrowestWithCallers ? SiteGrouping::kByLine : SiteGrouping::kByCaller;
+    for (const RankedSite& site : rank_sites(profile_, sites, ranking, grouping)) {
       if (shown.size() == most_rows || site.figure < whole / 100 * least_percent) break;
       shown.push_back(site);
     }

@@ -72,10 +72,11 @@ std::string name_site(const Profile& profile, const CallSite& place, size_t widt
          ending;
 }
 
-std::string name_caller(const Profile& profile, const CallSite& place, size_t width) {
-  if (!place.caller) return "";
+std::string name_caller(const Profile& profile, const RankedSite& site, size_t width) {
+  const CallSite& place = site.place;
+  if (!place.caller) return site.shares_line ? "from elsewhere" : "";
   const std::string_view whole = profile.name_of(place.caller);
-  if (whole == "main" || whole.ends_with("::main")) return "";
+  if (!site.shares_line && (whole == "main" || whole.ends_with("::main"))) return "";
   const std::string name = name_function(profile, place.caller, place.caller_host, width);
   return is_bare_call_operator(name) ? "" : "from " + name;
 }
