@@ -269,6 +269,12 @@ void add_damage(const Diagnostics& diagnostics, TextPage& page) {
   for (const std::string& line : describe_damage(diagnostics)) page.line(line, Tone::kWarning);
 }
 
+void add_rss_caveat(TextPage& page) {
+  page.line(
+      "RSS growth is not a list of leaks: it names the code that first touched each page, even if "
+      "that freed it and other code kept it. `sonde heap` finds leaks.");
+}
+
 void add_caveats(const Profile& profile, const Selection& selection, TextPage& page) {
   page.line();
   page.line(describe_samples(profile, selection) + describe_completeness(profile, selection) + ".");
@@ -282,6 +288,7 @@ void add_caveats(const Profile& profile, const Selection& selection, TextPage& p
   if (profile.heap) add_access_caveat(profile, page);
   add_wait_caveat(profile.recording, selection, page);
   add_kernel_caveat(profile, selection, page);
+  if (selection.weight.kind == Weight::Kind::kRss) add_rss_caveat(page);
   add_symbol_caveats(profile, selection, page);
   add_damage(profile.diagnostics, page);
 }

@@ -16,6 +16,9 @@ void add_headline(const Profile& profile, const Selection& selection, TextPage& 
 // How far the figures can be trusted: what was cut, lost, unnamed or not recorded.
 void add_caveats(const Profile& profile, const Selection& selection, TextPage& page);
 
+// Says that the stacks which made RSS grow are not those that leak.
+void add_rss_caveat(TextPage& page);
+
 // The counts of what was lost or skipped, and the notes.
 std::vector<std::string> describe_damage(const Diagnostics& diagnostics);
 void add_damage(const Diagnostics& diagnostics, TextPage& page);

@@ -264,6 +264,7 @@ Finding add_summary(const Profile& profile, TextPage& page) {
   if (profile.coverage.memory_growth) {
     add_hot_spots(profile, select_samples(profile, find_weight(profile, "rss")),
                   kMostLesserHotSpots, page);
+    add_rss_caveat(page);
   }
   size_t other_count = 0;
   for (const EventId id : profile.events.ids()) {

@@ -79,6 +79,8 @@ def test_each_process_has_its_own_peak(sonde, build, options, mode, expected_mib
     skip_if_events_were_lost(profile)
     assert peaks(profile) == {name: a_little_over(mib) for name, mib in expected_mib.items()}
     if options:
+        for text in (profile.summary, sonde("report", profile.path, "--weight", "rss").stdout):
+            assert "RSS growth is not a list of leaks" in text
         growth = profile.stacks("--weight", "rss")
         grown = {"resident": ("grow_large", 32), "child": ("grow_child", 16),
                  "small": ("grow_small", 8)}
