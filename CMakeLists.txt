@@ -31,12 +31,12 @@ add_custom_command(OUTPUT html_parts.cc DEPENDS ${page_files} cmake/embed_page.c
                            -DOUTPUT=html_parts.cc -P ${PROJECT_SOURCE_DIR}/cmake/embed_page.cmake)
 add_library(sonde_core STATIC ${sources} html_parts.cc)
 target_include_directories(sonde_core PUBLIC src)
-target_include_directories(sonde_core SYSTEM PRIVATE ${protozero_headers})
+target_include_directories(sonde_core SYSTEM PRIVATE ${debuginfod_headers} ${protozero_headers})
 target_compile_definitions(sonde_core PUBLIC SONDE_VERSION="${PROJECT_VERSION}")
 target_link_libraries(sonde_core
   PUBLIC absl::flat_hash_map absl::flat_hash_set absl::strings fmt::fmt Threads::Threads
   PRIVATE CLI11::CLI11 simdjson::simdjson PkgConfig::system_libraries ${http_target}
-          ${deflate_library} ${iberty_library})
+          ${deflate_library} ${iberty_library} ${CMAKE_DL_LIBS})
 target_precompile_headers(sonde_core PRIVATE
   <absl/container/flat_hash_map.h> <absl/container/flat_hash_set.h> <fmt/format.h>
   <algorithm> <deque> <functional> <map> <memory> <optional> <span> <string> <variant> <vector>)

@@ -10,6 +10,8 @@ pkg_check_modules(system_libraries REQUIRED IMPORTED_TARGET
                   capstone libdw libelf liblzma libzstd zlib)
 find_library(deflate_library deflate REQUIRED)
 find_library(iberty_library iberty REQUIRED)
+# Only the header: the library is loaded when it is asked for.
+find_path(debuginfod_headers elfutils/debuginfod.h REQUIRED)
 find_path(protozero_headers protozero/pbf_reader.hpp REQUIRED)
 
 # Built with Meson, as on Debian, it has a pkg-config file. Built with CMake, it has only a CMake one.

@@ -153,27 +153,27 @@ SharedElf FileFinder::find_supplement(const ElfFile& debug_file) const {
 }
 
 SharedElf FileFinder::download_binary(const std::string& build_id) const {
-  return download_elf(build_id, "executable");
+  return download_elf({DebuginfodRequest::Kind::kBinary, build_id});
 }
 
 SharedElf FileFinder::download_debug_file(const std::string& build_id) const {
-  return download_elf(build_id, "debuginfo");
+  return download_elf({DebuginfodRequest::Kind::kDebugFile, build_id});
 }
 
-SharedElf FileFinder::download_elf(const std::string& build_id, const std::string& artifact) const {
-  SharedElf file;
-  const auto has_build_id = [&](const std::string& path) {
-    file = ElfFile::try_open(path);
-    return file && same_build_id(file->build_id(), build_id);
-  };
-  return ask_debuginfod(build_id, artifact, has_build_id) ? file : nullptr;
+SharedElf FileFinder::download_elf(const DebuginfodRequest& request) const {
+  const std::optional<std::string> path = ask_debuginfod(request);
+  if (!path) return nullptr;
+  SharedElf file = ElfFile::try_open(*path);
+  if (file && same_build_id(file->build_id(), request.build_id)) return file;
+  unlink(path->c_str());  // such as the error page of a proxy
+  return nullptr;
 }
 
 std::optional<std::string> FileFinder::download_source(const std::string& build_id,
                                                        const std::string& source_path) const {
   if (!source_path.starts_with('/')) return std::nullopt;
   const std::optional<std::string> path =
-      ask_debuginfod(build_id, "source" + source_path, [](const std::string&) { return true; });
+      ask_debuginfod({DebuginfodRequest::Kind::kSource, build_id, source_path});
   return path ? read_file(*path) : std::nullopt;
 }
 
@@ -191,35 +191,22 @@ std::optional<std::string> FileFinder::find_breakpad_file(const std::string& nam
     std::string path = fmt::format("{}/{}", directory, relative);
     if (is_right(path)) return path;
   }
-  return cached_download(places_.breakpad_servers, relative,
-                         fmt::format("{}/{}", places_.breakpad_cache, relative), is_right);
-}
-
-std::optional<std::string> FileFinder::ask_debuginfod(const std::string& build_id,
-                                                      const std::string& artifact,
-                                                      const IsRight& is_right) const {
-  if (!is_hex_id(build_id)) return std::nullopt;
-  std::string leaf = artifact;
-  std::ranges::replace(leaf, '/', '#');
-  return cached_download(
-      places_.debuginfod_servers, fmt::format("buildid/{}/{}", build_id, artifact),
-      fmt::format("{}/{}/{}", places_.debuginfod_cache, build_id, leaf), is_right);
-}
-
-std::optional<std::string> FileFinder::cached_download(const Paths& servers,
-                                                       const std::string& url_path,
-                                                       const std::string& cache_path,
-                                                       const IsRight& is_right) const {
-  if (servers.empty() || !places_.download) return std::nullopt;
-  if (open_regular_file(cache_path) && is_right(cache_path)) return cache_path;
-  for (const std::string& server : servers) {
+  if (places_.breakpad_servers.empty() || !places_.download) return std::nullopt;
+  std::string cache_path = fmt::format("{}/{}", places_.breakpad_cache, relative);
+  if (is_right(cache_path)) return cache_path;
+  for (const std::string& server : places_.breakpad_servers) {
     const std::string url = fmt::format("{}{}{}", server, server.ends_with('/') ? "" : "/",
-                                        percent_encode(url_path, "/"));
+                                        percent_encode(relative, "/"));
     if (!places_.download(url, cache_path)) continue;
     if (is_right(cache_path)) return cache_path;
     unlink(cache_path.c_str());  // such as the error page of a proxy
   }
   return std::nullopt;
+}
+
+std::optional<std::string> FileFinder::ask_debuginfod(const DebuginfodRequest& request) const {
+  if (!places_.debuginfod || !is_hex_id(request.build_id)) return std::nullopt;
+  return places_.debuginfod(request);
 }
 
 }  // namespace sonde

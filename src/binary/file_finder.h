@@ -10,15 +10,24 @@
 
 namespace sonde {
 
+struct DebuginfodRequest {
+  enum class Kind : uint8_t { kBinary, kDebugFile, kSource };
+
+  Kind kind;
+  std::string build_id;
+  std::string source;  // its absolute path
+};
+// Returns the file's path in the cache. Called from several threads.
+using DebuginfodFetch = std::function<std::optional<std::string>(const DebuginfodRequest&)>;
+
 // Where symbols may be found, besides the standard places.
 struct SymbolPlaces {
   std::vector<std::string> directories;  // flat, by build id, or a copy of the recorded machine's
   std::vector<std::string> breakpad_directories;
   std::vector<std::string> breakpad_servers;
   std::string breakpad_cache;
-  std::vector<std::string> debuginfod_servers;
-  std::string debuginfod_cache;
-  bool were_chosen = false;  // the user named one of these
+  DebuginfodFetch debuginfod;  // empty unless it is to be used
+  bool were_chosen = false;    // the user named one of these
   // Saves `url` as `path`, and returns false if it could not. Called from several threads.
   std::function<bool(const std::string& url, const std::string& path)> download;
 };
@@ -54,17 +63,9 @@ class FileFinder {
                                                 const std::string& debug_id) const;
 
  private:
-  using IsRight = std::function<bool(const std::string& path)>;
-
-  SharedElf download_elf(const std::string& build_id, const std::string& artifact) const;
+  SharedElf download_elf(const DebuginfodRequest& request) const;
   std::vector<std::string> paths_by_build_id(const std::string& build_id) const;
-  std::optional<std::string> ask_debuginfod(const std::string& build_id,
-                                            const std::string& artifact,
-                                            const IsRight& is_right) const;
-  std::optional<std::string> cached_download(const std::vector<std::string>& servers,
-                                             const std::string& url_path,
-                                             const std::string& cache_path,
-                                             const IsRight& is_right) const;
+  std::optional<std::string> ask_debuginfod(const DebuginfodRequest& request) const;
 
   SymbolPlaces places_;
   std::shared_ptr<KernelSymbolList> kernel_symbols_ = std::make_shared<KernelSymbolList>();

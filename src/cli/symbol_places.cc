@@ -7,13 +7,14 @@
 
 #include "base/environment.h"
 #include "base/text.h"
+#include "cli/debuginfod_client.h"
 #include "cli/terminal.h"
 #include "serve/http.h"
 
 namespace sonde {
 namespace {
 
-constexpr int kDefaultTimeoutSeconds = 15;
+constexpr int kBreakpadTimeoutSeconds = 15;
 
 std::string cache_directory() {
   const std::string_view base = environment_value("XDG_CACHE_HOME");
@@ -27,13 +28,11 @@ class Downloader {
   bool download(const std::string& url, const std::string& path) {
     const std::string server = url.substr(0, url.find('/', url.find("//") + 2));
     if (const std::lock_guard lock(mutex_); failed_servers_.contains(server)) return false;
-    const int timeout_seconds = parse_integer<int>(environment_value("DEBUGINFOD_TIMEOUT"))
-                                    .value_or(kDefaultTimeoutSeconds);
     const std::string activity = "Fetching from " + server;
     show_progress(activity);
     try {
       const bool was_found = download_file(
-          url, path, std::max(timeout_seconds, 1),
+          url, path, kBreakpadTimeoutSeconds,
           [&](uint64_t done, uint64_t total) { show_progress(activity, done, total); });
       if (was_found) print_note(fmt::format("fetched {}", url));
       return was_found;
@@ -57,8 +56,7 @@ FileFinder make_file_finder(const SymbolOptions& options, const std::string& inp
   SymbolPlaces places{.directories = options.directories,
                       .breakpad_directories = options.breakpad_directories,
                       .breakpad_servers = options.breakpad_servers,
-                      .breakpad_cache = options.breakpad_cache,
-                      .debuginfod_cache = cache_directory() + "/debuginfod"};
+                      .breakpad_cache = options.breakpad_cache};
   for (const auto* directories : {&options.directories, &options.breakpad_directories}) {
     for (const std::string& directory : *directories) {
       if (access((directory + "/.").c_str(), X_OK) != 0) {
@@ -72,15 +70,10 @@ FileFinder make_file_finder(const SymbolOptions& options, const std::string& inp
   // Distributions set DEBUGINFOD_URLS for everyone, so that alone is no consent.
   if (options.use_debuginfod || !environment_value("SONDE_USE_DEBUGINFOD").empty() ||
       !environment_value("SAMPLY_USE_DEBUGINFOD").empty()) {
-    for (std::string_view urls = trim(environment_value("DEBUGINFOD_URLS")); !urls.empty();) {
-      places.debuginfod_servers.emplace_back(take_word(urls));
-    }
-    if (places.debuginfod_servers.empty()) {
-      print_note("debuginfod is not used: DEBUGINFOD_URLS names no server.");
-    }
+    places.debuginfod = open_debuginfod();
   }
   places.were_chosen = !options.directories.empty() || !options.breakpad_directories.empty() ||
-                       !options.breakpad_servers.empty() || !places.debuginfod_servers.empty();
+                       !options.breakpad_servers.empty() || places.debuginfod != nullptr;
   places.download = [downloader = std::make_shared<Downloader>()](const std::string& url,
                                                                   const std::string& path) {
     return downloader->download(url, path);

@@ -37,6 +37,7 @@ def own_environment(session_directory):
     for name in ("DEBUGINFOD_URLS", "SAMPLY_USE_DEBUGINFOD", "SONDE_USE_DEBUGINFOD", "BROWSER",
                  "DISPLAY", "WAYLAND_DISPLAY", "PROFILER_URL", "SAMPLY_SERVER_URL", "COLUMNS"):
         os.environ.pop(name, None)
+    os.environ["no_proxy"] = ",".join(filter(None, ["127.0.0.1", os.environ.get("no_proxy")]))
     os.environ["PERF_BUILDID_DIR"] = str(session_directory / "perf-cache")
 
 
@@ -58,6 +59,7 @@ def directory():
 def sonde(session_directory, directory, monkeypatch):
     """Runs in an empty directory, with empty caches."""
     monkeypatch.setenv("XDG_CACHE_HOME", str(directory / "cache"))
+    monkeypatch.setenv("DEBUGINFOD_CACHE_PATH", str(directory / "debuginfod-cache"))
     monkeypatch.setenv("PERF_BUILDID_DIR", str(directory / "perf-cache"))
     return Sonde(session_directory / "sonde", directory)
 

@@ -4,6 +4,8 @@ import os
 import shutil
 import socket
 import subprocess
+import threading
+import time
 from pathlib import Path
 
 import pytest
@@ -110,7 +112,9 @@ def test_debuginfod_is_asked_only_with_consent_and_only_for_sampled_modules(
         sonde.convert(program.recording)
         assert asked == []
         sonde.convert("--debuginfod", program.recording)
-        sonde.convert(program.recording, env={**os.environ, "SAMPLY_USE_DEBUGINFOD": "1"})
+        # The library remembers a miss for some minutes.
+        sonde.convert(program.recording, env={**os.environ, "SAMPLY_USE_DEBUGINFOD": "1",
+                                              "DEBUGINFOD_CACHE_PATH": str(directory / "other")})
     assert asked == [f"/buildid/{binaries.build_id(program.full)}/debuginfo"] * 2
 
 
@@ -130,9 +134,42 @@ def test_a_silent_debuginfod_times_out(sonde, program, monkeypatch):
     with socket.create_server(("127.0.0.1", 0)) as silent:
         monkeypatch.setenv("DEBUGINFOD_URLS", f"http://127.0.0.1:{silent.getsockname()[1]}")
         monkeypatch.setenv("DEBUGINFOD_TIMEOUT", "1")
+        monkeypatch.setenv("DEBUGINFOD_RETRY_LIMIT", "0")
         profile = sonde.convert("--debuginfod", program.recording)
-    assert profile.summary.count("timed out after 1 s") == 1
+    assert profile.summary.count("giving up on debuginfod: it timed out") == 1
     assert profile.report()["samples"] == 1
+
+
+def answer_late(listener, content, requests):
+    with listener.accept()[0] as client:
+        requests.append(client.recv(4096).decode().split()[1])
+        time.sleep(1.3)
+        client.sendall(b"HTTP/1.1 200 OK\r\nContent-Length: %d\r\n\r\n" % len(content) + content)
+
+
+def test_debuginfod_through_a_proxy_with_no_time_limit(sonde, program, monkeypatch):
+    requests = []
+    with socket.create_server(("127.0.0.1", 0)) as proxy, socket.socket() as closed:
+        closed.bind(("127.0.0.1", 0))
+        server = f"http://127.0.0.1:{closed.getsockname()[1]}"
+        threading.Thread(target=answer_late, args=(proxy, program.full.read_bytes(), requests),
+                         daemon=True).start()
+        monkeypatch.setenv("http_proxy", f"http://127.0.0.1:{proxy.getsockname()[1]}")
+        monkeypatch.setenv("no_proxy", "")
+        monkeypatch.setenv("DEBUGINFOD_URLS", f"ima:ignore {server}")
+        monkeypatch.setenv("DEBUGINFOD_TIMEOUT", "0")
+        profile = sonde.convert("--debuginfod", program.recording)
+    assert requests == [f"{server}/buildid/{binaries.build_id(program.full)}/debuginfo"]
+    assert "hot" in profile.functions() and "ima:" not in profile.summary
+
+
+def test_libdebuginfod_is_loaded_only_when_it_is_wanted(sonde, program, monkeypatch, directory):
+    with file_server(directory) as (url, _):
+        monkeypatch.setenv("DEBUGINFOD_URLS", url)
+        environment = {**os.environ, "LD_DEBUG": "files"}
+        assert "libdebuginfod" not in sonde.convert(program.recording, env=environment).summary
+        assert "libdebuginfod" in sonde.convert("--debuginfod", program.recording,
+                                                env=environment).summary
 
 
 @pytest.fixture

@@ -1,0 +1,12 @@
+#pragma once
+
+#include "binary/file_finder.h"
+
+namespace sonde {
+
+// Fetches through libdebuginfod, which reads its own variables. The library is loaded only here,
+// since libcurl and its dependencies would slow every start. Empty, with a note, if it cannot be
+// used.
+DebuginfodFetch open_debuginfod();
+
+}  // namespace sonde
