@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "ingest/jit_unwind_tables.h"
+
 namespace sonde {
 namespace {
 
@@ -54,6 +56,7 @@ void AddressSpace::map(Range<RuntimeAddress> range, MappedFile* file, FileOffset
 
 void AddressSpace::clear() {
   mappings_.clear();
+  jit_tables_ = nullptr;
   ++version_;
 }
 
@@ -62,7 +65,15 @@ const Mapping* AddressSpace::find(RuntimeAddress address) const {
       mappings_, [&](const Mapping& mapping) { return mapping.range.end <= address; });
   if (found == mappings_.end() || address < found->range.begin) return nullptr;
   if (!found->is_bound) bind_to_file(*found);
-  return &*found;
+  const Mapping* function = jit_tables_ && !found->file ? jit_tables_->find(address) : nullptr;
+  return function ? function : &*found;
+}
+
+const Mapping* AddressSpace::find_file_before(RuntimeAddress address) const {
+  auto after = std::ranges::partition_point(
+      mappings_, [&](const Mapping& mapping) { return mapping.range.begin <= address; });
+  while (after != mappings_.begin() && !(after - 1)->file) --after;
+  return after == mappings_.begin() ? nullptr : find((after - 1)->range.begin);
 }
 
 }  // namespace sonde

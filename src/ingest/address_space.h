@@ -7,6 +7,8 @@
 
 namespace sonde {
 
+class JitUnwindTables;
+
 struct Mapping : CodeRegion {
   MappedFile* file = nullptr;  // null for generated code
   FileOffset file_offset;
@@ -27,12 +29,19 @@ class AddressSpace final : public CodeMap {
   void clear();
   // Valid until the next change.
   const Mapping* find(RuntimeAddress address) const override;
+  // The last mapping of a file that starts at or below `address`. Null if there is none.
+  const Mapping* find_file_before(RuntimeAddress address) const;
+
+  // They describe generated code, and are null until the process has a jitdump.
+  JitUnwindTables* jit_tables() const { return jit_tables_; }
+  void use_jit_tables(JitUnwindTables& tables) { jit_tables_ = &tables; }
 
   // Differs whenever an address may have changed its meaning.
   uint64_t version() const { return version_; }
 
  private:
   mutable std::vector<Mapping> mappings_;  // sorted, and not overlapping
+  JitUnwindTables* jit_tables_ = nullptr;
   uint64_t version_ = 0;
 };
 

@@ -82,6 +82,13 @@ void AuxFileTracker::on_aux_file(const Event& event, const MappingEvent& mapping
     profile_.diagnostics.note(
         fmt::format("{} was not found; --aux-file-dir says where else to look.", printable(path)));
   } else if (is_jitdump(path)) {
+    AddressSpace& code = thread.process->code;
+    if (!files.unwind_tables) {
+      files.unwind_tables =
+          std::make_unique<JitUnwindTables>(profile_.recording, code.jit_tables());
+    }
+    files.unwind_tables->add_file(duplicate(fd));
+    code.use_jit_tables(*files.unwind_tables);
     files.jitdumps.push_back(std::move(fd));
   } else {
     marker_files_.emplace_back(thread.id, std::move(fd));

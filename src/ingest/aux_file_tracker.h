@@ -4,6 +4,7 @@
 #include <set>
 
 #include "event/event.h"
+#include "ingest/jit_unwind_tables.h"
 #include "ingest/options.h"
 #include "ingest/task_state.h"
 #include "model/code_files.h"
@@ -31,6 +32,7 @@ class AuxFileTracker {
   struct ProcessFiles {
     std::set<std::string> seen_paths;
     std::vector<UniqueFd> jitdumps;
+    std::unique_ptr<JitUnwindTables> unwind_tables;
     // As the process sees them.
     UniqueFd tmp_directory;
     std::optional<int32_t> own_pid;

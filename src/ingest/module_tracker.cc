@@ -4,6 +4,7 @@
 
 #include "base/running_kernel.h"
 #include "binary/debug_id.h"
+#include "os/procfs.h"
 
 namespace sonde {
 namespace {
@@ -42,8 +43,41 @@ bool ModuleTracker::map_user_code(const Event& event, const MappingEvent& mappin
   if (file && mapping.path.starts_with("/memfd:") && !file->elf() && !file->embedded_symbols()) {
     file = nullptr;
   }
+  const std::optional<MovedCode> moved =
+      file ? std::nullopt : moved_code_in(mapping.range, process);
   process.code.map(mapping.range, file, mapping.file_offset);
-  return file != nullptr;
+  if (moved) process.code.map(moved->range, moved->file, moved->file_offset);
+  return file || moved;
+}
+
+std::optional<MovedCode> ModuleTracker::moved_code_in(Range<RuntimeAddress> range,
+                                                      const ProcessState& process) {
+  if (!is_whole_huge_pages(range)) return std::nullopt;
+  const bool is_live = source_.where == RecordedWhere::kLive;
+  const std::optional<int32_t> live_pid = is_live ? std::optional(process.pid) : std::nullopt;
+  if (const Mapping* old = process.code.find_file_before(range.end - 1)) {
+    const PlacedFile origin{old->file, old->range.begin.value - old->elf_start.value};
+    if (auto moved = find_moved_code(range, origin, live_pid)) return moved;
+  }
+  if (!is_live) return std::nullopt;
+  return find_moved_code(range, file_with_headers_before(range.begin, process.pid), live_pid);
+}
+
+// If all of a file's code was moved before we came, only its data shows where it is.
+PlacedFile ModuleTracker::file_with_headers_before(RuntimeAddress address, int32_t pid) {
+  const std::vector<MemoryMapping> mappings = read_mappings(pid);
+  const auto last_file = std::find_if(mappings.rbegin(), mappings.rend(), [&](const auto& mapping) {
+    return mapping.range.begin < address && mapping.inode != 0 &&
+           !is_anonymous_memory(mapping.path);
+  });
+  const auto headers = std::find_if(last_file, mappings.rend(), [&](const auto& mapping) {
+    return mapping.inode == last_file->inode && mapping.file_offset.value == 0;
+  });
+  if (headers == mappings.rend()) return {};
+  MappedFile& file =
+      file_of({.range = headers->range, .path = headers->path, .inode = headers->inode}, pid);
+  if (!file.elf()) return {};
+  return {&file, headers->range.begin.value - file.elf()->base_address().value};
 }
 
 void ModuleTracker::map_kernel_code(MappingEvent mapping) {

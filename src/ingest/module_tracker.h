@@ -4,6 +4,7 @@
 #include <map>
 #include <tuple>
 
+#include "ingest/moved_code.h"
 #include "ingest/task_state.h"
 #include "model/code_files.h"
 #include "model/profile.h"
@@ -34,6 +35,8 @@ class ModuleTracker {
 
  private:
   MappedFile& file_of(const MappingEvent& mapping, int32_t pid);
+  std::optional<MovedCode> moved_code_in(Range<RuntimeAddress> range, const ProcessState& process);
+  PlacedFile file_with_headers_before(RuntimeAddress address, int32_t pid);
   ModuleId add_module(Module module, SharedElf binary);
   FrameId intern_frame(RuntimeAddress address, const Mapping* mapping, Category category);
   SymbolId embedded_symbol(RuntimeAddress address, const Mapping& mapping);

@@ -2,6 +2,7 @@
 
 #include "ingest/cut_stack.h"
 #include "ingest/frame_elision.h"
+#include "ingest/jit_unwind_tables.h"
 
 namespace sonde {
 namespace {
@@ -39,6 +40,7 @@ StackId StackTracker::stack_of(const SampleEvent& sample, ThreadState& thread, i
 
 StackId StackTracker::unwound_stack(const SampleEvent& sample, ThreadState& thread,
                                     int64_t time_ns) {
+  if (JitUnwindTables* tables = thread.process->code.jit_tables()) tables->advance_to(time_ns);
   // A frame takes at least 8 bytes.
   frames_.resize(std::max(frames_.size(), sample.user_stack.size() / 8));
   const Walk walk =

@@ -6,18 +6,10 @@
 #include "base/error.h"
 #include "base/hash_map.h"
 #include "base/text.h"
+#include "binary/jitdump_format.h"
 
 namespace sonde {
 namespace {
-
-constexpr uint32_t kJitdumpMagic = 0x4a695444;
-enum JitdumpRecord : uint32_t { kCodeLoad, kCodeMove, kDebugInfo };
-
-struct JitdumpRecordHeader {
-  uint32_t type;
-  uint32_t size_bytes;
-  int64_t clock_ns;
-};
 
 // The jitdumps of some versions of node have garbage in place of file names.
 bool is_text(std::string_view name) {
@@ -29,11 +21,11 @@ class JitdumpReader {
  public:
   explicit JitdumpReader(std::vector<JitFunction>& functions) : functions_(functions) {}
 
-  void read_record(const JitdumpRecordHeader& header, ByteReader reader) {
+  void read_record(const jitdump::RecordHeader& header, ByteReader reader) {
     if (header.clock_ns < 0) fail("the time is negative");
-    if (header.type == kCodeLoad) read_load(reader, header.clock_ns);
-    if (header.type == kCodeMove) read_move(reader, header.clock_ns);
-    if (header.type == kDebugInfo) read_lines(reader);
+    if (header.type == jitdump::kCodeLoad) read_load(reader, header.clock_ns);
+    if (header.type == jitdump::kCodeMove) read_move(reader, header.clock_ns);
+    if (header.type == jitdump::kDebugInfo) read_lines(reader);
   }
 
  private:
@@ -87,7 +79,7 @@ class JitdumpReader {
 
 void read_jitdump(Bytes file, std::vector<JitFunction>& functions, Diagnostics& diagnostics) {
   QuietByteReader reader(file);
-  if (reader.u32() != kJitdumpMagic) {
+  if (reader.u32() != jitdump::kMagic) {
     if (!file.empty()) diagnostics.note("A jitdump was skipped: its header is not valid.");
     return;
   }
@@ -96,7 +88,7 @@ void read_jitdump(Bytes file, std::vector<JitFunction>& functions, Diagnostics& 
   JitdumpReader records(functions);
   // A runtime that is still running, or was killed, leaves its last record unfinished.
   while (!reader.at_end()) {
-    const auto header = reader.read<JitdumpRecordHeader>();
+    const auto header = reader.read<jitdump::RecordHeader>();
     const Bytes body = reader.take(header.size_bytes - sizeof header);
     try {
       if (reader.ok()) records.read_record(header, ByteReader(body));

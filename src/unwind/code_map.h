@@ -26,7 +26,7 @@ class BinaryCfi {
 struct CodeRegion {
   Range<RuntimeAddress> range;
   ElfAddress elf_start;      // of `range.begin`
-  BinaryCfi* cfi = nullptr;  // null for generated code, and for files that we do not have
+  BinaryCfi* cfi = nullptr;  // null for most generated code, and for files that we do not have
   Bytes code;                // from `range.begin`, as far as we have it
 
   ElfAddress to_elf(RuntimeAddress address) const { return elf_start + (address - range.begin); }

@@ -63,7 +63,9 @@ Walk Unwinder::walk_on(Cursor& cursor, const StackMemory& memory, const CodeMap&
     const uint64_t callers_sp = cursor.registers.get(sp_register);
     const bool made_progress =
         callers_sp > sp || (was_interrupted && callers_sp == sp) || cursor.pc_is_exact;
-    if (!cursor.region || !cursor.region->range.contains(cursor.instruction())) {
+    // A region of generated code may hold functions that have regions of their own.
+    if (!cursor.region || !cursor.region->cfi ||
+        !cursor.region->range.contains(cursor.instruction())) {
       cursor.region = code.find(cursor.instruction());
     }
     if (!made_progress || !cursor.region) return {count, WalkEnd::kNoCaller};

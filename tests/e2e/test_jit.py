@@ -37,6 +37,16 @@ def test_code_that_moves_and_addresses_that_are_reused(sonde, jit):
     assert totals == {"first": about_ms(100), "second": about_ms(200), "third": about_ms(100)}
 
 
+@pytest.mark.parametrize("polls", [False, True], ids=["default", "polling"])
+def test_unwinding_records_give_the_callers_of_code_without_a_frame_pointer(
+        sonde, jit, denying, polls):
+    """The second function takes the place of the first, with another size of frame."""
+    steps = "bare small 24 run bare large 56 run move fork run".split()
+    profile = sonde.record(jit, *steps, prefix=denying() if polls else ())
+    for name in ("small", "large"):
+        assert profile.share("main", "run_code", name, "called_back", among=name) > 0.97
+
+
 @pytest.mark.parametrize("how", ["load", "map"])
 def test_a_fork_keeps_its_parents_generated_code(sonde, jit, how):
     profile = sonde.record(TIDY, jit, how, "inherited", "fork", "run")
