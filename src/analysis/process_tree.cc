@@ -75,6 +75,8 @@ class TreeBuilder {
   JobId add_job(Job job) {
     if (job.program.empty()) {
       job.is_fork = bool(job.parent);
+      const std::string& name = profile_.processes[job.process].name;
+      if (job.is_fork && name.find(": ") != std::string::npos) job.title = name;
       job.program = job.parent ? tree_.jobs[job.parent].program
                                : std::string_view(profile_.processes[job.process].name);
     }

@@ -21,6 +21,7 @@ struct Job {
   bool follows_exec = false;    // it took its parent's place
   std::optional<int64_t> cpu_ns;
   int64_t weight = 0;
+  std::string_view title;  // that a fork gave itself, such as "nginx: worker process"
 
   int64_t wall_ns() const { return span_ns.end - span_ns.begin; }
 };

@@ -288,7 +288,9 @@ std::vector<ThreadId> choose_threads(const Profile& profile, const Filter& filte
     return Identity{{}, {origin.file, base_name(origin.file), origin.host}};
   };
   const auto by_process = [&](ThreadId id) {
-    return Identity{process_of(id).pid, {process_of(id).name}, process_of(id).arguments};
+    const std::string_view name = process_of(id).name;
+    const std::string_view before_title = name.substr(0, name.find(": "));
+    return Identity{process_of(id).pid, {name, before_title}, process_of(id).arguments};
   };
   const auto by_thread = [&](ThreadId id) {
     return Identity{profile.threads[id].tid, {profile.threads[id].name}};

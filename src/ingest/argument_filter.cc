@@ -29,6 +29,11 @@ constexpr std::string_view kSingleDashOptions =
     "-Wall -Werror -Wextra -classpath -dumpbase -dumpbase-ext -dumpdir -exec -fPIC -fPIE -flto "
     "-ggdb -help -include -isystem -maxdepth -name -pipe -plugin -print -pthread -quiet -server "
     "-shared -static -type -verbose -version";
+// What servers call their processes. The rest of a title may name a user, a database or a client.
+constexpr std::string_view kRoleWords =
+    "apply archiver autovacuum background cache checkpointer collector io launcher listener loader "
+    "logger logical manager master parallel pool process replication scheduler slotsync startup "
+    "stats tablesync walreceiver walsender walsummarizer walwriter worker writer";
 
 bool is_listed(std::string_view word, std::string_view list) {
   while (!list.empty()) {
@@ -204,6 +209,27 @@ std::vector<std::string> filter_process_command(std::span<const std::string> wor
       is_title ? filter_joined_command(join({words.begin(), words.end()}, " "), existing)
                : filter_command(words, existing);
   kept[0] = known_program(kept[0], task_name, existing);
+  return kept;
+}
+
+std::string filter_title(std::string_view text, std::string_view task_name) {
+  std::string kept(take_word(text));
+  text = trim(text);
+  if (kept.size() < 2 || !kept.ends_with(':') || text.empty() ||
+      !task_name.starts_with(std::string_view(kept).substr(0, kept.size() - 1))) {
+    return "";
+  }
+  // PostgreSQL puts the name of its cluster first, if that has one.
+  if (std::string_view rest = text; take_word(rest).ends_with(':')) text = trim(rest);
+  for (bool follows_role = false; !text.empty(); text = trim(text)) {
+    const std::string_view word = take_word(text);
+    const bool is_role = is_listed(word, kRoleWords);
+    if (!is_role && !(follows_role && is_plain_number(word, kMostDigitsOfValue))) {
+      return fmt::format("{} {}", kept, kOmitted);
+    }
+    kept += fmt::format(" {}", word);
+    follows_role = is_role;
+  }
   return kept;
 }
 

@@ -37,4 +37,8 @@ std::vector<std::string> filter_process_command(std::span<const std::string> wor
                                                 std::string_view task_name,
                                                 const ExistingNames& existing);
 
+// For a title such as "nginx: worker process": the program's name, and the words after it as far as
+// they are known to name roles. Empty if `text` is no such title of the task.
+std::string filter_title(std::string_view text, std::string_view task_name);
+
 }  // namespace sonde

@@ -13,6 +13,7 @@
 #include "ingest/schedule_tracker.h"
 #include "ingest/stack_tracker.h"
 #include "ingest/task_tracker.h"
+#include "ingest/title_tracker.h"
 #include "ingest/track_shaping.h"
 #include "ingest/wait_stacks.h"
 
@@ -27,6 +28,7 @@ class Ingestor::Trackers {
         options_(owner.options_),
         source_(owner.source_),
         tasks_(profile_, options_),
+        titles_(profile_, options_),
         modules_(profile_, source_, owner.finder_, owner.watch_binary_,
                  options_.opens_files_lazily),
         stacks_(profile_, modules_, arch_from_name(source_.arch_name),
@@ -57,6 +59,7 @@ class Ingestor::Trackers {
       }
     }
     ++state.process->sample_count;
+    titles_.on_activity(*state.process, event.time_ns);
     if (!options_.schedule_only) keep_sample(event, sampled, state, stack);
   }
 
@@ -169,6 +172,7 @@ class Ingestor::Trackers {
 
   void handle(const Event& event, const MemoryEvent& reading) {
     memory_.on_reading(event, reading, tasks_.process_of(event));
+    titles_.on_activity(tasks_.process_of(event), event.time_ns);
   }
 
   void handle(const Event& /*event*/, const HeapEvent& heap) {
@@ -207,6 +211,7 @@ class Ingestor::Trackers {
   CodeFiles finish() {
     schedule_.finish();
     tasks_.join_guessed_processes();
+    titles_.finish(tasks_.processes());
     stacks_.finish();
     if (!options_.schedule_only) estimate_wait_stacks(profile_);
     CodeFiles files{.binaries = modules_.finish()};
@@ -263,6 +268,7 @@ class Ingestor::Trackers {
   const IngestOptions& options_;
   const SourceInfo& source_;
   TaskTracker tasks_;
+  TitleTracker titles_;
   ModuleTracker modules_;
   StackTracker stacks_;
   CpuTracks cpu_tracks_;

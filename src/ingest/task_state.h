@@ -22,6 +22,7 @@ struct ProcessState {
   HashMap<RuntimeAddress, FrameId> generated_frames;
   size_t live_threads = 0;
   size_t sample_count = 0;
+  int64_t next_title_ns = 0;  // when to read it again
   bool is_older_than_recording = false;
   bool has_own_heap = false;
   bool has_children = false;  // since its last exec

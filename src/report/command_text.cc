@@ -84,6 +84,7 @@ std::string shorten_arguments(std::span<const std::string> words, size_t width) 
 }  // namespace
 
 std::string describe_command(const Job& job, size_t width) {
+  if (!job.title.empty()) return shorten_word(std::string(job.title), width);
   std::string text = shorten_word(std::string(job.program), width);
   if (job.is_fork) return text + " (fork)";
   // Before a script's name comes its interpreter's.

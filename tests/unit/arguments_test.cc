@@ -115,6 +115,18 @@ TEST(ArgumentFilter, DoesNotTakeATitleForTheProgram) {
   EXPECT_EQ(kept({"gone/a-very-long-program"}, "a-very-long-pro"), "a-very-long-program");
 }
 
+TEST(ArgumentFilter, KeepsTheRoleInATitle) {
+  EXPECT_EQ(filter_title("nginx: worker process", "nginx"), "nginx: worker process");
+  EXPECT_EQ(filter_title("nginx: master process nginx -g pw", "nginx"),
+            "nginx: master process <omitted>");
+  EXPECT_EQ(filter_title("postgres: 15/main: checkpointer ", "postgres"), "postgres: checkpointer");
+  EXPECT_EQ(filter_title("postgres: ann writer [local] idle", "postgres"), "postgres: <omitted>");
+  EXPECT_EQ(filter_title("postgres: io worker 2 3", "postgres"), "postgres: io worker 2 <omitted>");
+  EXPECT_EQ(filter_title("php-fpm: pool 493817", "php-fpm8.2"), "php-fpm: pool <omitted>");
+  EXPECT_EQ(filter_title("hunter2: worker", "nginx"), "");
+  EXPECT_EQ(filter_title("nginx worker", "nginx"), "");
+}
+
 TEST(ArgumentRemoval, FindsThemInNamesNotesAndMarkers) {
   Profile profile = ProfileBuilder().profile;
   const ProcessId first = profile.processes.add({.pid = 8, .name = "db abc", .program = "db"});
