@@ -29,7 +29,9 @@ sys.exit(1)"""]
 @pytest.fixture
 def sanitized(build):
     def build_sanitized(compiler, kind, *flags):
-        program = build("sanitized.c", f"-fsanitize={kind}", "-w", *flags, compiler=compiler)
+        # Without frame pointers, a sanitizer may walk on into the strings of the environment.
+        program = build("sanitized.c", f"-fsanitize={kind}", "-w", "-fno-omit-frame-pointer",
+                        *flags, compiler=compiler)
         if run(program, "correct", status=None).returncode != 0:
             pytest.skip(f"-fsanitize={kind} of {compiler} does not work here")
         return program
