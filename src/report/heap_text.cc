@@ -84,7 +84,6 @@ void add_site_figures(const Profile& profile, const RankedSite& site, bool is_ma
 void add_site_stack(const Profile& profile, const RankedSite& site, size_t most_frames,
                     TextPage& page) {
   const bool shows_all = most_frames == SIZE_MAX || !site.place.function;
-  const char* label = site.stack_count == 1 ? "stack   " : "heaviest";
   std::vector<TextPage::Row> rows;
   for (StackId at = site.sum.stack; at; at = profile.stacks[at].caller) {
     const Frame& frame = profile.frame_of(at);
@@ -93,7 +92,7 @@ void add_site_stack(const Profile& profile, const RankedSite& site, size_t most_
       rows.push_back({"", "...", ""});
       break;
     }
-    rows.push_back({rows.empty() ? label : "",
+    rows.push_back({rows.empty() ? "stack   " : "",
                     shorten_name(profile.name_of(frame.function), page.width() * 55 / 100),
                     locate_site(profile, {frame.function, {}, {}, frame.file, frame.line})});
   }

@@ -32,9 +32,11 @@ def test_the_summary_has_totals_and_then_sites(counted):
     line = next(number for number, code in enumerate(lines, 1) if "malloc(1000000)" in code)
     assert section(counted.summary, "TOTAL")[0] == [
         "95%", "4.0 MB", "4 blocks", "hoard", f"report_sites.c:{line}"]
-    for title, name in {"AT THE PEAK": "hoard", "AT EXIT": "leak", "SHORT-LIVED": "churn",
+    for title, name in {"AT THE PEAK": "hoard", "SHORT-LIVED": "churn",
                         "NEVER READ": "hoard"}.items():
         assert names(counted.summary, title) == [name]
+    assert [(row[1], row[3], row[5]) for row in section(counted.summary, "AT EXIT")] == [
+        ("900 B", "leak", "from load_config"), ("600 B", "leak", "from load_plugins")]
 
 
 @pytest.mark.parametrize("rank, expected", {

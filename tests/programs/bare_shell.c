@@ -15,8 +15,10 @@ int main(int argc, char** argv) {
     return 0;
   }
   clearenv();
+  // NOLINTBEGIN(bugprone-command-processor): these calls are what is tested
   if (strcmp(argv[1], "system") == 0) return WEXITSTATUS(system(argv[2]));
   FILE* output = popen(argv[2], "r");
+  // NOLINTEND(bugprone-command-processor)
   for (int byte; (byte = getc(output)) != EOF;) putchar(byte);
   return WEXITSTATUS(pclose(output));
 }

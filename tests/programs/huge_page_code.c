@@ -35,7 +35,7 @@ int main(int argc, char** argv) {
   char* copy = memcpy(map_anonymous(NULL, 0), huge_page, kHugeBytes);
   if (strcmp(argv[1], "other") == 0) {
     memset(copy, 0xcc, kHugeBytes);
-    memcpy(copy + ((char*)moved_caller - huge_page), kOtherCode, sizeof kOtherCode);
+    memcpy(copy + (size_t)moved_caller % kHugeBytes, kOtherCode, sizeof kOtherCode);
   }
   if (strcmp(argv[1], "remap") == 0) {
     mprotect(copy, kHugeBytes, PROT_READ | PROT_EXEC);

@@ -94,7 +94,7 @@ static void load_bare(const char* name, uint8_t frame_bytes) {
   // After 4 bytes of code the frame is there, and after 6 more it is gone.
   const uint8_t steps[8] = {0, 0x44, 0x0e, frame_bytes + 8, 0x46, 0x0e, 8};
   const uint32_t common_start[] = {4 + sizeof common, 0};
-  const uint32_t function_start[] = {12 + sizeof steps, 28, -(sizeof kCode + 32), sizeof bare};
+  const uint32_t function_start[] = {12 + sizeof steps, 28, -(int)(sizeof kCode + 32), sizeof bare};
   const uint32_t end_and_empty_table[] = {0, 0x3b031b01, -56, 0};
   begin_record(kUnwinding, 24 + 64);
   put64(64);
