@@ -237,7 +237,7 @@ def outputs(session_directory, build, tmp_path_factory):
     (directory / "more.txt").write_text("main;parse 4\nmain 1\n")
     add("diff", "stacks.txt", "more.txt", "--limit", "counts=5%", status=1)
     add("doctor", status=None)
-    add("doctor", prefix=[build("deny_calls.c"), "perf,ptrace"], status=1)
+    add("doctor", prefix=[build("deny_calls.c"), "perf,shm"], status=1)
     return found
 
 
