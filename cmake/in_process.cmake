@@ -33,7 +33,8 @@ add_custom_target(sonde_access_runtime DEPENDS sonde-access.o sonde_access_objec
 # The sampling agent must suit any libc or none, and the registers that it leaves alone need no
 # saving. Its code and its data are one segment each, which also makes it quick to load.
 file(GLOB sampler_sources CONFIGURE_DEPENDS src/agent/sampler/*.cc)
-add_library(sonde_sampler MODULE ${sampler_sources} src/agent/exec_hooks.cc src/agent/link_order.cc)
+add_library(sonde_sampler MODULE ${sampler_sources} src/agent/exec_hooks.cc
+            src/agent/exported_symbols.cc src/agent/link_order.cc)
 set_target_properties(sonde_sampler PROPERTIES OUTPUT_NAME sonde-sampler)
 target_include_directories(sonde_sampler PRIVATE src)
 target_compile_options(sonde_sampler PRIVATE ${in_process_options} -O2 -mgeneral-regs-only

@@ -23,12 +23,14 @@ bool are_equal_names(const char* one, const char* other) {
 
 }  // namespace
 
-ExportedSymbols::ExportedSymbols(const link_map& object) {
+ExportedSymbols::ExportedSymbols(const link_map& object) : bias_(object.l_addr) {
   for (const Elf64_Dyn* entry = object.l_ld; entry && entry->d_tag != DT_NULL; ++entry) {
-    // The loader cannot add the bias where the section is read-only, as it is in the vDSO.
+    // glibc adds the bias unless the section is read-only, as in the vDSO. musl never does.
     const uint64_t value = entry->d_un.d_ptr;
     const uint64_t address = value < object.l_addr ? value + object.l_addr : value;
     if (entry->d_tag == DT_GNU_HASH) hashes_ = pointer_to<const HashHeader>(address);
+    if (entry->d_tag == DT_HASH) old_hashes_ = pointer_to<const uint32_t>(address);
+    if (entry->d_tag == DT_VERSYM) versions_ = pointer_to<const uint16_t>(address);
     if (entry->d_tag == DT_SYMTAB) symbols_ = pointer_to<const Elf64_Sym>(address);
     if (entry->d_tag == DT_STRTAB) names_ = pointer_to<const char>(address);
   }
@@ -46,20 +48,33 @@ uint32_t ExportedSymbols::chain_word(uint32_t symbol) const {
 }
 
 const Elf64_Sym* ExportedSymbols::find(const char* name, const Elf64_Sym* after) const {
-  if (buckets().empty()) return nullptr;
+  const auto is_wanted = [&](const Elf64_Sym& symbol) {
+    return symbol.st_shndx != SHN_UNDEF && (!after || &symbol > after) &&
+           are_equal_names(name_of(symbol), name);
+  };
+  if (buckets().empty()) {
+    const auto found = std::ranges::find_if(all(), is_wanted);
+    return found == all().end() ? nullptr : &*found;
+  }
   const uint32_t hash = gnu_hash_of(name);
   for (uint32_t index = buckets()[hash % buckets().size()]; index != 0; ++index) {
-    const Elf64_Sym& symbol = symbols_[index];
-    if ((chain_word(index) | 1) == (hash | 1) && symbol.st_shndx != SHN_UNDEF &&
-        (!after || &symbol > after) && are_equal_names(name_of(symbol), name)) {
-      return &symbol;
-    }
+    if ((chain_word(index) | 1) == (hash | 1) && is_wanted(symbols_[index])) return &symbols_[index];
     if (chain_word(index) & 1) break;
   }
   return nullptr;
 }
 
+void* ExportedSymbols::address_of_default(const char* name) const {
+  constexpr uint16_t kOldVersion = 0x8000;
+  const Elf64_Sym* symbol = find(name);
+  while (symbol && versions_ && (versions_[symbol - symbols_] & kOldVersion)) {
+    symbol = find(name, symbol);
+  }
+  return symbol ? pointer_to<void>(bias_ + symbol->st_value) : nullptr;
+}
+
 std::span<const Elf64_Sym> ExportedSymbols::all() const {
+  if (!hashes_) return {symbols_, old_hashes_ ? old_hashes_[1] : 0};
   uint32_t last = buckets().empty() ? 0 : std::ranges::max(buckets());
   if (last == 0) return {};
   while (!(chain_word(last) & 1)) ++last;
@@ -72,11 +87,11 @@ const link_map& own_object(const r_debug& loader) {
   return *object;
 }
 
-bool is_defined_after_us(const r_debug& loader, const char* name) {
+void* find_after_us(const r_debug& loader, const char* name) {
   for (const link_map* object = own_object(loader).l_next; object; object = object->l_next) {
-    if (ExportedSymbols(*object).has(name)) return true;
+    if (void* address = ExportedSymbols(*object).address_of_default(name)) return address;
   }
-  return false;
+  return nullptr;
 }
 
 }  // namespace sonde::agent

@@ -16,6 +16,8 @@ class ExportedSymbols {
   bool has(const char* name) const { return find(name) != nullptr; }
   // Null if there is none. A name has a symbol for each version, which `after` steps through.
   const Elf64_Sym* find(const char* name, const Elf64_Sym* after = nullptr) const;
+  // That of the version which dlsym would take, or null.
+  void* address_of_default(const char* name) const;
   std::span<const Elf64_Sym> all() const;
   const char* name_of(const Elf64_Sym& symbol) const { return names_ + symbol.st_name; }
 
@@ -32,7 +34,10 @@ class ExportedSymbols {
   // A symbol's hash, whose lowest bit is replaced by whether it is the last of its bucket.
   uint32_t chain_word(uint32_t symbol) const;
 
-  const HashHeader* hashes_ = nullptr;  // null in an object that has only the old DT_HASH
+  uint64_t bias_;
+  const HashHeader* hashes_ = nullptr;    // null in an object that has only the old DT_HASH
+  const uint32_t* old_hashes_ = nullptr;  // its second word is the number of symbols
+  const uint16_t* versions_ = nullptr;
   const Elf64_Sym* symbols_ = nullptr;
   const char* names_ = nullptr;
 };
@@ -40,7 +45,7 @@ class ExportedSymbols {
 // The agent's own entry in the loader's list.
 const link_map& own_object(const r_debug& loader);
 
-// Whether dlsym would find `name` with RTLD_NEXT.
-bool is_defined_after_us(const r_debug& loader, const char* name);
+// What dlsym would find with RTLD_NEXT, or null.
+void* find_after_us(const r_debug& loader, const char* name);
 
 }  // namespace sonde::agent

@@ -123,7 +123,7 @@ extern "C" char __start_sonde_operators[], __stop_sonde_operators[];
 void choose_operator_route() {
   const std::span operators(reinterpret_cast<Operator*>(__start_sonde_operators),
                             reinterpret_cast<Operator*>(__stop_sonde_operators));
-  if (!is_defined_after_us(*process.loader, real_Znwm.name)) return;
+  if (!find_after_us(*process.loader, real_Znwm.name)) return;
   bool any_is_replaced = false;
   for (Operator& hooked : operators) {
     hooked.next = dlsym(RTLD_NEXT, hooked.name);

@@ -54,12 +54,18 @@ bool are_held_up_by(const Member& busiest, const std::vector<Member>& team, int6
   return awake_ns * 10 >= life_ns * 7 && std::ranges::all_of(team, began_with_it);
 }
 
+int64_t runnable_ns(const Thread& thread) {
+  int64_t total_ns = 0;
+  thread.for_each_span([&](const StateSpan& span, int64_t end_ns) {
+    if (is_runnable(span.state)) total_ns += end_ns - span.start_ns;
+  });
+  return total_ns;
+}
+
 // Which of them happened to get a CPU says nothing of how the work was shared.
 bool is_free_early(const Member& member, int64_t duration_ns, const Member& busiest) {
-  int64_t busy_ns = member.cpu_ns;  // what else it computes may be spinning at a barrier
-  member.thread->for_each_span([&](const StateSpan& span, int64_t end_ns) {
-    if (is_runnable(span.state)) busy_ns += end_ns - span.start_ns;
-  });
+  // What else it computes may be spinning at a barrier.
+  const int64_t busy_ns = member.cpu_ns + runnable_ns(*member.thread);
   const Lifetime& life = busiest.thread->lifetime;
   return busy_ns * 10 < (life.end_ns.value_or(duration_ns) - life.start_ns) * 8;
 }
@@ -77,12 +83,14 @@ std::optional<UnevenTeam> find_uneven_team(const Profile& profile) {
     if (work.first) teams[{thread.process, work}].push_back({&thread, cpu_ns});
   }
   std::optional<UnevenTeam> worst;
-  int64_t gain_ns = std::max(kLeastGainNs, duration_ns / 10);
+  int64_t gain_ns = kLeastGainNs;
   for (const auto& [key, members] : teams) {
     const auto [least, most] = std::ranges::minmax(members, {}, &Member::cpu_ns);
     UnevenTeam team{key.second.first, members.size(), most.cpu_ns, least.cpu_ns};
     for (const Member& member : members) team.mean_ns += member.cpu_ns / std::ssize(members);
-    if (team.most_ns - team.mean_ns > gain_ns && team.most_ns * 4 > team.mean_ns * 5 &&
+    // The gain is CPU time, and a busy machine stretches only the duration.
+    const int64_t notable_ns = (duration_ns - runnable_ns(*most.thread)) / 10;
+    if (team.most_ns - team.mean_ns > std::max(gain_ns, notable_ns) && team.most_ns * 4 > team.mean_ns * 5 &&
         are_held_up_by(most, members, duration_ns) && is_free_early(least, duration_ns, most)) {
       gain_ns = team.most_ns - team.mean_ns;
       worst = team;

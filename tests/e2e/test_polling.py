@@ -194,7 +194,7 @@ def test_killing_sonde_leaves_the_program_running(sonde, start):
 
 
 def timer_count(pid):
-    return Path(f"/proc/{pid}/timers").read_text().count("ID:")
+    return Path(f"/proc/{pid}/timers").read_text().count("ClockID:")
 
 
 @pytest.mark.parametrize("linkage", LINKAGES)
