@@ -82,8 +82,9 @@ class StallFinder {
     const Activities activities = activities_of(thread);
     std::vector<std::pair<StackId, const Activity*>> waits;
     for (const auto& [key, activity] : activities) {
-      if (activity.wait && may_be_for_work(*activity.wait))
+      if (activity.wait && may_be_for_work(*activity.wait)) {
         waits.emplace_back(key.first, &activity);
+      }
     }
     std::ranges::stable_sort(waits, std::greater(),
                              [](auto& wait) { return wait.second->total_ns; });
@@ -247,8 +248,9 @@ class StallFinder {
         return is_in_parallel_region(profile_.threads[other],
                                      std::midpoint(time_ns.begin, time_ns.end));
       };
-      if (std::ranges::any_of(relatives_.of(id), is_in_region))
+      if (std::ranges::any_of(relatives_.of(id), is_in_region)) {
         during_ns += time_ns.end - time_ns.begin;
+      }
     }
     return during_ns * 2 > total_ns;
   }

@@ -4,6 +4,7 @@
 #include <map>
 
 #include "analysis/call_sites.h"
+#include "analysis/wait_names.h"
 #include "base/clock.h"
 
 namespace sonde {
@@ -25,6 +26,8 @@ std::pair<Work, int64_t> main_work_of(const Profile& profile, const CallSiteFind
   std::map<Work, int64_t> by_work;
   int64_t total_ns = 0;
   for (const auto& [stack, cpu_ns] : by_stack) {
+    // That is spinning at a barrier.
+    if (!stack || is_openmp_runtime(profile, profile.frame_of(stack))) continue;
     const CallSite site = finder.find(stack);
     if (!site.function || !profile.functions[site.function].is_named) continue;
     // It may have been inlined into the standard library's code for starting a thread.

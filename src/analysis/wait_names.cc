@@ -133,8 +133,9 @@ Purpose purpose_of(std::string_view function) {
     return Purpose::kGettingWork;
   }
   if (has_any({"lock"})) return Purpose::kGettingLock;
-  if (has_any({"acquire", "borrow", "checkout", "lease", "permit"}))
+  if (has_any({"acquire", "borrow", "checkout", "lease", "permit"})) {
     return Purpose::kGettingResource;
+  }
   return has_any({"idle", "pop", "dequeue", "next", "take"}) ? Purpose::kGettingWork
                                                              : Purpose::kUnknown;
 }

@@ -68,8 +68,9 @@ std::string describe_idle(const Profile& profile, const std::vector<WaitTotal>& 
                           int64_t least_ns) {
   std::map<std::pair<WaitKind, FunctionId>, int64_t> by_function;
   for (const WaitTotal& total : totals) {
-    if (is_idle(total.kind))
+    if (is_idle(total.kind)) {
       by_function[{total.kind, total.site.main_function()}] += total.total_ns;
+    }
   }
   std::vector<std::pair<std::pair<WaitKind, FunctionId>, int64_t>> entries(by_function.begin(),
                                                                            by_function.end());
@@ -164,8 +165,9 @@ TextPage::Row wait_row(const Profile& profile, const ShownWait& shown, size_t wi
       total.is_told_by_caller || (site.is_inlined && site.caller)
           ? chain_of(profile, site.caller, site.function, name_width, total.is_caller_direct)
           : chain_of(profile, site.function, site.library_callee, name_width);
-  if (place.empty() && total.kind != WaitKind::kCpu && shown.kind != "barrier")
+  if (place.empty() && total.kind != WaitKind::kCpu && shown.kind != "barrier") {
     place = "(no stack)";
+  }
   return {std::string(shown.kind),
           format_duration(total.total_ns),
           format_count(total.count),

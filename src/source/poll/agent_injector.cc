@@ -148,8 +148,9 @@ std::optional<AgentPlace> AgentInjector::find_place(const InjectionRequest& requ
     }
   }
   if (std::ranges::any_of(stub.mappings(), is_preloaded_agent)) {
-    if (request.has_run_long)
+    if (request.has_run_long) {
       obstacle = "was started by a bare `clone`, or with a sampler of another release";
+    }
     return std::nullopt;
   }
   AgentPlace place = place_;
@@ -177,8 +178,9 @@ InjectionResult AgentInjector::attempt(const InjectionRequest& request) {
     if (!tid) continue;
     const ThreadStop stop(*tid, [&] { return watch.is_still_caught(); });
     proven_tick_time_ns_ = tick_time_ns;
-    if (stop.error() != 0)
+    if (stop.error() != 0) {
       return {.pid = request.pid, .obstacle = obstacle_of_denial(stop.error())};
+    }
     if (!stop.is_ours()) break;
     const Diversion diversion = stub->divert(*tid, *place, status->handled_signals);
     if (diversion == Diversion::kDone) result.tid = *tid;

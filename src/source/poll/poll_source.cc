@@ -185,8 +185,9 @@ void PollSource::add_found_process(int32_t pid) {
   const int64_t start_ns = estimate_start_ns(pid, last_look_ns_);
   const bool is_launched = pid == launched_pid_;
   PolledProcess& process = add_process(pid, status->parent_pid, start_ns);
-  if (stat->has_executed)
+  if (stat->has_executed) {
     process.on_exec(is_launched ? launch_ns_ : start_ns, stat->name, arguments);
+  }
   process.image().name = stat->name;
   process.image().stack_start = stat->stack_start;
 }
@@ -241,8 +242,9 @@ void PollSource::on_image(const RecordHeader& header, AgentRecord& record) {
   std::vector<std::string> arguments;
   while (!record.content.empty()) arguments.emplace_back(take_until(record.content, '\0'));
   if (image.may_fail) {
-    if (!name.empty())
+    if (!name.empty()) {
       process.image().announced_exec = {header.time_ns, std::string(name), arguments};
+    }
     return;
   }
   if (!image.is_fork) process.on_exec(is_known ? header.time_ns : start_ns, name, arguments);
@@ -276,8 +278,9 @@ void PollSource::judge_code(PolledProcess& process) {
   static const bool kMayBeCleared = kernel_is_at_least(5, 10);
   PolledProcess::Image& image = process.image();
   const uint64_t signature = image.code_signature;
-  if (!kMayBeCleared || signature == 0 || image.is_map_judged || image.map.mappings().empty())
+  if (!kMayBeCleared || signature == 0 || image.is_map_judged || image.map.mappings().empty()) {
     return;
+  }
   const std::optional<bool> may_use = io_uring_.may_be_used_by(process.pid(), image.map.mappings());
   if (!may_use) return;
   image.is_map_judged = true;
