@@ -92,8 +92,7 @@ void remove_hooks(const r_debug& loader) {
       continue;
     }
     const char* name = hooks.name_of(hook);
-    if (count < kMostHooks && hook.st_size >= sizeof(IndirectJump) &&
-        find_after_us(loader, name)) {
+    if (count < kMostHooks && hook.st_size >= sizeof(IndirectJump) && find_after_us(loader, name)) {
       void*& target = targets[count++] = dlsym(RTLD_NEXT, name);
       const uint64_t distance = address_of(&target) - (entry + sizeof(IndirectJump));
       if (target) writer.write(entry, IndirectJump{.distance = static_cast<int32_t>(distance)});

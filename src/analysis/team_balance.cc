@@ -93,8 +93,9 @@ std::optional<UnevenTeam> find_uneven_team(const Profile& profile) {
     for (const Member& member : members) team.mean_ns += member.cpu_ns / std::ssize(members);
     // The gain is CPU time, and a busy machine stretches only the duration.
     const int64_t notable_ns = (duration_ns - runnable_ns(*most.thread)) / 10;
-    if (team.most_ns - team.mean_ns > std::max(gain_ns, notable_ns) && team.most_ns * 4 > team.mean_ns * 5 &&
-        are_held_up_by(most, members, duration_ns) && is_free_early(least, duration_ns, most)) {
+    if (team.most_ns - team.mean_ns > std::max(gain_ns, notable_ns) &&
+        team.most_ns * 4 > team.mean_ns * 5 && are_held_up_by(most, members, duration_ns) &&
+        is_free_early(least, duration_ns, most)) {
       gain_ns = team.most_ns - team.mean_ns;
       worst = team;
     }

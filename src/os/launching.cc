@@ -27,9 +27,10 @@ LaunchError launch_error(const std::string& program, int error) {
 
 std::optional<std::string> value_for_program(const std::string& name,
                                              const std::vector<std::string>& settings) {
-  for (auto setting = settings.rbegin(); setting != settings.rend(); ++setting) {
-    if (setting->starts_with(name + '=')) return setting->substr(name.size() + 1);
-  }
+  const auto last = std::find_if(settings.rbegin(), settings.rend(), [&](const auto& setting) {
+    return setting.starts_with(name + '=');
+  });
+  if (last != settings.rend()) return last->substr(name.size() + 1);
   const char* value = getenv(name.c_str());
   return value ? std::optional<std::string>(value) : std::nullopt;
 }

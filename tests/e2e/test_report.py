@@ -92,7 +92,7 @@ def test_text_views_name_the_same_functions(sonde, phases):
     assert re.search(r"self +total +module +function\n.* burn_ms \(inlined\)\n", text())
     assert re.search(r"- first_phase\n.*  shared_work\n", text("--tree"))
     assert re.search(r" shared_work\n.*- first_phase\n", text("--callers", "shared"))
-    assert re.search(r"helper in phases\n.*% +shared_work\n", text("--threads"))
+    assert re.search(r"helper in phases\n.*% +shared_work > burn_ms\n", text("--threads"))
     assert "more; --top 0" in text("--top", "2")
     totals = [entry["total"] for entry in phases.report("--sort", "total")["functions"]]
     assert totals == sorted(totals, reverse=True)

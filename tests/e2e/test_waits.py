@@ -181,7 +181,8 @@ def test_python(sonde):
 def test_the_pools_of_node_are_idle(sonde):
     profile = sonde.record(tool("node"), "-e", "setTimeout(() => 0, 300)")
     counted, idle = waiting_section(profile).split("idle, not counted:")
-    assert "epoll" in counted and "cond_wait" not in counted and idle
+    assert re.search(r"^  network or pipe .*(epoll|io_poll)", counted, re.M)
+    assert "cond_wait" not in counted and idle
 
 
 def test_rust(sonde, directory):

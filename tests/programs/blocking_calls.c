@@ -77,7 +77,7 @@ static void* feed(void* argument) {
 static void transfer(Worker* worker) {
   static const char* const kNames[] = {"write",   "writev",       "send",    "sendmsg",  "sendfile",
                                        "waitall", "file to file", "urandom", "getrandom"};
-  const int kind = rand_r(&worker->seed) % 9;
+  const unsigned kind = (unsigned)rand_r(&worker->seed) % 9;
   const long size = kMostBytes / 4 + rand_r(&worker->seed) % (kMostBytes * 3 / 4);
   unsigned char* scratch = worker->bytes + kMostBytes;
   int ends[2];
@@ -220,7 +220,7 @@ static void run_child(Worker* worker) {
 }
 
 __attribute__((noinline)) static void compute(Worker* worker) {
-  burn_ms(rand_r(&worker->seed) % 8);
+  spin_ms(rand_r(&worker->seed) % 8);
   KEEP_FRAME();
 }
 

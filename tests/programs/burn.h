@@ -17,5 +17,23 @@ __attribute__((always_inline)) static inline void burn_ms(double duration_ms) {
   }
 }
 
+__attribute__((always_inline)) static inline void run_steps(long count) {
+  for (unsigned long value = 1; count > 0; --count) {
+    value = value * 6364136223846793005U + 1;
+    __asm__ volatile("" : "+r"(value));
+  }
+}
+
+// About the same as burn_ms. On a busy machine, reading its CPU clock ends a thread's turn just
+// before the kernel's tick, and a timer on that clock never finds it running. This reads it only
+// at the start.
+__attribute__((always_inline)) static inline void spin_ms(double duration_ms) {
+  const long trial_count = 200000;
+  const double start_ms = thread_cpu_ms();
+  run_steps(trial_count);
+  const double trial_ms = thread_cpu_ms() - start_ms;
+  run_steps((long)((duration_ms / trial_ms - 1) * (double)trial_count));
+}
+
 // After a call, it keeps the compiler from turning that call into a jump.
 #define KEEP_FRAME() __asm__ volatile("")

@@ -6,7 +6,7 @@
 
 #include "burn.h"
 
-enum { kRequests = 1500 };
+enum { kRequests = 6000 };
 static int requests[2];
 
 __attribute__((noinline)) void serve(void) {
@@ -25,7 +25,7 @@ __attribute__((noinline)) void await_request(void) {
 
 static void* send_requests(void* argument) {
   for (int i = 0; i < kRequests; ++i) {
-    usleep(500);
+    usleep(300);
     if (write(requests[1], "", 1) != 1) _exit(1);
   }
   return argument;

@@ -26,7 +26,7 @@
 enum { kPageBytes = 4096, kPaint = 0xa5 };
 
 __attribute__((noinline)) static void work(double duration_ms) {
-  burn_ms(duration_ms);
+  spin_ms(duration_ms);
   KEEP_FRAME();
 }
 
@@ -286,6 +286,7 @@ static void jump_out_of_system(void) {
   work(300);
   signal(SIGALRM, jump_back);
   ualarm(50000, 0);
+  // NOLINTNEXTLINE(bugprone-command-processor): this call is what is tested
   if (sigsetjmp(recovery, 1) == 0) EXPECT(system("exec sleep 1 >&- 2>&-") != 0);
   memset(alloca(65536), 0xff, 65536);
   KEEP_FRAME();

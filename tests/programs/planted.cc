@@ -13,12 +13,14 @@
 #include "burn.h"
 #include "expect.h"
 
-#define OWN_FRAME [[gnu::noinline, gnu::noipa]] static
+#define OWN_FRAME [[gnu::noinline, gnu::noipa]]
 
-static std::atomic<bool> is_over;
+namespace {
+
+std::atomic<bool> is_over;
 
 // One thread repeats `rare` and three repeat `often`.
-static void run_threads(void (*rare)(), void (*often)()) {
+void run_threads(void (*rare)(), void (*often)()) {
   std::vector<std::jthread> threads;
   for (int i = 0; i < 4; ++i) {
     threads.emplace_back([=] {
@@ -33,9 +35,9 @@ static void run_threads(void (*rare)(), void (*often)()) {
 }
 
 // `export_all` keeps the only connection of a pool while it sleeps.
-static std::mutex pool_mutex;
-static std::condition_variable pool_changed;
-static int free_count = 1;
+std::mutex pool_mutex;
+std::condition_variable pool_changed;
+int free_count = 1;
 
 OWN_FRAME void open_session() {
   std::unique_lock lock(pool_mutex);
@@ -58,19 +60,19 @@ OWN_FRAME void find_one() {
   close_session();
   KEEP_FRAME();
 }
-static void pool_of_one() { run_threads(export_all, find_one); }
+void pool_of_one() { run_threads(export_all, find_one); }
 
 // `reindex` computes while it keeps the readers out.
-static std::shared_mutex index_mutex;
+std::shared_mutex index_mutex;
 OWN_FRAME void reindex() {
   const std::unique_lock lock(index_mutex);
   burn_ms(30);
 }
 OWN_FRAME void search() { const std::shared_lock lock(index_mutex); }
-static void busy_writer() { run_threads(reindex, search); }
+void busy_writer() { run_threads(reindex, search); }
 
 // `upload` keeps a limiter's only place while it sleeps.
-static std::counting_semaphore<4> limiter(1);
+std::counting_semaphore<4> limiter(1);
 OWN_FRAME void upload() {
   limiter.acquire();
   usleep(40000);
@@ -82,11 +84,11 @@ OWN_FRAME void ping() {
   limiter.release();
   KEEP_FRAME();
 }
-static void limiter_of_one() { run_threads(upload, ping); }
+void limiter_of_one() { run_threads(upload, ping); }
 
 // A static schedule gives the second thread most of a triangle.
 OWN_FRAME void sum_row(int index) { burn_ms(index * index * 0.1); }
-static void triangle() {
+void triangle() {
   for (int round = 0; round < 15; ++round) {
 #pragma omp parallel for schedule(static) num_threads(2)
     for (int index = 0; index < 10; ++index) sum_row(index);
@@ -95,7 +97,7 @@ static void triangle() {
 
 // OpenMP's threads are idle while `prepare` runs alone, and share the rest evenly.
 OWN_FRAME void prepare() { burn_ms(40); }
-static void serial_part() {
+void serial_part() {
   for (int round = 0; round < 10; ++round) {
     prepare();
 #pragma omp parallel for schedule(static) num_threads(2)
@@ -105,12 +107,14 @@ static void serial_part() {
 
 // One of three chunks is far larger than the others.
 OWN_FRAME void encode(double duration_ms) { burn_ms(duration_ms); }
-static void uneven_chunks() {
+void uneven_chunks() {
   std::vector<std::future<void>> chunks;
   for (const double duration_ms : {40, 40, 500}) {
     chunks.push_back(std::async(std::launch::async, encode, duration_ms));
   }
 }
+
+}  // namespace
 
 int main(int argc, char** argv) {
   CASE(pool_of_one);

@@ -8,11 +8,11 @@ namespace {
 
 using testing::ElementsAre;
 
-const FunctionId kNone;
-const FunctionId kRebuild(1);
-const FunctionId kCoolDown(2);
-const FunctionId kWrapper(3);
-const FunctionId kMain(4);
+constexpr FunctionId kNone;
+constexpr FunctionId kRebuild(1);
+constexpr FunctionId kCoolDown(2);
+constexpr FunctionId kWrapper(3);
+constexpr FunctionId kMain(4);
 
 TEST(CallerSplit, DividesAmongCallersThatMatter) {
   const CallerSplit split = split_by_callers({{{kRebuild, kMain}, 60}, {{kCoolDown, kMain}, 40}});

@@ -33,7 +33,8 @@ struct SampledThread {
   bool is_own(const stack_t& stack) const { return stack.ss_sp == signal_stack + kPageBytes; }
 };
 
-// Null if there is no room. Without a `signal_stack`, one is mapped if the place has none.
+// Null if there is no room. Without a `signal_stack`, one is mapped if the place has none. It
+// gets a guard page, so it may not lie in static data, which leak checkers and collectors scan.
 SampledThread* take_thread(char* signal_stack = nullptr);
 // Null if there is none.
 SampledThread* find_thread(int32_t tid);

@@ -20,8 +20,6 @@ SONDE_NEXT(int*, __errno_location, void);
 // Programs that set their title overwrite the original.
 std::array<char, 48> own_channel_setting;
 
-alignas(kPageBytes) std::array<char, kSignalStackBytes> main_signal_stack;
-
 char** find_setting(char** environment, std::string_view prefix) {
   for (; *environment; ++environment) {
     if (std::string_view(*environment).starts_with(prefix)) return environment;
@@ -64,10 +62,11 @@ int32_t channel_id_in(std::string_view setting) {
   if (!channel) return;
   send_image(*channel, is_loaded_by_glibc() ? arguments : nullptr);
   claim_tick_signal();
-  SampledThread& thread = *take_thread(main_signal_stack.data());
+  SampledThread* thread = take_thread();
+  if (!thread) return;
   // Both lie above all frames.
-  thread.stack_end = is_loaded_by_glibc() ? address_of(arguments) : address_of(setting);
-  start_sampling(thread);
+  thread->stack_end = is_loaded_by_glibc() ? address_of(arguments) : address_of(setting);
+  start_sampling(*thread);
 }
 
 [[gnu::destructor]] void on_exit() { send_last_records(); }

@@ -45,6 +45,11 @@ bool is_kernel_mapping(Bytes record) {
          (header.misc & PERF_RECORD_MISC_CPUMODE_MASK) == PERF_RECORD_MISC_KERNEL;
 }
 
+bool names_running_task(Bytes record) {
+  const perf_event_header header = header_of(record.data());
+  return header.type == PERF_RECORD_COMM && !(header.misc & PERF_RECORD_MISC_COMM_EXEC);
+}
+
 class PerfDataReader {
  public:
   PerfDataReader(const PerfDataOptions& options, EventSink& sink, Diagnostics& diagnostics)
@@ -161,7 +166,9 @@ class PerfDataReader {
   bool hold_back(Bytes record, const RecordSplitter& origin) {
     // perf writes the kernel's mappings before the last of its own descriptions.
     const bool is_of_kernel = is_kernel_mapping(record);
-    if (is_of_kernel) early_records_.start_description();
+    // Other writers have no kernel to describe, and open with a task.
+    const bool opens_with_task = !is_described_late_ && names_running_task(record);
+    if (is_of_kernel || opens_with_task) early_records_.start_description();
     is_described_late_ |= !early_records_.has_description();
     if (!(is_of_kernel || is_described_late_) || early_records_.chunk_count() > kMostHeldChunks) {
       return false;
