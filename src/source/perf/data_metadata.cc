@@ -198,6 +198,7 @@ void DataMetadata::read_event_names(Bytes bytes) {
 }
 
 void DataMetadata::read_command_line(Bytes bytes) {
+  has_command_line_ = true;
   ByteReader reader(bytes);
   for (uint32_t left = reader.u32(); left > 1; --left) {
     if (read_counted_string(reader) != "--") continue;

@@ -24,6 +24,7 @@ class DataMetadata {
   void add_thread_map(Bytes body);
 
   bool has_events() const { return !events_.empty(); }
+  bool has_command_line() const { return has_command_line_; }
   bool defers_callchains() const;
   const std::vector<int32_t>& followed_tids() const { return followed_tids_; }
   const TracingMetadata& tracing() const { return tracing_; }
@@ -50,6 +51,7 @@ class DataMetadata {
   std::vector<Described> events_;
   SourceInfo info_{.sampler = "perf"};
   TracingMetadata tracing_;
+  bool has_command_line_ = false;
   std::optional<bool> has_no_target_;
   std::vector<int32_t> followed_tids_;
   uint32_t branch_depth_ = 32;  // the most of any processor, unless the file says

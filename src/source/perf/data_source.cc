@@ -166,8 +166,10 @@ class PerfDataReader {
   bool hold_back(Bytes record, const RecordSplitter& origin) {
     // perf writes the kernel's mappings before the last of its own descriptions.
     const bool is_of_kernel = is_kernel_mapping(record);
-    // Other writers have no kernel to describe, and open with a task.
-    const bool opens_with_task = !is_described_late_ && names_running_task(record);
+    // Other writers have no kernel to describe, and open with a task. So may perf, but it also
+    // stores its command line.
+    const bool opens_with_task =
+        !metadata_.has_command_line() && !is_described_late_ && names_running_task(record);
     if (is_of_kernel || opens_with_task) early_records_.start_description();
     is_described_late_ |= !early_records_.has_description();
     if (!(is_of_kernel || is_described_late_) || early_records_.chunk_count() > kMostHeldChunks) {
