@@ -113,7 +113,7 @@ def test_the_programs_own_preload_stays(sonde, denying):
 def test_the_loader_is_not_sent_for_a_library_that_it_cannot_reach(sonde):
     home = sonde.directory / "private"
     home.mkdir(0o700)
-    for path in sonde.path.parent.glob("*so*"):
+    for path in [sonde.path, *sonde.path.parent.glob("libsonde-*.so")]:
         shutil.copy(path, home)
     result = run(home / "sonde", "record", "-s", *POLL, *UNPRIVILEGED, "sh", "-c", "echo 1 >&2",
                  cwd=home)

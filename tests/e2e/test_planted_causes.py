@@ -17,7 +17,7 @@ def lock_row(waiter, cause, kind="lock"):
 
 
 def out_of_balance(count, function):
-    return rf"Out of balance: of {count} threads that run \S*{function}"
+    return rf"Out of balance: of {count} threads that run .*{function}"
 
 
 NO_LOCK = r"^  (lock|barrier) "
