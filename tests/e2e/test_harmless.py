@@ -109,6 +109,21 @@ def test_the_programs_own_preload_stays(sonde, denying):
     assert words[0] == "libm.so.6" and int(words[1]) > 0 and words[2] == "0"
 
 
+LOCK_AND_EXECUTE = """
+import fcntl, os
+fd = os.open("grep", os.O_RDONLY)
+os.set_inheritable(fd, True)
+fcntl.lockf(fd, fcntl.LOCK_SH)
+os.execv("./grep", ["grep", "-c", f"READ {os.getpid()} ", "/proc/locks"])
+"""
+
+
+def test_a_lock_on_the_file_that_is_executed_is_kept(sonde, denying):
+    shutil.copy(tool("grep"), sonde.directory)
+    profile = sonde.record("/usr/bin/python3", "-c", LOCK_AND_EXECUTE, prefix=denying())
+    assert profile.result.stdout == "1\n"
+
+
 @needs_root
 def test_the_loader_is_not_sent_for_a_library_that_it_cannot_reach(sonde):
     home = sonde.directory / "private"

@@ -1,4 +1,5 @@
 #include <alloca.h>
+#include <fcntl.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -33,7 +34,16 @@ class ProgramFile {
   ProgramFile(const ProgramFile&) = delete;
   ProgramFile& operator=(const ProgramFile&) = delete;
   ~ProgramFile() {
-    if (is_own_fd_ && fd_ >= 0) system_call(SYS_close, fd_);
+    if (!is_own_fd_ || fd_ < 0) return;
+    // Closing any descriptor of a file, even at an exec, releases the process's record locks on it.
+    struct flock lock {};
+    lock.l_type = F_WRLCK;
+    system_call(SYS_fcntl, fd_, F_OFD_GETLK, &lock);
+    if (lock.l_pid != 0 && lock.l_pid == own_pid()) {
+      system_call(SYS_fcntl, fd_, F_SETFD, 0);
+    } else {
+      system_call(SYS_close, fd_);
+    }
   }
 
   bool is_runnable() const { return fd_ >= 0; }
