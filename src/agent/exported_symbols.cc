@@ -58,8 +58,9 @@ const Elf64_Sym* ExportedSymbols::find(const char* name, const Elf64_Sym* after)
   }
   const uint32_t hash = gnu_hash_of(name);
   for (uint32_t index = buckets()[hash % buckets().size()]; index != 0; ++index) {
-    if ((chain_word(index) | 1) == (hash | 1) && is_wanted(symbols_[index]))
+    if ((chain_word(index) | 1) == (hash | 1) && is_wanted(symbols_[index])) {
       return &symbols_[index];
+    }
     if (chain_word(index) & 1) break;
   }
   return nullptr;
