@@ -149,6 +149,13 @@ std::string describe_waiters(const Profile& profile, const CallSiteFinder& finde
                      total.threads.size() == 1 ? "" : fmt::format(" x{}", total.threads.size()));
 }
 
+// The program's function matters more than the library's, which goes before that is cut.
+std::string name_waiting_site(const Profile& profile, const CallSite& site, size_t width) {
+  std::string chain = chain_of(profile, site.function, site.library_callee, width);
+  if (!site.function || !contains(chain, "... > ")) return chain;
+  return brief_name(public_name(profile.name_of(site.function)), width);
+}
+
 struct ShownWait {
   const WaitTotal* total;
   std::string_view kind;
@@ -164,7 +171,7 @@ TextPage::Row wait_row(const Profile& profile, const ShownWait& shown, size_t wi
   std::string place =
       total.is_told_by_caller || (site.is_inlined && site.caller)
           ? chain_of(profile, site.caller, site.function, name_width, total.is_caller_direct)
-          : chain_of(profile, site.function, site.library_callee, name_width);
+          : name_waiting_site(profile, site, name_width);
   if (place.empty() && total.kind != WaitKind::kCpu && shown.kind != "barrier") {
     place = "(no stack)";
   }

@@ -34,7 +34,9 @@ CAUSES = {
     ("c", "semaphore_of_one"): ([lock_row("with_database", "query > rest")], "idle.*with_database"),
     ("c", "turnstile"): (
         [lock_row("enter_gate", "query > rest") + "|enter_gate may wait for work"], None),
-    ("c", "idle_pool"): ([r"CPU\n.*grind", "idle, not counted: stand_by"], NO_LOCK + ".*stand_by"),
+    # Of its 4 s, a few ms are true waits for the queue's mutex if the feeder is preempted with it.
+    ("c", "idle_pool"): ([r"CPU\n.*grind", r"idle, not counted: stand_by [3-9]\.\d+ s"],
+                         NO_LOCK + r" *(\d{3} ms|\S+ s) .*stand_by"),
     ("c", "uneven_barrier"): (
         [out_of_balance(2, "relax"), lock_row("solver", "relax", "barrier")], None),
     ("c", "late_writer"): ([r"^  network or pipe .*open_channel"], r"^  disk .*open_channel"),
@@ -119,6 +121,8 @@ def test_a_java_lock_that_threads_pass_around(sonde):
 
 def test_read_and_write_stay_apart_in_a_libc_that_shares_their_code(sonde, build):
     program = build("ping_pong.c", "-static", "-fasynchronous-unwind-tables", compiler="musl-gcc")
-    functions = sonde.record(program, 30_000).functions()
-    assert {"read", "write"} <= set(functions)
-    assert not [name for name in functions if "syscall_cp" in name or name == "sccp"]
+    profile = sonde.record(program, 30_000)
+    assert {"read", "write"} <= set(profile.functions())
+    # A sample in the helper's assembly has no caller that could take its place.
+    whole = [stack for stack in profile.stacks() if "[truncated]" not in stack]
+    assert not [name for stack in whole for name in stack if "syscall_cp" in name or name == "sccp"]
