@@ -205,3 +205,11 @@ def test_go_copies_whole_files(sonde, build, denying, flags):
                            prefix=denying())
     assert profile.result.stdout == "40 whole\n"
     assert total_under(profile.stacks(), "main.compute") > 0
+
+
+@pytest.mark.parametrize("flags", [(), ("-buildmode=pie",)], ids=["static", "pie"])
+def test_go_survives_its_own_sandbox(sonde, build, denying, flags):
+    profile = sonde.record(build("sandboxed.go", *flags), prefix=denying())
+    assert profile.result.stdout == "0\n"
+    assert total_under(profile.stacks(), "main.compute") > 0
+    assert "seccomp filter of its own" in prose(profile)

@@ -161,6 +161,33 @@ static void late_alternate_stack(void) {
   handle_on_small_stack();
 }
 
+static void use_deep_stack(int number) {
+  enum { kBytes = 4 << 20 };
+  volatile char* frame = alloca(kBytes);
+  for (int offset = kBytes; offset > 0; offset -= kPageBytes) frame[offset - 1] = 1;
+  count_signal(number);
+}
+
+static void* work_and_raise(void* unused) {
+  work(300);
+  EXPECT(raise(SIGUSR1) == 0);
+  return unused;
+}
+
+// It asks for an alternate stack and has none, so alone it has all of its thread's.
+static void deep_handler(void) {
+  const struct sigaction action = {.sa_handler = use_deep_stack, .sa_flags = SA_ONSTACK};
+  sigaction(SIGUSR1, &action, NULL);
+  work_and_raise(NULL);
+  pthread_attr_t attributes;
+  pthread_attr_init(&attributes);
+  pthread_attr_setstacksize(&attributes, 8 << 20);
+  pthread_t thread;
+  EXPECT(pthread_create(&thread, &attributes, work_and_raise, NULL) == 0);
+  pthread_join(thread, NULL);
+  EXPECT(counts[SIGUSR1] == 2);
+}
+
 // The kernel may accept one on which no signal fits. Alone, none ever comes.
 static void useless_alternate_stack(void) {
   work(300);
@@ -350,6 +377,7 @@ int main(int argc, char** argv) {
   CASE(tiny_stacks);
   CASE(alternate_stack);
   CASE(late_alternate_stack);
+  CASE(deep_handler);
   CASE(useless_alternate_stack);
   CASE(cancel_and_change_ids);
   CASE(io_uring);

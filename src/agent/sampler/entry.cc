@@ -39,8 +39,8 @@ void enter(const EntryRequest& request, char* stack) {
   sampled_process.has_threads = true;
   forget_ended_threads();
   SampledThread* thread = find_thread(own_tid());
-  if (thread) unmap_array(std::exchange(thread->entry_stack, stack), kSignalStackBytes);
-  if (!thread && !(thread = take_thread(stack))) return;
+  if (!thread && !(thread = take_thread())) return;
+  unmap_array(std::exchange(thread->entry_stack, stack), kEntryStackBytes);
   if (request.stack_end != 0) thread->stack_end = request.stack_end;
   adapt_tick_signal();
   claim_tick_signal();
@@ -50,7 +50,7 @@ void enter(const EntryRequest& request, char* stack) {
   Entry entry{request};
   const stack_t none{.ss_flags = SS_DISABLE};
   if (system_call(SYS_sigaltstack, &none, &entry.signal_stack) != 0) return;
-  if (entry.signal_stack.ss_flags & SS_DISABLE) entry.signal_stack = thread->own_signal_stack();
+  if (entry.signal_stack.ss_flags & SS_DISABLE) entry.signal_stack = thread->own_stack;
   note_signal_stack(*thread, entry.signal_stack);
   // It is in a handler there, which will put the mask back when it returns.
   if (sampled_process.has_small_signal_stack &&

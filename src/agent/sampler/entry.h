@@ -5,7 +5,7 @@
 #include "agent/sampler/sampled_thread.h"
 
 // The library's entry point, for a thread that has no timer from our hooks. sonde sends the thread
-// here with its handled signals blocked, on a new stack of kSignalStackBytes. It returns only if it
+// here with its handled signals blocked, on a new stack of kEntryStackBytes. It returns only if it
 // fails; otherwise the thread goes on as `request` says.
 extern "C" [[gnu::visibility("hidden")]] void sonde_enter(const sonde::EntryRequest* request,
                                                           char* stack);

@@ -16,7 +16,7 @@ namespace sonde {
 
 inline constexpr const char* kSamplerLibraryName = "libsonde-sampler.so";
 // Changes with this file, since the agent and sonde could be of different releases.
-inline constexpr uint64_t kSampleChannelMagic = 0x01'6c'70'6d'61'73'64'73;
+inline constexpr uint64_t kSampleChannelMagic = 0x02'6c'70'6d'61'73'64'73;
 
 // glibc and musl keep this signal for themselves, so a program can neither handle nor block it.
 // Their handlers, and Go's, ignore one that they did not send, and nothing resets or waits for it.
@@ -133,11 +133,21 @@ struct UsageRecord {
   std::array<char, 16> name;
 };
 
-// An instruction that is followed by `syscall`, and that a jump can take the place of.
+// An instruction that a jump can take the place of: one that is followed by `syscall`, or a call of
+// the function through which Go makes a program's system calls.
 inline constexpr size_t kSyscallSiteBytes = 5;
+inline constexpr uint8_t kCallOpcode = 0xe8;
+inline constexpr size_t kMostSyscallSites = 24;
 struct SyscallSite {
   uint64_t address;
   std::array<uint8_t, kSyscallSiteBytes> instruction;
+
+  bool is_go_call() const { return instruction[0] == kCallOpcode; }
+  uint64_t callee() const {
+    int32_t distance = 0;
+    __builtin_memcpy(&distance, &instruction[1], sizeof distance);
+    return address + kSyscallSiteBytes + distance;
+  }
 };
 
 // What sonde gives a thread that it sends to the agent's entry point.
@@ -149,11 +159,10 @@ struct EntryRequest {
   uint64_t stack_end;  // 0 if it is not known
   uint32_t channel_id;
   uint32_t syscall_site_count;
-  std::array<SyscallSite, 16> syscall_sites;
+  std::array<SyscallSite, kMostSyscallSites> syscall_sites;
 };
 
-// A thread's alternate signal stack. It is also where the program's own handlers run, if they ask
-// for one and the program has set up none.
-inline constexpr size_t kSignalStackBytes = 256 << 10;
+// The stack on which a thread comes to the entry point.
+inline constexpr size_t kEntryStackBytes = 64 << 10;
 
 }  // namespace sonde

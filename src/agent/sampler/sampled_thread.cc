@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cerrno>
 
+#include "agent/sampler/signal_stack.h"
 #include "agent/sampler/tick_signal.h"
 #include "base/clock.h"
 
@@ -62,21 +63,15 @@ void release(SampledThread& thread) {
 
 }  // namespace
 
-SampledThread* take_thread(char* signal_stack) {
+SampledThread* take_thread() {
   for (size_t i = 0; i < kMostThreads; ++i) {
     SampledThread& thread = threads[i];
     if (thread.is_taken || thread.is_taken.exchange(true)) continue;
     for (size_t used = used_thread_count; used <= i;) {
       used_thread_count.compare_exchange_weak(used, i + 1);
     }
-    thread.entry_stack = nullptr;
-    if (thread.signal_stack && !signal_stack) return &thread;
-    unmap_array(thread.signal_stack, kSignalStackBytes);
-    thread.signal_stack = signal_stack ? signal_stack : map_array<char>(kSignalStackBytes);
-    if (thread.signal_stack) {
-      system_call(SYS_mprotect, thread.signal_stack, kPageBytes, PROT_NONE);
-      return &thread;
-    }
+    if (!thread.own_stack.ss_sp) thread.own_stack = map_signal_stack();
+    if (thread.own_stack.ss_sp) return &thread;
     thread.is_taken = false;
     break;
   }
@@ -98,7 +93,7 @@ SampledThread* thread_of_timer(uint64_t value) {
 void note_signal_stack(SampledThread& thread, const stack_t& stack) {
   thread.seen_stack = stack.ss_sp;
   thread.signal_room_bytes =
-      stack.ss_flags & SS_DISABLE ? 0 : std::min<size_t>(stack.ss_size, kSignalStackBytes);
+      stack.ss_flags & SS_DISABLE ? 0 : std::min(stack.ss_size, kAmpleSignalStackBytes);
   if (thread.signal_room_bytes != 0 && thread.signal_room_bytes < kAmpleSignalStackBytes &&
       !sampled_process.has_small_signal_stack.exchange(true)) {
     shield_handlers_on_alternate_stacks();
@@ -109,7 +104,7 @@ void note_signal_stack(SampledThread& thread, const stack_t& stack) {
 void take_up_signal_stack(SampledThread& thread) {
   stack_t stack{};
   system_call(SYS_sigaltstack, nullptr, &stack);
-  const stack_t ours = thread.own_signal_stack();
+  const stack_t ours = thread.own_stack;
   if ((stack.ss_flags & SS_DISABLE) && system_call(SYS_sigaltstack, &ours, nullptr) == 0) {
     stack = ours;
   }
@@ -156,7 +151,7 @@ void forget_threads_of_parent(SampledThread* survivor) {
     thread.clock = TickClock::kNone;
     thread.is_taken = &thread == survivor;
     // The thread that forked may have any of them as its alternate stack.
-    if (!survivor) thread.signal_stack = nullptr;
+    if (!survivor) thread.own_stack = {};
   }
 }
 

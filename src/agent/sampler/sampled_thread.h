@@ -20,22 +20,17 @@ struct SampledThread {
   std::atomic<int32_t> tid;                 // 0 until it runs
   std::atomic<int32_t> timer_plus_1;
   uint32_t tick_count;
-  uint64_t stack_end;  // 0 if it is not known
-  char* signal_stack;  // stays, for the next thread that takes this place
-  char* entry_stack;  // on which it last came to the entry point, unless that became `signal_stack`
-  void* seen_stack;   // the alternate stack that it had at its last tick
+  uint64_t stack_end;    // 0 if it is not known
+  stack_t own_stack;     // for signals; it stays, for the next thread that takes this place
+  char* entry_stack;     // on which it last came to the entry point
+  void* seen_stack;      // the alternate stack that it had at its last tick
   const void* start[2];  // how it is to go on: its function and argument, or an EntryRequest
 
-  // Its first page is a guard.
-  stack_t own_signal_stack() const {
-    return {signal_stack + kPageBytes, 0, kSignalStackBytes - kPageBytes};
-  }
-  bool is_own(const stack_t& stack) const { return stack.ss_sp == signal_stack + kPageBytes; }
+  bool is_own(const stack_t& stack) const { return stack.ss_sp == own_stack.ss_sp; }
 };
 
-// Null if there is no room. Without a `signal_stack`, one is mapped if the place has none. It
-// gets a guard page, so it may not lie in static data, which leak checkers and collectors scan.
-SampledThread* take_thread(char* signal_stack = nullptr);
+// Null if there is no room.
+SampledThread* take_thread();
 // Null if there is none.
 SampledThread* find_thread(int32_t tid);
 // The thread whose timer carries this value. Null if the timer is not ours.

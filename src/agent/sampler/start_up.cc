@@ -4,6 +4,7 @@
 #include "agent/sampler/loaded_objects.h"
 #include "agent/sampler/preloading.h"
 #include "agent/sampler/records.h"
+#include "agent/sampler/syscall_sites.h"
 #include "agent/sampler/tick_signal.h"
 
 // How a preloaded agent begins and ends.
@@ -61,6 +62,7 @@ int32_t channel_id_in(std::string_view setting) {
   const ChannelLease channel;
   if (!channel) return;
   send_image(*channel, is_loaded_by_glibc() ? arguments : nullptr);
+  patch_go_program();
   claim_tick_signal();
   SampledThread* thread = take_thread();
   if (!thread) return;

@@ -1,8 +1,11 @@
 #include "agent/sampler/syscall_sites.h"
 
+#include <algorithm>
 #include <cstring>
 
+#include "agent/sampler/go_program.h"
 #include "agent/sampler/guards.h"
+#include "agent/sampler/loaded_objects.h"
 
 // It gets the registers of a system call, and in r11 the address of its `syscall` instruction. That
 // instruction destroys r11 and rcx, so the program has nothing in them.
@@ -31,6 +34,33 @@ sonde_on_syscall_site:
     jmp *%r11
 )");
 
+// It stands before Go's function for system calls, whose address is in r11, and gets its arguments
+// in rax, rbx, rcx and rdi. A goroutine's stack has no room for a guard, so all it does is to
+// silence the ticks before a seccomp filter is installed.
+asm(R"(
+    .text
+    .hidden sonde_on_go_syscall
+sonde_on_go_syscall:
+    mov $1, %edx                         # seccomp: SECCOMP_SET_MODE_FILTER
+    cmp $317, %rax
+    je 1f
+    mov $22, %edx                        # prctl: PR_SET_SECCOMP
+    cmp $157, %rax
+    jne 3f
+1:  cmp %rdx, %rbx
+    jne 3f
+    test %rdi, %rdi                      # without a filter it only asks whether it could have one
+    jz 3f
+    lock orb $1, sonde_ticks_are_silenced(%rip)
+    mov $0x1000000, %edx                 # the filter may be for other threads too
+2:  cmpl $0, sonde_running_tick_count(%rip)
+    je 3f
+    pause
+    dec %edx
+    jnz 2b
+3:  jmp *%r11
+)");
+
 namespace sonde::agent {
 
 struct SavedCall {
@@ -42,6 +72,7 @@ struct SavedCall {
 };
 
 extern "C" [[gnu::visibility("hidden")]] void sonde_on_syscall_site();
+extern "C" [[gnu::visibility("hidden")]] void sonde_on_go_syscall();
 
 extern "C" [[gnu::visibility("hidden"), gnu::used]] void sonde_guard_syscall_site(SavedCall& call) {
   constexpr uint64_t kSystemCallBytes = 2;
@@ -57,11 +88,24 @@ namespace {
 struct [[gnu::packed]] Trampoline {
   std::array<uint8_t, kSyscallSiteBytes> replaced_instruction;
   uint16_t move_to_r11 = 0xbb49;
-  uint64_t system_call_address;
-  uint16_t move_to_rcx = 0xb948;
+  uint64_t next_address;              // where the guard goes on
+  uint16_t move_to_scratch = 0xb948;  // rcx
   uint64_t guard_address;
-  uint16_t jump_to_rcx = 0xe1ff;
+  uint16_t jump_to_scratch = 0xe1ff;
 };
+
+Trampoline trampoline_for(const SyscallSite& site) {
+  if (!site.is_go_call()) {
+    return {.replaced_instruction = site.instruction,
+            .next_address = site.address + kSyscallSiteBytes,
+            .guard_address = reinterpret_cast<uint64_t>(&sonde_on_syscall_site)};
+  }
+  return {.replaced_instruction = {0x0f, 0x1f, 0x44, 0, 0},  // a `nop`: the site still calls
+          .next_address = site.callee(),
+          .move_to_scratch = 0xba48,  // rdx
+          .guard_address = reinterpret_cast<uint64_t>(&sonde_on_go_syscall),
+          .jump_to_scratch = 0xe2ff};
+}
 
 // Within reach of a jump of 32 bits. Null if no such page is free.
 Trampoline* map_page_near(uint64_t address) {
@@ -93,7 +137,7 @@ void write_jump(const SyscallSite& site, const Trampoline* target) {
   }
   const auto distance =
       static_cast<uint32_t>(address_of(target) - site.address - kSyscallSiteBytes);
-  const uint64_t jump = 0xe9 | uint64_t{distance} << 8;
+  const uint64_t jump = (site.is_go_call() ? kCallOpcode : 0xe9) | uint64_t{distance} << 8;
   uint64_t word = 0;
   std::memcpy(&word, pointer_to<void>(word_address), sizeof word);
   std::memcpy(reinterpret_cast<char*>(&word) + offset, &jump, kSyscallSiteBytes);
@@ -101,18 +145,38 @@ void write_jump(const SyscallSite& site, const Trampoline* target) {
   system_call(SYS_mprotect, page, kPageBytes, PROT_READ | PROT_EXEC);
 }
 
+void patch_sites_of_one_file(std::span<const SyscallSite> sites) {
+  Trampoline* trampolines = sites.empty() ? nullptr : map_page_near(sites[0].address);
+  if (!trampolines) return;
+  for (size_t i = 0; i < sites.size(); ++i) trampolines[i] = trampoline_for(sites[i]);
+  if (system_call(SYS_mprotect, trampolines, kPageBytes, PROT_READ | PROT_EXEC) != 0) return;
+  for (size_t i = 0; i < sites.size(); ++i) write_jump(sites[i], &trampolines[i]);
+}
+
 }  // namespace
 
 void patch_syscall_sites(std::span<const SyscallSite> sites) {
-  Trampoline* trampolines = sites.empty() ? nullptr : map_page_near(sites[0].address);
-  if (!trampolines) return;
-  for (size_t i = 0; i < sites.size(); ++i) {
-    trampolines[i] = {.replaced_instruction = sites[i].instruction,
-                      .system_call_address = sites[i].address + kSyscallSiteBytes,
-                      .guard_address = reinterpret_cast<uint64_t>(&sonde_on_syscall_site)};
-  }
-  if (system_call(SYS_mprotect, trampolines, kPageBytes, PROT_READ | PROT_EXEC) != 0) return;
-  for (size_t i = 0; i < sites.size(); ++i) write_jump(sites[i], &trampolines[i]);
+  const auto first_of_go = std::ranges::find_if(sites, &SyscallSite::is_go_call);
+  patch_sites_of_one_file({sites.begin(), first_of_go});
+  patch_sites_of_one_file({first_of_go, sites.end()});
+}
+
+void patch_go_program() {
+  const ProgramSegments program = read_program_segments();
+  const auto is_go_note = [&](const Elf64_Phdr& segment) {
+    return segment.p_type == PT_NOTE && has_go_note(program.bytes_of(segment));
+  };
+  const auto code = std::ranges::find_if(program.headers, [](const Elf64_Phdr& segment) {
+    return segment.p_type == PT_LOAD && (segment.p_flags & PF_X);
+  });
+  if (std::ranges::none_of(program.headers, is_go_note) || code == program.headers.end()) return;
+  std::array<SyscallSite, kMostSyscallSites> sites;
+  size_t count = 0;
+  const std::string_view bytes = program.bytes_of(*code);
+  for_each_go_syscall_site(bytes, address_of(bytes.data()), [&](const SyscallSite& site) {
+    if (count < sites.size()) sites[count++] = site;
+  });
+  patch_sites_of_one_file(std::span(sites).first(count));
 }
 
 }  // namespace sonde::agent

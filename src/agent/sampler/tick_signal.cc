@@ -14,6 +14,11 @@ sonde_return_from_signal:
 )");
 extern "C" [[gnu::visibility("hidden")]] void sonde_return_from_signal();
 
+// A silenced tick makes no system call. `sonde_on_go_syscall` sets the one, and waits for the
+// other.
+[[gnu::used]] constinit std::atomic<bool> sonde_ticks_are_silenced;
+[[gnu::used]] constinit std::atomic<int32_t> sonde_running_tick_count;
+
 namespace sonde::agent {
 namespace {
 
@@ -78,7 +83,11 @@ void handle_signal(int number, siginfo_t* info, void* frame) {
   const bool is_from_timer = info->si_code == SI_TIMER;
   const bool has_value = is_from_timer || info->si_code == SI_QUEUE;
   if (SampledThread* thread = has_value ? thread_of_timer(address_of(info->si_ptr)) : nullptr) {
-    return is_from_timer ? on_tick(*thread, context) : return_from_entry(*thread, context);
+    if (!is_from_timer) return return_from_entry(*thread, context);
+    ++sonde_running_tick_count;
+    if (!sonde_ticks_are_silenced) on_tick(*thread, context);
+    --sonde_running_tick_count;
+    return;
   }
   const SignalAction behind{handler_behind_ours};
   if (behind.is_ignored() || (behind.is_default() && is_from_timer)) return;

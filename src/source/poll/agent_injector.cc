@@ -45,6 +45,7 @@ std::vector<SyscallSite> patchable_syscall_sites(int32_t tid, const EntryStub& s
   std::vector<SyscallSite> sites = find_syscall_sites(tid, stub.mappings());
   std::erase_if(sites, [&](const SyscallSite& site) {
     const std::string present = stub.read(site.address, kSyscallSiteBytes + 2);
+    if (site.is_go_call()) return !present.starts_with(static_cast<char>(kCallOpcode));
     return !present.ends_with("\x0f\x05") ||
            !(present.starts_with(as_text(site.instruction)) || present.starts_with('\xe9'));
   });

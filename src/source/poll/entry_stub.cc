@@ -161,8 +161,8 @@ Diversion EntryStub::divert(int32_t tid, const AgentPlace& agent, uint64_t signa
     return Diversion::kNotNow;
   }
   StubData data{
-      kSignalStackBytes + (agent.code_id < 0 ? 0 : agent.memory_bytes),
-      kSignalStackBytes,
+      kEntryStackBytes + (agent.code_id < 0 ? 0 : agent.memory_bytes),
+      kEntryStackBytes,
       agent.entry_address,
       agent.code_id,
       {{now.r8, now.r9, now.r10, now.r11, now.r12, now.r13, now.r14, now.r15, now.rdi, now.rsi,

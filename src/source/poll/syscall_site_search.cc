@@ -2,11 +2,27 @@
 
 #include <algorithm>
 
+#include "agent/sampler/go_program.h"
 #include "base/blob.h"
 #include "base/text.h"
 #include "source/poll/process_map.h"
 
 namespace sonde {
+namespace {
+
+std::vector<SyscallSite> find_go_syscall_sites(Bytes code, uint64_t address) {
+  std::vector<SyscallSite> sites;
+  for_each_go_syscall_site(as_text(code), address,
+                           [&](const SyscallSite& site) { sites.push_back(site); });
+  return sites;
+}
+
+bool is_go_program(const UniqueFd& file) {
+  constexpr size_t kNotesBytes = 16 * kKiB;
+  return file && has_go_note(read_at(file.get(), 0, kNotesBytes));
+}
+
+}  // namespace
 
 std::vector<SyscallSite> find_syscall_sites(Bytes code, uint64_t address) {
   using namespace std::string_view_literals;
@@ -36,31 +52,38 @@ std::vector<SyscallSite> find_syscall_sites(Bytes code, uint64_t address) {
 
 std::vector<SyscallSite> find_syscall_sites(int32_t tid,
                                             const std::vector<MemoryMapping>& mappings) {
-  using namespace std::string_view_literals;
-  constexpr std::string_view kGoNoteOwner = "\4\0\0\0Go\0\0"sv;  // after the type of its build id
-  constexpr size_t kNotesBytes = 16 * kKiB;
-  auto libc = std::ranges::find_if(mappings, [](const MemoryMapping& mapping) {
+  const auto program = std::ranges::find_if(mappings, [](const MemoryMapping& mapping) {
+    return mapping.executable && mapping.inode != 0;
+  });
+  if (program == mappings.end()) return {};
+  const auto libc = std::ranges::find_if(mappings, [](const MemoryMapping& mapping) {
     const std::string_view name = base_name(mapping.path);
     return mapping.executable && (name.starts_with("libc.so") || name.starts_with("libc-") ||
                                   name.starts_with("ld-musl-"));
   });
-  if (libc == mappings.end()) {
-    libc = std::ranges::find_if(mappings, [](const MemoryMapping& mapping) {
-      return mapping.executable && mapping.inode != 0;
-    });
-  }
-  const UniqueFd file = libc == mappings.end() ? UniqueFd() : open_mapped_file(tid, *libc);
-  if (!file || contains(read_at(file.get(), 0, kNotesBytes), kGoNoteOwner)) return {};
-  const Blob content = Blob::from_file(file.get());
   std::vector<SyscallSite> sites;
-  // An earlier patch has split the mapping.
-  for (const MemoryMapping& part : mappings) {
-    if (!part.executable || part.inode != libc->inode) continue;
-    const Bytes code = content.bytes().subspan(std::min(part.file_offset.value, content.size()));
-    std::ranges::copy(find_syscall_sites(code.first(std::min(code.size(), part.range.size())),
-                                         part.range.begin.value),
+  const auto search_file = [&](const MemoryMapping& mapping,
+                               std::vector<SyscallSite> (*search)(Bytes, uint64_t)) {
+    const UniqueFd file = open_mapped_file(tid, mapping);
+    if (!file) return;
+    const Blob content = Blob::from_file(file.get());
+    // An earlier patch has split the mapping.
+    Range<uint64_t> range{mapping.range.begin.value, mapping.range.end.value};
+    for (const MemoryMapping& part : mappings) {
+      if (part.executable && part.inode == mapping.inode && part.range.begin.value == range.end) {
+        range.end = part.range.end.value;
+      }
+    }
+    const Bytes code = content.bytes().subspan(std::min(mapping.file_offset.value, content.size()));
+    std::ranges::copy(search(code.first(std::min(code.size(), range.size())), range.begin),
                       std::back_inserter(sites));
+  };
+  // The patterns of libc also match in Go's runtime, whose stacks have no room for their guard.
+  const bool is_go = is_go_program(open_mapped_file(tid, *program));
+  if (libc != mappings.end() || !is_go) {
+    search_file(libc != mappings.end() ? *libc : *program, find_syscall_sites);
   }
+  if (is_go) search_file(*program, find_go_syscall_sites);
   return sites;
 }
 

@@ -12,8 +12,7 @@ namespace sonde {
 // function `syscall` any. Their addresses count from `address`.
 std::vector<SyscallSite> find_syscall_sites(Bytes code, uint64_t address);
 
-// Those of a process's libc, which may be part of its program. Go's runtime needs no guard, and its
-// stacks have no room for one.
+// Those of a process's libc, which may be part of its program, and then those of Go.
 std::vector<SyscallSite> find_syscall_sites(int32_t tid,
                                             const std::vector<MemoryMapping>& mappings);
 
