@@ -188,7 +188,9 @@ std::optional<Verdict> check_sum(const Sides& sides, Limit limit, bool gone_coun
 }  // namespace
 
 int64_t peak_rss_bytes(const Profile& profile) {
-  int64_t peak_bytes = profile.recording.outcome.value_or(Outcome()).peak_resident_bytes;
+  const Outcome outcome = profile.recording.outcome.value_or(Outcome());
+  // The bound is within the resolution of a limit, and unlike a look at /proc it is always there.
+  int64_t peak_bytes = std::max(outcome.peak_resident_bytes, outcome.peak_resident_bound_bytes);
   for (const Process& process : profile.processes) {
     peak_bytes = std::max(peak_bytes, process.peak_resident_bytes.value_or(0));
   }

@@ -25,6 +25,8 @@ void merge_outcome(Outcome& merged, const Outcome& other) {
   merged.user_ns = saturating_sum(merged.user_ns, other.user_ns);
   merged.system_ns = saturating_sum(merged.system_ns, other.system_ns);
   merged.peak_resident_bytes = std::max(merged.peak_resident_bytes, other.peak_resident_bytes);
+  merged.peak_resident_bound_bytes =
+      std::max(merged.peak_resident_bound_bytes, other.peak_resident_bound_bytes);
 }
 
 void merge_recording(Recording& merged, const Recording& other) {

@@ -58,6 +58,8 @@ void ProgramRun::add_outcome(Outcome outcome) {
     outcome.system_ns += earlier->system_ns;
     outcome.peak_resident_bytes =
         std::max(outcome.peak_resident_bytes, earlier->peak_resident_bytes);
+    outcome.peak_resident_bound_bytes =
+        std::max(outcome.peak_resident_bound_bytes, earlier->peak_resident_bound_bytes);
   }
   profile_.recording.outcome = outcome;
 }

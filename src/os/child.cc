@@ -120,7 +120,9 @@ std::optional<Outcome> Child::outcome(const std::function<void()>& on_end) {
     outcome_->system_ns = timeval_ns(usage.ru_stime);
     // The kernel's figure covers what was left of the copy of us before its exec.
     const int64_t peak_bytes = usage.ru_maxrss * 1024;
-    if (peak_bytes > bytes_before_exec_ + int64_t{kMiB}) outcome_->peak_resident_bytes = peak_bytes;
+    const bool is_programs_own = peak_bytes > bytes_before_exec_ + int64_t{kMiB};
+    (is_programs_own ? outcome_->peak_resident_bytes : outcome_->peak_resident_bound_bytes) =
+        peak_bytes;
   }
   return outcome_;
 }

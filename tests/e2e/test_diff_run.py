@@ -53,6 +53,11 @@ def test_limits_on_time_functions_and_the_heap_go_together(sonde, spin, director
     assert (again["after"]["runs"], again["functions"][0]["name"]) == (5, "parse")
 
 
+def test_the_peak_rss_of_a_program_that_is_never_seen_can_be_limited(sonde):
+    limit, = compared(sonde, "true", "true", "-l", "peak-rss=3MB", "--max-runs", 1)["limits"]
+    assert 500_000 < limit["after"] < 3_000_000 and not limit["failed"]
+
+
 def test_a_script_needs_no_interpreter_line(sonde, directory):
     (directory / "script").write_text('echo "$1" >> log')
     (directory / "script").chmod(0o755)

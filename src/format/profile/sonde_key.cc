@@ -120,6 +120,7 @@ void write_recording(const Recording& recording, JsonWriter& json) {
       json.field("userNs", outcome->user_ns);
       json.field("systemNs", outcome->system_ns);
       json.field("peakResidentBytes", outcome->peak_resident_bytes);
+      json.field("peakResidentBoundBytes", outcome->peak_resident_bound_bytes);
     });
   }
 }
@@ -137,8 +138,11 @@ void read_recording(JsonValue key, Recording& recording) {
   recording.completed_stacks = key["completedStacks"].optional_integer().value_or(0);
   if (const JsonValue outcome = key["outcome"]) {
     recording.outcome = {static_cast<int>(outcome["exitCode"].integer()),
-                         static_cast<int>(outcome["signal"].integer()), outcome["userNs"].integer(),
-                         outcome["systemNs"].integer(), outcome["peakResidentBytes"].integer()};
+                         static_cast<int>(outcome["signal"].integer()),
+                         outcome["userNs"].integer(),
+                         outcome["systemNs"].integer(),
+                         outcome["peakResidentBytes"].integer(),
+                         outcome["peakResidentBoundBytes"].optional_integer().value_or(0)};
   }
 }
 
