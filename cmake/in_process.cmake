@@ -37,8 +37,8 @@ add_library(sonde_sampler MODULE ${sampler_sources} src/agent/exec_hooks.cc
             src/agent/exported_symbols.cc src/agent/link_order.cc)
 set_target_properties(sonde_sampler PROPERTIES OUTPUT_NAME sonde-sampler)
 target_include_directories(sonde_sampler PRIVATE src)
-target_compile_options(sonde_sampler PRIVATE ${in_process_options} -O2 -mgeneral-regs-only
-                       -fno-stack-protector -ffunction-sections)
+target_compile_options(sonde_sampler PRIVATE ${in_process_options} -O2 -mno-sse -mno-mmx
+                       -fno-stack-protector -ffunction-sections -fno-builtin-bcmp)
 set_source_files_properties(src/agent/sampler/compiler_support.cc
                             PROPERTIES COMPILE_OPTIONS -fno-builtin)
 file(WRITE ${CMAKE_BINARY_DIR}/sampler.map
