@@ -15,8 +15,4 @@ std::vector<std::string> wait_kind_keys();
 // The name of the frame that ends the stack of such a wait.
 std::string wait_label(WaitKind kind);
 
-// Settles what each wait of a symbolicated profile was for, from its system call and the names on
-// its stack, and puts a label that says so at the inner end of that stack.
-void classify_waits(Profile& profile);
-
 }  // namespace sonde

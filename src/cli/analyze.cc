@@ -5,12 +5,12 @@
 
 #include "cli/option_groups.h"
 #include "cli/option_values.h"
-#include "cli/profile_input.h"
 #include "cli/terminal.h"
 #include "cli/verbs.h"
 #include "cli/view_choices.h"
 #include "report/recording_text.h"
 #include "report/schedule_report.h"
+#include "session/profile_input.h"
 
 namespace sonde {
 namespace {
@@ -80,8 +80,8 @@ int64_t sort_figure(const TaskStats& task, std::string_view key, const Profile& 
 
 int run_analyze(const std::vector<std::string>& arguments) {
   const AnalyzeOptions options = parse_analyze(arguments);
-  const Profile profile =
-      ProfileInput(options.input_path).read_schedule(options.instance, options.kept_arguments);
+  const Profile profile = ProfileInput(options.input_path, terminal())
+                              .read_schedule(options.instance, options.kept_arguments);
   // The text ends with these, but nobody may be reading that. And a cut file may have lost its
   // scheduler events, which the error alone would not say.
   if (options.as_json || !isatty(STDOUT_FILENO) || !profile.coverage.switches) {

@@ -6,13 +6,13 @@
 #include "base/output_file.h"
 #include "base/temporary_directory.h"
 #include "base/text.h"
-#include "binary/elf_file.h"
 #include "cli/compiler_command.h"
-#include "cli/options.h"
 #include "cli/verb_parser.h"
 #include "cli/verbs.h"
+#include "object/elf_file.h"
 #include "os/helper_program.h"
 #include "os/installation.h"
+#include "session/options.h"
 
 namespace sonde {
 namespace {

@@ -6,15 +6,15 @@
 #include "base/blocked_signals.h"
 #include "base/output_file.h"
 #include "cli/diff_options.h"
-#include "cli/profile_input.h"
-#include "cli/profile_output.h"
-#include "cli/run_series.h"
-#include "cli/symbol_places.h"
 #include "cli/terminal.h"
 #include "cli/verbs.h"
 #include "cli/view_choices.h"
 #include "report/diff_wording.h"
 #include "report/flame/diff_flames.h"
+#include "session/profile_input.h"
+#include "session/run_series.h"
+#include "session/saving.h"
+#include "session/symbol_places.h"
 
 namespace sonde {
 namespace {
@@ -103,9 +103,10 @@ int diff_files(const DiffOptions& options) {
   std::vector<Profile> profiles;
   std::vector<std::string> names;
   for (const std::string& path : options.operands) {
-    ProfileInput input(path);
+    ProfileInput input(path, terminal());
     input.refuse_to_replace(options.output_path);
-    profiles.push_back(input.read(make_file_finder(reading.symbols, path), reading.kept_arguments));
+    profiles.push_back(
+        input.read(make_file_finder(reading.symbols, terminal(), path), reading.kept_arguments));
     names.push_back(input.name());
   }
   const Sides sides =
@@ -154,7 +155,7 @@ int diff_commands(const DiffOptions& options) {
   std::erase_if(series, [](const RunSeries* one) { return !one->is_needed(); });
   const bool saves = !options.profile_directory.empty();
   if (saves) prepare_to_save(options, *series[0]);
-  const int signal = run_in_turn(options, series);
+  const int signal = run_in_turn(options, terminal(), series);
   const int interrupted_status = Outcome{.signal = signal}.shell_status();
   if (std::ranges::count(series, size_t{0}, &RunSeries::round_count) != 0) {
     print_note("interrupted before there was anything to compare");

@@ -4,16 +4,16 @@
 #include "cli/option_groups.h"
 #include "cli/option_values.h"
 #include "cli/output_extension.h"
-#include "cli/profile_input.h"
-#include "cli/symbol_places.h"
 #include "cli/terminal.h"
 #include "cli/verbs.h"
 #include "cli/view_choices.h"
-#include "format/dhat_writer.h"
-#include "format/folded_writer.h"
-#include "format/pprof_writer.h"
+#include "export/dhat_writer.h"
+#include "export/folded_writer.h"
+#include "export/pprof_writer.h"
 #include "report/flame/profile_flames.h"
 #include "report/html/html_report.h"
+#include "session/profile_input.h"
+#include "session/symbol_places.h"
 
 namespace sonde {
 namespace {
@@ -80,12 +80,12 @@ void refuse_misleading_name(const ExportOptions& options) {
 int run_export(const std::vector<std::string>& arguments) {
   const ExportOptions options = parse_export(arguments);
   const ReadingOptions& reading = options.reading;
-  ProfileInput input(reading.input_path);
+  ProfileInput input(reading.input_path, terminal());
   input.refuse_to_replace(options.output_path);
   refuse_misleading_name(options);
   OutputFile::check_writable(options.output_path);
-  const Profile profile =
-      input.read(make_file_finder(reading.symbols, reading.input_path), reading.kept_arguments);
+  const Profile profile = input.read(
+      make_file_finder(reading.symbols, terminal(), reading.input_path), reading.kept_arguments);
   if (input.is_recording() || is_folded(profile)) print_notes(profile.diagnostics);
   const Selection selection =
       select_samples(profile, find_weight(profile, reading.weight), reading.filter);

@@ -1,17 +1,7 @@
-#include "base/clock.h"
-#include "base/text.h"
-#include "cli/heap_obstacles.h"
 #include "cli/option_groups.h"
-#include "cli/option_values.h"
-#include "cli/pipeline.h"
 #include "cli/profile_output.h"
-#include "cli/program_accounts.h"
-#include "cli/program_run.h"
 #include "cli/terminal.h"
-#include "cli/valgrind_engine.h"
 #include "cli/verbs.h"
-#include "os/installation.h"
-#include "os/own_resources.h"
 
 namespace sonde {
 namespace {
@@ -43,49 +33,12 @@ HeapOptions parse_heap(const std::vector<std::string>& arguments) {
   return options;
 }
 
-// The agent comes first, so that it stands in front of an allocator that is preloaded too.
-Command with_agent(Command command, const std::string& agent, const HeapSource& source) {
-  preload_first(agent, command.settings);
-  command.settings.push_back(source.channel_setting());
-  return command;
-}
-
-void record_with_agent(const HeapOptions& options, const FileFinder& finder, ProgramRun& program,
-                       Profile& profile) {
-  refuse_unreachable_program(options.command);
-  raise_open_file_limit();  // for the files that we hold for each process
-  const PreloadableLibrary agent("libsonde-agent.so");
-  Pipeline pipeline(profile, options.making.ingest, finder, Pipeline::Preloading::kAtOnce);
-  Ingestor& ingestor = pipeline.ingestor();
-  HeapSource source(options.mode, ingestor, profile.diagnostics);
-  Supervisor supervisor(source, program.signals(), options.duration_ns, [&] {
-    program.progress().save_if_due([&] { ingestor.show_heap_so_far(); });
-  });
-  program.run(with_agent(options.command, agent.path(), source), supervisor,
-              [&](int32_t /*pid*/) { ingestor.start_at(monotonic_now_ns()); });
-  const HeapPrograms programs = source.finish();
-  program.stop(supervisor.ending());
-
-  pipeline.finish_ingesting(supervisor.ending().clock_ns);
-  for (const std::string& path : programs.loaded) {
-    if (!programs.instrumented.contains(path)) profile.heap->uninstrumented.push_back(path);
-  }
-  add_final_peak(profile);
-  note_survivors(profile, program.pid());
-  note_unseen_memory(profile, options.command, programs);
-  pipeline.add_names(options.making.jit_markers);
-}
-
 }  // namespace
 
 int run_heap(const std::vector<std::string>& arguments) {
   const HeapOptions options = parse_heap(arguments);
   return record_and_save(options, options.making,
-                         [&](const FileFinder& finder, ProgramRun& program, Profile& profile) {
-                           options.uses_valgrind
-                               ? record_with_valgrind(options, program, profile)
-                               : record_with_agent(options, finder, program, profile);
-                         });
+                         [&](Recorder& recorder) { recorder.record(options); });
 }
 
 }  // namespace sonde

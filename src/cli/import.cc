@@ -1,14 +1,14 @@
-#include "analysis/thinning.h"
 #include "base/output_file.h"
 #include "cli/option_groups.h"
 #include "cli/option_values.h"
-#include "cli/profile_input.h"
 #include "cli/profile_output.h"
-#include "cli/symbol_places.h"
 #include "cli/terminal.h"
 #include "cli/verbs.h"
 #include "cli/viewer_server.h"
-#include "ingest/track_shaping.h"
+#include "passes/thinning.h"
+#include "passes/track_shaping.h"
+#include "session/profile_input.h"
+#include "session/symbol_places.h"
 
 namespace sonde {
 namespace {
@@ -44,18 +44,18 @@ ImportOptions parse_import(const std::vector<std::string>& arguments) {
 int run_import(const std::vector<std::string>& arguments) {
   const ImportOptions options = parse_import(arguments);
   const MakingOptions& making = options.making;
-  ProfileInput input(options.input_path);
+  ProfileInput input(options.input_path, terminal());
   input.refuse_to_replace(making.output_path);
   OutputFile::check_writable(making.output_path);
-  const FileFinder finder = make_file_finder(making.symbols, options.input_path);
+  const FileFinder finder = make_file_finder(making.symbols, terminal(), options.input_path);
   Profile profile = input.read(finder, options);
   if (making.ingest.arguments_in_name != 0 && !input.may_hold_arguments()) {
     print_note("--include-args does nothing: this kind of file does not record arguments.");
   }
   if (!input.is_recording()) {
     shape_tracks(profile, making.ingest);
-    if (making.ingest.per_cpu_threads || making.ingest.switch_markers || making.jit_markers ||
-        !options.arch_name.empty()) {
+    if (making.ingest.per_cpu_threads || making.ingest.switch_markers ||
+        making.ingest.jit_markers || !options.arch_name.empty()) {
       print_note(
           "--per-cpu-threads, --cswitch-markers, --jit-markers and --override-arch do nothing to a "
           "finished profile.");

@@ -1,10 +1,10 @@
 #include "cli/option_groups.h"
-#include "cli/profile_input.h"
-#include "cli/symbol_places.h"
 #include "cli/terminal.h"
 #include "cli/verbs.h"
 #include "cli/viewer_limit.h"
 #include "cli/viewer_server.h"
+#include "session/profile_input.h"
+#include "session/symbol_places.h"
 
 namespace sonde {
 namespace {
@@ -33,8 +33,8 @@ LoadOptions parse_load(const std::vector<std::string>& arguments) {
 
 int run_load(const std::vector<std::string>& arguments) {
   const LoadOptions options = parse_load(arguments);
-  ProfileInput input(options.input_path);
-  const FileFinder finder = make_file_finder(options.symbols, options.input_path);
+  ProfileInput input(options.input_path, terminal());
+  const FileFinder finder = make_file_finder(options.symbols, terminal(), options.input_path);
   if (input.suits_viewer()) {
     // Another tool's profile may hold more than our model does. The viewer asks us for its symbols.
     ProfileInput::ViewerInput content = input.read_for_viewer();

@@ -2,10 +2,10 @@
 #include <unistd.h>
 
 #include "cli/manual/help_text.h"
-#include "cli/options.h"
 #include "cli/terminal.h"
 #include "cli/verb_parser.h"
 #include "cli/verbs.h"
+#include "session/options.h"
 
 namespace sonde {
 namespace {

@@ -1,13 +1,13 @@
 #include "analysis/profile_merger.h"
 #include "base/output_file.h"
 #include "cli/option_groups.h"
-#include "cli/profile_input.h"
 #include "cli/profile_output.h"
-#include "cli/symbol_places.h"
 #include "cli/terminal.h"
 #include "cli/verbs.h"
 #include "cli/viewer_server.h"
-#include "ingest/profile_repair.h"
+#include "passes/profile_repair.h"
+#include "session/profile_input.h"
+#include "session/symbol_places.h"
 
 namespace sonde {
 namespace {
@@ -37,10 +37,10 @@ MergeOptions parse_merge(const std::vector<std::string>& arguments) {
 Profile merge_files(const MergeOptions& options) {
   ProfileMerger merger;
   for (const std::string& path : options.input_paths) {
-    show_progress(fmt::format("Merging {}", path));
-    ProfileInput input(path);
+    terminal().on_activity(fmt::format("Merging {}", path));
+    ProfileInput input(path, terminal());
     input.refuse_to_replace(options.making.output_path);
-    merger.add(input.read(make_file_finder(options.making.symbols, path),
+    merger.add(input.read(make_file_finder(options.making.symbols, terminal(), path),
                           options.making.ingest.kept_arguments),
                input.name());
   }
@@ -57,7 +57,8 @@ int run_merge(const std::vector<std::string>& arguments) {
   OutputFile::check_writable(making.output_path);
   Profile profile = merge_files(options);
   save_and_summarize(profile, making);
-  if (should_serve(making)) serve_profile(profile, making.server, make_file_finder(making.symbols));
+  if (should_serve(making))
+    serve_profile(profile, making.server, make_file_finder(making.symbols, terminal()));
   return 0;
 }
 

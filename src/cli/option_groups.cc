@@ -95,7 +95,7 @@ void declare_making_options(VerbParser& parser, MakingOptions& options) {
   parser.flag("--cswitch-markers", ingest.switch_markers, "Mark when each thread was on a CPU");
   parser.section("Generated code");
   parser.rare_options();
-  parser.flag("--jit-markers", options.jit_markers, "Mark when each function was compiled");
+  parser.flag("--jit-markers", options.ingest.jit_markers, "Mark when each function was compiled");
   parser.list("--aux-file-dir", "DIR", ingest.aux_directories,
               "Also look here for jitdumps, perf maps, markers");
   parser.flag("--unlink-aux-files", ingest.unlink_aux_files,

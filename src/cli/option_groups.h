@@ -1,7 +1,7 @@
 #pragma once
 
-#include "cli/options.h"
 #include "cli/verb_parser.h"
+#include "session/options.h"
 
 // The options that several verbs share, so that they are spelled alike.
 

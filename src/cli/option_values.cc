@@ -117,13 +117,6 @@ std::string parse_ip_address(const std::string& text) {
   return text;
 }
 
-bool is_environment_setting(std::string_view argument) {
-  const std::string_view name = argument.substr(0, argument.find('='));
-  const auto is_name_character = [](unsigned char c) { return std::isalnum(c) || c == '_'; };
-  return !name.empty() && name.size() < argument.size() &&
-         std::ranges::all_of(name, is_name_character);
-}
-
 std::string suggestion_for(std::string_view typed, const std::vector<std::string>& known) {
   // Any short word is near some other.
   const size_t most_edits = typed.size() > 3 ? 2 : typed.size() == 3 ? 1 : 0;

@@ -4,7 +4,7 @@
 #include <string_view>
 #include <vector>
 
-#include "cli/options.h"
+#include "session/options.h"
 
 // Each parser throws an Error that says what it expected.
 
@@ -24,8 +24,6 @@ void parse_pids(std::string_view text, std::vector<int32_t>& pids);
 void parse_port_range(std::string_view text, ServerOptions& options);
 std::string parse_arch_name(std::string_view text);
 std::string parse_ip_address(const std::string& text);
-
-bool is_environment_setting(std::string_view argument);
 
 // " (did you mean X?)" if one of `known` is close to `typed`, and else empty.
 std::string suggestion_for(std::string_view typed, const std::vector<std::string>& known);

@@ -6,13 +6,13 @@
 #include "cli/misspelled_names.h"
 #include "cli/option_groups.h"
 #include "cli/option_values.h"
-#include "cli/profile_input.h"
-#include "cli/symbol_places.h"
 #include "cli/terminal.h"
 #include "cli/verbs.h"
 #include "cli/view_choices.h"
 #include "report/profile_report.h"
 #include "report/summary.h"
+#include "session/profile_input.h"
+#include "session/symbol_places.h"
 #include "symbols/disassembler.h"
 #include "symbols/module_symbols.h"
 
@@ -207,8 +207,9 @@ Report make_report_or_suggest(const Profile& profile, const ReportOptions& optio
 
 int run_report(const std::vector<std::string>& arguments) {
   const ReportOptions options = parse_report(arguments);
-  ProfileInput input(options.reading.input_path);
-  const FileFinder finder = make_file_finder(options.reading.symbols, options.reading.input_path);
+  ProfileInput input(options.reading.input_path, terminal());
+  const FileFinder finder =
+      make_file_finder(options.reading.symbols, terminal(), options.reading.input_path);
   const Profile profile = input.read(finder, options.reading.kept_arguments);
   TextPage page(text_style_for(STDOUT_FILENO));
   if (options.shows_summary) {

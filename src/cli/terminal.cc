@@ -39,6 +39,39 @@ void write_to_stderr(std::string_view text) {
 
 bool is_capable_terminal(int fd) { return isatty(fd) && environment_value("TERM") != "dumb"; }
 
+void show_progress(std::string_view activity, uint64_t done_bytes, uint64_t total_bytes) {
+  constexpr int64_t kRedrawNs = 50 * kNsPerMs;
+  constexpr uint64_t kBarWidth = 24;
+  ProgressLine& line = progress_line();
+  const std::lock_guard lock(line.mutex);
+  const int64_t now_ns = monotonic_now_ns();
+  if ((done_bytes != 0 && now_ns - line.shown_at_ns < kRedrawNs) ||
+      !is_capable_terminal(STDERR_FILENO)) {
+    return;
+  }
+  std::string text = printable(activity.substr(0, 40));
+  if (total_bytes != 0) {
+    const uint64_t percent = std::min<uint64_t>(done_bytes * 100 / total_bytes, 100);
+    text += fmt::format(" [{:<{}}] {}%", std::string(percent * kBarWidth / 100, '='), kBarWidth,
+                        percent);
+  } else if (done_bytes != 0) {
+    text += fmt::format(" {} MB", done_bytes / 1'000'000);
+  }
+  write_to_stderr(std::string(kEraseLine) + text);
+  line.is_shown = true;
+  line.shown_at_ns = now_ns;
+}
+
+class TerminalObserver final : public Observer {
+ public:
+  void on_note(std::string_view sentence) override { print_note(sentence); }
+  void on_command_error(std::string_view line) override { print_to_stderr(printable(line) + "\n"); }
+  void on_progress(std::string_view activity, uint64_t done_bytes, uint64_t total_bytes) override {
+    show_progress(activity, done_bytes, total_bytes);
+  }
+  void on_progress_end() override { print_to_stderr(""); }
+};
+
 }  // namespace
 
 TextStyle text_style_for(int fd) {
@@ -67,33 +100,13 @@ void print_notes(const Diagnostics& diagnostics) {
   for (const std::string& note : diagnostics.notes()) print_note(note);
 }
 
-void show_progress(std::string_view activity, uint64_t done_bytes, uint64_t total_bytes) {
-  constexpr int64_t kRedrawNs = 50 * kNsPerMs;
-  constexpr uint64_t kBarWidth = 24;
-  ProgressLine& line = progress_line();
-  const std::lock_guard lock(line.mutex);
-  const int64_t now_ns = monotonic_now_ns();
-  if ((done_bytes != 0 && now_ns - line.shown_at_ns < kRedrawNs) ||
-      !is_capable_terminal(STDERR_FILENO)) {
-    return;
-  }
-  std::string text = printable(activity.substr(0, 40));
-  if (total_bytes != 0) {
-    const uint64_t percent = std::min<uint64_t>(done_bytes * 100 / total_bytes, 100);
-    text += fmt::format(" [{:<{}}] {}%", std::string(percent * kBarWidth / 100, '='), kBarWidth,
-                        percent);
-  } else if (done_bytes != 0) {
-    text += fmt::format(" {} MB", done_bytes / 1'000'000);
-  }
-  write_to_stderr(std::string(kEraseLine) + text);
-  line.is_shown = true;
-  line.shown_at_ns = now_ns;
+Observer& terminal() {
+  static TerminalObserver observer;
+  return observer;
 }
 
-void clear_progress() { print_to_stderr(""); }
-
 void print_to_stdout(std::string_view text) {
-  clear_progress();
+  terminal().on_progress_end();
   OutputFile out("-");
   out.write(text);
   out.commit();

@@ -5,6 +5,7 @@
 
 #include "base/diagnostics.h"
 #include "report/text_page.h"
+#include "session/observer.h"
 
 namespace sonde {
 
@@ -17,10 +18,9 @@ void print_to_stderr(std::string_view text);
 void print_note(std::string_view sentence);
 void print_notes(const Diagnostics& diagnostics);
 
-// A line that shows what takes time. It appears only on a terminal, and goes with the next output.
-// `total_bytes` is 0 if unknown.
-void show_progress(std::string_view activity, uint64_t done_bytes = 0, uint64_t total_bytes = 0);
-void clear_progress();
+// Prints notes, and shows progress in a line that appears only on a terminal and goes with the next
+// output.
+Observer& terminal();
 
 // Throws if stdout does not take it.
 void print_to_stdout(std::string_view text);

@@ -5,6 +5,7 @@
 #include "base/text.h"
 #include "cli/option_values.h"
 #include "cli/terminal.h"
+#include "os/launching.h"
 
 namespace sonde {
 

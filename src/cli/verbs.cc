@@ -3,8 +3,8 @@
 #include <array>
 
 #include "cli/option_values.h"
-#include "cli/options.h"
 #include "cli/verb_parser.h"
+#include "session/options.h"
 
 namespace sonde {
 

@@ -9,6 +9,9 @@
 
 namespace sonde {
 
+inline constexpr int kFailureStatus = 1;
+inline constexpr int kUsageStatus = 2;
+
 struct Verb {
   std::string_view name;
   std::string_view purpose;

@@ -3,7 +3,7 @@
 #include <initializer_list>
 
 #include "analysis/call_tree.h"
-#include "cli/options.h"
+#include "session/options.h"
 
 // How the verbs that read a profile turn their options into what a report needs.
 

@@ -7,11 +7,11 @@
 #include "base/text.h"
 #include "cli/terminal.h"
 #include "cli/viewer_limit.h"
-#include "format/profile/firefox_writer.h"
 #include "os/browser.h"
 #include "os/machine.h"
 #include "report/html/html_report.h"
 #include "serve/routes.h"
+#include "store/firefox_writer.h"
 
 namespace sonde {
 namespace {

@@ -2,9 +2,9 @@
 
 #include <functional>
 
-#include "binary/file_finder.h"
-#include "cli/options.h"
 #include "model/profile.h"
+#include "object/file_finder.h"
+#include "session/options.h"
 
 namespace sonde {
 

@@ -7,7 +7,7 @@
 
 #include "base/clock.h"
 #include "base/text.h"
-#include "binary/process_files.h"
+#include "object/process_files.h"
 #include "os/procfs.h"
 
 namespace sonde {

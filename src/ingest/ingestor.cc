@@ -14,11 +14,9 @@
 #include "ingest/off_cpu_tracker.h"
 #include "ingest/schedule_tracker.h"
 #include "ingest/stack_tracker.h"
-#include "ingest/switch_costs.h"
 #include "ingest/task_tracker.h"
 #include "ingest/title_tracker.h"
-#include "ingest/track_shaping.h"
-#include "ingest/wait_stacks.h"
+#include "model/thread_removal.h"
 
 namespace sonde {
 
@@ -227,6 +225,8 @@ class Ingestor::Trackers {
 
   bool is_reading_live_memory() { return stacks_.completer().is_reading_live_stacks(); }
 
+  int64_t sampled_clock_ns() const { return source_.has_switches ? clock_ns_ : 0; }
+
   void show_heap_so_far() { heap_.show_so_far(profile_.recording.duration_ns); }
 
   CodeFiles finish() {
@@ -236,7 +236,6 @@ class Ingestor::Trackers {
     stacks_.finish();
     memory_.finish();
     correct_times();
-    if (!options_.schedule_only) estimate_wait_stacks(profile_);
     CodeFiles files{.binaries = modules_.finish()};
     aux_files_.add_markers();
     for (const ProcessState& process : tasks_.processes()) {
@@ -255,7 +254,6 @@ class Ingestor::Trackers {
       scale_multiplexed_event(profile_, EventId(turns.event_index), turns.counted_share);
     }
     if (!source_.kernel_sampled) weigh_user_cycles(profile_);
-    if (source_.has_switches) add_switch_costs(profile_, clock_ns_);
     off_cpu_.finish(profile_);
   }
 
@@ -373,6 +371,8 @@ void Ingestor::on_event(const Event& event) {
 
 bool Ingestor::is_reading_live_memory() const { return trackers_->is_reading_live_memory(); }
 
+int64_t Ingestor::sampled_clock_ns() const { return trackers_->sampled_clock_ns(); }
+
 void Ingestor::show_heap_so_far() { trackers_->show_heap_so_far(); }
 
 CodeFiles Ingestor::finish(std::optional<int64_t> end_clock_ns) {
@@ -382,14 +382,7 @@ CodeFiles Ingestor::finish(std::optional<int64_t> end_clock_ns) {
         std::max(recording.duration_ns, *end_clock_ns - recording.start_clock_ns);
   }
   if (profile_.heap) profile_.heap->end_time = recording.duration_ns;
-  CodeFiles files = trackers_->finish();
-  trackers_.reset();
-  const TrackPids track_pids = shape_tracks(profile_, options_);
-  for (GeneratedCode& code : files.generated) {
-    const auto track = track_pids.find({code.pid, code.process_name});
-    if (track != track_pids.end()) code.pid = track->second;
-  }
-  return files;
+  return trackers_->finish();
 }
 
 }  // namespace sonde

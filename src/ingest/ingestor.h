@@ -3,11 +3,11 @@
 #include <memory>
 #include <optional>
 
-#include "binary/file_finder.h"
 #include "event/event.h"
 #include "ingest/options.h"
 #include "model/code_files.h"
 #include "model/profile.h"
+#include "object/file_finder.h"
 
 namespace sonde {
 
@@ -28,6 +28,9 @@ class Ingestor final : public EventSink {
   // Puts the accounts of heaps that are still in use into the profile, as if all ended now.
   void show_heap_so_far();
 
+  // The CPU time that the samples of clocks add up to, if context switches were recorded too.
+  int64_t sampled_clock_ns() const;
+
   // The profile ends at its last event, or at `end_clock_ns`. Returns what names its addresses.
   CodeFiles finish(std::optional<int64_t> end_clock_ns = std::nullopt);
 
@@ -39,7 +42,7 @@ class Ingestor final : public EventSink {
   const FileFinder& finder_;
   SourceInfo source_;
   BinaryWatcher watch_binary_;
-  std::unique_ptr<Trackers> trackers_;  // from `begin` to `finish`
+  std::unique_ptr<Trackers> trackers_;  // from `begin` on
   bool has_started_ = false;
   Event without_body_;  // reused, since making one is slow
 };

@@ -5,9 +5,9 @@
 
 #include "base/byte_reader.h"
 #include "base/file.h"
-#include "binary/jitdump_format.h"
 #include "ingest/address_space.h"
 #include "model/profile.h"
+#include "object/jitdump_format.h"
 
 namespace sonde {
 

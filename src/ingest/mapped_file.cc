@@ -4,8 +4,8 @@
 #include "base/error.h"
 #include "base/running_kernel.h"
 #include "base/text.h"
-#include "binary/debug_id.h"
-#include "binary/process_files.h"
+#include "object/debug_id.h"
+#include "object/process_files.h"
 
 namespace sonde {
 namespace {

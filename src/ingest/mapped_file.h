@@ -3,10 +3,10 @@
 #include <optional>
 #include <string>
 
-#include "binary/elf_cfi.h"
-#include "binary/file_finder.h"
 #include "event/event.h"
 #include "model/code.h"
+#include "object/elf_cfi.h"
+#include "object/file_finder.h"
 
 namespace sonde {
 

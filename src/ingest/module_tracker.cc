@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "base/running_kernel.h"
-#include "binary/debug_id.h"
+#include "object/debug_id.h"
 #include "os/procfs.h"
 
 namespace sonde {

@@ -18,6 +18,7 @@ struct IngestOptions {
   bool fold_recursive_prefix = false;
   bool per_cpu_threads = false;
   bool switch_markers = false;
+  bool jit_markers = false;
   bool unlink_aux_files = false;
   bool schedule_only = false;  // no samples and no stacks
   // Files that were mapped before the recording are opened only if a sample needs them.

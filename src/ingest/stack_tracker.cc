@@ -1,7 +1,6 @@
 #include "ingest/stack_tracker.h"
 
 #include "ingest/cut_stack.h"
-#include "ingest/frame_elision.h"
 #include "ingest/jit_unwind_tables.h"
 
 namespace sonde {
@@ -178,7 +177,6 @@ StackId StackTracker::intern_user_frames(std::span<const UnwoundFrame> frames, b
 void StackTracker::finish() {
   signal_stacks_.finish(profile_, index_);
   completer_.finish();
-  elide_deep_stacks(profile_, index_);
   profile_.recording.truncation_is_known = !has_unchecked_stacks_;
 }
 

@@ -25,6 +25,13 @@ LaunchError launch_error(const std::string& program, int error) {
           error == ENOENT ? kNotFoundStatus : kNotRunnableStatus};
 }
 
+bool is_environment_setting(std::string_view argument) {
+  const std::string_view name = argument.substr(0, argument.find('='));
+  const auto is_name_character = [](unsigned char c) { return std::isalnum(c) || c == '_'; };
+  return !name.empty() && name.size() < argument.size() &&
+         std::ranges::all_of(name, is_name_character);
+}
+
 std::optional<std::string> value_for_program(const std::string& name,
                                              const std::vector<std::string>& settings) {
   const auto last = std::find_if(settings.rbegin(), settings.rend(), [&](const auto& setting) {

@@ -26,6 +26,8 @@ LaunchError launch_error(const std::string& program, int error);
 // Ends with a null.
 std::vector<char*> as_c_strings(std::vector<std::string>& strings);
 
+// Whether it has the form "NAME=value".
+bool is_environment_setting(std::string_view argument);
 // What a variable will be for a program that gets these "NAME=value" settings on top of ours.
 std::optional<std::string> value_for_program(const std::string& name,
                                              const std::vector<std::string>& settings);

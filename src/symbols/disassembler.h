@@ -3,7 +3,7 @@
 #include <string>
 #include <vector>
 
-#include "binary/elf_file.h"
+#include "object/elf_file.h"
 
 namespace sonde {
 

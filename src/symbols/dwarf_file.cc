@@ -5,7 +5,7 @@
 #include <algorithm>
 
 #include "base/error.h"
-#include "binary/debug_section.h"
+#include "object/debug_section.h"
 
 namespace sonde {
 namespace {

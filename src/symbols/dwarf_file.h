@@ -2,7 +2,7 @@
 
 #include <memory>
 
-#include "binary/elf_file.h"
+#include "object/elf_file.h"
 
 struct Dwarf;
 

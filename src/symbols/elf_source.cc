@@ -7,8 +7,8 @@
 
 #include "base/error.h"
 #include "base/parallel.h"
-#include "binary/debug_section.h"
-#include "binary/elf_cfi.h"
+#include "object/debug_section.h"
+#include "object/elf_cfi.h"
 #include "symbols/dwarf_index.h"
 #include "symbols/elf_symbols.h"
 

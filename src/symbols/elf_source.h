@@ -2,7 +2,7 @@
 
 #include <memory>
 
-#include "binary/file_finder.h"
+#include "object/file_finder.h"
 #include "symbols/symbol_source.h"
 
 namespace sonde {

@@ -1,7 +1,7 @@
 #pragma once
 
-#include "binary/elf_file.h"
 #include "model/string_table.h"
+#include "object/elf_file.h"
 #include "symbols/symbol_table.h"
 
 namespace sonde {

@@ -6,7 +6,7 @@
 #include "base/error.h"
 #include "base/hash_map.h"
 #include "base/text.h"
-#include "binary/jitdump_format.h"
+#include "object/jitdump_format.h"
 
 namespace sonde {
 namespace {

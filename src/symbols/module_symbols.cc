@@ -2,8 +2,8 @@
 
 #include "base/build_id.h"
 #include "base/running_kernel.h"
-#include "binary/debug_section.h"
-#include "binary/process_files.h"
+#include "object/debug_section.h"
+#include "object/process_files.h"
 #include "symbols/breakpad_source.h"
 #include "symbols/elf_source.h"
 #include "symbols/kernel_source.h"

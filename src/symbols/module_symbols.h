@@ -3,8 +3,8 @@
 #include <memory>
 
 #include "base/diagnostics.h"
-#include "binary/file_finder.h"
 #include "model/code.h"
+#include "object/file_finder.h"
 #include "symbols/symbol_source.h"
 
 namespace sonde {

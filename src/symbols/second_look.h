@@ -1,7 +1,7 @@
 #pragma once
 
-#include "binary/file_finder.h"
 #include "model/profile.h"
+#include "object/file_finder.h"
 
 namespace sonde {
 

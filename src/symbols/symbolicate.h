@@ -1,8 +1,8 @@
 #pragma once
 
-#include "binary/file_finder.h"
 #include "model/code_files.h"
 #include "model/profile.h"
+#include "object/file_finder.h"
 #include "symbols/symbol_preloader.h"
 
 namespace sonde {

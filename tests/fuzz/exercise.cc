@@ -2,12 +2,10 @@
 
 #include "analysis/profile_merger.h"
 #include "base/error.h"
-#include "format/dhat_writer.h"
-#include "format/folded_writer.h"
-#include "format/pprof_writer.h"
-#include "format/profile/firefox_reader.h"
-#include "format/profile/firefox_writer.h"
-#include "ingest/profile_repair.h"
+#include "export/dhat_writer.h"
+#include "export/folded_writer.h"
+#include "export/pprof_writer.h"
+#include "passes/profile_repair.h"
 #include "report/diff_report.h"
 #include "report/flame/diff_flames.h"
 #include "report/flame/profile_flames.h"
@@ -16,6 +14,8 @@
 #include "report/profile_report.h"
 #include "report/schedule_report.h"
 #include "report/summary.h"
+#include "store/firefox_reader.h"
+#include "store/firefox_writer.h"
 
 namespace sonde {
 namespace {

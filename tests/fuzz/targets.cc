@@ -3,18 +3,17 @@
 #include <algorithm>
 #include <fstream>
 
-#include "analysis/wait_kinds.h"
 #include "base/byte_reader.h"
 #include "base/temporary_directory.h"
 #include "base/text.h"
-#include "binary/process_files.h"
-#include "cli/profile_input.h"
 #include "exercise.h"
-#include "ingest/ingestor.h"
-#include "ingest/profile_repair.h"
-#include "ingest/track_shaping.h"
 #include "model/stack_index.h"
+#include "object/process_files.h"
+#include "passes/profile_repair.h"
+#include "passes/track_shaping.h"
 #include "serve/routes.h"
+#include "session/pipeline.h"
+#include "session/profile_input.h"
 #include "source/ftrace/trace_info.h"
 #include "source/tracepoint/tracepoint_decoder.h"
 #include "symbols/breakpad_source.h"
@@ -54,7 +53,8 @@ void import_file(std::string_view input) {
   ingest.per_cpu_threads = (choices >> 12 & 3) == 0;
   ingest.switch_markers = (choices >> 14 & 3) == 0;
   ingest.main_thread_only = (choices >> 16 & 7) == 0;
-  ProfileInput file(save_temporary("input", input));
+  Observer observer;
+  ProfileInput file(save_temporary("input", input), observer);
   Profile profile = file.read(local_finder(), options);
   if (!file.is_recording()) shape_tracks(profile, ingest);
   exercise(profile, choices);
@@ -79,15 +79,17 @@ void decode_tracepoints(std::string_view input) {
   metadata.formats.emplace_back(as_text(exact_copy(take_part(input))));
   TracepointDecoder decoder(metadata);
   Profile profile;
-  Ingestor ingestor(profile, {}, local_finder());
+  Pipeline pipeline(profile, {}, local_finder(), Pipeline::Preloading::kNever);
+  Ingestor& ingestor = pipeline.ingestor();
   ingestor.begin(describe_trace());
   for (int64_t time_ns = 1000; !input.empty(); time_ns += 1000) {
     const std::vector<uint8_t> record = exact_copy(take_part(input));
     Event event{.time_ns = time_ns, .tid = decoder.tid_of(record), .cpu = 0};
     if (event.tid >= 0 && decoder.decode(record, event)) ingestor.on_event(event);
   }
-  symbolicate(profile, ingestor.finish(), local_finder());
-  classify_waits(profile);
+  pipeline.finish_ingesting();
+  Observer observer;
+  pipeline.finish_profile(observer);
   bound_figures(profile);
   exercise(profile, choices);
 }

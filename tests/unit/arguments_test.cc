@@ -6,7 +6,7 @@
 
 #include "base/text.h"
 #include "ingest/argument_filter.h"
-#include "ingest/argument_removal.h"
+#include "passes/argument_removal.h"
 #include "profile_builder.h"
 
 namespace sonde {

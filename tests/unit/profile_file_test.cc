@@ -3,10 +3,10 @@
 #include <random>
 
 #include "base/error.h"
-#include "format/profile/firefox_reader.h"
-#include "format/profile/firefox_writer.h"
 #include "profile_builder.h"
 #include "report/summary.h"
+#include "store/firefox_reader.h"
+#include "store/firefox_writer.h"
 
 namespace sonde {
 namespace {

@@ -1,4 +1,4 @@
-#include "cli/stop_policy.h"
+#include "session/stop_policy.h"
 
 #include <gtest/gtest.h>
 

@@ -3,8 +3,8 @@
 #include <gmock/gmock.h>
 #include <gtest/gtest.h>
 
-#include "analysis/wait_kinds.h"
 #include "base/clock.h"
+#include "passes/wait_classification.h"
 #include "profile_builder.h"
 #include "report/command_text.h"
 #include "report/process_report.h"

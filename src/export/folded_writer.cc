@@ -1,0 +1,57 @@
+#include "export/folded_writer.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <map>
+
+#include "base/text.h"
+#include "model/stack_index.h"
+
+namespace sonde {
+namespace {
+
+// Rust's array types hold the separator, as in "[u8; 4]". Readers drop blanks around a name.
+std::string folded_name(std::string_view name) {
+  std::string result(trim(printable(name)));
+  if (result.empty()) return "[unnamed]";
+  std::ranges::replace(result, ';', ':');
+  return result;
+}
+
+}  // namespace
+
+void write_folded(const Profile& profile, const Selection& selection, Inlined inlined,
+                  Writer& out) {
+  Table<FunctionId, std::string> names;
+  for (const FunctionId id : profile.functions.ids()) names.add(folded_name(profile.name_of(id)));
+
+  std::map<std::string, int64_t> weights;
+  for (const Selection::ThreadPart& part : selection.threads) {
+    for (const WeightedStack& entry : part.stacks) {
+      // What was read from folded stacks still has its first name, be that a thread's or not.
+      std::string line = is_folded(profile) ? "" : folded_name(profile.threads[part.thread].name);
+      for (const FrameId id : frames_outermost_first(profile, entry.stack)) {
+        const Frame& frame = profile.frames[id];
+        if (frame.inline_depth == 0 || inlined == Inlined::kAsFrames) {
+          line.append(line.empty() ? "" : ";").append(names[frame.function]);
+        }
+      }
+      weights[std::move(line)] += entry.amount.weight;
+    }
+  }
+
+  std::string text;
+  for (const auto& [line, weight] : weights) {
+    if (const int64_t value = in_output_unit(selection.weight, weight)) {
+      text += fmt::format("{} {}\n", line, value);
+    }
+    if (text.size() > 64 * kKiB) {
+      out.write(text);
+      text.clear();
+    }
+  }
+  out.write(text);
+}
+
+}  // namespace sonde

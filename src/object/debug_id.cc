@@ -1,0 +1,40 @@
+#include "object/debug_id.h"
+
+#include <fmt/ranges.h>
+
+#include <algorithm>
+
+#include "base/text.h"
+
+namespace sonde {
+namespace {
+
+constexpr size_t kGuidBytes = 16;
+constexpr size_t kHashedCodeBytes = 4096;
+
+// A GUID, whose first three fields are little-endian, and then an "age" of 0.
+std::string format_as_guid(std::vector<uint8_t> id) {
+  id.resize(kGuidBytes);
+  return fmt::format("{:08X}{:04X}{:04X}{:02X}0", load_unaligned<uint32_t>(id.data()),
+                     load_unaligned<uint16_t>(&id[4]), load_unaligned<uint16_t>(&id[6]),
+                     fmt::join(id.begin() + 8, id.end(), ""));
+}
+
+}  // namespace
+
+std::string debug_id_from_build_id(std::string_view build_id) {
+  return format_as_guid(from_hex(build_id));
+}
+
+std::string debug_id_of(const ElfFile& file) {
+  if (!file.build_id().empty()) return debug_id_from_build_id(file.build_id());
+  std::vector<uint8_t> hash(kGuidBytes);
+  if (const ElfSection* text = file.section(".text")) {
+    for (size_t i = 0; i < std::min(text->bytes.size(), kHashedCodeBytes); ++i) {
+      hash[i % kGuidBytes] ^= text->bytes[i];
+    }
+  }
+  return format_as_guid(hash);
+}
+
+}  // namespace sonde

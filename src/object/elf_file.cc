@@ -1,0 +1,156 @@
+#include "object/elf_file.h"
+
+#include <gelf.h>
+
+#include <algorithm>
+
+#include "base/build_id.h"
+#include "base/error.h"
+
+namespace sonde {
+
+void EndElf::operator()(Elf* elf) const { elf_end(elf); }
+
+ElfFile::ElfFile(Blob content, std::string path)
+    : content_(std::move(content)), path_(std::move(path)) {
+  const ElfHandle elf = open_handle();
+  GElf_Ehdr header;
+  if (!as_text(bytes()).starts_with(ELFMAG)) fail("it is not an ELF file");
+  if (!elf || !gelf_getehdr(elf.get(), &header)) fail("its ELF header is corrupt");
+  if (header.e_ident[EI_DATA] != ELFDATA2LSB) fail("it is big-endian");
+  machine_ = header.e_machine;
+  is_64_bit_ = header.e_ident[EI_CLASS] == ELFCLASS64;
+  entry_point_ = {header.e_entry};
+  read_segments(elf.get());
+  read_sections(elf.get());
+  if (header.e_shoff != 0 && sections_.empty()) has_damaged_sections_ = true;
+  read_build_id();
+}
+
+SharedElf ElfFile::read(int fd, std::string path) {
+  auto file = std::make_shared<ElfFile>(Blob::from_file(fd), std::move(path));
+  file->file_identity_ = file_identity(fd);
+  return file;
+}
+
+SharedElf ElfFile::try_open(const std::string& path) {
+  const UniqueFd fd = open_regular_file(path);
+  try {
+    return fd ? read(fd.get(), path) : nullptr;
+  } catch (const Error&) {
+    return nullptr;
+  }
+}
+
+ElfHandle ElfFile::open_handle() const {
+  [[maybe_unused]] static const unsigned kVersion = elf_version(EV_CURRENT);
+  // The pages are a private copy, so it would do no harm if libelf wrote to them.
+  char* image = const_cast<char*>(as_text(bytes()).data());
+  return ElfHandle(elf_memory(image, bytes().size()));
+}
+
+UniqueFd ElfFile::reopen() const {
+  UniqueFd fd = open_regular_file(path_);
+  return fd && file_identity(fd.get()) == file_identity_ ? std::move(fd) : UniqueFd();
+}
+
+void ElfFile::read_segments(Elf* elf) {
+  GElf_Phdr header;
+  for (int index = 0; gelf_getphdr(elf, index, &header); ++index) {
+    segments_.push_back({header.p_type,
+                         (header.p_flags & PF_X) != 0,
+                         {header.p_offset},
+                         {header.p_vaddr},
+                         header.p_filesz,
+                         header.p_memsz});
+  }
+}
+
+void ElfFile::read_sections(Elf* elf) {
+  size_t names_index = 0;
+  if (elf_getshdrstrndx(elf, &names_index) != 0) return;
+  for (Elf_Scn* section = elf_nextscn(elf, nullptr); section; section = elf_nextscn(elf, section)) {
+    GElf_Shdr header{};
+    const char* name =
+        gelf_getshdr(section, &header) ? elf_strptr(elf, names_index, header.sh_name) : nullptr;
+    const uint64_t stored_size = header.sh_type == SHT_NOBITS ? 0 : header.sh_size;
+    const Bytes stored = slice_or_empty(bytes(), header.sh_offset, stored_size);
+    if (!name || stored.size() != stored_size) has_damaged_sections_ = true;
+    sections_.push_back({elf_ndxscn(section), name ? name : "", header.sh_type, header.sh_flags,
+                         ElfAddress{header.sh_addr}, header.sh_size, header.sh_link,
+                         header.sh_entsize, stored});
+  }
+}
+
+// A debug file's program headers describe the original, so its sections come first.
+void ElfFile::read_build_id() {
+  for (const ElfSection& section : sections_) {
+    if (build_id_.empty() && section.type == SHT_NOTE) build_id_ = build_id_in_notes(section.bytes);
+  }
+  for (const ElfSegment& segment : segments_) {
+    if (build_id_.empty() && segment.type == PT_NOTE) {
+      build_id_ =
+          build_id_in_notes(slice_or_empty(bytes(), segment.offset.value, segment.file_size));
+    }
+  }
+}
+
+ElfAddress ElfFile::base_address() const {
+  const auto first = std::ranges::find(segments_, uint32_t{PT_LOAD}, &ElfSegment::type);
+  return first == segments_.end() ? ElfAddress() : first->address;
+}
+
+bool ElfFile::is_debug_only() const {
+  return std::ranges::any_of(sections_, [](const ElfSection& section) {
+    return section.name == ".text" && section.type == SHT_NOBITS;
+  });
+}
+
+// A debug file keeps the addresses of the segments, but not their offsets. A mapping of all the
+// code can still be told by its size.
+std::optional<ElfAddress> ElfFile::address_of_whole_code(uint64_t mapped_bytes) const {
+  for (const uint64_t page_bytes : {4 * kKiB, 16 * kKiB, 64 * kKiB}) {
+    for (const ElfSegment& segment : segments_) {
+      const uint64_t into_page = segment.address.value % page_bytes;
+      const uint64_t spare_bytes = mapped_bytes - (into_page + segment.memory_size);
+      if (segment.type == PT_LOAD && segment.executable && spare_bytes < page_bytes) {
+        return ElfAddress{segment.address.value - into_page};
+      }
+    }
+  }
+  return std::nullopt;
+}
+
+// lld and mold let segments share a page of the file, at different addresses. Of those that the
+// mapping touches, the executable one is meant.
+std::optional<ElfAddress> ElfFile::address_of_mapping(FileOffset offset, uint64_t size) const {
+  if (is_debug_only()) return address_of_whole_code(size);
+  for (const bool must_be_executable : {true, false}) {
+    for (const ElfSegment& segment : segments_) {
+      if (segment.type == PT_LOAD && (segment.executable || !must_be_executable) &&
+          offset < segment.offset + segment.memory_size && segment.offset < offset + size) {
+        return segment.address + (offset - segment.offset);
+      }
+    }
+  }
+  // The files that `perf inject` makes for generated code may have no segments.
+  const ElfSection* text = section(".text");
+  return text && segments_.empty() ? std::optional(text->address) : std::nullopt;
+}
+
+Bytes ElfFile::bytes_from(ElfAddress address) const {
+  for (const ElfSegment& segment : segments_) {
+    const uint64_t skipped = address - segment.address;
+    if (segment.type == PT_LOAD && skipped < segment.file_size) {
+      return slice_or_empty(bytes(), segment.offset.value + skipped, segment.file_size - skipped);
+    }
+  }
+  return {};
+}
+
+const ElfSection* ElfFile::section(std::string_view name) const {
+  const auto found = std::ranges::find(sections_, name, &ElfSection::name);
+  return found == sections_.end() || found->bytes.empty() ? nullptr : &*found;
+}
+
+}  // namespace sonde

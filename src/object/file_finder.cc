@@ -1,0 +1,212 @@
+#include "object/file_finder.h"
+
+#include <fmt/format.h>
+#include <libdeflate.h>
+#include <strings.h>
+#include <unistd.h>
+
+#include <algorithm>
+
+#include "base/build_id.h"
+#include "base/byte_reader.h"
+#include "base/environment.h"
+#include "base/text.h"
+#include "object/debug_id.h"
+#include "object/debug_section.h"
+
+namespace sonde {
+namespace {
+
+constexpr std::string_view kSystemDebugDirectory = "/usr/lib/debug";
+
+using Paths = std::vector<std::string>;
+
+template <class Accept>
+SharedElf first_accepted(const Paths& paths, Accept accept) {
+  for (const std::string& path : paths) {
+    if (SharedElf file = ElfFile::try_open(path); file && accept(*file)) return file;
+  }
+  return nullptr;
+}
+
+// The first line of a .sym file is MODULE SYSTEM ARCH ID NAME.
+bool is_breakpad_file_of(const std::string& path, std::string_view debug_id) {
+  const UniqueFd fd = open_regular_file(path);
+  const std::string start = fd ? read_at(fd.get(), 0, kKiB) : "";
+  std::string_view text = start;
+  if (!take_word(text).ends_with("MODULE")) return false;
+  take_word(text);
+  take_word(text);
+  const std::string_view id = take_word(text);
+  return id.size() == debug_id.size() && strncasecmp(id.data(), debug_id.data(), id.size()) == 0;
+}
+
+// Ids come from files, and go into paths and URLs.
+bool is_hex_id(std::string_view id) {
+  return id.size() > 2 && id.find_first_not_of("0123456789abcdefABCDEF") == std::string_view::npos;
+}
+
+std::string build_id_path(std::string_view directory, std::string_view build_id) {
+  return fmt::format("{}/.build-id/{}/{}", directory, build_id.substr(0, 2), build_id.substr(2));
+}
+
+// Where `perf record` keeps a copy of each binary that had samples.
+std::string perf_cache_directory() {
+  const std::string chosen(environment_value("PERF_BUILDID_DIR"));
+  return chosen.empty() ? fmt::format("{}/.debug", environment_value("HOME")) : chosen;
+}
+
+struct DebugLink {
+  std::string name;
+  uint32_t crc = 0;
+};
+
+std::optional<DebugLink> read_debug_link(const ElfFile* binary) {
+  const ElfSection* section = binary ? binary->section(".gnu_debuglink") : nullptr;
+  if (!section) return std::nullopt;
+  QuietByteReader reader(section->bytes);
+  DebugLink link{std::string(reader.c_string())};
+  reader.skip(-reader.position() % 4);
+  link.crc = reader.u32();
+  return reader.ok() ? std::optional(link) : std::nullopt;
+}
+
+}  // namespace
+
+Paths FileFinder::paths_by_build_id(const std::string& build_id) const {
+  if (!is_hex_id(build_id)) return {};
+  Paths paths;
+  for (const std::string& directory : places_.directories) {
+    paths.push_back(build_id_path(directory, build_id) + ".debug");
+    paths.push_back(build_id_path(directory, build_id));
+  }
+  paths.push_back(build_id_path(kSystemDebugDirectory, build_id) + ".debug");
+  const std::string in_perf_cache = build_id_path(perf_cache_directory(), build_id);
+  for (const char* leaf : {"/elf", "/debug", "/vdso", ""}) paths.push_back(in_perf_cache + leaf);
+  return paths;
+}
+
+SharedElf FileFinder::find_binary(const WantedBinary& wanted) const {
+  Paths paths{wanted.path};
+  for (const std::string& directory : places_.directories) {
+    paths.push_back(fmt::format("{}/{}", directory, base_name(wanted.path)));
+    paths.push_back(fmt::format("{}/{}", directory, wanted.path));
+  }
+  std::ranges::move(paths_by_build_id(wanted.build_id), std::back_inserter(paths));
+  return first_accepted(paths, [&](const ElfFile& file) {
+    if (file.is_debug_only()) return false;
+    if (!wanted.build_id.empty()) return same_build_id(file.build_id(), wanted.build_id);
+    return debug_id_of(file) == wanted.debug_id &&
+           wanted.debug_id != debug_id_from_build_id("");  // which stands for "unknown"
+  });
+}
+
+SharedElf FileFinder::find_debug_file(const WantedBinary& wanted, const ElfFile* binary) const {
+  const std::optional<DebugLink> link = read_debug_link(binary);
+  const std::string name(base_name(wanted.path));
+  Paths names{name + ".debug", name + ".dbg", name};
+  if (link) names.insert(names.begin(), link->name);
+
+  const std::string home = directory_name(binary ? binary->path() : wanted.path);
+  Paths directories{home, home + "/.debug", fmt::format("{}{}", kSystemDebugDirectory, home)};
+  for (const std::string& directory : places_.directories) {
+    directories.push_back(directory);
+    directories.push_back(fmt::format("{}/{}", directory, directory_name(wanted.path)));
+  }
+  Paths paths = paths_by_build_id(wanted.build_id);
+  for (const std::string& directory : directories) {
+    for (const std::string& leaf : names) paths.push_back(fmt::format("{}/{}", directory, leaf));
+  }
+
+  const auto belongs_to_binary = [&](const ElfFile& file) {
+    if (!wanted.build_id.empty() && !file.build_id().empty()) {
+      return same_build_id(file.build_id(), wanted.build_id);
+    }
+    return link && libdeflate_crc32(0, file.bytes().data(), file.bytes().size()) == link->crc;
+  };
+  SharedElf symbols_only;
+  SharedElf with_dwarf = first_accepted(paths, [&](const ElfFile& file) {
+    const bool has_dwarf = has_debug_section(file, ".debug_info");
+    if (!(has_dwarf || file.section(".symtab")) || !belongs_to_binary(file)) return false;
+    if (!has_dwarf && !symbols_only) symbols_only = ElfFile::try_open(file.path());
+    return has_dwarf;
+  });
+  return with_dwarf ? with_dwarf : symbols_only;
+}
+
+SharedElf FileFinder::find_supplement(const ElfFile& debug_file) const {
+  const std::optional<SupplementLink> link = read_supplement_link(debug_file);
+  if (!link) return nullptr;
+  const std::string& path = link->path;
+  const std::string& build_id = link->id;
+
+  Paths paths = paths_by_build_id(build_id);
+  paths.push_back(path);
+  // A relative path counts from the real place of the debug file, which is often behind a link.
+  paths.push_back(fmt::format("{}/{}", directory_name(resolve_links(debug_file.path())), path));
+  for (const std::string& directory : places_.directories) {
+    paths.push_back(fmt::format("{}/{}", directory, base_name(path)));
+  }
+  SharedElf found = first_accepted(
+      paths, [&](const ElfFile& file) { return same_build_id(supplement_id_of(file), build_id); });
+  return found ? found : download_debug_file(build_id);
+}
+
+SharedElf FileFinder::download_binary(const std::string& build_id) const {
+  return download_elf({DebuginfodRequest::Kind::kBinary, build_id});
+}
+
+SharedElf FileFinder::download_debug_file(const std::string& build_id) const {
+  return download_elf({DebuginfodRequest::Kind::kDebugFile, build_id});
+}
+
+SharedElf FileFinder::download_elf(const DebuginfodRequest& request) const {
+  const std::optional<std::string> path = ask_debuginfod(request);
+  if (!path) return nullptr;
+  SharedElf file = ElfFile::try_open(*path);
+  if (file && same_build_id(file->build_id(), request.build_id)) return file;
+  unlink(path->c_str());  // such as the error page of a proxy
+  return nullptr;
+}
+
+std::optional<std::string> FileFinder::download_source(const std::string& build_id,
+                                                       const std::string& source_path) const {
+  if (!source_path.starts_with('/')) return std::nullopt;
+  const std::optional<std::string> path =
+      ask_debuginfod({DebuginfodRequest::Kind::kSource, build_id, source_path});
+  return path ? read_file(*path) : std::nullopt;
+}
+
+std::optional<std::string> FileFinder::find_breakpad_file(const std::string& name,
+                                                          const std::string& debug_id) const {
+  if (!is_hex_id(debug_id) || debug_id == debug_id_from_build_id("") || name.empty() ||
+      name == ".." || contains(name, "/")) {
+    return std::nullopt;
+  }
+  const std::string relative = fmt::format("{0}/{1}/{0}.sym", name, debug_id);
+  const auto is_right = [&](const std::string& path) {
+    return is_breakpad_file_of(path, debug_id);
+  };
+  for (const std::string& directory : places_.breakpad_directories) {
+    std::string path = fmt::format("{}/{}", directory, relative);
+    if (is_right(path)) return path;
+  }
+  if (places_.breakpad_servers.empty() || !places_.download) return std::nullopt;
+  std::string cache_path = fmt::format("{}/{}", places_.breakpad_cache, relative);
+  if (is_right(cache_path)) return cache_path;
+  for (const std::string& server : places_.breakpad_servers) {
+    const std::string url = fmt::format("{}{}{}", server, server.ends_with('/') ? "" : "/",
+                                        percent_encode(relative, "/"));
+    if (!places_.download(url, cache_path)) continue;
+    if (is_right(cache_path)) return cache_path;
+    unlink(cache_path.c_str());  // such as the error page of a proxy
+  }
+  return std::nullopt;
+}
+
+std::optional<std::string> FileFinder::ask_debuginfod(const DebuginfodRequest& request) const {
+  if (!places_.debuginfod || !is_hex_id(request.build_id)) return std::nullopt;
+  return places_.debuginfod(request);
+}
+
+}  // namespace sonde

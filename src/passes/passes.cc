@@ -1,0 +1,27 @@
+#include "passes/passes.h"
+
+#include "passes/frame_elision.h"
+#include "passes/switch_costs.h"
+#include "passes/system_call_frames.h"
+#include "passes/track_shaping.h"
+#include "passes/wait_classification.h"
+#include "passes/wait_stacks.h"
+#include "symbols/symbolicate.h"
+
+namespace sonde {
+
+void run_passes(Profile& profile, PassInput input) {
+  const IngestOptions& options = input.options;
+  for (const int64_t cpu_ns : input.cpu_times_ns) add_switch_costs(profile, cpu_ns);
+  if (!options.schedule_only) {
+    elide_deep_stacks(profile);
+    estimate_wait_stacks(profile);
+  }
+  shape_tracks(profile, options, input.files.generated);
+  if (options.schedule_only) return;
+  symbolicate(profile, std::move(input.files), input.finder, options.jit_markers, input.preloader);
+  remove_system_call_helpers(profile);
+  classify_waits(profile);
+}
+
+}  // namespace sonde

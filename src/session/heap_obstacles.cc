@@ -1,0 +1,197 @@
+#include "session/heap_obstacles.h"
+
+#include <algorithm>
+
+#include "base/environment.h"
+#include "base/file.h"
+#include "base/note_phrases.h"
+#include "base/text.h"
+#include "event/event.h"
+#include "object/program_kind.h"
+#include "os/installation.h"
+#include "report/units.h"
+
+namespace sonde {
+namespace {
+
+std::string_view search_path_of(const Command& command) {
+  std::string_view path = environment_value("PATH");
+  for (const std::string_view setting : command.settings) {
+    if (setting.starts_with("PATH=")) path = setting.substr(5);
+  }
+  return path.empty() ? "/bin:/usr/bin" : path;
+}
+
+std::string describe_go_program() {
+  return fmt::format(
+      "{}, whose own allocator neither the agent nor Valgrind can see. Use Go's heap profiler: "
+      "runtime/pprof, or go test -memprofile",
+      trim(phrase::kGoProgram));
+}
+
+// What follows the program's name in a sentence. Empty if nothing is in the way.
+std::string describe_obstacle(const ProgramKind& kind) {
+  if (kind.is_go() && kind.loading != ProgramKind::Loading::kUsual) return describe_go_program();
+  switch (kind.loading) {
+    case ProgramKind::Loading::kStatic:
+      return "is statically linked, so the agent cannot be preloaded into it. Link it dynamically, "
+             "or use --engine valgrind";
+    case ProgramKind::Loading::kPrivileged:
+      return "is setuid or setgid, or has capabilities, so the loader ignores the agent. Run sonde "
+             "as its owner, or on a plain copy";
+    case ProgramKind::Loading::kOtherLibc:
+      return "is built for musl, and the agent for glibc. Use --engine valgrind";
+    case ProgramKind::Loading::kOtherMachine:
+      return "is not an x86-64 program. Use --engine valgrind";
+    case ProgramKind::Loading::kUsual: break;
+  }
+  return "";
+}
+
+void note_sanitized(Profile& profile, const std::string& path, const SanitizedProgram& program) {
+  const std::string sanitizer(program.sanitizer.empty() ? classify_program(path).sanitizer
+                                                        : program.sanitizer);
+  profile.diagnostics.note(fmt::format(
+      "{}{} is run with {}, which must be left alone with its heap. Use a build without it.",
+      phrase::kNotCounted, path, sanitizer.empty() ? "a sanitizer" : sanitizer));
+}
+
+bool is_sanitized(const Process& process, const HeapPrograms& programs) {
+  return std::ranges::any_of(programs.sanitized, [&](const auto& entry) {
+    return entry.second.task_names.contains(process.name);
+  });
+}
+
+void note_program(Profile& profile, const std::string& path, const HeapPrograms& programs) {
+  // Such a path would lead to a file of sonde's, and not to the one that the program meant.
+  const bool is_relative_to_program = path.starts_with("/proc/self/");
+  const ProgramKind kind = is_relative_to_program ? ProgramKind{} : classify_program(path);
+  if (programs.sanitized.contains(resolve_links(kind.path))) return;
+  const std::string name(base_name(path).substr(0, kLongestTaskNameBytes));
+  const std::string obstacle = describe_obstacle(kind);
+  if (!programs.entered.contains(name)) {
+    profile.diagnostics.note(
+        obstacle.empty() ? fmt::format("{}{}. It did not start, or the agent could not reach sonde "
+                                       "from it: as another user, in another IPC namespace, or "
+                                       "with no room under `ulimit -v`.",
+                                       phrase::kNotCounted, path)
+                         : fmt::format("{}{} {}.", phrase::kNotCounted, kind.path, obstacle));
+  } else if (kind.is_go()) {
+    profile.diagnostics.note(fmt::format("{} {}.", kind.path, describe_go_program()));
+  } else if (!kind.own_allocator.empty() && profile.heap->mode == HeapMode::kHeap) {
+    profile.diagnostics.note(fmt::format(
+        "{}{} (it defines {}), whose blocks are not counted. Build it "
+        "with the system's allocator, link the allocator dynamically, or try --engine valgrind.",
+        kind.path, phrase::kOwnAllocator, kind.own_allocator));
+  }
+}
+
+// These keep their objects in memory that they map themselves.
+void note_managed_heaps(Profile& profile) {
+  struct Runtime {
+    std::string_view module;  // without a version
+    std::string_view name;
+    std::string_view language;
+    std::string_view remedy;
+  };
+  constexpr std::array kRuntimes = std::to_array<Runtime>({
+      {"libjvm.so", "the JVM", "Java", "`jcmd PID GC.class_histogram` or Flight Recorder"},
+      {"libcoreclr.so", "the CLR", ".NET", "dotnet-gcdump"},
+      {"libnode.so", "Node.js", "JavaScript", "`node --heap-prof`"},
+      {"node", "Node.js", "JavaScript", "`node --heap-prof`"},
+  });
+  if (!profile.heap || profile.heap->mode != HeapMode::kHeap) return;
+  for (const Runtime& runtime : kRuntimes) {
+    const auto is_runtime = [&](const Module& module) {
+      return contains(runtime.module, ".so") ? module.name.starts_with(runtime.module)
+                                             : module.name == runtime.module;
+    };
+    if (std::ranges::none_of(profile.modules, is_runtime)) continue;
+    profile.diagnostics.note(fmt::format(
+        "{}{} has a heap of its own for {} objects, so these figures are only its native memory. "
+        "For the objects, use {}.",
+        phrase::kNotCounted, runtime.name, runtime.language, runtime.remedy));
+  }
+}
+
+// Memory can also come from brk, from raw system calls and from large static arrays.
+void note_unexplained_rss(Profile& profile, const HeapPrograms& programs) {
+  constexpr int64_t kSlackBytes = 32'000'000;
+  Table<ProcessId, int64_t> explained(profile.processes.size());
+  for (const Thread& thread : profile.threads) {
+    for (const auto* sites : {&thread.heap_sites, &thread.mapping_sites}) {
+      // The allocator's overhead, and the agent's tables.
+      for (const HeapSite& site : *sites) {
+        explained[thread.process] += site.at_peak.bytes * 3 + site.at_peak.blocks * 32 + 256;
+      }
+    }
+  }
+  for (const ProcessId id : profile.processes.ids()) {
+    const Process& process = profile.processes[id];
+    if (is_sanitized(process, programs)) continue;
+    int64_t anonymous = 0;
+    for (const MemoryPoint& point : process.memory) {
+      anonymous = std::max(anonymous, point.bytes[kAnonymousMemory]);
+    }
+    // A forked child starts with its parent's pages.
+    const int64_t at_first =
+        id.index() == 0 || process.memory.empty() ? 0 : process.memory[0].bytes[kAnonymousMemory];
+    if (anonymous - at_first < explained[id] + kSlackBytes) continue;
+    return profile.diagnostics.note(fmt::format(
+        "The anonymous RSS of {} reached {}, far more than its allocations explain. It may have "
+        "its own allocator, large static data or stacks, or a fragmented heap; `sonde record "
+        "--faults` shows who touches the pages.",
+        process.name, format_bytes(anonymous)));
+  }
+}
+
+}  // namespace
+
+std::string path_of_command(const Command& command) {
+  return find_program(command.arguments[0], search_path_of(command));
+}
+
+void refuse_unreachable_program(const Command& command) {
+  const ProgramKind kind = classify_program(path_of_command(command));
+  const std::string obstacle = describe_obstacle(kind);
+  if (!obstacle.empty()) fail("cannot count the heap: {} {}", kind.path, obstacle);
+}
+
+void refuse_program_for_valgrind(const Command& command) {
+  const ProgramKind kind = classify_program(path_of_command(command));
+  if (kind.is_go() && kind.loading == ProgramKind::Loading::kStatic) {
+    fail("cannot count the heap: {} {}", kind.path, describe_go_program());
+  }
+}
+
+void note_unseen_by_valgrind(Profile& profile, const Command& command) {
+  if (const ProgramKind kind = classify_program(path_of_command(command)); kind.is_go()) {
+    profile.diagnostics.note(fmt::format("{} {}.", kind.path, describe_go_program()));
+  }
+  note_managed_heaps(profile);
+}
+
+void note_unseen_memory(Profile& profile, const Command& command, const HeapPrograms& programs) {
+  constexpr size_t kMostNotes = 8;
+  std::set<std::string> paths{path_of_command(command)};
+  for (const std::string& name : programs.started) {
+    paths.insert(find_program(name, search_path_of(command)));
+  }
+  size_t sanitized_count = 0;
+  for (const auto& [path, program] : programs.sanitized) {
+    if (++sanitized_count <= kMostNotes) note_sanitized(profile, path, program);
+  }
+  if (sanitized_count > kMostNotes) {
+    profile.diagnostics.note(fmt::format("{}{} more programs with a sanitizer.",
+                                         phrase::kNotCounted, sanitized_count - kMostNotes));
+  }
+  for (const std::string& path : paths) {
+    if (!path.empty() && profile.diagnostics.notes().size() < kMostNotes) {
+      note_program(profile, path, programs);
+    }
+  }
+  note_managed_heaps(profile);
+  if (profile.heap->mode == HeapMode::kHeap) note_unexplained_rss(profile, programs);
+}
+
+}  // namespace sonde

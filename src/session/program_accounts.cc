@@ -1,0 +1,89 @@
+#include "session/program_accounts.h"
+
+#include <algorithm>
+
+#include "base/clock.h"
+#include "base/note_phrases.h"
+#include "base/text.h"
+#include "os/procfs.h"
+
+namespace sonde {
+namespace {
+
+// Each new task counts towards its first sample from zero, so a brief one is never sampled.
+void note_unsampled_time(Profile& profile) {
+  constexpr int64_t kLeastWorthNotingNs = 50 * kNsPerMs;
+  const std::optional<Outcome>& outcome = profile.recording.outcome;
+  if (!outcome || profile.diagnostics.lost() != 0) return;
+  const int64_t used_ns = outcome->user_ns + (profile.recording.kernel_sampled == true ||
+                                                      profile.recording.sampler == kPollingSampler
+                                                  ? outcome->system_ns
+                                                  : 0);
+  int64_t missed_ns = used_ns;
+  for (const Thread& thread : profile.threads) {
+    if (thread.is_cpu_track) continue;
+    for (const Sample& sample : thread.samples) missed_ns -= sample.cpu_ns;
+  }
+  if (missed_ns < kLeastWorthNotingNs || missed_ns * 4 < used_ns) return;
+  // The kernel drops our events at the exec of a privileged program, and reports that as an exit.
+  const bool was_cut_off =
+      profile.recording.sampler != kPollingSampler &&
+      std::ranges::all_of(profile.processes, [&](const Process& process) {
+        return process.lifetime.end_ns.value_or(INT64_MAX) < profile.recording.duration_ns / 2;
+      });
+  // A thread misses up to an interval on each CPU. If that is too little to be the cause, it is
+  // rather that the kernel only estimates which part of its account is user time.
+  const int64_t most_missed_ns = std::ssize(profile.threads) *
+                                 std::max<int64_t>(std::ssize(profile.cpus), 1) *
+                                 profile.events[EventId(0)].interval_ns;
+  if (profile.recording.kernel_sampled == false && profile.recording.sampler != kPollingSampler &&
+      !was_cut_off && missed_ns > 2 * most_missed_ns) {
+    return;
+  }
+  profile.diagnostics.note(fmt::format(
+      "{} ms of the program's {} ms of CPU is in no sample: {}", missed_ns / kNsPerMs,
+      used_ns / kNsPerMs,
+      was_cut_off ? fmt::format("{} or set-group-ID program. Run sonde as its owner.",
+                                phrase::kHiddenByKernel)
+      : profile.recording.sampler == kPollingSampler
+          ? "the polling sampler misses some brief tasks, and the last moments of the others."
+          : "tasks that run for less than the sampling interval are missed. Raise --rate."));
+}
+
+}  // namespace
+
+// /proc cannot show what a program takes in its last moments. The kernel's own account does, but
+// only for the largest process, whichever that was.
+void add_final_peak(Profile& profile) {
+  const std::optional<Outcome>& outcome = profile.recording.outcome;
+  if (!outcome || outcome->peak_resident_bytes == 0 || profile.processes.size() != 1) return;
+  std::optional<int64_t>& peak = profile.processes[ProcessId(0)].peak_resident_bytes;
+  peak = std::max(peak.value_or(0), outcome->peak_resident_bytes);
+}
+
+void note_survivors(Profile& profile, int32_t program_pid) {
+  constexpr size_t kMostNamed = 5;
+  std::vector<std::string> names;
+  for (const Process& process : profile.processes) {
+    if (process.lifetime.end_ns || process.pid == program_pid || !process_is_running(process.pid)) {
+      continue;
+    }
+    if (names.size() == kMostNamed) names.emplace_back("and more");
+    if (names.size() < kMostNamed) {
+      names.push_back(fmt::format("{} (pid {})", process.name, process.pid));
+    }
+  }
+  if (names.empty()) return;
+  profile.diagnostics.note(fmt::format("{}: {}.", phrase::kLeftRunning, join(names, ", ")));
+}
+
+void check_against_accounts(Profile& profile, const RecordOptions& options, int32_t program_pid) {
+  std::optional<Outcome>& outcome = profile.recording.outcome;
+  if (outcome && options.sampling.wants_rss) outcome->peak_resident_bytes = 0;  // ours is exact
+  add_final_peak(profile);
+  if (options.whole_system) return;
+  note_survivors(profile, program_pid);
+  note_unsampled_time(profile);
+}
+
+}  // namespace sonde

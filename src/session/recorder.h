@@ -1,0 +1,48 @@
+#pragma once
+
+#include "session/pipeline.h"
+#include "session/program_run.h"
+#include "session/progress_file.h"
+
+namespace sonde {
+
+// One live recording, from starting or attaching to its program to seeing that end. Call `record`,
+// `save` and `see_program_out` in turn. Until the last returns, signals go to the program.
+class Recorder {
+ public:
+  // Throws if the output could not be written.
+  Recorder(const LaunchOptions& launch, const MakingOptions& making, Observer& observer);
+
+  // Each leaves a finished profile. If it throws, the error names the partial file.
+  void record(const RecordOptions& options);
+  void record(const HeapOptions& options);
+
+  Profile& profile() { return profile_; }
+  const FileFinder& finder() const { return finder_; }
+
+  // Returns the size of the JSON. If it fails it throws, but first saves the profile elsewhere,
+  // since a recording may not be repeatable.
+  size_t save();
+
+  struct Exit {
+    int status = 0;                 // the program's; 0 if none was started
+    bool was_told_to_exit = false;  // by a signal that means that nobody waits for a viewer
+  };
+  Exit see_program_out();
+
+ private:
+  void record_cpu(const RecordOptions& options);
+  Ending sample(const RecordOptions& options, Ingestor& ingestor);
+  void record_heap_with_agent(const HeapOptions& options);
+  void naming_partial_file_on_failure(const std::function<void()>& record);
+  std::string save_elsewhere();
+
+  const MakingOptions& making_;
+  Observer& observer_;
+  const FileFinder finder_;
+  Profile profile_;
+  std::optional<ProgressFile> progress_;
+  std::optional<ProgramRun> program_;
+};
+
+}  // namespace sonde
