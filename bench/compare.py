@@ -8,6 +8,7 @@ import tempfile
 from pathlib import Path
 from typing import Callable, Iterator
 
+from bounded_memory import bounded_memory
 from diff_noise import diff_noise
 from gate import gate
 from heap_cost import access_counts, heap_churn, heap_compiler, heap_memory, heap_python
@@ -45,6 +46,7 @@ GROUPS: dict[str, Group] = {
     "faults": fault_cost,
     "heap-memory": heap_memory,
     "scale": scale,
+    "bounded": bounded_memory,
     "merge": merging,
     "page": page_speed,
     "diff": diff_noise,

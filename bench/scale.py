@@ -44,16 +44,15 @@ def write_recording(path: Path, count: int, is_cycles: bool,
                 file.write(struct.pack("<IHH", 68, 0, 8))  # FINISHED_ROUND
 
 
-def growth_rows(title: str, runs: dict[str, list[Run]], most_bytes: int | None) -> Iterator[Row]:
+def growth_rows(title: str, runs: dict[str, list[Run]], most_bytes: int) -> Iterator[Row]:
     seconds = medians(runs, lambda result: result.wall_seconds)
     ratio = seconds["ten times"] / seconds["usual"]
     yield Row(f"{title}: time", seconds, "{:.2f} s", f"{ratio:.1f} times, at most 12", ratio <= 12)
     peak_mb = medians(runs, lambda result: result.peak_rss_bytes / 1e6)
     each = (peak_mb["ten times"] - peak_mb["usual"]) * 1e6 / (9 * USUAL_COUNT)
     yield Row(f"{title}: peak memory", peak_mb, "{:.0f} MB")
-    target = f"at most {most_bytes}" if most_bytes else ""
-    is_met = most_bytes is None or each <= most_bytes
-    yield Row(f"{title}: bytes for each sample", {"sonde": each}, "{:.1f}", target, is_met)
+    yield Row(f"{title}: bytes for each sample", {"sonde": each}, "{:.1f}",
+              f"at most {most_bytes}", each <= most_bytes)
 
 
 def scale(setting: Setting) -> Iterator[Row]:
@@ -70,6 +69,6 @@ def scale(setting: Setting) -> Iterator[Row]:
     reports: dict[str, Command] = {
         name: [SONDE, "report", f"{count}.json.gz"] for name, count in counts.items()
     }
-    yield from growth_rows("Reporting on that file", interleave(reports, rounds, directory), None)
+    yield from growth_rows("Reporting on that file", interleave(reports, rounds, directory), 40)
     for count in counts.values():
         (directory / f"{count}.data").unlink()

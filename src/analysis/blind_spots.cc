@@ -6,54 +6,10 @@
 #include <set>
 
 #include "base/error.h"
-#include "base/note_phrases.h"
 #include "base/text.h"
 
 namespace sonde {
 namespace {
-
-struct BlindSpot {
-  enum class Reach : uint8_t {
-    kAccesses,
-    kStacks,     // whatever is added up over them, but not the kernel's accounts
-    kRecording,  // every figure
-    kLater,      // the same, but the user may well have meant to stop there
-  };
-
-  std::string_view words;
-  Reach reach;
-  bool names_program = false;
-};
-
-constexpr std::array kBlindSpots = std::to_array<BlindSpot>({
-    {phrase::kNotCounted, BlindSpot::Reach::kStacks, true},
-    {phrase::kNotSampled, BlindSpot::Reach::kStacks, true},
-    {phrase::kGoProgram, BlindSpot::Reach::kStacks, true},
-    {phrase::kOwnAllocator, BlindSpot::Reach::kStacks, true},
-    {phrase::kCountingStopped, BlindSpot::Reach::kStacks},
-    {phrase::kDhatFile, BlindSpot::Reach::kStacks},
-    {phrase::kRequestsNotCounted, BlindSpot::Reach::kStacks},
-    {phrase::kHiddenByKernel, BlindSpot::Reach::kStacks},
-    {phrase::kAccessesNotCounted, BlindSpot::Reach::kAccesses},
-    {phrase::kUnfinished, BlindSpot::Reach::kRecording},
-    {phrase::kTimeWasUp, BlindSpot::Reach::kLater},
-    {phrase::kLeftRunning, BlindSpot::Reach::kLater},
-});
-
-const BlindSpot* blind_spot_in(std::string_view note) {
-  const auto found = std::ranges::find_if(
-      kBlindSpots, [&](const BlindSpot& spot) { return contains(note, spot.words); });
-  return found == kBlindSpots.end() ? nullptr : &*found;
-}
-
-// Equal for the same trouble in two builds, which are in different directories.
-std::pair<const BlindSpot*, std::string_view> identity_of_note(std::string_view note) {
-  const BlindSpot* spot = blind_spot_in(note);
-  if (!spot || !spot->names_program) return {spot, {}};
-  if (note.starts_with(spot->words)) note.remove_prefix(spot->words.size());
-  const size_t end = std::min({note.find(" is "), note.find(" has "), note.find(". It ")});
-  return {spot, base_name(note.substr(0, end))};
-}
 
 bool is_of_accesses(const Limit& limit) {
   return limit.metric == "reads" || limit.metric == "writes";
@@ -65,23 +21,30 @@ bool is_from_accounts(const Sides& sides, const Limit& limit) {
           sides[1].has_cpu_account());
 }
 
+bool bears_on(BlindSpot spot, const Sides& sides, const Limit& limit) {
+  switch (spot) {
+    case BlindSpot::kProgram:
+    case BlindSpot::kPart: return !is_from_accounts(sides, limit);
+    case BlindSpot::kAccesses: return is_of_accesses(limit);
+    case BlindSpot::kUnfinished: return true;
+    // With nothing to compare it to, the user may well have meant to stop there.
+    case BlindSpot::kTimeLimit:
+    case BlindSpot::kLeftRunning: return !is_alone(sides);
+    case BlindSpot::kNone: break;
+  }
+  return false;
+}
+
 std::string find_new_note(const Sides& sides, const Limit& limit) {
-  using enum BlindSpot::Reach;
-  std::multiset<std::pair<const BlindSpot*, std::string_view>> known;
+  std::multiset<std::pair<BlindSpot, std::string>> known;
   if (!is_alone(sides)) {
-    for (const std::string& note : sides[0].profile().diagnostics.notes()) {
-      known.insert(identity_of_note(note));
+    for (const Note& note : sides[0].profile().diagnostics.notes()) {
+      known.emplace(note.blind_spot, note.program);
     }
   }
-  for (const std::string& note : sides[1].profile().diagnostics.notes()) {
-    const auto identity = identity_of_note(note);
-    if (!identity.first || known.extract(identity)) continue;
-    const BlindSpot::Reach reach = identity.first->reach;
-    if (reach == kRecording || (reach == kLater && !is_alone(sides)) ||
-        (reach == kStacks && !is_from_accounts(sides, limit)) ||
-        (reach == kAccesses && is_of_accesses(limit))) {
-      return note;
-    }
+  for (const Note& note : sides[1].profile().diagnostics.notes()) {
+    const bool is_known = !known.extract({note.blind_spot, note.program}).empty();
+    if (!is_known && bears_on(note.blind_spot, sides, limit)) return note.text;
   }
   return "";
 }
@@ -128,17 +91,12 @@ std::string find_new_damage(const Sides& sides, const Limit& limit) {
   return "";
 }
 
-// Polling does not sample the kernel, and yet misses none of its time.
-bool has_only_user_time(const Recording& recording) {
-  return recording.kernel_sampled == false && recording.sampler != kPollingSampler;
-}
-
 bool is_newly_without_kernel(const Sides& sides, const Limit& limit) {
-  const Recording& before = sides[0].profile().recording;
+  const Profile& before = sides[0].profile();
   const bool is_made_up_for = limit.metric == "wall" && limit.function.empty() &&
                               sides[0].has_cpu_account() && sides[1].has_cpu_account();
-  return limit.metric != "wait" && !is_made_up_for && before.kernel_sampled.has_value() &&
-         !has_only_user_time(before) && has_only_user_time(sides[1].profile().recording);
+  return limit.metric != "wait" && !is_made_up_for && before.recording.kernel_sampled.has_value() &&
+         !before.has_only_user_time() && sides[1].profile().has_only_user_time();
 }
 
 // As a sentence; empty if there is none.
@@ -168,10 +126,9 @@ std::string find_new_blind_spot(const Sides& sides, const Limit& limit) {
 
 std::vector<std::string> notes_of_blind_spots(const Profile& profile) {
   std::vector<std::string> notes;
-  std::set<std::pair<const BlindSpot*, std::string_view>> seen;
-  for (const std::string& note : profile.diagnostics.notes()) {
-    const auto identity = identity_of_note(note);
-    if (identity.first && seen.insert(identity).second) notes.push_back(note);
+  std::set<std::pair<BlindSpot, std::string>> seen;
+  for (const auto& [text, spot, program] : profile.diagnostics.notes()) {
+    if (spot != BlindSpot::kNone && seen.emplace(spot, program).second) notes.push_back(text);
   }
   return notes;
 }

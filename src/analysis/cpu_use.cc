@@ -49,9 +49,9 @@ int64_t wall_time_in(const Profile& profile, std::span<const ThreadId> threads, 
 
 }  // namespace
 
-// The polling sampler's states are rough, but its samples carry the threads' own clocks.
+// Where the states are rough, the samples carry the threads' own clocks.
 bool has_exact_runs(const Profile& profile) {
-  return profile.coverage.switches && profile.recording.sampler != kPollingSampler;
+  return profile.coverage.switches && !profile.coverage.rough_switches;
 }
 
 int64_t queued_time_of(const Profile& profile, std::span<const ThreadId> threads,

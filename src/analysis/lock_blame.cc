@@ -19,21 +19,59 @@ bool is_lock_wait(const StateSpan& span) {
   return is_asleep(span.state) && span.kind == WaitKind::kLock;
 }
 
+// Calls `visit(thread, span_index, interval)`.
+template <class Visit>
+void for_each_lock_wait(const Profile& profile, const WaitTotal& waits, Visit visit) {
+  for (const ThreadId id : waits.threads) {
+    const std::vector<StateSpan>& spans = profile.threads[id].spans;
+    for (size_t i = 0; i + 1 < spans.size(); ++i) {
+      if (!is_lock_wait(spans[i]) || !waits.stacks.contains(spans[i].stack)) continue;
+      visit(id, i, Interval{spans[i].start_ns, spans[i + 1].start_ns});
+    }
+  }
+}
+
+// Folded waits cannot be followed, so the whole ones that are as short stand in for them.
+struct StandIns {
+  int64_t longest_ns = 0;
+  double extra_share = 0;  // of folded time, for each unit of their own
+};
+
+StandIns choose_stand_ins(const Profile& profile, const WaitTotal& waits) {
+  constexpr int64_t kFewestStandIns = 100;
+  int64_t folded_ns = 0;
+  int64_t longest_ns = 0;
+  for_each_lock_wait(profile, waits, [&](ThreadId id, size_t index, Interval wait) {
+    if (const int64_t count = profile.threads[id].spans[index].folded_count) {
+      folded_ns += wait.end - wait.begin;
+      longest_ns = std::max(longest_ns, (wait.end - wait.begin) / count);
+    }
+  });
+  int64_t whole_ns = 0;
+  int64_t whole_count = 0;
+  for_each_lock_wait(profile, waits, [&](ThreadId id, size_t index, Interval wait) {
+    if (profile.threads[id].spans[index].folded_count != 0 || wait.end - wait.begin > longest_ns)
+      return;
+    whole_ns += wait.end - wait.begin;
+    ++whole_count;
+  });
+  if (whole_count < kFewestStandIns || whole_ns == 0) return {};
+  return {longest_ns, static_cast<double>(folded_ns) / static_cast<double>(whole_ns)};
+}
+
 class Blamer {
  public:
   explicit Blamer(const Profile& profile) : profile_(profile), relatives_(profile) {}
 
   LockBlame blame(const WaitTotal& waits) {
-    for (const ThreadId id : waits.threads) {
-      const std::vector<StateSpan>& spans = profile_.threads[id].spans;
-      for (size_t i = 0; i + 1 < spans.size(); ++i) {
-        if (!is_lock_wait(spans[i]) || !waits.stacks.contains(spans[i].stack)) continue;
-        const Interval wait{spans[i].start_ns, spans[i + 1].start_ns};
-        result_.total_ns += wait.end - wait.begin;
-        steps_left_ += kMostStepsForEachWait;
-        explain_wait(id, i, wait, {});
-      }
-    }
+    const StandIns stand_ins = choose_stand_ins(profile_, waits);
+    for_each_lock_wait(profile_, waits, [&](ThreadId id, size_t index, Interval wait) {
+      result_.total_ns += wait.end - wait.begin;
+      if (profile_.threads[id].spans[index].folded_count != 0) return;
+      steps_left_ += kMostStepsForEachWait;
+      const bool stands_in = wait.end - wait.begin <= stand_ins.longest_ns;
+      explain_wait(id, index, wait, {.extra_share = stands_in ? stand_ins.extra_share : 0});
+    });
     add_causes();
     result_.unexplained_ns = result_.total_ns;
     for (const LockBlame::Cause& cause : result_.causes) result_.unexplained_ns -= cause.total_ns;
@@ -45,6 +83,7 @@ class Blamer {
   struct Path {
     int length = 0;
     bool is_inferred = false;
+    double extra_share = 0;
   };
   enum class Role : bool { kHolder, kWaker };
 
@@ -82,7 +121,10 @@ class Blamer {
          index < thread.spans.size() && part.begin < part.end && --steps_left_ > 0; --index) {
       const StateSpan& span = thread.spans[index];
       const Interval overlap{std::max(part.begin, span.start_ns), part.end};
-      if (is_lock_wait(span) && index + 1 < thread.spans.size()) {
+      if (span.folded_count != 0 && span.state != RunState::kRunning) {
+        // These waits may have come before it took the lock, or after it let go.
+        if (is_lock_wait(span) && role == Role::kWaker) return;
+      } else if (is_lock_wait(span) && index + 1 < thread.spans.size()) {
         if (role == Role::kWaker) return explain_wait(id, index, part, path);
         explain_wait(id, index, overlap, path);
       } else if (span.state == RunState::kRunning) {
@@ -104,6 +146,8 @@ class Blamer {
     size_t other_count = 0;
     for (const ThreadId id : siblings) {
       const Thread& thread = profile_.threads[id];
+      const size_t present = span_before(thread, time_ns);
+      if (present < thread.spans.size() && thread.spans[present].folded_count != 0) return {};
       const StateSpan* run =
           id == waiter ? nullptr : run_just_before(thread, time_ns, kLongestWakeUpNs);
       if (!run) continue;
@@ -133,9 +177,11 @@ class Blamer {
 
   void charge(const Thread& thread, std::optional<WaitKind> wait, StackId stack,
               int64_t duration_ns, Path path) {
+    if (duration_ns == 0) return;
     LockBlame::Cause& cause = by_stack_[{thread.name, wait, stack}];
-    cause.total_ns += duration_ns;
-    if (path.is_inferred) cause.inferred_ns += duration_ns;
+    const auto extra_ns = static_cast<int64_t>(static_cast<double>(duration_ns) * path.extra_share);
+    cause.total_ns += duration_ns + extra_ns;
+    if (path.is_inferred) cause.inferred_ns += duration_ns + extra_ns;
   }
 
   void add_causes() {

@@ -30,15 +30,6 @@ void merge_outcome(Outcome& merged, const Outcome& other) {
 }
 
 void merge_recording(Recording& merged, const Recording& other) {
-  // Polling does not sample the kernel, and yet misses none of its time.
-  const auto has_kernel_time = [&](const Recording& one) {
-    return one.sampler == kPollingSampler && merged.sampler != other.sampler ? true
-                                                                             : one.kernel_sampled;
-  };
-  merged.kernel_sampled = has_kernel_time(merged);
-  if (merged.kernel_sampled != false && has_kernel_time(other) != true) {
-    merged.kernel_sampled = other.kernel_sampled;
-  }
   for (const auto text : {&Recording::name, &Recording::sampler, &Recording::arch_name,
                           &Recording::system, &Recording::host}) {
     keep_if_equal(merged.*text, other.*text);
@@ -55,11 +46,24 @@ void merge_recording(Recording& merged, const Recording& other) {
   }
 }
 
+// Beside one that has frames of the kernel, one that has only its time counts as sampling it.
+std::optional<bool> merged_kernel_sampled(const Profile& merged, const Profile& other) {
+  const bool differ =
+      merged.coverage.kernel_time_in_callers != other.coverage.kernel_time_in_callers;
+  const auto is_sampled = [&](const Profile& one) {
+    return differ && one.coverage.kernel_time_in_callers ? true : one.recording.kernel_sampled;
+  };
+  return is_sampled(merged) == false || is_sampled(other) == true ? is_sampled(merged)
+                                                                  : is_sampled(other);
+}
+
 void merge_coverage(Coverage& merged, const Coverage& other) {
-  for (const auto saw : {&Coverage::switches, &Coverage::sleep_states, &Coverage::wakeups,
-                         &Coverage::faults, &Coverage::major_faults, &Coverage::memory_growth}) {
+  for (const auto saw :
+       {&Coverage::switches, &Coverage::sleep_states, &Coverage::wakeups, &Coverage::faults,
+        &Coverage::major_faults, &Coverage::memory_growth, &Coverage::kernel_time_in_callers}) {
     merged.*saw &= other.*saw;
   }
+  merged.rough_switches |= other.rough_switches;
 }
 
 void merge_heap(HeapRecording& merged, const HeapRecording& other) {
@@ -132,6 +136,7 @@ void ProfileMerger::add_description(const Profile& input) {
     merged_.coverage.all_cpus = false;
     merged_.heap = input.heap;
   } else {
+    merged_.recording.kernel_sampled = merged_kernel_sampled(merged_, input);
     merge_recording(merged_.recording, input.recording);
     merge_coverage(merged_.coverage, input.coverage);
     if (input.heap) merge_heap(*merged_.heap, *input.heap);
@@ -196,18 +201,18 @@ void ProfileMerger::add_tasks(Profile& input, const std::string& file) {
 
 void ProfileMerger::add_remarks(const Profile& input, const std::string& file) {
   constexpr size_t kMostRemarks = 2000;
-  const auto count = [&](std::vector<Remark>& remarks, const std::string& sentence) {
-    if (const auto known = std::ranges::find(remarks, sentence, &Remark::sentence);
+  const auto count = [&](std::vector<Remark>& remarks, const Note& note) {
+    if (const auto known = std::ranges::find(remarks, note, &Remark::note);
         known != remarks.end()) {
       ++known->input_count;
     } else if (remarks.size() < kMostRemarks) {
-      remarks.push_back({sentence, file, 1});
+      remarks.push_back({note, file, 1});
     }
   };
-  for (const std::string& note : input.diagnostics.notes()) count(notes_, note);
+  for (const Note& note : input.diagnostics.notes()) count(notes_, note);
   for (const Weight& weight : available_weights(input)) {
     // Whichever clock it is, it is part of the weight "cpu".
-    if (!weight.event || !input.events[weight.event].measures_cpu()) count(weights_, weight.name);
+    if (!weight.event || !input.events[weight.event].measures_cpu()) count(weights_, {weight.name});
   }
 }
 
@@ -216,9 +221,9 @@ void ProfileMerger::note_remarks() {
   const std::vector<Weight> kept = available_weights(merged_);
   for (const Remark& weight : weights_) {
     if (weight.input_count >= input_count_) continue;
-    const bool is_kept = std::ranges::count(kept, weight.sentence, &Weight::name) != 0;
+    const bool is_kept = std::ranges::count(kept, weight.note.text, &Weight::name) != 0;
     diagnostics.note(fmt::format("The weight {} is in only {} of the {} files, such as {}, so {}.",
-                                 weight.sentence, weight.input_count, input_count_,
+                                 weight.note.text, weight.input_count, input_count_,
                                  weight.first_file,
                                  is_kept ? "it covers only those" : "the merged profile lacks it"));
   }
@@ -227,12 +232,12 @@ void ProfileMerger::note_remarks() {
         "The files were sampled at different rates. Times add up rightly, but the Firefox Profiler "
         "counts each sample alike.");
   }
-  for (const Remark& note : notes_) {
-    const std::string others =
-        note.input_count == 1 ? "" : fmt::format(" and {} more", note.input_count - 1);
-    diagnostics.note(note.input_count == input_count_
-                         ? note.sentence
-                         : fmt::format("In {}{}: {}", note.first_file, others, note.sentence));
+  for (const auto& [note, first_file, count] : notes_) {
+    const std::string others = count == 1 ? "" : fmt::format(" and {} more", count - 1);
+    diagnostics.note(count == input_count_
+                         ? note.text
+                         : fmt::format("In {}{}: {}", first_file, others, note.text),
+                     note.blind_spot, note.program);
   }
 }
 

@@ -15,7 +15,7 @@ class ProfileMerger {
  private:
   // The inputs of which a sentence is true.
   struct Remark {
-    std::string sentence;
+    Note note;
     std::string first_file;
     size_t input_count = 0;
   };
@@ -32,7 +32,7 @@ class ProfileMerger {
   std::string first_file_;
   std::string kind_;
   std::vector<Remark> notes_;
-  std::vector<Remark> weights_;    // each sentence is the name of one
+  std::vector<Remark> weights_;    // each text is the name of one
   HashSet<int64_t> intervals_ns_;  // between samples of CPU time
 };
 

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <bit>
+#include <cmath>
 
 #include "base/clock.h"
 #include "base/error.h"
@@ -9,22 +10,42 @@
 namespace sonde {
 namespace {
 
+// The part of a span that lies in the window: `count` waits, of which each took `each_ns`.
+struct Waits {
+  Range<int64_t> time_ns;
+  int64_t count = 1;
+  int64_t each_ns = time_ns.end - time_ns.begin;
+};
+
+Waits waits_in(const StateSpan& span, int64_t end_ns, Range<int64_t> part) {
+  if (span.count() == 1) return {part};
+  const int64_t length_ns = end_ns - span.start_ns;
+  const double share =
+      length_ns == 0 ? 1 : static_cast<double>(part.size()) / static_cast<double>(length_ns);
+  return {part, std::max<int64_t>(std::llround(share * span.folded_count), 1),
+          std::min(length_ns / span.count(), part.end - part.begin)};
+}
+
 class TimingCollector {
  public:
-  void add(int64_t start_ns, int64_t end_ns) {
-    const int64_t duration_ns = end_ns - start_ns;
-    const bool is_longest = durations_.empty() || duration_ns > timing_.max_ns ||
-                            (duration_ns == timing_.max_ns && start_ns < timing_.max_at_ns);
+  void add(const Waits& waits) {
+    const auto [start_ns, end_ns] = waits.time_ns;
+    const bool is_longest = timing_.count == 0 || waits.each_ns > timing_.max_ns ||
+                            (waits.each_ns == timing_.max_ns && start_ns < timing_.max_at_ns);
     if (is_longest) {
-      timing_.max_ns = duration_ns;
+      timing_.max_ns = waits.each_ns;
       timing_.max_at_ns = start_ns;
     }
-    timing_.total_ns += duration_ns;
-    ++timing_.count;
-    durations_.push_back(duration_ns);
+    timing_.total_ns += end_ns - start_ns;
+    timing_.count += waits.count;
+    if (waits.count == 1) return durations_.push_back(waits.each_ns);
+    counts_by_duration_[waits.each_ns] += waits.count;
   }
 
   Timing finish() {
+    if (!counts_by_duration_.empty()) {
+      for (const int64_t duration_ns : durations_) ++counts_by_duration_[duration_ns];
+    }
     timing_.p50_ns = percentile(50);
     timing_.p90_ns = percentile(90);
     timing_.p99_ns = percentile(99);
@@ -33,9 +54,13 @@ class TimingCollector {
 
  private:
   // The least duration that this share of all do not exceed. Ask for the shares in rising order.
-  int64_t percentile(size_t percent) {
+  int64_t percentile(int64_t percent) {
+    int64_t rank = (timing_.count * percent + 99) / 100;
+    for (const auto& [duration_ns, count] : counts_by_duration_) {
+      if ((rank -= count) <= 0) return duration_ns;
+    }
     if (durations_.empty()) return 0;
-    const auto at = durations_.begin() + ((durations_.size() * percent + 99) / 100 - 1);
+    const auto at = durations_.begin() + (rank - 1);
     std::ranges::nth_element(durations_.begin() + placed_count_, at, durations_.end());
     placed_count_ = at - durations_.begin();
     return *at;
@@ -43,7 +68,8 @@ class TimingCollector {
 
   Timing timing_;
   std::vector<int64_t> durations_;
-  ptrdiff_t placed_count_ = 0;  // that are known to be the shortest
+  ptrdiff_t placed_count_ = 0;                     // that are known to be the shortest
+  std::map<int64_t, int64_t> counts_by_duration_;  // empty unless some are folded
 };
 
 size_t reported_index(RunState state) {
@@ -88,7 +114,10 @@ class ScheduleAnalyzer {
   void add_task(ThreadId id) {
     const Thread& thread = profile_.threads[id];
     TaskStats task{id};
-    if (profile_.recording.sampler != kPollingSampler) task.migrations = 0;  // it sees no CPUs
+    const bool is_whole = !filter_.from_ns && !filter_.to_ns;
+    if (!coverage_.rough_switches && (is_whole || thread.folded_migrations == 0)) {
+      task.migrations = thread.folded_migrations;
+    }
     std::array<TimingCollector, kReportedStates.size()> collectors;
     std::map<ThreadId, int64_t> wakers;
     std::optional<int16_t> last_cpu;
@@ -110,9 +139,9 @@ class ScheduleAnalyzer {
       } else {
         // Without wake-up events, this is only a new thread's wait for its first turn.
         const bool is_other = span.state == RunState::kWoken && !coverage_.wakeups;
-        collectors[reported_index(is_other ? RunState::kOther : span.state)].add(part->begin,
-                                                                                 part->end);
-        if (coverage_.wakeups) count_wakeup(span, *part, task, wakers);
+        const Waits waits = waits_in(span, end_ns, *part);
+        collectors[reported_index(is_other ? RunState::kOther : span.state)].add(waits);
+        if (coverage_.wakeups) count_wakeup(span, waits, task, wakers);
       }
     });
     if (!is_in_window) return;
@@ -125,7 +154,6 @@ class ScheduleAnalyzer {
     if (!coverage_.wakeups || saw_none) wakeups.reset();
     if (!coverage_.sleep_states) task.timings[reported_index(RunState::kBlocked)].reset();
     // Faults are counted for the whole recording, and cannot be cut to a window.
-    const bool is_whole = !filter_.from_ns && !filter_.to_ns;
     if (coverage_.faults && is_whole) task.faults = thread.faults.all;
     if (coverage_.major_faults && is_whole) task.major_faults = thread.faults.major;
     task.wakers = largest_first(wakers);
@@ -133,19 +161,20 @@ class ScheduleAnalyzer {
   }
 
   // `span` is never a thread's last.
-  void count_wakeup(const StateSpan& span, Range<int64_t> part, TaskStats& task,
+  void count_wakeup(const StateSpan& span, const Waits& waits, TaskStats& task,
                     std::map<ThreadId, int64_t>& wakers) {
     const RunState next = (&span + 1)->state;
     if (span.state == RunState::kWoken) {
-      all_wakeups_.add(part.begin, part.end);
-      const auto whole_us = static_cast<uint64_t>((part.end - part.begin) / kNsPerUs);
-      ++stats_.wakeup_histogram[static_cast<int64_t>(std::bit_ceil(whole_us + 1)) * kNsPerUs];
+      all_wakeups_.add(waits);
+      const auto whole_us = static_cast<uint64_t>(waits.each_ns / kNsPerUs);
+      stats_.wakeup_histogram[static_cast<int64_t>(std::bit_ceil(whole_us + 1)) * kNsPerUs] +=
+          waits.count;
     } else if (is_asleep(span.state) && next == RunState::kWoken) {
-      ++wakers[span.waker];
-      ++all_wakers_[span.waker];
+      wakers[span.waker] += waits.count;
+      all_wakers_[span.waker] += waits.count;
     } else if (is_asleep(span.state) && next == RunState::kRunning) {
-      ++task.sleeps_ended_unseen;
-      ++stats_.sleeps_ended_unseen;
+      task.sleeps_ended_unseen += waits.count;
+      stats_.sleeps_ended_unseen += waits.count;
     }
   }
 
@@ -153,7 +182,7 @@ class ScheduleAnalyzer {
     CpuStats cpu{&record, std::nullopt, largest_first(run_ns_by_cpu_[record.cpu])};
     TimingCollector idle;
     for (const Range<int64_t>& stretch : record.idle) {
-      if (const auto part = clipped(stretch.begin, stretch.end)) idle.add(part->begin, part->end);
+      if (const auto part = clipped(stretch.begin, stretch.end)) idle.add({*part});
     }
     if (coverage_.all_cpus) cpu.idle = idle.finish();
     if (record.unknown_ns != 0) {

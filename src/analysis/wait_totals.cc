@@ -29,9 +29,9 @@ std::map<StackId, WaitTotal> total_by_stack(const Profile& profile) {
       total.threads.insert(total.threads.end(), id);
       const int64_t duration_ns = end_ns - span.start_ns;
       total.total_ns += duration_ns;
-      ++total.count;
-      if (duration_ns < total.longest_ns) return;
-      total.longest_ns = duration_ns;
+      total.count += span.count();
+      if (duration_ns / span.count() < total.longest_ns) return;
+      total.longest_ns = duration_ns / span.count();
       total.longest_start_ns = span.start_ns;
     });
   }

@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <string>
 #include <string_view>
+#include <utility>
 #include <vector>
 
 namespace sonde {
@@ -47,16 +48,38 @@ inline constexpr std::array kDamageKinds = {
                "not taken, because the kernel's timer ran late."},
 };
 
+// What a recording missed, in a way that makes its figures too low.
+enum class BlindSpot : uint8_t {
+  kNone,
+  kProgram,      // the stacks or the heap of one program
+  kPart,         // some of what is added up over stacks
+  kAccesses,     // some reads and writes of heap blocks
+  kUnfinished,   // all that came after the last segment was saved
+  kTimeLimit,    // all that the program would have done after it
+  kLeftRunning,  // what the program's children did after its end
+};
+
+struct Note {
+  std::string text;  // whole sentences, for the user
+  BlindSpot blind_spot = BlindSpot::kNone;
+  std::string program;  // for kProgram, without its directory
+
+  bool operator==(const Note&) const = default;
+};
+
 // What was cut, lost or not recorded. It is saved with the profile and shown with every report.
 class Diagnostics {
  public:
   void count(Damage damage, uint64_t amount = 1) { counts_[static_cast<size_t>(damage)] += amount; }
   uint64_t operator[](Damage damage) const { return counts_[static_cast<size_t>(damage)]; }
+  uint64_t& operator[](Damage damage) { return counts_[static_cast<size_t>(damage)]; }
   uint64_t lost() const { return (*this)[Damage::kLostRecords] + (*this)[Damage::kDroppedSamples]; }
 
-  // A whole sentence for the user. Repeats are ignored.
-  void note(std::string sentence);
-  const std::vector<std::string>& notes() const { return notes_; }
+  // Repeats are ignored.
+  void note(std::string text, BlindSpot blind_spot = BlindSpot::kNone,
+            std::string_view program = {});
+  const std::vector<Note>& notes() const { return notes_; }
+  std::vector<Note> take_notes() { return std::exchange(notes_, {}); }
 
   void add(const Diagnostics& other);
 
@@ -64,7 +87,7 @@ class Diagnostics {
 
  private:
   std::array<uint64_t, kDamageKinds.size()> counts_{};
-  std::vector<std::string> notes_;
+  std::vector<Note> notes_;
 };
 
 }  // namespace sonde

@@ -55,6 +55,8 @@ class Table {
   Row& operator[](RowId id) { return rows_[id.index()]; }
   const Row& operator[](RowId id) const { return rows_[id.index()]; }
 
+  Row& emplace_back() { return rows_.emplace_back(); }
+
   size_t size() const { return rows_.size(); }
   bool empty() const { return rows_.empty(); }
   IdRange<RowId> ids() const { return {rows_.size()}; }

@@ -4,7 +4,9 @@
 
 #include <cmath>
 #include <cstring>
+#include <future>
 
+#include "base/bytes.h"
 #include "base/error.h"
 
 namespace sonde {
@@ -15,11 +17,12 @@ struct JsonAccess {
   static_assert(sizeof(element) == sizeof(JsonValue::element_) &&
                 std::is_trivially_copyable_v<element>);
 
-  static JsonValue wrap(element content, std::string_view key) {
+  static JsonValue wrap(element content, std::string_view key, const JsonNumberLifter* lifter) {
     JsonValue value;
     std::memcpy(value.element_, &content, sizeof content);
     value.present_ = true;
     value.key_ = key;
+    value.lifter_ = lifter;
     return value;
   }
 
@@ -36,42 +39,57 @@ struct JsonAccess {
     return result;
   }
 
-  // `convert` gets the items that are not simply a T.
-  template <class T, class Convert>
-  static std::vector<T> collect(const JsonValue& value, Convert convert) {
-    std::vector<T> result;
-    if (value.is_null()) return result;
-    const auto array = get<simdjson::dom::array>(value, "an array");
-    result.reserve(array.size());
-    for (const element item : array) {
-      if constexpr (std::is_arithmetic_v<T>) {
-        if (T number{}; item.get(number) == simdjson::SUCCESS) {
-          result.push_back(number);
-          continue;
-        }
-      }
-      result.push_back(convert(wrap(item, value.key_)));
-    }
-    return result;
+  static const PackedNumbers* lifted_run(const JsonValue& array, element item) {
+    return array.lifter_ && item.is_string()
+               ? array.lifter_->find_run(item.get_string().value_unsafe())
+               : nullptr;
   }
 };
 
 struct JsonDocument::Parser {
   simdjson::dom::parser dom;
+  std::optional<JsonNumberLifter> lifter;
 };
 
 JsonDocument::JsonDocument(std::string json) : parser_(std::make_unique<Parser>()) {
+  parse(std::move(json), nullptr);
+}
+
+JsonDocument::JsonDocument(const std::function<size_t(std::span<uint8_t>)>& read)
+    : parser_(std::make_unique<Parser>()) {
+  constexpr size_t kJsonPieceBytes = kMiB;
+  const auto read_piece = [&] {
+    std::vector<uint8_t> piece(kJsonPieceBytes);
+    piece.resize(read(piece));
+    return piece;
+  };
+  JsonNumberLifter& lifter = parser_->lifter.emplace();
+  std::vector<uint8_t> piece = read_piece();
+  while (piece.size() == kJsonPieceBytes) {
+    // Unpacking gzip takes about as long as lifting.
+    auto next = std::async(read_piece);
+    lifter.add_text(as_text(piece));
+    piece = next.get();
+  }
+  lifter.add_text(as_text(piece));
+  parse(lifter.take_text(), &lifter);
+}
+
+void JsonDocument::parse(std::string json, const JsonNumberLifter* lifter) {
   json.reserve(json.size() + simdjson::SIMDJSON_PADDING);
   element root;
   if (const simdjson::error_code error = parser_->dom.parse(json).get(root)) {
     if (error == simdjson::MEMALLOC) throw std::bad_alloc();
-    if (error == simdjson::CAPACITY) fail("its JSON is larger than 4 GB, which is the limit");
+    if (error == simdjson::CAPACITY)
+      fail(
+          "apart from its long arrays of numbers, its JSON is larger than 4 GB, which is the "
+          "limit");
     if (error == simdjson::DEPTH_ERROR) {
       fail("its JSON is nested past the limit of {} levels", simdjson::DEFAULT_MAX_DEPTH);
     }
     fail("its JSON is cut short or malformed");
   }
-  root_ = JsonAccess::wrap(root, "the top level");
+  root_ = JsonAccess::wrap(root, "the top level", lifter);
 }
 
 JsonDocument::~JsonDocument() = default;
@@ -90,7 +108,7 @@ bool JsonValue::is_number() const { return present_ && JsonAccess::unwrap(*this)
 JsonValue JsonValue::operator[](std::string_view key) const {
   element child;
   if (!is_null() && !JsonAccess::get<simdjson::dom::object>(*this, "an object")[key].get(child)) {
-    return JsonAccess::wrap(child, key);
+    return JsonAccess::wrap(child, key, lifter_);
   }
   JsonValue missing;
   missing.key_ = key;
@@ -98,17 +116,54 @@ JsonValue JsonValue::operator[](std::string_view key) const {
 }
 
 std::vector<JsonValue> JsonValue::items() const {
-  return JsonAccess::collect<JsonValue>(*this, [](const JsonValue& item) { return item; });
+  std::vector<JsonValue> result;
+  if (is_null()) return result;
+  for (const element item : JsonAccess::get<simdjson::dom::array>(*this, "an array")) {
+    // Where no number is expected, a run is of nulls.
+    if (const PackedNumbers* run = JsonAccess::lifted_run(*this, item)) {
+      JsonValue null;
+      null.key_ = key_;
+      result.insert(result.end(), run->count, null);
+    } else {
+      result.push_back(JsonAccess::wrap(item, key_, lifter_));
+    }
+  }
+  return result;
+}
+
+JsonNumbers JsonValue::numbers() const {
+  JsonNumbers numbers;
+  numbers.key_ = key_;
+  if (is_null()) return numbers;
+  PackedNumbers* own_part = nullptr;
+  for (const element item : JsonAccess::get<simdjson::dom::array>(*this, "an array")) {
+    if (const PackedNumbers* run = JsonAccess::lifted_run(*this, item)) {
+      numbers.parts_.push_back(run);
+      numbers.size_ += run->count;
+      own_part = nullptr;
+      continue;
+    }
+    if (!own_part) {
+      own_part = numbers.own_parts_.emplace_back(std::make_unique<PackedNumbers>()).get();
+      numbers.parts_.push_back(own_part);
+    }
+    ++numbers.size_;
+    if (const JsonValue value = JsonAccess::wrap(item, key_, nullptr); item.is_null()) {
+      own_part->add_null();
+    } else if (item.is_int64() || item.is_uint64()) {
+      own_part->add(value.integer());
+    } else {
+      own_part->add(value.number());
+    }
+  }
+  return numbers;
 }
 
 std::vector<int64_t> JsonValue::integers(int64_t if_null) const {
-  return JsonAccess::collect<int64_t>(
-      *this, [&](const JsonValue& item) { return item.is_null() ? if_null : item.integer(); });
-}
-
-std::vector<double> JsonValue::numbers() const {
-  return JsonAccess::collect<double>(
-      *this, [](const JsonValue& item) { return item.is_null() ? 0 : item.number(); });
+  JsonNumbers all = numbers();
+  std::vector<int64_t> result(all.size());
+  for (int64_t& number : result) number = all.next_integer(if_null);
+  return result;
 }
 
 std::string_view JsonValue::text() const {

@@ -1,11 +1,15 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <memory>
 #include <optional>
+#include <span>
 #include <string>
 #include <string_view>
 #include <vector>
+
+#include "base/json_numbers.h"
 
 namespace sonde {
 
@@ -13,6 +17,7 @@ namespace sonde {
 // A missing key reads as null. This wraps simdjson, whose header is slow to compile.
 class JsonValue {
  public:
+  bool is_missing() const { return !present_; }
   bool is_null() const;
   bool is_object() const;
   bool is_array() const;
@@ -21,11 +26,11 @@ class JsonValue {
   explicit operator bool() const { return !is_null(); }
 
   JsonValue operator[](std::string_view key) const;
-  // Null has no items.
+  // Null has no items. An array of numbers has to be read with the two below.
   std::vector<JsonValue> items() const;
-  // An array of numbers, with `if_null` for each null. Far faster than `items`.
+  JsonNumbers numbers() const;
+  // With `if_null` for each null.
   std::vector<int64_t> integers(int64_t if_null = -1) const;
-  std::vector<double> numbers() const;
 
   std::string_view text() const;
   int64_t integer() const;
@@ -43,18 +48,23 @@ class JsonValue {
   alignas(8) char element_[16] = {};  // a simdjson::dom::element
   bool present_ = false;
   std::string_view key_;
+  const JsonNumberLifter* lifter_ = nullptr;  // of a document that was read in pieces
 };
 
 class JsonDocument {
  public:
   // Throws if `json` is not valid JSON.
   explicit JsonDocument(std::string json);
+  // For a file of any size. `read` fills its buffer unless the text ends first.
+  explicit JsonDocument(const std::function<size_t(std::span<uint8_t>)>& read);
   ~JsonDocument();
 
   JsonValue root() const { return root_; }
 
  private:
   struct Parser;
+  void parse(std::string json, const JsonNumberLifter* lifter);
+
   std::unique_ptr<Parser> parser_;
   JsonValue root_;
 };

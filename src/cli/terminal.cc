@@ -97,7 +97,7 @@ void print_note(std::string_view sentence) {
 }
 
 void print_notes(const Diagnostics& diagnostics) {
-  for (const std::string& note : diagnostics.notes()) print_note(note);
+  for (const Note& note : diagnostics.notes()) print_note(note.text);
 }
 
 Observer& terminal() {

@@ -46,6 +46,8 @@ struct SourceInfo {
   bool counts_faults = false;
   bool counts_major_faults = false;
   bool kernel_sampled = false;
+  bool has_rough_switches = false;  // these two are as in Coverage
+  bool has_kernel_time_in_callers = false;
   std::optional<HeapMode> heap_mode;
   int64_t unix_minus_clock_ns = 0;  // 0 if unknown
   // Both by path.

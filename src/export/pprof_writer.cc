@@ -175,8 +175,8 @@ class PprofWriter {
     if (const uint64_t lost = profile_.diagnostics.lost()) {
       whole.add_int64(pprof::kComment, string(fmt::format("{} records were lost.", lost)));
     }
-    for (const std::string& note : profile_.diagnostics.notes()) {
-      whole.add_int64(pprof::kComment, string(note));
+    for (const Note& note : profile_.diagnostics.notes()) {
+      whole.add_int64(pprof::kComment, string(note.text));
     }
   }
 

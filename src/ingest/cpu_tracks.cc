@@ -73,7 +73,7 @@ void CpuTracks::mark_runs() {
   for (Thread& thread : profile_.threads) {
     const StringId thread_name = profile_.strings.intern(thread.name);
     thread.for_each_span([&](const StateSpan& span, int64_t end_ns) {
-      if (span.state != RunState::kRunning) return;
+      if (span.state != RunState::kRunning || span.folded_count != 0) return;
       const bool has_cpu = span.cpu != kUnknownCpu;
       if (wants_tracks_ && has_cpu) {
         tracks_[span.cpu].markers.push_back({name, thread_name, span.start_ns, end_ns});

@@ -227,7 +227,10 @@ class Ingestor::Trackers {
 
   int64_t sampled_clock_ns() const { return source_.has_switches ? clock_ns_ : 0; }
 
-  void show_heap_so_far() { heap_.show_so_far(profile_.recording.duration_ns); }
+  void seal_segment() {
+    memory_.on_seal();
+    if (profile_.heap) heap_.show_so_far(profile_.recording.duration_ns);
+  }
 
   CodeFiles finish() {
     schedule_.finish();
@@ -334,6 +337,8 @@ void Ingestor::begin(const SourceInfo& info) {
   } else {
     recording.kernel_sampled = info.kernel_sampled;
   }
+  profile_.coverage.rough_switches = info.has_rough_switches;
+  profile_.coverage.kernel_time_in_callers = info.has_kernel_time_in_callers;
   profile_.coverage.faults = info.counts_faults;
   profile_.coverage.major_faults = info.counts_major_faults;
   for (const SampledEvent& event : info.events) profile_.events.add(event);
@@ -373,7 +378,12 @@ bool Ingestor::is_reading_live_memory() const { return trackers_->is_reading_liv
 
 int64_t Ingestor::sampled_clock_ns() const { return trackers_->sampled_clock_ns(); }
 
-void Ingestor::show_heap_so_far() { trackers_->show_heap_so_far(); }
+void Ingestor::seal_segment(int64_t clock_ns) {
+  // Threads that sleep bring no events, but their time passes.
+  Recording& recording = profile_.recording;
+  recording.duration_ns = std::max(recording.duration_ns, clock_ns - recording.start_clock_ns);
+  trackers_->seal_segment();
+}
 
 CodeFiles Ingestor::finish(std::optional<int64_t> end_clock_ns) {
   Recording& recording = profile_.recording;

@@ -25,8 +25,9 @@ class Ingestor final : public EventSink {
   void begin(const SourceInfo& info) override;
   void on_event(const Event& event) override;
   bool is_reading_live_memory() const override;
-  // Puts the accounts of heaps that are still in use into the profile, as if all ended now.
-  void show_heap_so_far();
+  // Brings the profile up to `clock_ns`, with the accounts of heaps as if all ended then. The
+  // trackers go on, but no longer change the rows so far, apart from the open ones.
+  void seal_segment(int64_t clock_ns);
 
   // The CPU time that the samples of clocks add up to, if context switches were recorded too.
   int64_t sampled_clock_ns() const;

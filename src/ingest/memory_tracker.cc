@@ -85,6 +85,7 @@ ProcessState* MemoryTracker::on_rss(const Event& event, const RssEvent& rss, Thr
     if (const StackId own_code = user_part(profile_, stack)) stack = own_code;
     std::vector<MemoryGrowth>& growth = profile_.threads[thread->id].growth;
     if (growth.empty() || growth.back().stack != stack ||
+        growth.back().time_ns <= sealed_until_ns_ ||
         event.time_ns - growth.back().time_ns > kResolutionNs) {
       growth.push_back({event.time_ns, 0, stack});
     }

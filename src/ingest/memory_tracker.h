@@ -24,6 +24,7 @@ class MemoryTracker {
   void on_space_given_up(const ProcessState& process);
   // Forgets the peaks that were read too early to mean anything. Call once threads have their
   // states.
+  void on_seal() { sealed_until_ns_ = profile_.recording.duration_ns; }
   void finish();
 
  private:
@@ -37,6 +38,7 @@ class MemoryTracker {
   void add_point(ProcessId id, int64_t time_ns, const MemoryBytes& bytes);
 
   Profile& profile_;
+  int64_t sealed_until_ns_ = -1;
   HashMap<uint32_t, Space> spaces_;
   HashMap<ProcessId, uint32_t> space_of_process_;
   HashMap<ThreadId, uint32_t> last_unowned_space_;

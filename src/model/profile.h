@@ -46,8 +46,8 @@ struct Recording {
   bool loss_is_known = true;  // false for the profiles of other tools
   // False unless we unwound the stacks: a frame-pointer chain does not say why it ends.
   bool truncation_is_known = true;
-  int64_t completed_stacks =
-      0;  // samples whose outer frames are from other evidence than their copy
+  // Samples whose outer frames are from other evidence than their copy.
+  int64_t completed_stacks = 0;
   std::optional<Outcome> outcome;
   bool is_imported = false;
   std::string host;       // empty if unknown
@@ -78,6 +78,10 @@ struct Profile {
 
   const Frame& frame_of(StackId stack) const { return frames[stacks[stack].frame]; }
   std::string_view name_of(FunctionId function) const { return strings[functions[function].name]; }
+
+  bool has_only_user_time() const {
+    return recording.kernel_sampled == false && !coverage.kernel_time_in_callers;
+  }
 
   bool operator==(const Profile&) const = default;
 };

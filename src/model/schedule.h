@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <optional>
 #include <vector>
 
@@ -18,11 +19,20 @@ struct StateSpan {
   StackId stack;   // of a wait; its innermost frame is a label for `kind`
   ThreadId waker;  // who ended this sleep; none for an interrupt, or if it was not seen
   int16_t cpu = -1;
+  // Unless it is 0, this row is the sum of that many short spans of about equal length, and its
+  // place in time is only roughly theirs. passes/span_folding.h says more.
+  uint16_t folded_count = 0;
   RunState state = RunState::kUnknown;
   WaitKind kind = WaitKind::kOther;
   bool stack_is_estimated = false;  // it is that of a similar wait, or of a nearby sample
 
+  int64_t count() const { return std::max<int64_t>(folded_count, 1); }
   bool operator==(const StateSpan&) const = default;
+  template <class Hash>
+  friend Hash AbslHashValue(Hash hash, const StateSpan& span) {
+    return Hash::combine(std::move(hash), span.start_ns, span.stack, span.waker, span.cpu,
+                         span.state);
+  }
 };
 
 // While a thread waited for a lock, this one was seen to hold it.
@@ -74,6 +84,10 @@ struct Coverage {
   bool faults = false;
   bool major_faults = false;
   bool memory_growth = false;
+  // Context switches were not seen, but worked out from the scheduler's sums, without their CPUs.
+  bool rough_switches = false;
+  // The kernel was not sampled, and yet the samples hold its time, in the callers of its calls.
+  bool kernel_time_in_callers = false;
 
   bool operator==(const Coverage&) const = default;
 };

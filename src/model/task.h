@@ -80,6 +80,7 @@ struct Thread {
   std::vector<HolderSighting> holders;
   std::vector<MemoryGrowth> growth;
   FaultCounts faults;
+  int64_t folded_migrations = 0;  // beyond those that the order of its spans shows
   std::vector<HeapSite> heap_sites;
   std::vector<HeapSite> mapping_sites;  // of anonymous memory; only `total` counts blocks
 

@@ -71,14 +71,10 @@ void rename_in_strings(Profile& profile, const NewNames& new_names) {
 }
 
 void rename_in_notes(Profile& profile, const NewNames& new_names) {
-  Diagnostics renamed;
-  for (const DamageKind& kind : kDamageKinds) {
-    renamed.count(kind.damage, profile.diagnostics[kind.damage]);
+  for (const Note& note : profile.diagnostics.take_notes()) {
+    profile.diagnostics.note(absl::StrReplaceAll(note.text, new_names), note.blind_spot,
+                             absl::StrReplaceAll(note.program, new_names));
   }
-  for (const std::string& note : profile.diagnostics.notes()) {
-    renamed.note(absl::StrReplaceAll(note, new_names));
-  }
-  profile.diagnostics = std::move(renamed);
 }
 
 void shorten_names(Profile& profile, ShortenCommand shorten) {

@@ -38,6 +38,7 @@ void bound_figures(Profile& profile) {
   }
   int64_t sum_ns = 0;
   for (Thread& thread : profile.threads) {
+    thread.folded_migrations = std::clamp(thread.folded_migrations, -kLargestCount, kLargestCount);
     bound(thread.faults.all, kLargestCount);
     bound(thread.faults.major, kLargestCount);
     for (HeapSite& site : thread.heap_sites) bound(site.first_time_ns, kLongestNs);

@@ -23,7 +23,7 @@ struct Activity {
   int64_t count = 0;
   int64_t crowded_count = 0;
   Range<int64_t> period_ns{INT64_MAX, 0};
-  std::vector<size_t> spans;
+  std::vector<size_t> spans;  // the whole ones
 };
 using Activities = std::map<std::pair<StackId, bool>, Activity>;  // and whether it is a wait
 
@@ -33,23 +33,25 @@ bool may_be_for_work(WaitKind kind) {
 
 Activities activities_of(const Thread& thread) {
   Activities activities;
-  const auto add = [&](StackId stack, bool is_wait, Range<int64_t> time_ns) -> Activity& {
+  const auto add = [&](StackId stack, bool is_wait, Range<int64_t> time_ns,
+                       int64_t count) -> Activity& {
     Activity& activity = activities[{stack, is_wait}];
     activity.total_ns += time_ns.end - time_ns.begin;
-    ++activity.count;
+    activity.count += count;
     activity.period_ns = {std::min(activity.period_ns.begin, time_ns.begin), time_ns.end};
     return activity;
   };
   for (size_t i = 0; i + 1 < thread.spans.size(); ++i) {
     const StateSpan& span = thread.spans[i];
     if (!is_asleep(span.state) || !span.stack) continue;
-    Activity& activity = add(span.stack, true, {span.start_ns, thread.spans[i + 1].start_ns});
+    Activity& activity =
+        add(span.stack, true, {span.start_ns, thread.spans[i + 1].start_ns}, span.count());
     if (!activity.wait || span.kind != WaitKind::kOther) activity.wait = span.kind;
     activity.crowded_count += span.kind == WaitKind::kCrowded;
-    activity.spans.push_back(i);
+    if (span.folded_count == 0) activity.spans.push_back(i);
   }
   for (const Sample& sample : thread.samples) {
-    if (sample.stack) add(sample.stack, false, {sample.time_ns - sample.cpu_ns, sample.time_ns});
+    if (sample.stack) add(sample.stack, false, {sample.time_ns - sample.cpu_ns, sample.time_ns}, 1);
   }
   return activities;
 }
@@ -184,7 +186,7 @@ class StallFinder {
   bool is_woken_by_peers(ThreadId id, StackId stack, const Activity& wait) {
     const Thread& thread = profile_.threads[id];
     const std::set<ThreadId>& peers = waiters_[place_of(stack)];
-    if (wait.count < 2 || peers.size() < 2 || !has_exact_runs(profile_) ||
+    if (wait.count < 2 || wait.spans.empty() || peers.size() < 2 || !has_exact_runs(profile_) ||
         relatives_.of(id).size() > kMostThreadsToInferAmong) {
       return false;
     }

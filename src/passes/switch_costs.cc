@@ -16,8 +16,8 @@ constexpr int64_t kLeastShortfallDivisor = 50;
 
 struct RunEnd {
   StateSpan* next;  // the span that follows the run
-  int32_t room_ns;  // by which the run can grow
-  int16_t cpu;
+  int32_t room_ns;  // by which the run can grow, or each of a folded one's runs
+  int16_t cpu;      // -1 if its place among the runs of its CPU is not known
 };
 
 template <class Visit>
@@ -40,8 +40,9 @@ std::vector<RunEnd> find_run_ends(Profile& profile, size_t count) {
     const bool can_shrink =
         run + 2 < spans.size() && is_waiting(next.state) && next.state != RunState::kWoken;
     const int64_t wait_ns = can_shrink ? spans[run + 2].start_ns - next.start_ns : 0;
-    ends.push_back(
-        {&next, static_cast<int32_t>(std::min(wait_ns, kCostliestSwitchNs)), spans[run].cpu});
+    ends.push_back({&next,
+                    static_cast<int32_t>(std::min(wait_ns / next.count(), kCostliestSwitchNs)),
+                    next.folded_count == 0 ? spans[run].cpu : int16_t{-1}});
   });
   std::ranges::sort(ends, {},
                     [](const RunEnd& end) { return std::tuple(end.cpu, end.next->start_ns); });
@@ -56,23 +57,27 @@ std::vector<RunEnd> find_run_ends(Profile& profile, size_t count) {
 }  // namespace
 
 void add_switch_costs(Profile& profile, int64_t cpu_ns) {
-  // The switches of whole CPUs leave no gaps, and the polling sampler sees no switches.
-  if (profile.coverage.all_cpus || profile.recording.sampler == kPollingSampler) return;
+  // The switches of whole CPUs leave no gaps, and rough ones come from the kernel's sums.
+  if (profile.coverage.all_cpus || profile.coverage.rough_switches) return;
   int64_t shortfall_ns = cpu_ns;
   int64_t run_count = 0;
+  size_t row_count = 0;
   for_each_thread_run(profile, [&](const std::vector<StateSpan>& spans, size_t run) {
     if (shortfall_ns > 0) shortfall_ns -= spans[run + 1].start_ns - spans[run].start_ns;
-    ++run_count;
+    run_count += spans[run].count();
+    ++row_count;
   });
   if (shortfall_ns < std::max(kLeastShortfallNs, cpu_ns / kLeastShortfallDivisor) ||
       shortfall_ns > run_count * kCostliestSwitchNs) {
     return;
   }
   // Each gets an equal share, and what one has no room for goes to the others.
-  std::vector<RunEnd> ends = find_run_ends(profile, run_count);
+  std::vector<RunEnd> ends = find_run_ends(profile, row_count);
   std::ranges::sort(ends, {}, &RunEnd::room_ns);
   for (const RunEnd& end : ends) {
-    const int64_t cost_ns = std::min<int64_t>(end.room_ns, shortfall_ns / run_count--);
+    const int64_t count = std::min(end.next[-1].count(), end.next->count());
+    const int64_t cost_ns = std::min<int64_t>(end.room_ns, shortfall_ns / run_count) * count;
+    run_count -= count;
     end.next->start_ns += cost_ns;
     shortfall_ns -= cost_ns;
   }

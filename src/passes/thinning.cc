@@ -3,10 +3,12 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <bit>
 #include <map>
 #include <random>
 
 #include "model/stack_index.h"
+#include "passes/span_folding.h"
 
 namespace sonde {
 namespace {
@@ -76,75 +78,6 @@ int64_t longest_short_ns(std::vector<int64_t> lengths_ns, size_t factor) {
   return *limit;
 }
 
-// Neighbouring short spans, as one span for each state and kind of wait among them.
-class SpanGroup {
- public:
-  size_t size() const { return size_; }
-
-  void add(const StateSpan& span, int64_t length_ns, Lottery& lottery) {
-    if (size_++ == 0) start_ns_ = span.start_ns;
-    const auto part = std::ranges::find_if(parts_, [&](const Part& one) {
-      return one.span.state == span.state && one.span.kind == span.kind;
-    });
-    if (part == parts_.end()) return parts_.push_back({span, length_ns});
-    part->length_ns += length_ns;
-    if (lottery.takes_over(static_cast<double>(length_ns), static_cast<double>(part->length_ns))) {
-      part->span = span;
-    }
-    part->span.stack_is_estimated = bool(part->span.stack);
-  }
-
-  void move_to(std::vector<StateSpan>& spans) {
-    for (Part& part : parts_) {
-      part.span.start_ns = std::exchange(start_ns_, start_ns_ + part.length_ns);
-      part.span.waker = {};  // the wake-up is no longer where it was
-      spans.push_back(part.span);
-    }
-    *this = {};
-  }
-
- private:
-  struct Part {
-    StateSpan span;
-    int64_t length_ns;
-  };
-
-  std::vector<Part> parts_;
-  int64_t start_ns_ = 0;
-  size_t size_ = 0;
-};
-
-void thin_spans(Thread& thread, size_t factor, Lottery& lottery) {
-  // A group leaves about four spans, and each long span starts another group.
-  const size_t group_size = 8 * factor;
-  if (thread.spans.empty()) return;
-  std::vector<int64_t> lengths_ns;
-  thread.for_each_span(
-      [&](const StateSpan& span, int64_t end_ns) { lengths_ns.push_back(end_ns - span.start_ns); });
-  const int64_t short_ns = longest_short_ns(std::move(lengths_ns), group_size);
-
-  std::vector<StateSpan> spans;
-  std::vector<HolderSighting> holders;
-  auto sighting = thread.holders.begin();
-  SpanGroup group;
-  thread.for_each_span([&](const StateSpan& span, int64_t end_ns) {
-    const bool stays = end_ns - span.start_ns > short_ns || span.state == RunState::kEnded;
-    if (stays || group.size() == group_size) group.move_to(spans);
-    if (stays) {
-      spans.push_back(span);
-    } else {
-      group.add(span, end_ns - span.start_ns, lottery);
-    }
-    for (; sighting != thread.holders.end() && sighting->time_ns < end_ns; ++sighting) {
-      if (stays) holders.push_back(*sighting);
-    }
-  });
-  group.move_to(spans);
-  spans.push_back(thread.spans.back());
-  thread.spans = std::move(spans);
-  thread.holders = std::move(holders);
-}
-
 // Rare markers, and instants such as gaps, all stay.
 void thin_markers(std::vector<Marker>& markers, size_t factor) {
   constexpr size_t kFewestToThin = 1000;
@@ -181,10 +114,11 @@ void thin_rows(std::vector<Row>& rows, size_t factor, Absorb absorb) {
 
 void thin_profile(Profile& profile, size_t factor) {
   factor = std::min<size_t>(factor, UINT32_MAX);  // the most that a sample can stand for
+  FoldingRule rule;
+  fold_spans_until(profile, count_spans(profile) / factor, std::bit_width(factor) + 1, rule);
   Lottery lottery;
   for (Thread& thread : profile.threads) {
     thread.samples = thin_samples(thread.samples, factor, lottery);
-    thin_spans(thread, factor, lottery);
     thin_markers(thread.markers, factor);
     thin_rows(thread.growth, factor, [&](MemoryGrowth& sum, const MemoryGrowth& growth) {
       if (sum_fits(sum.bytes, growth.bytes)) sum.bytes += growth.bytes;
@@ -206,10 +140,7 @@ void thin_profile(Profile& profile, size_t factor) {
   rewrite_stacks(profile, [](StackIndex& index, StackId caller, FrameId frame) {
     return index.intern(caller, frame);
   });
-  profile.diagnostics.note(fmt::format(
-      "Thinned to one sample in {}, with short states merged. Total times hold; for counts of "
-      "switches and waits, their lengths and lock holders, use the whole profile.",
-      factor));
+  profile.diagnostics.note(fmt::format("Thinned to one sample in {}. Total times hold.", factor));
 }
 
 }  // namespace sonde

@@ -39,6 +39,7 @@ void append_to_track(const Thread& thread, Thread& track) {
   for (const auto sites : {&Thread::heap_sites, &Thread::mapping_sites}) {
     (track.*sites).insert((track.*sites).end(), (thread.*sites).begin(), (thread.*sites).end());
   }
+  track.folded_migrations += thread.folded_migrations;
   track.faults.all += thread.faults.all;
   track.faults.major += thread.faults.major;
 }

@@ -10,10 +10,10 @@ namespace sonde {
 namespace {
 
 // Lengths within a factor of two share a class. All that are too short to tell apart share one.
-size_t length_class(const std::vector<StateSpan>& spans, size_t index) {
+size_t length_class(std::span<const StateSpan> spans, size_t index) {
   constexpr int64_t kShortestNs = 128 * kNsPerUs;
-  return std::bit_width(
-      static_cast<uint64_t>((spans[index + 1].start_ns - spans[index].start_ns) / kShortestNs));
+  const int64_t length_ns = spans[index + 1].start_ns - spans[index].start_ns;
+  return std::bit_width(static_cast<uint64_t>(length_ns / spans[index].count() / kShortestNs));
 }
 
 // Null if `sorted` is empty.
@@ -34,7 +34,25 @@ Sample nearest_sample(const Samples& samples, int64_t time_ns) {
   return samples[is_before ? after - 1 : after];
 }
 
-void estimate_sleeps(std::vector<StateSpan>& spans) {
+void estimate_runnable(const Profile& profile, Thread& thread) {
+  std::vector<StateSpan>& spans = thread.spans;
+  for (size_t i = 0; i < spans.size(); ++i) {
+    StateSpan& span = spans[i];
+    if (!is_runnable(span.state) || span.stack) continue;
+    if (span.state == RunState::kWoken) {
+      if (i == 0 || !is_asleep(spans[i - 1].state)) continue;
+      span.stack = spans[i - 1].stack;
+      span.stack_is_estimated = spans[i - 1].stack_is_estimated;
+    } else if (!thread.samples.empty()) {
+      span.stack = user_part(profile, nearest_sample(thread.samples, span.start_ns).stack);
+      span.stack_is_estimated = bool(span.stack);
+    }
+  }
+}
+
+}  // namespace
+
+void estimate_sleep_stacks(std::span<StateSpan> spans) {
   std::array<std::vector<size_t>, 66> read_by_class;
   for (size_t i = 0; i + 1 < spans.size(); ++i) {
     if (is_asleep(spans[i].state) && spans[i].stack) {
@@ -57,27 +75,9 @@ void estimate_sleeps(std::vector<StateSpan>& spans) {
   }
 }
 
-void estimate_runnable(const Profile& profile, Thread& thread) {
-  std::vector<StateSpan>& spans = thread.spans;
-  for (size_t i = 0; i < spans.size(); ++i) {
-    StateSpan& span = spans[i];
-    if (!is_runnable(span.state) || span.stack) continue;
-    if (span.state == RunState::kWoken) {
-      if (i == 0 || !is_asleep(spans[i - 1].state)) continue;
-      span.stack = spans[i - 1].stack;
-      span.stack_is_estimated = spans[i - 1].stack_is_estimated;
-    } else if (!thread.samples.empty()) {
-      span.stack = user_part(profile, nearest_sample(thread.samples, span.start_ns).stack);
-      span.stack_is_estimated = bool(span.stack);
-    }
-  }
-}
-
-}  // namespace
-
 void estimate_wait_stacks(Profile& profile) {
   for (Thread& thread : profile.threads) {
-    estimate_sleeps(thread.spans);
+    estimate_sleep_stacks(thread.spans);
     estimate_runnable(profile, thread);
   }
 }

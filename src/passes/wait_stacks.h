@@ -1,5 +1,7 @@
 #pragma once
 
+#include <span>
+
 #include "model/profile.h"
 
 namespace sonde {
@@ -8,5 +10,8 @@ namespace sonde {
 // of the thread's nearest sleep of about the same length, since the chance of being read depends on
 // length alone. A preemption gets that of the thread's nearest sample.
 void estimate_wait_stacks(Profile& profile);
+
+// The part of that for sleeps, within some spans. The last only ends the one before it.
+void estimate_sleep_stacks(std::span<StateSpan> spans);
 
 }  // namespace sonde

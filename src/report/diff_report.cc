@@ -28,8 +28,7 @@ bool misses_kernel_time(const DiffReport& report, const Repeats& side) {
         return verdict.unit == Unit::kNanoseconds &&
                (side.is_filtered() || !verdict.limit.function.empty());
       });
-  return is_about_a_part && recording.kernel_sampled == false &&
-         recording.sampler != kPollingSampler && recording.outcome &&
+  return is_about_a_part && side.profile().has_only_user_time() && recording.outcome &&
          recording.outcome->system_ns > recording.outcome->user_ns / 10;
 }
 

@@ -79,7 +79,8 @@ class ReportJsonWriter {
         json_.field(kind.key, only_if(recording.loss_is_known, profile_.diagnostics[kind.damage]));
       }
     });
-    json_.key("notes").values(profile_.diagnostics.notes(), std::identity());
+    json_.key("notes").values(profile_.diagnostics.notes(),
+                              [](const Note& note) { return note.text; });
     json_.key("modules").objects(profile_.modules, [&](const Module& module) {
       json_.field("name", module.name);
       json_.field("path", module.path);

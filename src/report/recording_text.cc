@@ -41,7 +41,7 @@ std::optional<int64_t> whole_cpu_ns(const Profile& profile, const Selection& sel
     const int64_t used_ns = outcome->user_ns + outcome->system_ns;
     if (!clearly_exceeds(selection.total.weight, used_ns)) return used_ns;
   }
-  if (profile.recording.sampler == kPollingSampler) return selection.total.weight;
+  if (profile.coverage.kernel_time_in_callers) return selection.total.weight;
   if (!has_exact_runs(profile)) return std::nullopt;
   const std::optional<int64_t> run_ns =
       cpu_time_of(profile, choose_threads(profile, {}), {0, INT64_MAX});
@@ -151,12 +151,12 @@ void add_symbol_caveats(const Profile& profile, const Selection& selection, Text
   }
 }
 
-void add_wait_caveat(const Recording& recording, const Selection& selection, TextPage& page) {
+void add_wait_caveat(const Profile& profile, const Selection& selection, TextPage& page) {
   const int64_t total = selection.total.weight;
   if (selection.estimated_wait_ns + selection.stackless_wait_ns <= total / 200) return;
   page.line(
       fmt::format("{}For {} of the total the stack is that of a similar wait, and {} has none.",
-                  recording.sampler == kPollingSampler ? "" : "The times of waits are exact. ",
+                  profile.coverage.rough_switches ? "" : "The times of waits are exact. ",
                   format_percent(selection.estimated_wait_ns, total),
                   format_percent(selection.stackless_wait_ns, total)));
 }
@@ -261,7 +261,7 @@ std::vector<std::string> describe_damage(const Diagnostics& diagnostics) {
       lines.push_back(fmt::format("{} {}", format_counted(count, kind.noun), kind.fate));
     }
   }
-  lines.insert(lines.end(), diagnostics.notes().begin(), diagnostics.notes().end());
+  for (const Note& note : diagnostics.notes()) lines.push_back(note.text);
   return lines;
 }
 
@@ -286,7 +286,7 @@ void add_caveats(const Profile& profile, const Selection& selection, TextPage& p
                     profile.heap ? "8192 frames" : "the copy that was sampled"));
   }
   if (profile.heap) add_access_caveat(profile, page);
-  add_wait_caveat(profile.recording, selection, page);
+  add_wait_caveat(profile, selection, page);
   add_kernel_caveat(profile, selection, page);
   if (selection.weight.kind == Weight::Kind::kRss) add_rss_caveat(page);
   add_symbol_caveats(profile, selection, page);

@@ -21,7 +21,8 @@ class ScheduleJsonWriter {
           json_.field(kind.key, profile_.diagnostics[kind.damage]);
         }
       });
-      json_.key("notes").values(profile_.diagnostics.notes(), std::identity());
+      json_.key("notes").values(profile_.diagnostics.notes(),
+                                [](const Note& note) { return note.text; });
       json_.key("cpus").objects(stats_.cpus, [&](const CpuStats& cpu) { write_cpu(cpu); });
       json_.key("processes")
           .objects(first_rows(stats_.processes, report_.most_rows),

@@ -221,8 +221,7 @@ void add_verdict(const Profile& profile, Pace pace, const Selection& selection, 
     page.line(fmt::format(
         "Mostly waiting for a CPU: {} ready to run, on a busy machine or under a quota.",
         format_duration(queued_time_of(profile, choose_threads(profile, {}), {0, INT64_MAX}))));
-  } else if (recording.kernel_sampled == false && recording.sampler != kPollingSampler &&
-             outcome.system_ns > outcome.user_ns + 50 * kNsPerMs) {
+  } else if (profile.has_only_user_time() && outcome.system_ns > outcome.user_ns + 50 * kNsPerMs) {
     page.line("Mostly in the kernel, which was not sampled.");
   } else if (const int64_t count = selection.total.samples - selection.stackless_count;
              count < kFewestSamplesToTrust) {

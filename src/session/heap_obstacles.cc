@@ -4,7 +4,6 @@
 
 #include "base/environment.h"
 #include "base/file.h"
-#include "base/note_phrases.h"
 #include "base/text.h"
 #include "event/event.h"
 #include "object/program_kind.h"
@@ -22,16 +21,17 @@ std::string_view search_path_of(const Command& command) {
   return path.empty() ? "/bin:/usr/bin" : path;
 }
 
-std::string describe_go_program() {
-  return fmt::format(
-      "{}, whose own allocator neither the agent nor Valgrind can see. Use Go's heap profiler: "
-      "runtime/pprof, or go test -memprofile",
-      trim(phrase::kGoProgram));
+constexpr const char* kGoObstacle =
+    "is a Go program, whose own allocator neither the agent nor Valgrind can see. Use Go's heap "
+    "profiler: runtime/pprof, or go test -memprofile";
+
+void note_uncounted(Profile& profile, std::string_view program, std::string text) {
+  profile.diagnostics.note(std::move(text), BlindSpot::kProgram, program);
 }
 
 // What follows the program's name in a sentence. Empty if nothing is in the way.
 std::string describe_obstacle(const ProgramKind& kind) {
-  if (kind.is_go() && kind.loading != ProgramKind::Loading::kUsual) return describe_go_program();
+  if (kind.is_go() && kind.loading != ProgramKind::Loading::kUsual) return kGoObstacle;
   switch (kind.loading) {
     case ProgramKind::Loading::kStatic:
       return "is statically linked, so the agent cannot be preloaded into it. Link it dynamically, "
@@ -51,9 +51,10 @@ std::string describe_obstacle(const ProgramKind& kind) {
 void note_sanitized(Profile& profile, const std::string& path, const SanitizedProgram& program) {
   const std::string sanitizer(program.sanitizer.empty() ? classify_program(path).sanitizer
                                                         : program.sanitizer);
-  profile.diagnostics.note(fmt::format(
-      "{}{} is run with {}, which must be left alone with its heap. Use a build without it.",
-      phrase::kNotCounted, path, sanitizer.empty() ? "a sanitizer" : sanitizer));
+  note_uncounted(profile, path,
+                 fmt::format("Not counted: {} is run with {}, which must be left alone with its "
+                             "heap. Use a build without it.",
+                             path, sanitizer.empty() ? "a sanitizer" : sanitizer));
 }
 
 bool is_sanitized(const Process& process, const HeapPrograms& programs) {
@@ -70,19 +71,22 @@ void note_program(Profile& profile, const std::string& path, const HeapPrograms&
   const std::string name(base_name(path).substr(0, kLongestTaskNameBytes));
   const std::string obstacle = describe_obstacle(kind);
   if (!programs.entered.contains(name)) {
-    profile.diagnostics.note(
-        obstacle.empty() ? fmt::format("{}{}. It did not start, or the agent could not reach sonde "
-                                       "from it: as another user, in another IPC namespace, or "
-                                       "with no room under `ulimit -v`.",
-                                       phrase::kNotCounted, path)
-                         : fmt::format("{}{} {}.", phrase::kNotCounted, kind.path, obstacle));
+    note_uncounted(profile, obstacle.empty() ? path : kind.path,
+                   obstacle.empty()
+                       ? fmt::format("Not counted: {}. It did not start, or the agent could not "
+                                     "reach sonde from it: as another user, in another IPC "
+                                     "namespace, or with no room under `ulimit -v`.",
+                                     path)
+                       : fmt::format("Not counted: {} {}.", kind.path, obstacle));
   } else if (kind.is_go()) {
-    profile.diagnostics.note(fmt::format("{} {}.", kind.path, describe_go_program()));
+    note_uncounted(profile, kind.path, fmt::format("{} {}.", kind.path, kGoObstacle));
   } else if (!kind.own_allocator.empty() && profile.heap->mode == HeapMode::kHeap) {
-    profile.diagnostics.note(fmt::format(
-        "{}{} (it defines {}), whose blocks are not counted. Build it "
-        "with the system's allocator, link the allocator dynamically, or try --engine valgrind.",
-        kind.path, phrase::kOwnAllocator, kind.own_allocator));
+    note_uncounted(profile, kind.path,
+                   fmt::format("{} has its own allocator built in (it defines {}), whose blocks "
+                               "are not counted. Build it "
+                               "with the system's allocator, link the allocator dynamically, or "
+                               "try --engine valgrind.",
+                               kind.path, kind.own_allocator));
   }
 }
 
@@ -107,10 +111,12 @@ void note_managed_heaps(Profile& profile) {
                                              : module.name == runtime.module;
     };
     if (std::ranges::none_of(profile.modules, is_runtime)) continue;
-    profile.diagnostics.note(fmt::format(
-        "{}{} has a heap of its own for {} objects, so these figures are only its native memory. "
-        "For the objects, use {}.",
-        phrase::kNotCounted, runtime.name, runtime.language, runtime.remedy));
+    note_uncounted(
+        profile, runtime.name,
+        fmt::format(
+            "Not counted: {} has a heap of its own for {} objects, so these figures are only its "
+            "native memory. For the objects, use {}.",
+            runtime.name, runtime.language, runtime.remedy));
   }
 }
 
@@ -160,13 +166,13 @@ void refuse_unreachable_program(const Command& command) {
 void refuse_program_for_valgrind(const Command& command) {
   const ProgramKind kind = classify_program(path_of_command(command));
   if (kind.is_go() && kind.loading == ProgramKind::Loading::kStatic) {
-    fail("cannot count the heap: {} {}", kind.path, describe_go_program());
+    fail("cannot count the heap: {} {}", kind.path, kGoObstacle);
   }
 }
 
 void note_unseen_by_valgrind(Profile& profile, const Command& command) {
   if (const ProgramKind kind = classify_program(path_of_command(command)); kind.is_go()) {
-    profile.diagnostics.note(fmt::format("{} {}.", kind.path, describe_go_program()));
+    note_uncounted(profile, kind.path, fmt::format("{} {}.", kind.path, kGoObstacle));
   }
   note_managed_heaps(profile);
 }
@@ -182,8 +188,9 @@ void note_unseen_memory(Profile& profile, const Command& command, const HeapProg
     if (++sanitized_count <= kMostNotes) note_sanitized(profile, path, program);
   }
   if (sanitized_count > kMostNotes) {
-    profile.diagnostics.note(fmt::format("{}{} more programs with a sanitizer.",
-                                         phrase::kNotCounted, sanitized_count - kMostNotes));
+    note_uncounted(profile, "",
+                   fmt::format("Not counted: {} more programs with a sanitizer.",
+                               sanitized_count - kMostNotes));
   }
   for (const std::string& path : paths) {
     if (!path.empty() && profile.diagnostics.notes().size() < kMostNotes) {

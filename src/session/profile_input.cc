@@ -25,6 +25,7 @@ auto naming_file_on_failure(const std::string& name, Read read) {
   try {
     return read();
   } catch (const Error& error) {
+    if (std::string_view(error.what()).starts_with("cannot read ")) throw;  // InputFile names it
     fail("cannot read {}: {}", name, error.what());
   }
 }
@@ -166,7 +167,7 @@ Profile ProfileInput::import_recording(const FileFinder& finder, const ImportOpt
     (kind_ == Kind::kTraceDat ? read_trace_dat : read_trace_text)(file_, options.instance, ingestor,
                                                                   profile.diagnostics);
     if (!profile.coverage.switches) {
-      for (const std::string& note : profile.diagnostics.notes()) observer_.on_note(note);
+      for (const Note& note : profile.diagnostics.notes()) observer_.on_note(note.text);
       fail(
           "{} has no scheduler events; record sched_switch and sched_waking, as `trace-cmd record "
           "-e sched` does",
@@ -200,9 +201,9 @@ Profile ProfileInput::read_folded_stacks() {
 }
 
 Profile ProfileInput::read_json(const FileFinder& finder, KeptArguments kept) {
-  std::string json = file_.read_rest();
-  Profile profile = naming_file_on_failure(
-      file_.name(), [&] { return read_json_profile(JsonDocument(std::move(json)).root(), kept); });
+  Profile profile = naming_file_on_failure(file_.name(), [&] {
+    return read_json_profile(JsonDocument(std::bind_front(&InputFile::read, &file_)).root(), kept);
+  });
   if (finder.has_chosen_places()) reopen_poorly_named_frames(profile, finder);
   if (std::ranges::all_of(profile.frames,
                           [](const Frame& frame) { return bool(frame.function); })) {

@@ -3,7 +3,6 @@
 #include <algorithm>
 
 #include "base/clock.h"
-#include "base/note_phrases.h"
 #include "base/text.h"
 #include "os/procfs.h"
 
@@ -15,10 +14,8 @@ void note_unsampled_time(Profile& profile) {
   constexpr int64_t kLeastWorthNotingNs = 50 * kNsPerMs;
   const std::optional<Outcome>& outcome = profile.recording.outcome;
   if (!outcome || profile.diagnostics.lost() != 0) return;
-  const int64_t used_ns = outcome->user_ns + (profile.recording.kernel_sampled == true ||
-                                                      profile.recording.sampler == kPollingSampler
-                                                  ? outcome->system_ns
-                                                  : 0);
+  const int64_t used_ns =
+      outcome->user_ns + (profile.has_only_user_time() ? 0 : outcome->system_ns);
   int64_t missed_ns = used_ns;
   for (const Thread& thread : profile.threads) {
     if (thread.is_cpu_track) continue;
@@ -36,18 +33,19 @@ void note_unsampled_time(Profile& profile) {
   const int64_t most_missed_ns = std::ssize(profile.threads) *
                                  std::max<int64_t>(std::ssize(profile.cpus), 1) *
                                  profile.events[EventId(0)].interval_ns;
-  if (profile.recording.kernel_sampled == false && profile.recording.sampler != kPollingSampler &&
-      !was_cut_off && missed_ns > 2 * most_missed_ns) {
+  if (profile.has_only_user_time() && !was_cut_off && missed_ns > 2 * most_missed_ns) {
     return;
   }
-  profile.diagnostics.note(fmt::format(
-      "{} ms of the program's {} ms of CPU is in no sample: {}", missed_ns / kNsPerMs,
-      used_ns / kNsPerMs,
-      was_cut_off ? fmt::format("{} or set-group-ID program. Run sonde as its owner.",
-                                phrase::kHiddenByKernel)
-      : profile.recording.sampler == kPollingSampler
-          ? "the polling sampler misses some brief tasks, and the last moments of the others."
-          : "tasks that run for less than the sampling interval are missed. Raise --rate."));
+  profile.diagnostics.note(
+      fmt::format(
+          "{} ms of the program's {} ms of CPU is in no sample: {}", missed_ns / kNsPerMs,
+          used_ns / kNsPerMs,
+          was_cut_off
+              ? "the kernel hides a set-user-ID or set-group-ID program. Run sonde as its owner."
+          : profile.recording.sampler == kPollingSampler
+              ? "the polling sampler misses some brief tasks, and the last moments of the others."
+              : "tasks that run for less than the sampling interval are missed. Raise --rate."),
+      was_cut_off ? BlindSpot::kPart : BlindSpot::kNone);
 }
 
 }  // namespace
@@ -74,7 +72,9 @@ void note_survivors(Profile& profile, int32_t program_pid) {
     }
   }
   if (names.empty()) return;
-  profile.diagnostics.note(fmt::format("{}: {}.", phrase::kLeftRunning, join(names, ", ")));
+  profile.diagnostics.note(
+      fmt::format("Left running, and no longer recorded: {}.", join(names, ", ")),
+      BlindSpot::kLeftRunning);
 }
 
 void check_against_accounts(Profile& profile, const RecordOptions& options, int32_t program_pid) {

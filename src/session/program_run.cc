@@ -1,7 +1,6 @@
 #include "session/program_run.h"
 
 #include "base/clock.h"
-#include "base/note_phrases.h"
 #include "base/text.h"
 
 namespace sonde {
@@ -70,7 +69,7 @@ std::string ProgramRun::end_program_if_due() {
   if (policy.program_has_had_sigterm()) return "";
   child_->send_signal(SIGTERM);
   return policy.is_ended_by_time_limit()
-             ? fmt::format("{}, so the program was sent SIGTERM.", phrase::kTimeWasUp)
+             ? "The time was up, so the program was sent SIGTERM."
              : "The program carried on after the signal, so it was sent SIGTERM.";
 }
 
@@ -87,7 +86,10 @@ void ProgramRun::stop(const Ending& ending) {
   if (ending_.policy.reached_own_cpu_limit()) {
     profile_.diagnostics.note("sonde reached its limit on CPU time, and stopped recording early.");
   }
-  if (const std::string note = end_program_if_due(); !note.empty()) profile_.diagnostics.note(note);
+  if (const std::string note = end_program_if_due(); !note.empty()) {
+    profile_.diagnostics.note(
+        note, ending_.policy.is_ended_by_time_limit() ? BlindSpot::kTimeLimit : BlindSpot::kNone);
+  }
   // A stopped program cannot act on the signal that is to end it.
   if ((is_being_ended_ || ending_.policy.signal() != 0) && child_->is_stopped()) {
     child_->send_signal(SIGCONT);

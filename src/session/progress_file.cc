@@ -4,14 +4,11 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "base/clock.h"
 #include "base/error.h"
 #include "base/output_file.h"
 
 namespace sonde {
 namespace {
-
-constexpr int64_t kSaveIntervalNs = 400 * kNsPerMs;
 
 bool is_there(const std::string& path) {
   struct stat status {};
@@ -35,9 +32,7 @@ UniqueFd create_locked(const std::string& path) {
 }  // namespace
 
 ProgressFile::ProgressFile(const std::string& output_path, Profile& profile, Observer& observer)
-    : profile_(profile),
-      output_path_(output_path),
-      next_save_ns_(monotonic_now_ns() + kSaveIntervalNs) {
+    : profile_(profile), output_path_(output_path) {
   if (!OutputFile::is_replaced_whole(output_path)) return;
   path_ = output_path + ".partial";
   if (!is_there(path_)) return;
@@ -53,31 +48,15 @@ ProgressFile::ProgressFile(const std::string& output_path, Profile& profile, Obs
   }
 }
 
-void ProgressFile::save_if_due(const std::function<void()>& prepare) {
-  constexpr int64_t kTimePerSavingTime = 20;
-  const int64_t now_ns = monotonic_now_ns();
-  if (path_.empty() || now_ns < next_save_ns_) return;
-  const int64_t start_cpu_ns = clock_now_ns(CLOCK_THREAD_CPUTIME_ID);
-  // Threads that sleep bring no events, but their time passes.
-  Recording& recording = profile_.recording;
-  recording.duration_ns = std::max(recording.duration_ns, now_ns - recording.start_clock_ns);
-  if (prepare) prepare();
-  save();
-  const int64_t cost_ns = profile_.heap ? clock_now_ns(CLOCK_THREAD_CPUTIME_ID) - start_cpu_ns : 0;
-  if (next_save_ns_ != INT64_MAX) {
-    next_save_ns_ = now_ns + std::max(kSaveIntervalNs, cost_ns * kTimePerSavingTime);
-  }
-}
-
-// The accounts of a heap are sums, which all change. So its file is made anew each time.
-void ProgressFile::save() {
-  const bool replaces = profile_.heap && file_;
+void ProgressFile::save_segment(bool starts_again) {
+  if (path_.empty() || has_failed_) return;
+  const bool replaces = starts_again && file_;
   // Another run may have started at about the same time.
   if (!file_ && is_there(path_)) path_ = first_free_name(output_path_);
   const std::string path = replaces ? fmt::format("{}.{}", path_, getpid()) : path_;
   if (replaces) writer_ = {};
   StringWriter text;
-  writer_.write_changes(profile_, text);
+  writer_.write_segment(profile_, text);
   UniqueFd fresh = replaces || !file_ ? create_locked(path) : UniqueFd();
   const int fd = replaces || !file_ ? fresh.get() : file_.get();
   if (fd >= 0 && write_fully(fd, text.text) &&
@@ -88,7 +67,7 @@ void ProgressFile::save() {
   profile_.diagnostics.note(
       fmt::format("Progress was no longer saved to {}: {}.", path_, errno_text()));
   if (fresh) unlink(path.c_str());
-  next_save_ns_ = INT64_MAX;
+  has_failed_ = true;
 }
 
 void ProgressFile::remove() {

@@ -20,6 +20,8 @@
 namespace sonde {
 namespace {
 
+constexpr int64_t kSegmentNs = 400 * kNsPerMs;
+
 // A thread's id stands for its process.
 std::vector<int32_t> find_processes(const std::vector<int32_t>& ids) {
   std::vector<int32_t> pids;
@@ -45,7 +47,10 @@ std::string name_of_attached_recording(const std::vector<int32_t>& pids) {
 }  // namespace
 
 Recorder::Recorder(const LaunchOptions& launch, const MakingOptions& making, Observer& observer)
-    : making_(making), observer_(observer), finder_(make_file_finder(making.symbols, observer)) {
+    : making_(making),
+      observer_(observer),
+      finder_(make_file_finder(making.symbols, observer)),
+      next_seal_ns_(monotonic_now_ns() + kSegmentNs) {
   OutputFile::check_writable(making.output_path);
   profile_.recording.command =
       launched_command_to_save(launch.command.arguments, making.ingest.kept_arguments);
@@ -72,6 +77,19 @@ void Recorder::naming_partial_file_on_failure(const std::function<void()>& recor
     fail("{}; what was saved while recording is in {}",
          is_out_of_memory ? "out of memory" : error.what(), progress_->path());
   }
+}
+
+void Recorder::seal_segment_if_due(Ingestor& ingestor) {
+  constexpr int64_t kTimePerSavingTime = 20;
+  const int64_t now_ns = monotonic_now_ns();
+  if (now_ns < next_seal_ns_) return;
+  const int64_t start_cpu_ns = clock_now_ns(CLOCK_THREAD_CPUTIME_ID);
+  ingestor.seal_segment(now_ns);
+  const bool has_folded_again = span_budget_.apply(profile_);
+  // The accounts of a heap are sums, which all change. So each of its segments is the whole.
+  progress_->save_segment(has_folded_again || profile_.heap);
+  const int64_t cost_ns = profile_.heap ? clock_now_ns(CLOCK_THREAD_CPUTIME_ID) - start_cpu_ns : 0;
+  next_seal_ns_ = now_ns + std::max(kSegmentNs, cost_ns * kTimePerSavingTime);
 }
 
 void Recorder::record_cpu(const RecordOptions& options) {
@@ -105,7 +123,7 @@ Ending Recorder::sample(const RecordOptions& options, Ingestor& ingestor) {
     source->start_attached(pids);
   }
   Supervisor supervisor(*source, program_->signals(), options.duration_ns,
-                        [&] { progress_->save_if_due(); });
+                        [&] { seal_segment_if_due(ingestor); });
   if (options.command.arguments.empty()) {
     profile_.recording.name = name_of_attached_recording(pids);
     observer_.on_note(
@@ -131,7 +149,7 @@ void Recorder::record_heap_with_agent(const HeapOptions& options) {
   Ingestor& ingestor = pipeline.ingestor();
   HeapSource source(options.mode, ingestor, profile_.diagnostics);
   Supervisor supervisor(source, program_->signals(), options.duration_ns,
-                        [&] { progress_->save_if_due([&] { ingestor.show_heap_so_far(); }); });
+                        [&] { seal_segment_if_due(ingestor); });
   // The agent comes first, so that it stands in front of an allocator that is preloaded too.
   Command command = options.command;
   preload_first(agent.path(), command.settings);

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "passes/span_folding.h"
 #include "session/pipeline.h"
 #include "session/program_run.h"
 #include "session/progress_file.h"
@@ -35,12 +36,15 @@ class Recorder {
   Ending sample(const RecordOptions& options, Ingestor& ingestor);
   void record_heap_with_agent(const HeapOptions& options);
   void naming_partial_file_on_failure(const std::function<void()>& record);
+  void seal_segment_if_due(Ingestor& ingestor);
   std::string save_elsewhere();
 
   const MakingOptions& making_;
   Observer& observer_;
   const FileFinder finder_;
   Profile profile_;
+  SpanBudget span_budget_;
+  int64_t next_seal_ns_;
   std::optional<ProgressFile> progress_;
   std::optional<ProgramRun> program_;
 };

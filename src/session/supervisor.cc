@@ -34,10 +34,10 @@ bool ends_attached_recording(const ReceivedSignal& received) {
 }  // namespace
 
 Supervisor::Supervisor(RunningSource& source, SignalRelay& signals,
-                       std::optional<int64_t> duration_ns, std::function<void()> save_progress)
+                       std::optional<int64_t> duration_ns, std::function<void()> after_delivery)
     : source_(source),
       signals_(signals),
-      save_progress_(std::move(save_progress)),
+      after_delivery_(std::move(after_delivery)),
       duration_ns_(duration_ns) {}
 
 // The time that it takes to set up does not count.
@@ -55,7 +55,7 @@ bool Supervisor::should_stop() const {
 void Supervisor::deliver_for_a_while() {
   source_.wait_and_deliver(signals_.fd(),
                            milliseconds_until(ending_.policy.stop_recording_at_ns()));
-  if (save_progress_) save_progress_();
+  if (after_delivery_) after_delivery_();
 }
 
 void Supervisor::follow(Child& child, JobControl& job_control) {

@@ -22,7 +22,7 @@ struct Ending {
 class Supervisor {
  public:
   Supervisor(RunningSource& source, SignalRelay& signals, std::optional<int64_t> duration_ns,
-             std::function<void()> save_progress = {});
+             std::function<void()> after_delivery = {});
 
   // Returns when the program has ended, or when it is time to stop without it.
   void follow(Child& child, JobControl& job_control);
@@ -39,7 +39,7 @@ class Supervisor {
 
   RunningSource& source_;
   SignalRelay& signals_;
-  std::function<void()> save_progress_;
+  std::function<void()> after_delivery_;
   std::optional<int64_t> duration_ns_;  // until the timer starts
   Ending ending_;
 };

@@ -6,7 +6,6 @@
 
 #include "base/clock.h"
 #include "base/environment.h"
-#include "base/note_phrases.h"
 #include "base/output_file.h"
 #include "base/temporary_directory.h"
 #include "base/text.h"
@@ -142,7 +141,8 @@ void read_dhat_files(const std::string& directory, Profile& profile) {
       note_if_libc_was_missed(file.root(), profile);
     } catch (const Error& error) {
       profile.diagnostics.note(
-          fmt::format("{}{} is left out: {}.", phrase::kDhatFile, base_name(path), error.what()));
+          fmt::format("DHAT's file {} is left out: {}.", base_name(path), error.what()),
+          BlindSpot::kPart);
     }
   }
   const std::vector<std::string> log = read_valgrind_log(directory);

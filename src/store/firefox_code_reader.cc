@@ -62,7 +62,7 @@ void FirefoxCodeReader::read_symbols(JsonValue table) {
 void FirefoxCodeReader::read_functions(JsonValue table, JsonValue resources, JsonValue sources) {
   std::vector<ModuleId> resource_modules;
   for (const int64_t lib :
-       read_optional_column(resources, "lib", resources["name"].items().size())) {
+       read_optional_column(resources, "lib", resources["name"].numbers().size())) {
     resource_modules.push_back(module(lib));
   }
   std::vector<StringId> source_files;

@@ -27,10 +27,6 @@ inline constexpr std::array kCategoryStyles = std::to_array<CategoryStyle>({
     {"Idle", "transparent"},
 });
 
-// In the order of their enums.
-inline constexpr std::array<std::string_view, 3> kModuleKindNames = {"user", "kernel", "jit"};
-inline constexpr std::array<std::string_view, 3> kCpuTimeNames = {"none", "period", "estimated"};
-
 inline constexpr std::string_view kTextMarkerType = "Text";
 inline constexpr std::string_view kEventMarkerType = "SampledEvent";
 inline constexpr std::string_view kStateMarkerType = "ThreadState";

@@ -5,9 +5,9 @@
 
 #include "base/running_kernel.h"
 #include "base/text.h"
+#include "store/archive_reader.h"
 #include "store/firefox_code_reader.h"
 #include "store/firefox_format.h"
-#include "store/json_columns.h"
 #include "store/sonde_key.h"
 
 namespace sonde {
@@ -33,6 +33,68 @@ Lifetime read_lifetime(JsonValue start, JsonValue end) {
   return lifetime;
 }
 
+// Reads a thread's samples one at a time, so that a profile of millions is never held twice.
+class SampleCursor {
+ public:
+  SampleCursor(JsonValue table, const FirefoxCodeReader& tables, const Profile& profile,
+               int64_t interval_ns)
+      : tables_(tables),
+        profile_(profile),
+        interval_ns_(interval_ns),
+        has_deltas_(bool(table["timeDeltas"])),
+        stacks_(table["stack"].numbers()),
+        times_(column(table, has_deltas_ ? "timeDeltas" : "time", true)),
+        weights_(column(table, "weight", false)),
+        cpu_deltas_(column(table, "threadCPUDelta", false)) {}
+
+  // It skips those that only show a wait.
+  std::optional<Sample> next() {
+    const auto integer_or_none = [](JsonNumbers& numbers) {
+      return numbers.size() == 0 ? -1 : numbers.next_integer();
+    };
+    while (read_count_ < stacks_.size()) {
+      ++read_count_;
+      time_ns_ = (has_deltas_ ? time_ns_ : 0) + ns_from_ms(times_.next_number().value_or(0));
+      const StackId stack = tables_.stack(stacks_.next_integer());
+      const int64_t given_weight = integer_or_none(weights_);
+      const int64_t cpu_delta_us = integer_or_none(cpu_deltas_);
+      const Category category = stack ? profile_.frame_of(stack).category : Category::kOther;
+      if (category == Category::kWaiting || category == Category::kIdle) continue;
+      const uint64_t weight = given_weight < 0 ? 1 : given_weight;
+      // samply writes a stretch of sleep as one heavy sample that used no CPU.
+      const bool is_asleep = weight != 1 && cpu_delta_us == 0;
+      return Sample{.time_ns = static_cast<int64_t>(time_ns_),
+                    .period = weight,
+                    .stack = stack,
+                    .event = EventId(0),
+                    .cpu_ns = static_cast<uint32_t>(
+                        is_asleep ? 0 : std::min<uint64_t>(weight * interval_ns_, UINT32_MAX)),
+                    .cpu_delta_us = static_cast<uint32_t>(std::max<int64_t>(cpu_delta_us, 0))};
+    }
+    return std::nullopt;
+  }
+
+ private:
+  JsonNumbers column(JsonValue table, std::string_view name, bool is_needed) const {
+    JsonNumbers numbers = table[name].numbers();
+    if ((is_needed || table[name]) && numbers.size() != stacks_.size()) {
+      fail("\"{}\" has {} entries, not {}", name, numbers.size(), stacks_.size());
+    }
+    return numbers;
+  }
+
+  const FirefoxCodeReader& tables_;
+  const Profile& profile_;
+  const int64_t interval_ns_;
+  const bool has_deltas_;
+  JsonNumbers stacks_;
+  JsonNumbers times_;
+  JsonNumbers weights_;
+  JsonNumbers cpu_deltas_;
+  size_t read_count_ = 0;
+  uint64_t time_ns_ = 0;
+};
+
 class FirefoxReader {
  public:
   explicit FirefoxReader(JsonValue root)
@@ -47,20 +109,30 @@ class FirefoxReader {
     }
     const JsonValue own_key = is_own_profile(root_) ? root_["sonde"] : JsonValue();
     if (own_key) read_own_strings(own_key);
-    has_heap_key_ = bool(own_key["heap"]);
     read_meta();
 
     const bool is_symbolicated = own_key || meta_["symbolicated"].is_true();
     std::optional<FirefoxCodeReader> tables;
-    for (const JsonValue& thread : root_["threads"].items()) {
-      if (thread["stackTable"] || !tables) {
-        tables.emplace(thread["stackTable"] ? thread : shared_, shared_, meta_, is_symbolicated,
+    const std::vector<JsonValue> threads = root_["threads"].items();
+    for (const JsonValue& json : threads) {
+      if ((json["stackTable"] && !own_key) || !tables) {
+        tables.emplace(json["stackTable"] ? json : shared_, shared_, meta_, is_symbolicated,
                        profile_);
       }
-      read_thread(thread, *tables);
+      Thread& thread = read_thread(json, *tables);
+      if (own_key) continue;
+      SampleCursor cursor(json["samples"], *tables, profile_, interval_ns_);
+      while (const std::optional<Sample> sample = cursor.next()) thread.samples.push_back(*sample);
     }
     if (own_key) {
-      read_sonde_key(own_key, marker_samples_, profile_);
+      std::optional<SampleCursor> cursor;
+      const auto viewer_samples = [&](ThreadId id) {
+        // The samples of a heap profile are only a view of its accounts.
+        cursor.emplace(own_key["heap"] ? JsonValue() : threads[id.index()]["samples"], *tables,
+                       profile_, interval_ns_);
+        return ViewerSamples{[&] { return cursor->next(); }, marker_samples_[id]};
+      };
+      read_sonde_key(own_key, viewer_samples, profile_);
     } else {
       start_at_first_sample();
     }
@@ -77,12 +149,7 @@ class FirefoxReader {
     const size_t count =
         checked_index(own_key["stringCount"].integer(), strings.size() + 1, "string");
     for (size_t i = 0; i < count; ++i) {
-      // Two strings can have become equal when their bad bytes were replaced. Each keeps its row.
-      // The row's number spares many equal ones from trying each other's endings.
-      std::string text(strings[i].text());
-      for (std::string ending = "\xef\xbf\xbd"; profile_.strings.intern(text).index() != i;) {
-        text += std::exchange(ending, fmt::format("#{}", i));
-      }
+      schema::add_string_row(std::string(strings[i].text()), profile_.strings);
     }
   }
 
@@ -100,7 +167,7 @@ class FirefoxReader {
     profile_.events.add({"samples", SampledEvent::CpuTime::kEstimated, interval_ns_});
   }
 
-  void read_thread(JsonValue json, FirefoxCodeReader& tables) {
+  Thread& read_thread(JsonValue json, FirefoxCodeReader& tables) {
     ProcessId& process = process_by_pid_[id_as_text(json["pid"])];
     if (!process) {
       process = profile_.processes.add(
@@ -115,41 +182,8 @@ class FirefoxReader {
     // samply's tracks for each CPU repeat the samples of the threads.
     thread.is_cpu_track =
         id_as_number(json["pid"]) == 0 && profile_.processes[process].name == "CPU";
-    // The samples of a heap profile are only a view of its accounts.
-    if (!has_heap_key_) read_samples(json["samples"], tables, thread);
     marker_samples_.add(read_markers(json["markers"], tables, thread));
-    profile_.threads.add(std::move(thread));
-  }
-
-  bool is_wait(StackId stack) const {
-    const Category category = stack ? profile_.frame_of(stack).category : Category::kOther;
-    return category == Category::kWaiting || category == Category::kIdle;
-  }
-
-  void read_samples(JsonValue table, const FirefoxCodeReader& tables, Thread& thread) const {
-    const std::vector<int64_t> stacks = table["stack"].integers();
-    const bool has_deltas = bool(table["timeDeltas"]);
-    const std::vector<double> times = table[has_deltas ? "timeDeltas" : "time"].numbers();
-    if (times.size() != stacks.size()) fail("thread {} has no time for each sample", thread.tid);
-    const std::vector<int64_t> weights = read_optional_column(table, "weight", stacks.size());
-    const std::vector<int64_t> cpu_deltas =
-        read_optional_column(table, "threadCPUDelta", stacks.size());
-    uint64_t time_ns = 0;
-    for (size_t i = 0; i < stacks.size(); ++i) {
-      time_ns = (has_deltas ? time_ns : 0) + ns_from_ms(times[i]);
-      if (is_wait(tables.stack(stacks[i]))) continue;
-      const uint64_t weight = weights[i] < 0 ? 1 : weights[i];
-      // samply writes a stretch of sleep as one heavy sample that used no CPU.
-      const bool is_asleep = weight != 1 && cpu_deltas[i] == 0;
-      thread.samples.push_back(
-          {.time_ns = static_cast<int64_t>(time_ns),
-           .period = weight,
-           .stack = tables.stack(stacks[i]),
-           .event = EventId(0),
-           .cpu_ns = static_cast<uint32_t>(
-               is_asleep ? 0 : std::min<uint64_t>(weight * interval_ns_, UINT32_MAX)),
-           .cpu_delta_us = static_cast<uint32_t>(std::max<int64_t>(cpu_deltas[i], 0))});
-    }
+    return profile_.threads[profile_.threads.add(std::move(thread))];
   }
 
   // Returns the markers that stand for samples.
@@ -157,14 +191,16 @@ class FirefoxReader {
                                           Thread& thread) {
     const std::vector<JsonValue> data = table["data"].items();
     const std::vector<int64_t> names = read_column(table, "name", data.size());
-    const std::vector<JsonValue> starts = table["startTime"].items();
-    const std::vector<JsonValue> ends = table["endTime"].items();
+    JsonNumbers starts = table["startTime"].numbers();
+    JsonNumbers ends = table["endTime"].numbers();
     if (starts.size() != data.size() || ends.size() != data.size()) {
       fail("thread {} has no time for each marker", thread.tid);
     }
     std::vector<Sample> samples;
     for (size_t i = 0; i < data.size(); ++i) {
-      const Lifetime span = read_lifetime(starts[i], ends[i]);
+      Lifetime span{ns_from_ms(starts.next_number().value_or(0))};
+      if (const std::optional<double> end_ms = ends.next_number())
+        span.end_ns = ns_from_ms(*end_ms);
       const std::string type = data[i]["type"].text_or("");
       if (type == kStateMarkerType) continue;
       if (type == kEventMarkerType) {
@@ -211,7 +247,6 @@ class FirefoxReader {
   JsonValue shared_;
   Profile profile_;
   int64_t interval_ns_ = 0;
-  bool has_heap_key_ = false;
   std::map<std::string, ProcessId> process_by_pid_;
   Table<ThreadId, std::vector<Sample>> marker_samples_;
 };

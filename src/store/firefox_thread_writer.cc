@@ -123,7 +123,10 @@ class ThreadWriter {
     }
     if (!shortest_state_ns_) return;
     thread.for_each_span([&](const StateSpan& span, int64_t end_ns) {
-      if (span.state == RunState::kEnded || end_ns - span.start_ns < *shortest_state_ns_) return;
+      if (span.state == RunState::kEnded || span.folded_count != 0 ||
+          end_ns - span.start_ns < *shortest_state_ns_) {
+        return;
+      }
       visit({{state_name_index(profile_, span.state), {}, span.start_ns, end_ns}, nullptr, &span});
     });
   }

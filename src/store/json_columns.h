@@ -45,48 +45,9 @@ RowId optional_row(int64_t index, const std::vector<RowId>& rows, std::string_vi
   return index == -1 ? RowId() : rows[checked_index(index, rows.size(), what)];
 }
 
-template <class Enum, size_t kCount>
-Enum enum_named(JsonValue name, const std::array<std::string_view, kCount>& names) {
-  const auto found = std::ranges::find(names, name.text());
-  if (found == names.end()) fail("it has the unknown value \"{}\"", name.text());
-  return static_cast<Enum>(found - names.begin());
-}
-
-inline std::vector<JsonValue> items_for_each_row(JsonValue key, std::string_view name,
-                                                 size_t length) {
-  std::vector<JsonValue> items = key[name].items();
-  if (items.size() != length) fail("\"{}\" has {} entries, not {}", name, items.size(), length);
-  return items;
-}
-
 template <class Value>
 auto same_in_each_row(Value value) {
   return [value](const auto&) { return value; };
-}
-
-// Each is written as its distance from the one before, which is short.
-template <class Rows, class TimeOf>
-void write_times(const Rows& rows, TimeOf time_of, JsonWriter& json) {
-  int64_t previous_ns = 0;
-  json.key("timeDeltasNs").values(rows, [&](const auto& row) {
-    const int64_t time_ns = std::invoke(time_of, row);
-    return time_ns - std::exchange(previous_ns, time_ns);
-  });
-}
-
-inline std::vector<int64_t> read_times(JsonValue table) {
-  std::vector<int64_t> times = table["timeDeltasNs"].integers();
-  int64_t time_ns = 0;
-  for (int64_t& value : times) {
-    if (value < 0 || value > kLatestNs - time_ns) fail("its times go backwards, or too far");
-    value = time_ns += value;
-  }
-  return times;
-}
-
-template <class RowId, class Row>
-RowId optional_id(int64_t index, const Table<RowId, Row>& table, std::string_view what) {
-  return index == -1 ? RowId() : RowId(checked_index(index, table.size(), what));
 }
 
 inline int64_t checked_count(int64_t count, std::string_view what) {

@@ -1,45 +1,43 @@
 #pragma once
 
+#include <array>
+
 #include "base/writer.h"
 #include "model/profile.h"
 
-// A recording in progress, as lines of JSON. Each line after the first has what changed since the
-// line before, so a file that is cut anywhere still holds all but its last moments. Its addresses
-// have no names yet. docs/profile-format.md describes it.
+// A recording in progress, as lines of JSON. Each line after the first is a segment: what is new
+// since the line before. So a file that is cut anywhere still holds all but its last moments.
+// docs/profile-format.md describes it.
 
 namespace sonde {
 
 inline constexpr std::string_view kPartialFileStart = R"({"sondePartial":)";
+inline constexpr int kPartialFormatVersion = 2;
 
 class PartialWriter {
  public:
-  // The first call writes the first line too.
-  void write_changes(const Profile& profile, Writer& out);
+  // The first call writes the first line too. Between two calls, tables may only have grown, apart
+  // from their open rows.
+  void write_segment(const Profile& profile, Writer& out);
+
+  // How much of the profile, or of one task, earlier segments have.
+  struct Progress {
+    std::array<size_t, 5> row_counts{};  // of its tables, in the order of its description
+    size_t hash = 0;
+    int64_t last_sealed_point_ns = -1;  // of a process's memory
+  };
 
  private:
-  struct WrittenProcess {
-    size_t hash = 0;
-    size_t memory = 0;
-  };
-  struct WrittenThread {
-    size_t hash = 0;
-    size_t samples = 0;
-    size_t spans = 0;
-    size_t markers = 0;
-    size_t holders = 0;
-  };
-
   bool has_started_ = false;
-  size_t strings_ = 0;
-  size_t modules_ = 0;
-  size_t functions_ = 0;
-  size_t frames_ = 0;
-  size_t stacks_ = 0;
-  std::vector<WrittenProcess> processes_;
-  std::vector<WrittenThread> threads_;
+  size_t string_count_ = 0;
+  Progress code_;
+  std::array<std::vector<Progress>, 2> tasks_;  // processes and threads
 };
 
-// Throws if a line other than the last is damaged.
+// The profile as it was when the last whole line was written. Throws if any such line is damaged.
+Profile read_segments(std::string_view text);
+
+// The same with a note that it is unfinished, and with each thread's last state ended.
 Profile read_partial_file(std::string_view text);
 
 }  // namespace sonde

@@ -19,17 +19,15 @@ inline bool is_in_other_file(const Profile& profile, const Frame& frame) {
 void write_sonde_key(const Profile& profile, const std::vector<bool>& timeline_events,
                      JsonWriter& json);
 
-// Completes a profile that holds the rest of the file. `marker_samples` has, for each thread, the
-// times and stacks that were in markers. Throws if the two parts do not fit together.
-void read_sonde_key(JsonValue key, const Table<ThreadId, std::vector<Sample>>& marker_samples,
-                    Profile& profile);
+// The times, stacks and CPU deltas of a thread's samples, as the viewer's part has them.
+struct ViewerSamples {
+  std::function<std::optional<Sample>()> next_in_timeline;
+  std::span<const Sample> in_markers;
+};
 
-// Its parts that a partial file has too. Each is some fields of an object.
-void write_recording(const Recording& recording, JsonWriter& json);
-void read_recording(JsonValue key, Recording& recording);
-void write_diagnostics(const Diagnostics& diagnostics, JsonWriter& json);
-Diagnostics read_diagnostics(JsonValue key);
-void write_event(const SampledEvent& event, JsonWriter& json);
-SampledEvent read_event(JsonValue event);
+// Completes a profile that holds the rest of the file, but no samples yet. Throws if the two parts
+// do not fit together.
+void read_sonde_key(JsonValue key, const std::function<ViewerSamples(ThreadId)>& viewer_samples,
+                    Profile& profile);
 
 }  // namespace sonde

@@ -189,9 +189,9 @@ void name_generated_code(Profile& profile, const std::vector<GeneratedCode>& gen
   JitNamer namer(profile, builder);
   for (const GeneratedCode& code : generated) namer.name_process(code, add_markers);
   namer.give_each_sample_its_version();
-  const bool has_advised = std::ranges::any_of(
-      profile.diagnostics.notes(),
-      [](const std::string& note) { return contains(note, "PreserveFramePointer"); });
+  const bool has_advised = std::ranges::any_of(profile.diagnostics.notes(), [](const Note& note) {
+    return contains(note.text, "PreserveFramePointer");
+  });
   if (!has_advised && has_module(profile, "libjvm.so") &&
       many_stacks_break_in_generated_code(profile)) {
     profile.diagnostics.note(std::string(kAdviceForBrokenJavaStacks));

@@ -156,7 +156,7 @@ TEST(ArgumentRemoval, FindsThemInNamesNotesAndMarkers) {
   EXPECT_EQ(profile.strings[labels[1]], "db");
   EXPECT_THAT(std::string(profile.strings[labels[2]]), ::testing::StartsWith("db #"));
   EXPECT_EQ(profile.strings[labels[3]], "operator new");
-  EXPECT_THAT(profile.diagnostics.notes(), ElementsAre("db (pid 8) still runs."));
+  EXPECT_THAT(profile.diagnostics.notes(), ElementsAre(Note{"db (pid 8) still runs."}));
   EXPECT_EQ(profile.diagnostics.lost(), 3U);
 }
 

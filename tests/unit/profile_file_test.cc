@@ -57,9 +57,9 @@ Profile make_rich_profile() {
   const FrameId label = add_label_frame(profile, "[waiting: lock]");
   profile.frames[label].category = Category::kWaiting;
   const StackId wait = profile.stacks.add({StackId(0), label});
-  thread.spans = {{1, {}, {}, 3, RunState::kRunning},
-                  {500, wait, ThreadId(1), -1, RunState::kBlocked, WaitKind::kLock, true},
-                  {90'000'000, {}, {}, -1, RunState::kEnded}};
+  thread.spans = {{1, {}, {}, 3, 0, RunState::kRunning},
+                  {500, wait, ThreadId(1), -1, 0, RunState::kBlocked, WaitKind::kLock, true},
+                  {90'000'000, {}, {}, -1, 0, RunState::kEnded}};
   thread.holders = {{600, ThreadId(1)}};
   thread.growth = {{2, 4096, StackId(1)}};
   thread.faults = {12, 2};

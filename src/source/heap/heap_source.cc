@@ -8,7 +8,6 @@
 #include "base/clock.h"
 #include "base/error.h"
 #include "base/file.h"
-#include "base/note_phrases.h"
 #include "base/text.h"
 #include "os/own_resources.h"
 #include "os/procfs.h"
@@ -38,7 +37,7 @@ int32_t as_task_id(uint64_t number) { return static_cast<int32_t>(number % kMost
 
 std::string describe_unreached(Unreached what, std::string_view program) {
   return fmt::format(
-      "{}{} has {}.", phrase::kNotCounted, printable(program),
+      "Not counted: {} has {}.", printable(program),
       what == Unreached::kShellCommand
           ? "dropped the agent from its environment, and then given system or popen a command to "
             "which it could not be added"
@@ -131,27 +130,29 @@ HeapPrograms HeapSource::finish() {
 }
 
 void HeapSource::note_shortages() {
-  const auto note = [&](Shortage shortage, std::string_view before, std::string_view after) {
+  const auto note = [&](Shortage shortage, BlindSpot spot, std::string_view before,
+                        std::string_view after) {
     if (const uint32_t count = lanes_.images_short_of(shortage)) {
       diagnostics_.note(
-          fmt::format("{}{} {}: {}.", before, count, count == 1 ? "process" : "processes", after));
+          fmt::format("{}{} {}: {}.", before, count, count == 1 ? "process" : "processes", after),
+          spot);
     }
   };
   const std::string allowance = fmt::format(
       "under `ulimit -v` or `ulimit -d` the agent takes only {} MB, unless {} gives it more",
       agent_allowance_bytes() / kMiB, kAllowanceVariable);
-  note(Shortage::kLanes, phrase::kCountingStopped,
+  note(Shortage::kLanes, BlindSpot::kPart, "Counting stopped in ",
        fmt::format("there were too many processes and threads at once. There is room for {}, and "
                    "for fewer under `ulimit -v`",
                    kBanks[0].lane_count));
-  note(Shortage::kMemory, phrase::kCountingStopped,
+  note(Shortage::kMemory, BlindSpot::kPart, "Counting stopped in ",
        "no memory was left for the agent. See `ulimit -v` and `ulimit -d`");
-  note(Shortage::kTurns, phrase::kCountingStopped,
+  note(Shortage::kTurns, BlindSpot::kPart, "Counting stopped in ",
        "threads had to take turns, and one did not end its turn; " + allowance);
-  note(Shortage::kStackDepth, "Deep stacks were cut for lack of memory in ", allowance);
-  note(Shortage::kAccesses,
-       fmt::format("{} at some sites for lack of memory in ", phrase::kAccessesNotCounted),
+  note(Shortage::kStackDepth, BlindSpot::kNone, "Deep stacks were cut for lack of memory in ",
        allowance);
+  note(Shortage::kAccesses, BlindSpot::kAccesses,
+       "Accesses were not counted at some sites for lack of memory in ", allowance);
 }
 
 void HeapSource::on_message(const LaneMessage& message) {
@@ -190,7 +191,8 @@ void HeapSource::on_message(const LaneMessage& message) {
     case Message::kSanitizer: on_sanitizer(message, image); break;
     case Message::kRequestRefused: on_refusal(static_cast<Refusal>(message.number)); break;
     case Message::kUnreached:
-      diagnostics_.note(describe_unreached(static_cast<Unreached>(message.number), image.name));
+      diagnostics_.note(describe_unreached(static_cast<Unreached>(message.number), image.name),
+                        BlindSpot::kProgram, image.name);
       break;
     default: diagnostics_.count(Damage::kBadRecords);
   }
@@ -253,8 +255,8 @@ void HeapSource::on_tallies(const LaneMessage& message, Image& image) {
   if (image.tallies) {
     image.tallies->map_only_first(sizeof(TallySegment));
   } else {
-    diagnostics_.note(
-        fmt::format("{} in a process that got no shared memory.", phrase::kAccessesNotCounted));
+    diagnostics_.note("Accesses were not counted in a process that got no shared memory.",
+                      BlindSpot::kAccesses);
   }
 }
 
@@ -268,16 +270,16 @@ void HeapSource::on_sanitizer(const LaneMessage& message, const Image& image) {
 }
 
 void HeapSource::on_refusal(Refusal refusal) {
-  static const std::array<std::string, 5> kSentences = {
+  constexpr std::array kSentences = {
       "The program asked for a histogram, which needs access counts: build it with `sonde cc`, or "
       "use --engine valgrind.",
       "A histogram was asked for at an address that is in no counted block.",
       "A histogram was asked for a block of more than 1 MiB, which is the limit.",
       "A histogram was asked for a block whose site already has one of another size.",
-      fmt::format("{}: the system forbids changing the program's code.",
-                  phrase::kRequestsNotCounted)};
+      "Some client requests are not counted: the system forbids changing the program's code."};
   if (const auto index = static_cast<size_t>(refusal); index < kSentences.size()) {
-    diagnostics_.note(kSentences[index]);
+    diagnostics_.note(kSentences[index],
+                      index + 1 == kSentences.size() ? BlindSpot::kPart : BlindSpot::kNone);
   }
 }
 
@@ -297,8 +299,9 @@ void HeapSource::end_image(uint32_t id, int64_t time_ns, bool by_exec) {
   };
   if (image.tallies && !read_tallies(*image.tallies, image.tally_bytes,
                                      [&](const TallyEvent& tally) { send(image.pid, tally); })) {
-    diagnostics_.note(fmt::format("{} in a process, since sonde had no memory left to read them.",
-                                  phrase::kAccessesNotCounted));
+    diagnostics_.note(
+        "Accesses were not counted in a process, since sonde had no memory left to read them.",
+        BlindSpot::kAccesses);
   }
   send(image.pid, HeapEndEvent{by_exec});
   if (by_exec || (!image.has_exited && image.id_offset == 0 && process_is_running(image.pid))) {

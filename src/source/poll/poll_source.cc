@@ -7,7 +7,6 @@
 #include <algorithm>
 
 #include "base/error.h"
-#include "base/note_phrases.h"
 #include "base/text.h"
 #include "os/machine.h"
 #include "os/own_resources.h"
@@ -60,7 +59,9 @@ PollSource::PollSource(const PollingRequest& request, EventSink& sink, Diagnosti
                      .events = {{"cpu-time", SampledEvent::CpuTime::kPeriod, context_.interval_ns}},
                      .has_switches = true,
                      .counts_faults = request.counts_faults,
-                     .counts_major_faults = request.counts_faults}));
+                     .counts_major_faults = request.counts_faults,
+                     .has_rough_switches = true,
+                     .has_kernel_time_in_callers = true}));
 }
 
 void PollSource::add_settings(const std::string& path, std::vector<std::string>& settings) {
@@ -291,8 +292,9 @@ void PollSource::judge_code(PolledProcess& process) {
 
 void PollSource::give_up_on(PolledProcess& process, std::string_view obstacle) {
   process.image().cannot_be_entered = true;
-  diagnostics_.note(fmt::format("{}{} {}. Its CPU time has no stacks.", phrase::kNotSampled,
-                                process.image().name, obstacle));
+  diagnostics_.note(fmt::format("Not sampled: {} {}. Its CPU time has no stacks.",
+                                process.image().name, obstacle),
+                    BlindSpot::kProgram, process.image().name);
 }
 
 void PollSource::keep_injecting() {
