@@ -3,8 +3,6 @@
 #include <fmt/format.h>
 #include <unistd.h>
 
-#include "os/process_memory.h"
-
 namespace sonde {
 namespace {
 
@@ -24,10 +22,6 @@ constexpr int kRepeatedCopies = 12;
 constexpr int64_t kFewestFittedCopies = 4;
 constexpr int64_t kMostTriedCopies = 1000;
 
-UniqueFd open_call_file(int32_t tid) {
-  return UniqueFd(open(fmt::format("/proc/{}/syscall", tid).c_str(), O_RDONLY | O_CLOEXEC));
-}
-
 std::optional<BlockedCall> read_call(const UniqueFd& file) {
   char text[256];
   const ssize_t size = pread(file.get(), text, sizeof text, 0);
@@ -37,6 +31,10 @@ std::optional<BlockedCall> read_call(const UniqueFd& file) {
 }
 
 }  // namespace
+
+UniqueFd open_call_file(int32_t tid) {
+  return UniqueFd(open(fmt::format("/proc/{}/syscall", tid).c_str(), O_RDONLY | O_CLOEXEC));
+}
 
 // A long wait is the easiest to catch, but its stack will not stand in for the fleeting ones.
 void BlockedThreadWatcher::Watched::judge_copies(int64_t woken_ns) {
@@ -82,7 +80,7 @@ void BlockedThreadWatcher::look() {
     // What the records say of a thread of short waits is long out of date.
     if (!thread.is_asleep && thread.last_wait_ns >= kShortWaitNs) continue;
     // Its present wait may be the long one that follows many short ones.
-    if (thread.is_asleep && monotonic_now_ns() - thread.last_switch_ns > kLongestRecordDelayNs) {
+    if (thread.is_asleep && probes_.now_ns() - thread.last_switch_ns > kLongestRecordDelayNs) {
       thread.last_wait_ns = INT64_MAX;
     }
     const auto work = [&] { budget_.spend([&] { look_at(entry->first, thread); }); };
@@ -100,7 +98,7 @@ void BlockedThreadWatcher::look() {
 
 void BlockedThreadWatcher::look_at(int32_t tid, Watched& thread) {
   errno = 0;
-  const UniqueFd file = open_call_file(tid);
+  const UniqueFd file = probes_.open_call(tid);
   buffer_.resize(kStackBytes);
   const std::optional<Sighting> seen = !file ? std::nullopt
                                        : thread.last_wait_ns < kShortWaitNs
@@ -112,7 +110,7 @@ void BlockedThreadWatcher::look_at(int32_t tid, Watched& thread) {
         "Some waits have no stacks: reading them needs the permission to ptrace, which "
         "kernel.yama.ptrace_scope may deny.");
   }
-  WaitKind kind = classify_call(seen->call, thread.pid, tid);
+  WaitKind kind = probes_.classify(seen->call, thread.pid, tid);
   if (kind == WaitKind::kIdle && joins_crowd(tid, thread, seen->call)) kind = WaitKind::kCrowded;
   Registers registers;
   registers.set(stack_pointer_number(arch_), seen->call.sp);
@@ -132,9 +130,9 @@ void BlockedThreadWatcher::look_at(int32_t tid, Watched& thread) {
   for (int copies = 0; thread.last_wait_ns < kFleetingWaitNs && copies < kRepeatedCopies;
        ++copies) {
     std::array<uint8_t, kInnerStackBytes> room;
-    const int64_t start_ns = monotonic_now_ns();
-    const Bytes again = read_process_memory(tid, seen->call.sp, room);
-    const int64_t end_ns = monotonic_now_ns();
+    const int64_t start_ns = probes_.now_ns();
+    const Bytes again = probes_.read_memory(tid, seen->call.sp, room);
+    const int64_t end_ns = probes_.now_ns();
     if (!again.empty() && as_text(stack).starts_with(as_text(again))) report(start_ns, end_ns);
   }
   if (const std::optional<uint64_t> address = address_of_holder(seen->call)) {
@@ -158,8 +156,8 @@ bool BlockedThreadWatcher::joins_crowd(int32_t tid, const Watched& thread,
     return false;
   }
   // What the records say of it may be out of date.
-  const int64_t now_ns = monotonic_now_ns();
-  const std::optional<BlockedCall> its_call = read_call(open_call_file(earlier_tid));
+  const int64_t now_ns = probes_.now_ns();
+  const std::optional<BlockedCall> its_call = read_call(probes_.open_call(earlier_tid));
   if (!its_call || awaited_word(*its_call) != word) return false;
   observations_.add({.time_ns = now_ns,
                      .pid = thread.pid,
@@ -170,11 +168,11 @@ bool BlockedThreadWatcher::joins_crowd(int32_t tid, const Watched& thread,
 
 std::optional<BlockedThreadWatcher::Sighting> BlockedThreadWatcher::see_long_wait(
     const UniqueFd& file, int32_t tid) {
-  const int64_t start_ns = monotonic_now_ns();
+  const int64_t start_ns = probes_.now_ns();
   const std::optional<BlockedCall> call = read_call(file);
   if (!call) return std::nullopt;
-  const size_t size = read_process_memory(tid, call->sp, buffer_).size();
-  return Sighting{*call, size, start_ns, monotonic_now_ns()};
+  const size_t size = probes_.read_memory(tid, call->sp, buffer_).size();
+  return Sighting{*call, size, start_ns, probes_.now_ns()};
 }
 
 // Such a wait may be over in a few microseconds. So the copy comes first, from where the thread
@@ -183,13 +181,13 @@ std::optional<BlockedThreadWatcher::Sighting> BlockedThreadWatcher::see_short_wa
     const UniqueFd& file, int32_t tid, uint64_t& sp) {
   const std::span<uint8_t> buffer(buffer_);
   for (int tries = 0; tries < kMostTriesForShortWaits; ++tries) {
-    const int64_t start_ns = monotonic_now_ns();
-    size_t size = sp == 0 ? 0 : read_process_memory(tid, sp, buffer.first(kInnerStackBytes)).size();
-    const int64_t end_ns = monotonic_now_ns();
+    const int64_t start_ns = probes_.now_ns();
+    size_t size = sp == 0 ? 0 : probes_.read_memory(tid, sp, buffer.first(kInnerStackBytes)).size();
+    const int64_t end_ns = probes_.now_ns();
     const std::optional<BlockedCall> call = read_call(file);
     if (!call || std::exchange(sp, call->sp) != call->sp) continue;
     if (size == kInnerStackBytes) {
-      size += read_process_memory(tid, sp + size, buffer.subspan(size)).size();
+      size += probes_.read_memory(tid, sp + size, buffer.subspan(size)).size();
     }
     return Sighting{*call, size, start_ns, end_ns};
   }
@@ -198,10 +196,10 @@ std::optional<BlockedThreadWatcher::Sighting> BlockedThreadWatcher::see_short_wa
 
 void BlockedThreadWatcher::read_holder(LockWaiter& waiter) {
   std::array<uint8_t, sizeof(int32_t)> word{};
-  read_process_memory(waiter.tid, waiter.holder_address, word);
+  probes_.read_memory(waiter.tid, waiter.holder_address, word);
   const auto holder_tid = load_unaligned<int32_t>(word.data());
   if (holder_tid <= 0 || std::exchange(waiter.holder_tid, holder_tid) == holder_tid) return;
-  observations_.add({.time_ns = monotonic_now_ns(),
+  observations_.add({.time_ns = probes_.now_ns(),
                      .pid = waiter.pid,
                      .tid = waiter.tid,
                      .body = HolderEvent{holder_tid}});

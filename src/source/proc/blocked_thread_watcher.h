@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <optional>
 #include <vector>
 
@@ -8,18 +9,34 @@
 #include "base/file.h"
 #include "base/hash_map.h"
 #include "base/time_budget.h"
+#include "os/process_memory.h"
 #include "source/proc/blocked_call.h"
 #include "source/proc/observations.h"
 
 namespace sonde {
+
+// Opens /proc/TID/syscall.
+UniqueFd open_call_file(int32_t tid);
+
+// The clock, and all that is read of a thread.
+struct ThreadProbes {
+  std::function<int64_t()> now_ns = monotonic_now_ns;
+  std::function<decltype(open_call_file)> open_call = open_call_file;
+  std::function<decltype(read_process_memory)> read_memory = read_process_memory;
+  std::function<decltype(classify_call)> classify = classify_call;
+};
 
 // Reads the stacks of threads that sleep, without stopping or waking them, and needing no
 // privilege. Copying a stack at every switch would make some programs several times slower. This
 // looks only now and then, so it sees every long wait and a sample of the short ones.
 class BlockedThreadWatcher {
  public:
-  BlockedThreadWatcher(Arch arch, Observations& observations, Diagnostics& diagnostics)
-      : arch_(arch), observations_(observations), diagnostics_(diagnostics) {}
+  BlockedThreadWatcher(Arch arch, Observations& observations, Diagnostics& diagnostics,
+                       ThreadProbes probes = {})
+      : arch_(arch),
+        observations_(observations),
+        diagnostics_(diagnostics),
+        probes_(std::move(probes)) {}
 
   // These need not come in order across CPUs.
   void on_switch(int32_t pid, int32_t tid, int64_t time_ns, bool goes_to_sleep);
@@ -70,6 +87,7 @@ class BlockedThreadWatcher {
   Arch arch_;
   Observations& observations_;
   Diagnostics& diagnostics_;
+  ThreadProbes probes_;
   HashMap<int32_t, Watched> threads_;
   std::deque<int32_t> queue_;  // longest asleep first
   std::vector<LockWaiter> lock_waiters_;
