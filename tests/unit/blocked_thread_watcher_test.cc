@@ -15,10 +15,35 @@ using testing::ElementsAre;
 
 using testing::IsEmpty;
 
+constexpr int32_t kWatchedPid = 10;
+
+struct ObservationLog final : EventSink {
+  void begin(const SourceInfo& /*info*/) override {}
+  void on_event(const Event& event) override {
+    EXPECT_EQ(event.pid, kWatchedPid);
+    std::string& text = seen.emplace_back(fmt::format("{}: {} ", event.time_ns, event.tid));
+    if (const auto* lock = std::get_if<HolderEvent>(&event.body)) {
+      text += fmt::format("waits for {}", lock->holder_tid);
+      return;
+    }
+    const auto& blocked = std::get<BlockedEvent>(event.body);
+    text += std::map<WaitKind, std::string>{{WaitKind::kSleep, "sleeps"},
+                                            {WaitKind::kLock, "locks"},
+                                            {WaitKind::kIdle, "idles"},
+                                            {WaitKind::kCrowded, "crowds"}}[blocked.kind];
+    if (!blocked.has_stack) return;
+    EXPECT_EQ(blocked.stack.user_registers->get(program_counter_number(Arch::kX86_64)), 0x401000U);
+    text += fmt::format(" at {:#x}, {} bytes in {}",
+                        blocked.stack.user_registers->get(stack_pointer_number(Arch::kX86_64)),
+                        blocked.stack.user_stack.size(), blocked.read_duration_ns);
+  }
+
+  std::vector<std::string> seen;
+};
+
 // The process has memory from 0x10000 to 0x14000. Only reading it takes time: 1 ns for each byte.
-class Watching : public testing::Test, public EventSink {
+class Watching : public testing::Test {
  protected:
-  static constexpr int32_t kPid = 10;
   static constexpr uint64_t kLowestAddress = 0x10000;
   static constexpr uint64_t kWordAddress = 0x10100;
   static constexpr uint64_t kSleepersSp = 0x11000;  // 12288 bytes from the end
@@ -43,9 +68,11 @@ class Watching : public testing::Test, public EventSink {
 
   void fall_asleep(int32_t tid, int64_t time_ns, const std::string& call = nanosleep_at()) {
     set_call(tid, call);
-    watcher.on_switch(kPid, tid, time_ns, true);
+    watcher.on_switch(kWatchedPid, tid, time_ns, true);
   }
-  void wake_up(int32_t tid, int64_t time_ns) { watcher.on_switch(kPid, tid, time_ns, false); }
+  void wake_up(int32_t tid, int64_t time_ns) {
+    watcher.on_switch(kWatchedPid, tid, time_ns, false);
+  }
   // It sleeps again from 1 ms on.
   void sleep_after_wait_of(int64_t wait_ns) {
     fall_asleep(11, 0);
@@ -59,28 +86,9 @@ class Watching : public testing::Test, public EventSink {
   std::vector<std::string> look_at(int64_t time_ns) {
     now_ns = time_ns;
     watcher.look();
-    observations.deliver_until(INT64_MAX, *this);
-    return std::exchange(seen, {});
-  }
-
-  void begin(const SourceInfo& /*info*/) override {}
-  void on_event(const Event& event) override {
-    EXPECT_EQ(event.pid, kPid);
-    std::string& text = seen.emplace_back(fmt::format("{}: {} ", event.time_ns, event.tid));
-    if (const auto* lock = std::get_if<HolderEvent>(&event.body)) {
-      text += fmt::format("waits for {}", lock->holder_tid);
-      return;
-    }
-    const auto& blocked = std::get<BlockedEvent>(event.body);
-    text += std::map<WaitKind, std::string>{{WaitKind::kSleep, "sleeps"},
-                                            {WaitKind::kLock, "locks"},
-                                            {WaitKind::kIdle, "idles"},
-                                            {WaitKind::kCrowded, "crowds"}}[blocked.kind];
-    if (!blocked.has_stack) return;
-    EXPECT_EQ(blocked.stack.user_registers->get(program_counter_number(Arch::kX86_64)), 0x401000U);
-    text += fmt::format(" at {:#x}, {} bytes in {}",
-                        blocked.stack.user_registers->get(stack_pointer_number(Arch::kX86_64)),
-                        blocked.stack.user_stack.size(), blocked.read_duration_ns);
+    ObservationLog log;
+    observations.deliver_until(INT64_MAX, log);
+    return log.seen;
   }
 
   Bytes read_memory(uint64_t address, std::span<uint8_t> buffer) {
@@ -103,7 +111,6 @@ class Watching : public testing::Test, public EventSink {
   int open_error = 0;
   int read_count = 0;
   std::function<void(int)> before_read = [](int /*number*/) {};
-  std::vector<std::string> seen;
   Observations observations;
   Diagnostics diagnostics;
   BlockedThreadWatcher watcher{

@@ -171,7 +171,9 @@ TEST(LimitJudge, PairsAreJudgedByTheSpreadOfTheirDifferences) {
 }
 
 TEST(LimitJudge, PairsThatAreAllPastTheLimitFailWhateverTheirSpread) {
-  EXPECT_EQ(judge_twelve_pairs(9, 10, 5000).result, Verdict::Result::kFailed);
+  const Verdict verdict = judge_twelve_pairs(9, 10, 5000);
+  EXPECT_EQ(verdict.result, Verdict::Result::kFailed);
+  EXPECT_EQ(verdict.basis, Verdict::Basis::kMean);
 }
 
 TEST(LimitJudge, ExactFiguresPassUpToTheLimitItself) {

@@ -35,8 +35,9 @@ class Blame : public testing::Test {
     const Profile& profile = script.profile();
     std::vector<std::string> lines;
     for (const WaitTotal& waits : total_waits(profile)) {
-      if (waits.kind != WaitKind::kLock || profile.name_of(waits.site.function) != "enter")
+      if (waits.kind != WaitKind::kLock || profile.name_of(waits.site.function) != "enter") {
         continue;
+      }
       const LockBlame blame = blame_lock_waits(profile, waits);
       for (const LockBlame::Cause& cause : blame.causes) {
         lines.push_back(fmt::format(
