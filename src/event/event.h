@@ -124,8 +124,6 @@ class EventSink {
   virtual ~EventSink() = default;
   virtual void begin(const SourceInfo& info) = 0;
   virtual void on_event(const Event& event) = 0;
-  // While it is, each event is worth more the sooner it comes.
-  virtual bool is_reading_live_memory() const { return false; }
 };
 
 }  // namespace sonde

@@ -1,12 +1,14 @@
 #pragma once
 
 #include <map>
+#include <memory>
 #include <optional>
 #include <string>
 #include <vector>
 
 #include "base/heap_mode.h"
 #include "base/sampled_event.h"
+#include "event/live_stacks.h"
 
 namespace sonde {
 
@@ -48,6 +50,7 @@ struct SourceInfo {
   bool kernel_sampled = false;
   bool has_rough_switches = false;  // these two are as in Coverage
   bool has_kernel_time_in_callers = false;
+  std::shared_ptr<LiveStacks> live_stacks;  // null unless the threads still run
   std::optional<HeapMode> heap_mode;
   int64_t unix_minus_clock_ns = 0;  // 0 if unknown
   // Both by path.

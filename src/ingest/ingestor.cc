@@ -32,8 +32,7 @@ class Ingestor::Trackers {
         titles_(profile_, options_),
         modules_(profile_, source_, owner.finder_, owner.watch_binary_,
                  options_.opens_files_lazily),
-        stacks_(profile_, modules_, arch_from_name(source_.arch_name),
-                source_.where == RecordedWhere::kLive),
+        stacks_(profile_, modules_, source_),
         cpu_tracks_(profile_, source_, options_),
         aux_files_(profile_, source_, options_),
         schedule_(profile_, tasks_, source_),
@@ -111,7 +110,7 @@ class Ingestor::Trackers {
     ThreadState& thread = tasks_.thread_of(event);
     thread.cpu.stop_running(event.time_ns);
     schedule_.on_exit(event, thread);
-    stacks_.completer().on_thread_end(thread.id);
+    stacks_.on_thread_end(thread.id);
     tasks_.on_exit(event);
     if (thread.process->live_threads == 0) memory_.on_space_given_up(*thread.process);
   }
@@ -222,8 +221,6 @@ class Ingestor::Trackers {
     profile_.diagnostics.count(Damage::kThrottles);
     mark_damage(event, "Throttled", "the kernel paused sampling");
   }
-
-  bool is_reading_live_memory() { return stacks_.completer().is_reading_live_stacks(); }
 
   int64_t sampled_clock_ns() const { return source_.has_switches ? clock_ns_ : 0; }
 
@@ -373,8 +370,6 @@ void Ingestor::on_event(const Event& event) {
   }
   std::visit([&](const auto& body) { trackers_->handle(relative, body); }, event.body);
 }
-
-bool Ingestor::is_reading_live_memory() const { return trackers_->is_reading_live_memory(); }
 
 int64_t Ingestor::sampled_clock_ns() const { return trackers_->sampled_clock_ns(); }
 

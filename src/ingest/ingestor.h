@@ -24,7 +24,6 @@ class Ingestor final : public EventSink {
 
   void begin(const SourceInfo& info) override;
   void on_event(const Event& event) override;
-  bool is_reading_live_memory() const override;
   // Brings the profile up to `clock_ns`, with the accounts of heaps as if all ended then. The
   // trackers go on, but no longer change the rows so far, apart from the open ones.
   void seal_segment(int64_t clock_ns);

@@ -6,8 +6,9 @@ namespace sonde {
 
 void SignalStackJoiner::learn(ThreadId thread, std::span<const UnwoundFrame> frames, StackId stack,
                               const Profile& profile) {
-  const auto known = callers_.find(thread);
-  if (known == callers_.end()) return;
+  if (!threads_in_need_.contains(thread) && !is_worth_learning_early(profile.threads[thread]))
+    return;
+  HashMap<Activation, Callers>& known = callers_[thread];
   std::vector<StackId> callers;
   for (StackId at = stack; at; at = callers.back()) callers.push_back(profile.stacks[at].caller);
 
@@ -16,7 +17,7 @@ void SignalStackJoiner::learn(ThreadId thread, std::span<const UnwoundFrame> fra
     const UnwoundFrame& frame = frames[i];
     if (frame.cfa != 0) {
       Callers& seen =
-          known->second.try_emplace({frame.cfa, frame.function_start}, Callers{callers[i], hash})
+          known.try_emplace({frame.cfa, frame.function_start}, Callers{callers[i], hash})
               .first->second;
       seen.is_ambiguous |= seen.functions_hash != hash;
     }
@@ -27,9 +28,14 @@ void SignalStackJoiner::learn(ThreadId thread, std::span<const UnwoundFrame> fra
 void SignalStackJoiner::join_later(ThreadId thread, const UnwoundFrame& interrupted,
                                    const Profile& profile) {
   callers_.try_emplace(thread);
+  threads_in_need_.insert(thread);
   waiting_.push_back({thread,
                       profile.threads[thread].samples.size(),
                       {interrupted.cfa, interrupted.function_start}});
+}
+
+void SignalStackJoiner::on_thread_end(ThreadId thread) {
+  if (!threads_in_need_.contains(thread)) callers_.erase(thread);
 }
 
 void SignalStackJoiner::finish(Profile& profile, StackIndex& index) const {

@@ -18,6 +18,7 @@ class SignalStackJoiner {
              const Profile& profile);
   // For the sample that is about to be added to `thread`.
   void join_later(ThreadId thread, const UnwoundFrame& interrupted, const Profile& profile);
+  void on_thread_end(ThreadId thread);
   // Replaces the "[truncated]" of each sample that can be joined.
   void finish(Profile& profile, StackIndex& index) const;
 
@@ -34,8 +35,8 @@ class SignalStackJoiner {
     Activation interrupted;
   };
 
-  // Only for threads that have needed it.
   HashMap<ThreadId, HashMap<Activation, Callers>> callers_;
+  HashSet<ThreadId> threads_in_need_;
   std::vector<Waiting> waiting_;
 };
 

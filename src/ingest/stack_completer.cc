@@ -8,9 +8,6 @@ namespace sonde {
 namespace {
 
 constexpr size_t kMostLiveFrames = 1 << 20;
-constexpr uint64_t kLargestLiveStackBytes = 64 * kMiB;
-// Later samples, which this read comes before, may be deeper.
-constexpr uint64_t kLiveMarginBytes = 128 * kKiB;
 constexpr int64_t kWidestReadsNs = 500 * kNsPerMs;
 
 // Frames are outermost first, so their places fall. Null if none is at `sp`.
@@ -22,14 +19,17 @@ const PlacedFrame* frame_at(std::span<const PlacedFrame> frames, uint64_t sp) {
 }  // namespace
 
 void StackCompleter::prepare(const ThreadState& thread) {
-  const auto [entry, is_new] = threads_.try_emplace(thread.id);
-  if (is_new && !thread.memo.root) learn(entry->second, thread.memo.entries);
+  ThreadEvidence& evidence = threads_[thread.id];
+  if (std::exchange(evidence.has_cut_stack, true)) return;
+  evidence.last_stack.clear();  // it may be long ago
+  if (!thread.memo.root) learn(evidence, thread.memo.entries);
 }
 
 void StackCompleter::on_whole_stack(const ThreadState& thread) {
-  if (threads_.empty()) return;
-  const auto entry = threads_.find(thread.id);
-  if (entry != threads_.end()) learn(entry->second, thread.memo.entries);
+  ThreadEvidence& evidence = threads_[thread.id];
+  if (evidence.has_cut_stack || is_worth_learning_early(profile_.threads[thread.id])) {
+    learn(evidence, thread.memo.entries);
+  }
 }
 
 void StackCompleter::on_thread_end(ThreadId thread) {
@@ -37,6 +37,7 @@ void StackCompleter::on_thread_end(ThreadId thread) {
   if (entry == threads_.end()) return;
   entry->second.live_stacks.clear();
   entry->second.last_stack = {};
+  if (!entry->second.has_cut_stack) threads_.erase(entry);
 }
 
 void StackCompleter::learn(ThreadEvidence& evidence, std::span<const PlacedFrame> frames) {
@@ -88,14 +89,15 @@ void StackCompleter::on_cut_stack(ThreadState& thread, const Cursor& junction, i
   ThreadEvidence& evidence = threads_[thread.id];
   const PlacedFrame& outermost = thread.memo.entries[0];
   Proposal proposal;
-  if (!is_live_) follow_earlier_stack(evidence, thread, proposal);
-  if (is_live_) {
+  if (!live_stacks_ || !live_stacks_->is_allowed()) {
+    follow_earlier_stack(evidence, thread, proposal);
+  } else {
     const auto [entry, is_new] =
         evidence.trials_by_function.try_emplace(outermost.address, evidence.trials.size());
     if (is_new) evidence.trials.emplace_back();
     proposal.trials = entry->second;
     const int64_t clock_ns = time_ns + profile_.recording.start_clock_ns;
-    if (evidence.live_stacks.empty() || evidence.live_stacks.back().time_ns() < clock_ns) {
+    if (evidence.live_stacks.empty() || evidence.live_stacks.back().time_ns < clock_ns) {
       read_live_stack(evidence, thread, outermost.sp);
     }
     proposal.live_callers =
@@ -105,41 +107,29 @@ void StackCompleter::on_cut_stack(ThreadState& thread, const Cursor& junction, i
   const auto [known, is_new] =
       evidence.proposal_indexes.try_emplace(proposal, evidence.proposals.size());
   if (is_new) evidence.proposals.push_back(proposal);
-  evidence.samples_and_proposals.emplace_back(profile_.threads[thread.id].samples.size(),
-                                              known->second);
+  evidence.samples_and_proposals.push_back(
+      {profile_.threads[thread.id].samples.size(), known->second});
 }
 
 void StackCompleter::read_live_stack(ThreadEvidence& evidence, const ThreadState& thread,
                                      uint64_t sp) {
   constexpr size_t kMostLiveStacks = 6;
-  const Thread& task = profile_.threads[thread.id];
-  if (thread.has_ended || !budget_.allows_work()) return;
-  budget_.spend([&] {
-    // The main thread's stack grows.
-    const bool is_near_end = task.is_main && sp - evidence.mapping.begin < kLiveMarginBytes;
-    if (!evidence.mapping.contains(sp) || is_near_end) {
-      evidence.mapping = find_stack_mapping(profile_.processes[task.process].pid, sp);
-    }
-    if (!evidence.mapping.contains(sp) || evidence.mapping.end - sp > kLargestLiveStackBytes) {
-      return;
-    }
-    LiveStack live(task.tid, {sp - std::min(sp - evidence.mapping.begin, kLiveMarginBytes),
-                              evidence.mapping.end});
-    if (live.empty() && errno == EPERM) is_live_ = false;
-    if (live.empty()) return;
-    last_live_read_ns_ = live.time_ns();
-    evidence.live_stacks.push_back(std::move(live));
-    if (evidence.live_stacks.size() > kMostLiveStacks) evidence.live_stacks.pop_front();
-  });
+  if (thread.has_ended) return;
+  std::optional<StackCopy> copy =
+      live_stacks_->read(thread.process->pid, profile_.threads[thread.id].tid, sp);
+  if (!copy) return;
+  std::vector<LiveStack>& reads = evidence.live_stacks;
+  if (reads.size() == kMostLiveStacks) reads.erase(reads.begin());
+  reads.push_back({std::move(*copy)});
 }
 
 StackId StackCompleter::callers_between_reads(ThreadEvidence& evidence, ThreadState& thread,
                                               const Cursor& junction, int64_t time_ns,
                                               Trials& trials) {
-  std::deque<LiveStack>& reads = evidence.live_stacks;
+  std::vector<LiveStack>& reads = evidence.live_stacks;
   const auto after = std::ranges::lower_bound(reads, time_ns, {}, &LiveStack::time_ns);
   if (after == reads.begin() || after == reads.end() ||
-      after->time_ns() - after[-1].time_ns() > kWidestReadsNs) {
+      after->time_ns - after[-1].time_ns > kWidestReadsNs) {
     return {};
   }
   const auto callers_at = [&](LiveStack& live) {
@@ -149,8 +139,7 @@ StackId StackCompleter::callers_between_reads(ThreadEvidence& evidence, ThreadSt
   const StackId earlier = later ? callers_at(after[-1]) : StackId();
   if (!earlier) return {};
   trials.has_seen_change |= earlier != later;
-  const bool is_new_read =
-      std::exchange(evidence.last_tried_ns, after->time_ns()) != after->time_ns();
+  const bool is_new_read = std::exchange(evidence.last_tried_ns, after->time_ns) != after->time_ns;
   if (is_new_read && after - reads.begin() >= 2 && callers_at(after[-2]) == later) {
     ++trials.count;
     if (earlier != later) ++trials.hidden_changes;
@@ -162,7 +151,7 @@ StackId StackCompleter::callers_between_reads(ThreadEvidence& evidence, ThreadSt
 StackId StackCompleter::callers_in(LiveStack& live, Cursor cursor, ProcessState& process) {
   constexpr size_t kFramesAtOnce = 32;
   std::vector<PlacedFrame>& known = live.known_frames;
-  const StackMemory memory = live.memory();
+  const StackMemory memory{live.lowest_address, live.bytes};
   frames_.clear();
   size_t kept_count = 0;
   for (WalkEnd end = WalkEnd::kTooManyFrames; end != WalkEnd::kRoot && kept_count == 0;) {
@@ -196,17 +185,14 @@ StackId StackCompleter::start_up_stack_at(ThreadId thread, RuntimeAddress addres
   return found != frames.end() ? found->stack : StackId();
 }
 
-bool StackCompleter::is_reading_live_stacks() const {
-  return monotonic_now_ns() - last_live_read_ns_ < 200 * kNsPerMs;
-}
-
 void StackCompleter::finish() {
   constexpr int64_t kTrialsPerHiddenChange = 200;
   constexpr int64_t kFewestTrialsAfterChange = 8;
   for (auto& [id, evidence] : threads_) {
     std::pair<StackId, StackId> last_parts;
     StackId last_stack;
-    for (const auto& [sample_index, proposal_index] : evidence.samples_and_proposals) {
+    for (size_t i = 0; i < evidence.samples_and_proposals.size(); ++i) {
+      const auto [sample_index, proposal_index] = evidence.samples_and_proposals[i];
       const Proposal& proposal = evidence.proposals[proposal_index];
       StackId callers;
       if (proposal.live_callers) {

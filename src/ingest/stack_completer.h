@@ -1,10 +1,8 @@
 #pragma once
 
-#include <deque>
 #include <map>
 
-#include "base/time_budget.h"
-#include "ingest/live_stack.h"
+#include "event/live_stacks.h"
 #include "ingest/module_tracker.h"
 #include "model/stack_index.h"
 #include "unwind/unwinder.h"
@@ -23,12 +21,12 @@ namespace sonde {
 class StackCompleter {
  public:
   StackCompleter(Profile& profile, ModuleTracker& modules, StackIndex& index, Unwinder& unwinder,
-                 bool is_live)
+                 LiveStacks* live_stacks)
       : profile_(profile),
         modules_(modules),
         index_(index),
         unwinder_(unwinder),
-        is_live_(is_live) {}
+        live_stacks_(live_stacks) {}
 
   // The thread's memo holds the stack that is meant. Call `prepare` before a cut one goes there.
   void prepare(const ThreadState& thread);
@@ -39,13 +37,16 @@ class StackCompleter {
 
   // None unless the address is among the few outermost frames of a whole stack of the thread.
   StackId start_up_stack_at(ThreadId thread, RuntimeAddress address);
-  bool is_reading_live_stacks() const;
   // Gives the samples their callers.
   void finish();
 
  private:
   using Activation = std::pair<uint64_t, RuntimeAddress>;  // a frame's place, and its instruction
 
+  struct LiveStack : StackCopy {
+    // The frames that were last found in it, outermost first. Another walk can stop at any of them.
+    std::vector<PlacedFrame> known_frames;
+  };
   struct Callers {
     StackId stack;
     bool is_contested = false;
@@ -69,19 +70,19 @@ class StackCompleter {
     }
   };
   struct ThreadEvidence {
+    bool has_cut_stack = false;
     std::vector<PlacedFrame> last_stack;  // outermost first; empty unless it is whole or completed
     size_t whole_frame_count = 0;         // of those, how many a whole stack has shown
     std::vector<PlacedFrame> start_up;
     HashMap<Activation, Callers> callers;
-    Range<uint64_t> mapping{};
-    std::deque<LiveStack> live_stacks;
+    std::vector<LiveStack> live_stacks;
     int64_t last_tried_ns = 0;
     std::vector<Trials> trials;
     HashMap<RuntimeAddress, uint32_t> trials_by_function;
     // Each distinct one is kept once, since there can be a proposal for every sample of an hour.
     std::vector<Proposal> proposals;
     HashMap<Proposal, uint32_t> proposal_indexes;
-    std::deque<std::pair<uint32_t, uint32_t>> samples_and_proposals;
+    Column<std::pair<uint32_t, uint32_t>> samples_and_proposals;
   };
 
   void learn(ThreadEvidence& evidence, std::span<const PlacedFrame> frames);
@@ -96,10 +97,8 @@ class StackCompleter {
   ModuleTracker& modules_;
   StackIndex& index_;
   Unwinder& unwinder_;
-  bool is_live_;                                // and its memory may be read
-  std::map<ThreadId, ThreadEvidence> threads_;  // only those that have had a cut stack
-  TimeBudget budget_{15, 20 * kNsPerMs};
-  int64_t last_live_read_ns_ = 0;
+  LiveStacks* live_stacks_;  // may be null
+  std::map<ThreadId, ThreadEvidence> threads_;
   std::vector<UnwoundFrame> frames_;
 };
 

@@ -16,13 +16,14 @@ RuntimeAddress instruction_in_chain(std::span<const uint64_t> chain, size_t inde
 
 }  // namespace
 
-StackTracker::StackTracker(Profile& profile, ModuleTracker& modules, Arch arch, bool is_live)
+StackTracker::StackTracker(Profile& profile, ModuleTracker& modules, const SourceInfo& source)
     : profile_(profile),
       modules_(modules),
       index_(profile.stacks),
-      unwinder_(arch),
-      completer_(profile, modules, index_, unwinder_, is_live),
-      is_live_(is_live),
+      unwinder_(arch_from_name(source.arch_name)),
+      completer_(profile, modules, index_, unwinder_, source.live_stacks.get()),
+      is_live_(source.where == RecordedWhere::kLive),
+      has_live_stacks_(source.live_stacks != nullptr),
       frames_(kUsualMostFrames) {}
 
 StackId StackTracker::stack_of(const SampleEvent& sample, ThreadState& thread, int64_t time_ns) {
@@ -68,7 +69,7 @@ StackId StackTracker::unwound_stack(const SampleEvent& sample, ThreadState& thre
 StackId StackTracker::cut_stack(const SampleEvent& sample, size_t frame_count, ThreadState& thread,
                                 int64_t time_ns) {
   const Cursor junction =
-      is_live_ || sample.user_chain.size() > 1
+      has_live_stacks_ || sample.user_chain.size() > 1
           ? unwinder_.cursor_at(frame_count - 1, *sample.user_registers, sample.user_stack,
                                 thread.process->code, frames_)
           : Cursor();
@@ -172,6 +173,11 @@ StackId StackTracker::intern_user_frames(std::span<const UnwoundFrame> frames, b
     memo.entries.push_back({frame->address, frame->sp, stack});
   }
   return stack;
+}
+
+void StackTracker::on_thread_end(ThreadId thread) {
+  signal_stacks_.on_thread_end(thread);
+  completer_.on_thread_end(thread);
 }
 
 void StackTracker::finish() {

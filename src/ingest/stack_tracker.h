@@ -9,14 +9,14 @@ namespace sonde {
 // Turns a sample's registers and stack, or its callchains, into a stack of the profile.
 class StackTracker {
  public:
-  StackTracker(Profile& profile, ModuleTracker& modules, Arch arch, bool is_live);
+  StackTracker(Profile& profile, ModuleTracker& modules, const SourceInfo& source);
 
   // For the sample that is about to be added to `thread`.
   StackId stack_of(const SampleEvent& sample, ThreadState& thread, int64_t time_ns);
   // For a source that has unwound the stack itself.
   StackId add_frame(StackId caller, RuntimeAddress instruction, ProcessState& process);
   StackId truncated_root();
-  StackCompleter& completer() { return completer_; }
+  void on_thread_end(ThreadId thread);
   StackIndex& index() { return index_; }
   void finish();
 
@@ -38,6 +38,7 @@ class StackTracker {
   SignalStackJoiner signal_stacks_;
   StackCompleter completer_;
   const bool is_live_;
+  const bool has_live_stacks_;
   std::vector<UnwoundFrame> frames_;
   StackId truncated_root_;
   StackId unseen_root_;

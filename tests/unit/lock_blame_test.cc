@@ -128,7 +128,7 @@ TEST_F(Blame, NobodyIsBlamedForTimeInWhichEventsWereLost) {
 }
 
 // The switch at 75 ends a run of no length, which becomes a cause of 0 ns.
-TEST_F(Blame, DISABLED_TimeInWhichTheHoldersStateIsUnknownIsUnexplained) {
+TEST_F(Blame, TimeInWhichTheHoldersStateIsUnknownIsUnexplained) {
   wait_for_lock(10, kLeader);
   see_holder(11, kLeader, kSecond);
   script.sample(20, kSecond, "main load");

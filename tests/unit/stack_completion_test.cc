@@ -1,6 +1,4 @@
 #include <gmock/gmock.h>
-#include <sys/mman.h>
-#include <unistd.h>
 
 #include "base/clock.h"
 #include "script.h"
@@ -76,7 +74,7 @@ TEST_F(StackCompletion, ItStaysCutIfTheThreadIsLaterSeenToComeByAnotherCaller) {
 }
 
 // Of the whole stacks before a thread's first cut one, only the last is learnt from.
-TEST_F(StackCompletion, DISABLED_ItStaysCutIfTheThreadWasEarlierSeenToComeByAnotherCaller) {
+TEST_F(StackCompletion, ItStaysCutIfTheThreadWasEarlierSeenToComeByAnotherCaller) {
   whole(kByLoad);
   whole(kBySave);
   cut(kByLoad);
@@ -119,41 +117,42 @@ TEST_F(SignalStacks, ItGetsNoneWhereTwoArePossibleOrNoneWasSeen) {
   EXPECT_EQ(script.profile().recording.completed_stacks, 0);
 }
 
-// Nothing is learnt from the stacks before a thread's first sample in a handler.
-TEST_F(SignalStacks, DISABLED_ACallerThatWasSeenBeforeTheHandlerIsPossibleToo) {
+TEST_F(SignalStacks, ACallerThatWasSeenBeforeTheHandlerIsPossibleToo) {
   whole("_start main load parse");
   whole("_start main load parse sigreturn handler");
   whole("_start main save parse");
   EXPECT_EQ(finish().at(1), "[truncated] parse sigreturn handler");
 }
 
-// The completer reads the stack from this process, just after each sample. Both strings have a
-// letter for each sample: 'l' or 's' for the caller "load" or "save", and '-' for none.
+class ScriptedStacks final : public LiveStacks {
+ public:
+  std::optional<StackCopy> read(int32_t /*pid*/, int32_t /*tid*/, uint64_t /*sp*/) override {
+    return present;
+  }
+  bool is_allowed() const override { return true; }
+
+  StackCopy present;
+};
+
+// The completer reads the stack just after each sample. Both strings have a letter for each sample:
+// 'l' or 's' for the caller "load" or "save", and '-' for none.
 void expect_live_callers(std::string_view true_callers, std::string_view expected) {
-  constexpr size_t kMappedBytes = 256 * kKiB;
-  void* const memory =
-      mmap(nullptr, kMappedBytes, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
-  ASSERT_NE(memory, MAP_FAILED);
-  uint64_t* const top = static_cast<uint64_t*>(memory) + kMappedBytes / 8;
-  const Actor self{getpid(), getpid()};
-  const int64_t start_ns = monotonic_now_ns();
-  Script script({.where = RecordedWhere::kLive}, self, start_ns);
-  const int64_t start_cpu_ns = clock_now_ns(CLOCK_THREAD_CPUTIME_ID);
+  constexpr uint64_t kTop = 0x7000'0000;
+  const auto live = std::make_shared<ScriptedStacks>();
+  Script script({.where = RecordedWhere::kThisMachine, .live_stacks = live});
+  int64_t time_ns = 0;
   for (const char caller : true_callers) {
     const FakeStack stack(caller == 'l' ? "_start load parse walk" : "_start save parse walk",
-                          reinterpret_cast<uint64_t>(top));
-    std::ranges::copy_backward(stack.words, top);
-    script.sample_copy(monotonic_now_ns() - start_ns, self, stack, 2);
+                          kTop);
+    const auto* bytes = reinterpret_cast<const uint8_t*>(stack.words.data());
+    const size_t size = stack.words.size() * sizeof(uint64_t);
+    time_ns += 10;
+    live->present = {kTop - size, {bytes, bytes + size}, script.clock_ns(time_ns + 1)};
+    script.sample_copy(time_ns, kLeader, stack, 2);
   }
-  const int64_t cpu_ns = clock_now_ns(CLOCK_THREAD_CPUTIME_ID) - start_cpu_ns;
-  const int64_t elapsed_ns = monotonic_now_ns() - start_ns;
-  script.finish(elapsed_ns);
-  munmap(memory, kMappedBytes);
-  if (elapsed_ns > 500 * kNsPerMs || cpu_ns > 20 * kNsPerMs) {
-    GTEST_SKIP() << "The reads may have been too far apart, or over their budget.";
-  }
+  script.finish(time_ns);
   std::string found;
-  for (const std::string& stack : script.sampled_stacks(self)) {
+  for (const std::string& stack : script.sampled_stacks(kLeader)) {
     found += stack == "_start load parse walk"   ? 'l'
              : stack == "_start save parse walk" ? 's'
              : stack == "[truncated] parse walk" ? '-'
@@ -162,16 +161,16 @@ void expect_live_callers(std::string_view true_callers, std::string_view expecte
   EXPECT_EQ(found, expected);
 }
 
-TEST(LiveStacks, ASampleGetsTheCallersThatTheReadsOnBothSidesAgreeOn) {
+TEST(LiveStackReads, ASampleGetsTheCallersThatTheReadsOnBothSidesAgreeOn) {
   expect_live_callers("lll", "-ll");
 }
 
-TEST(LiveStacks, OnceTheCallerHasChangedItTakesEightTrialsOfThreeReads) {
+TEST(LiveStackReads, OnceTheCallerHasChangedItTakesEightTrialsOfThreeReads) {
   expect_live_callers("lllllllllss", "-----------");
   expect_live_callers("llllllllllss", "-lllllllll-s");
 }
 
-TEST(LiveStacks, AChangeThatHidBetweenTwoReadsCastsDoubtOnAll) {
+TEST(LiveStackReads, AChangeThatHidBetweenTwoReadsCastsDoubtOnAll) {
   expect_live_callers("llllllllllsl", "------------");
 }
 

@@ -68,7 +68,9 @@ PerfSource::PerfSource(const SamplingRequest& request, EventSink& sink, Diagnost
               [this](Event& event, const RecordStamp& stamp) { forward(event, stamp); }),
       router_(plan_.tracing, sink),
       blocked_threads_(this_machine().arch(), observations_, diagnostics) {
-  sink_.begin(describe_live_source(plan_, request));
+  SourceInfo info = describe_live_source(plan_, request);
+  info.live_stacks = live_stacks_;
+  sink_.begin(info);
   if (plan_.kernel_sampled) describe_running_kernel(sink_);
 }
 
@@ -100,7 +102,7 @@ void PerfSource::wait_and_deliver(int wake_fd, int timeout_ms) {
   std::array<pollfd, 2> watched{{{reader_.ready_fd(), POLLIN}, {wake_fd, POLLIN}}};
   poll(watched.data(), watched.size(), timeout_ms);
   deliver();
-  reader_.hurry(sink_.is_reading_live_memory());
+  reader_.hurry(live_stacks_->is_in_use());
 }
 
 void PerfSource::deliver() {

@@ -11,6 +11,7 @@
 #include "source/perf/sample_router.h"
 #include "source/proc/blocked_thread_watcher.h"
 #include "source/proc/exec_arguments.h"
+#include "source/proc/live_stack_reader.h"
 #include "source/proc/memory_poller.h"
 
 namespace sonde {
@@ -46,6 +47,7 @@ class PerfSource final : public Sampler {
   SampleRouter router_;
   Observations observations_;
   BlockedThreadWatcher blocked_threads_;
+  std::shared_ptr<LiveStackReader> live_stacks_ = std::make_shared<LiveStackReader>();
   MemoryPoller memory_{observations_};
   ExecArguments exec_arguments_;
   std::optional<DuplicateFilter> duplicates_;

@@ -15,6 +15,7 @@
 #include "source/poll/look_pace.h"
 #include "source/poll/tick_watch.h"
 #include "source/proc/live_info.h"
+#include "source/proc/live_stack_reader.h"
 #include "source/proc/running_processes.h"
 
 namespace sonde {
@@ -61,7 +62,8 @@ PollSource::PollSource(const PollingRequest& request, EventSink& sink, Diagnosti
                      .counts_faults = request.counts_faults,
                      .counts_major_faults = request.counts_faults,
                      .has_rough_switches = true,
-                     .has_kernel_time_in_callers = true}));
+                     .has_kernel_time_in_callers = true,
+                     .live_stacks = std::make_shared<LiveStackReader>()}));
 }
 
 void PollSource::add_settings(const std::string& path, std::vector<std::string>& settings) {
