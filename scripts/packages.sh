@@ -14,8 +14,8 @@ if grep -qs '^ID=debian' /etc/os-release; then perf_package=(linux-perf); fi
 
 packaging_packages=(dpkg-dev patchelf)
 test_packages=(
-  python3 python3-pytest clang lld llvm mold binutils dwz elfutils debuginfod libc6-dbg xz-utils
-  iproute2 trace-cmd git make chromium libjemalloc2 libmimalloc2.0 libunwind8
+  python3 python3-pytest python3-pytest-xdist clang lld llvm mold binutils dwz elfutils debuginfod
+  libc6-dbg xz-utils iproute2 trace-cmd git make chromium libjemalloc2 libmimalloc2.0 libunwind8
   bash-completion zsh fish groff-base patch ccache time musl-tools strace gdb
   "${packaging_packages[@]}" "${perf_package[@]}"
 )

@@ -10,7 +10,17 @@ from pathlib import Path
 import pytest
 
 from harness import BUILT_SONDE, PROGRAMS, UNPRIVILEGED, Sonde, peer, run, tool
-from stolen_time import pytest_runtest_protocol, pytest_terminal_summary  # noqa: F401
+
+
+def kind_of(test):
+    marks = (mark.name for mark in test.iter_markers())  # its own come before those of its file
+    return next((name for name in marks if name in ("timed", "untimed")), "timed")
+
+
+def pytest_collection_modifyitems(config, items):
+    if kind := os.environ.get("SONDE_TEST_KIND"):
+        config.hook.pytest_deselected(items=[test for test in items if kind_of(test) != kind])
+        items[:] = [test for test in items if kind_of(test) == kind]
 
 
 @contextlib.contextmanager

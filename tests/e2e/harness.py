@@ -30,6 +30,8 @@ IS_ROOT = os.geteuid() == 0
 # A prefix that runs a command without privilege. Root hides faults of permission and of limits.
 UNPRIVILEGED = ["setpriv", "--reuid=65534", "--regid=65534", "--clear-groups"] if IS_ROOT else []
 
+# A test is timed unless it, or else its file, is marked untimed. setup.cfg says what each means.
+timed, untimed = pytest.mark.timed, pytest.mark.untimed
 needs_root = pytest.mark.skipif(not IS_ROOT, reason="needs root")
 needs_full_speed = pytest.mark.skipif(bool(SANITIZER), reason="a sanitizer slows sonde too much")
 

@@ -4,8 +4,10 @@ import signal
 
 import pytest
 
-from harness import PROGRAMS, VALGRIND_WITH_HISTOGRAMS, one_line, run, tool
+from harness import PROGRAMS, VALGRIND_WITH_HISTOGRAMS, one_line, run, tool, untimed
 from heap_sites import INCLUDE, accesses, instrument, sites, under_valgrind
+
+pytestmark = untimed
 
 each_compiler = pytest.mark.parametrize("compiler", ["gcc", "clang"])
 

@@ -6,12 +6,14 @@ import re
 
 import pytest
 
-from harness import Profile, one_line
+from harness import Profile, one_line, untimed
 from schedules import STATES, Analysis
 from serving import load
 from test_profiler_cli import NO_SYMBOL_SERVER, viewer  # noqa: F401 (a fixture)
 from trace_files import (KERNEL_WORKER, SERVER, US, WORKER, Schedule, busy_schedule,
                          known_schedule, saved)
+
+pytestmark = untimed
 
 
 @pytest.fixture

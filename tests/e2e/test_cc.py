@@ -4,8 +4,10 @@ import shutil
 
 import pytest
 
-from harness import PROGRAMS, one_line, run, tool
+from harness import PROGRAMS, one_line, run, tool, untimed
 from heap_sites import accesses, instrument
+
+pytestmark = untimed
 
 each_compiler = pytest.mark.parametrize("compiler", ["gcc", "clang"])
 SOURCES = ["access_main.c", "access_library.c"]

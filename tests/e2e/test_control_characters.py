@@ -6,7 +6,7 @@ import shutil
 
 import pytest
 
-from harness import PROGRAMS, run, tool
+from harness import PROGRAMS, run, tool, untimed
 from serving import load
 
 # An escape sequence, a bell, both line ends, a tab, DEL, and the one-character form of ESC [.
@@ -64,6 +64,7 @@ def test_no_verb_prints_them(sonde, program, start, directory, verb):
     assert not CONTROL.search(server.stop())
 
 
+@untimed
 @pytest.mark.parametrize("arguments", [
     [ODD], ["record", ODD], ["record", f"--{ODD}", "true"], ["record", "-e", ODD, "true"],
     ["record", "-r", ODD, "true"], ["record", "-o", f"{ODD}/p", "true"], ["heap", ODD],

@@ -8,8 +8,10 @@ from pathlib import Path
 import pytest
 
 import binaries
-from harness import PROGRAMS, run, tool
+from harness import PROGRAMS, run, timed, tool, untimed
 from perf_files import perf_record, samples_at
+
+pytestmark = untimed
 
 
 def import_samples(sonde, binary, addresses, *options, **mapping):
@@ -122,6 +124,7 @@ def test_perfs_cache_stands_in_for_a_deleted_binary(spin, directory):
     assert "hot" not in spin.sonde.convert(recording).functions()
 
 
+@timed
 def test_an_installed_debug_package_needs_no_option(sonde, build):
     binary = build("library_calls.c")
     identity = binaries.build_id(re.search(r"/\S+/libc\.so\.6", run("ldd", binary).stdout)[0])
@@ -199,6 +202,7 @@ def test_a_dwarf_package_is_read_or_else_the_summary_says_so(sonde, build, direc
         assert any(line for *_, line in places(profile))
 
 
+@timed
 def test_a_binary_without_a_build_id_is_named_while_it_is_the_same_file(sonde, build, directory):
     binary = Path(shutil.copy(build("spin.c", "-Wl,--build-id=none"), directory))
     recording = perf_record(directory, "-e", "cpu-clock:u", binary, 100)

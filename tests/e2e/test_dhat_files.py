@@ -12,9 +12,11 @@ from pathlib import Path
 import pytest
 
 import chromium
-from harness import Profile, one_line, peer
+from harness import Profile, one_line, peer, untimed
 from heap_sites import INCLUDE, accesses, instrument, real_dhat_file, sites, under_valgrind
 from serving import load
+
+pytestmark = untimed
 
 FOLDER = Path(os.environ.get("SONDE_TEST_DATA", "/nonexistent"))
 REAL_FILES = sorted(FOLDER.glob("dhat/*.out"))

@@ -7,7 +7,7 @@ from xml.etree import ElementTree
 
 import pytest
 
-from harness import BUILT_SONDE, DATA, UNPRIVILEGED, Sonde, needs_perf, one_line
+from harness import BUILT_SONDE, DATA, UNPRIVILEGED, Sonde, needs_perf, one_line, untimed
 
 
 def diff(sonde, before, after, *options, status=0):
@@ -87,6 +87,7 @@ def test_one_run_of_each_is_judged_by_the_kernels_exact_cpu_time(sonde, build):
     assert limit["after"] == pytest.approx((account["user_ns"] + account["system_ns"]) / 1000)
 
 
+@untimed
 def test_a_renamed_function_passes_no_limit(sonde, directory):
     (directory / "a").write_text("main;parse 1000\nmain;emit 1000\n")
     (directory / "b").write_text("main;parse_v2 4000\nmain;emit 1000\n")
@@ -99,6 +100,7 @@ def test_a_renamed_function_passes_no_limit(sonde, directory):
     assert 'lacks "parse"' in one_line(both.stderr)
 
 
+@untimed
 def test_a_row_names_a_caller_plainly_only_if_it_has_no_other(sonde, directory):
     for name, count in (("a", 1000), ("b", 9000)):
         (directory / name).write_text(
@@ -111,6 +113,7 @@ def test_a_row_names_a_caller_plainly_only_if_it_has_no_other(sonde, directory):
     assert "mostly `load`" in sonde("diff", "a", "b", "--markdown").stdout
 
 
+@untimed
 def test_what_only_some_runs_allocate_fails_a_limit(sonde, build):
     script = f"test -e seen; {build('regression.c')} 1 $((1000 + 9000 * $?)); touch seen"
     after, before = (sonde.heap("--iteration-count", 3, "sh", "-c", script) for _ in range(2))
@@ -118,6 +121,7 @@ def test_what_only_some_runs_allocate_fails_a_limit(sonde, build):
     assert all(limit["failed"] for limit in found["limits"])
 
 
+@untimed
 def test_a_program_that_died_or_lost_its_names_passes_no_limit(sonde, build, heaps):
     died = sonde.heap(build("spin.c"), 1, "abort", status=134)
     result = sonde("diff", heaps[0].path, died.path, "--limit", "bytes=5%", status=1)
@@ -128,6 +132,7 @@ def test_a_program_that_died_or_lost_its_names_passes_no_limit(sonde, build, hea
     assert "lacks the symbols of regression" in one_line(result.stderr)
 
 
+@untimed
 def test_a_name_means_the_same_function_on_both_sides(sonde, directory):
     (directory / "a").write_text("main;io::parse(int) 10000\n")
     (directory / "b").write_text("main;io::parse(int) 10000\nmain;parse 5000\n")
@@ -152,6 +157,7 @@ def test_a_longer_wait_is_charged_to_the_process_that_waited(sonde):
     assert found["functions"][0]["change"] == pytest.approx(500_000, rel=0.25)
 
 
+@untimed
 def test_sites_are_matched_across_builds_and_marked_when_new_or_gone(sonde, build, directory):
     rebuilt = shutil.copy(build("regression.c", "-O0", "-fno-pie", "-no-pie"), directory / "other")
     before = sonde.heap(build("regression.c"), 1)
@@ -166,6 +172,7 @@ def test_sites_are_matched_across_builds_and_marked_when_new_or_gone(sonde, buil
     assert diff(sonde, before, after, "-l", "leaked@audit=1000%", status=3)["weight"] == "leaked"
 
 
+@untimed
 @pytest.mark.parametrize("limits,status", [
     ("bytes=5%", 3), ("bytes=10%", 0), ("bytes=9.99%", 3), ("TotalBytes=5%", 3), ("tb=+11%", 0),
     ("blocks=2500", 0), ("tbk=2499", 3), ("bytes=550kB", 0), ("bytes=0.5MiB", 3),
@@ -179,6 +186,7 @@ def test_limits_are_soft_or_hard(sonde, heaps, limits, status):
     assert diff(sonde, *heaps, "--limit", limits, status=status)["failed"] == (status == 3)
 
 
+@untimed
 def test_a_negative_limit_fails_on_a_fall_and_a_hard_one_needs_no_baseline(sonde, heaps):
     before, after = heaps
     diff(sonde, after, before, "--limit", "bytes=-5%", status=3)
@@ -188,6 +196,7 @@ def test_a_negative_limit_fails_on_a_fall_and_a_hard_one_needs_no_baseline(sonde
     assert "two files" in sonde("diff", after.path, "--limit", "blocks=1%", status=2).stderr
 
 
+@untimed
 @pytest.mark.parametrize("limits,status,cause", [
     ("byts=5%", 2, 'unknown metric "byts" (did you mean bytes?)'),
     ("bytes", 2, "is not METRIC=BOUND"), ("bytes=", 2, "is no bound"),
@@ -203,6 +212,7 @@ def test_a_limit_that_cannot_be_checked_is_an_error(sonde, heaps, limits, status
     assert cause in one_line(result.stderr) and not result.stdout
 
 
+@untimed
 def test_other_kinds_are_refused(sonde, heaps):
     cpu = DATA / "format-1.json.gz"
     message = one_line(sonde("diff", cpu, heaps[0].path, status=1).stderr)
@@ -219,6 +229,7 @@ def folded(directory):
     return directory / "a", directory / "b"
 
 
+@untimed
 def test_clones_and_recursion_are_one_function(sonde, folded):
     rows = {row["name"]: row for row in diff(sonde, *folded)["functions"]}
     assert (rows["work"]["total"]["before"], rows["work"]["change"]) == (5000, 4000)
@@ -226,6 +237,7 @@ def test_clones_and_recursion_are_one_function(sonde, folded):
     assert diff(sonde, *folded, "-l", "counts@operator|(a<b, c>&, `x`) @octocat=2999", status=3)
 
 
+@untimed
 def test_markdown_keeps_names_inert_and_the_verdict_reaches_the_log(sonde, folded, directory):
     result = sonde("diff", *folded, "-o", "change.md", "--limit", "counts=5%", status=3)
     assert "limit exceeded: counts: +30.2%" in result.stderr
@@ -234,6 +246,7 @@ def test_markdown_keeps_names_inert_and_the_verdict_reaches_the_log(sonde, folde
     assert "| `` operator\\|(a<b, c>&, `x`) @octocat `` |" in text
 
 
+@untimed
 def test_markdown_leads_with_the_verdict_and_leaves_out_what_is_minor(sonde, heaps, folded):
     text = sonde("diff", *(side.path for side in heaps), "--markdown", "-l", "peak=5%,bytes=5%",
                  status=3).stdout
@@ -246,6 +259,7 @@ def test_markdown_leads_with_the_verdict_and_leaves_out_what_is_minor(sonde, hea
     assert "`idle`" in sonde("diff", *folded, "--markdown", "--top", 0).stdout
 
 
+@untimed
 def test_a_changed_parameter_is_one_row_and_start_up_code_is_no_caller(sonde, directory):
     for name, parameter, count in (("a", "Map const&", 1000), ("b", "Map", 9000)):
         (directory / name).write_text(
@@ -256,6 +270,7 @@ def test_a_changed_parameter_is_one_row_and_start_up_code_is_no_caller(sonde, di
         ("header(Map)", 2000, 18000, "main"), ("main", 1000, 9000, None)]
 
 
+@untimed
 def test_rows_fit_80_columns_and_keep_their_callers(sonde, directory):
     for name, count in (("a", 1_000_000), ("b", 9_000_000)):
         (directory / name).write_text(
@@ -265,6 +280,7 @@ def test_rows_fit_80_columns_and_keep_their_callers(sonde, directory):
     assert "remember_the_snippet" in text and "from search::Shard::add_all" in text
 
 
+@untimed
 def test_the_flame_graph_shows_growth_and_what_vanished(sonde, folded):
     image = ElementTree.fromstring(sonde("diff", *folded, "--format", "svg").stdout)
     boxes = {}

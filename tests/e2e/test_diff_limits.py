@@ -6,7 +6,9 @@ import re
 
 import pytest
 
-from harness import DATA, Profile, one_line
+from harness import DATA, Profile, one_line, untimed
+
+pytestmark = untimed
 
 CPU, HEAP, DHAT = (DATA / f"format-1{kind}.json.gz" for kind in ("", "-heap", "-dhat"))
 

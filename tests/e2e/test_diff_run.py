@@ -7,7 +7,7 @@ import subprocess
 
 import pytest
 
-from harness import TIMEOUT_SECONDS, UNPRIVILEGED, Profile, one_line, wait_until
+from harness import TIMEOUT_SECONDS, UNPRIVILEGED, Profile, one_line, untimed, wait_until
 
 
 def compared(sonde, before, after, *options, status=0, **more):
@@ -30,6 +30,7 @@ def test_equal_commands_are_cleared_and_a_slower_one_fails(sonde, spin):
     assert found["limits"][0]["settled"] and found["functions"][0]["name"] == "parse"
 
 
+@untimed
 def test_the_commands_take_turns_and_their_output_is_not_in_the_report(sonde, directory):
     found = compared(sonde, "echo a | tee -a log; cat", "echo b | tee -a log", "--max-runs", 3,
                      input="for sonde alone")
@@ -53,6 +54,7 @@ def test_limits_on_time_functions_and_the_heap_go_together(sonde, spin, director
     assert (again["after"]["runs"], again["functions"][0]["name"]) == (5, "parse")
 
 
+@untimed
 def test_a_script_needs_no_interpreter_line(sonde, directory):
     (directory / "script").write_text('echo "$1" >> log')
     (directory / "script").chmod(0o755)
@@ -81,6 +83,7 @@ def test_a_budget_that_ends_leaves_a_doubtful_limit_undecided(sonde, spin):
     assert (found["limits"][0]["runs"], found["limits"][0]["settled"]) == (1, False)
 
 
+@untimed
 def test_a_command_that_fails_ends_the_comparison(sonde):
     result = sonde("diff", "--run", "true", "echo it broke >&2; exit 3", "-l", "cpu=5%", status=1)
     assert result.stderr.startswith("it broke\nsonde: the AFTER command ended with status 3")
@@ -92,6 +95,7 @@ def test_a_command_that_fails_ends_the_comparison(sonde):
     assert "not found" in sonde("diff", "-i", "--run", "./nothing", "true", status=127).stderr
 
 
+@untimed
 @pytest.mark.parametrize("arguments,cause", [
     (["--run", "true", "true", "hunter2"], "two commands"), (["--run", "true", " "], "is empty"),
     (["--run", "true", "true", "--from", "1"], "whole runs"), (["a", "b", "--budget=1"], "--run")])
@@ -100,6 +104,7 @@ def test_mistakes_are_refused(sonde, arguments, cause):
     assert cause in message and "hunter2" not in message
 
 
+@untimed
 def test_arguments_stay_out_of_the_output_and_paths_stay_text(sonde, directory):
     scratch = directory / "a %p $(touch x) b"
     scratch.mkdir()
@@ -114,6 +119,7 @@ def test_arguments_stay_out_of_the_output_and_paths_stay_text(sonde, directory):
     assert compared(sonde, *plain, "--include-args")["before"]["file"] == commands[0]
 
 
+@untimed
 @pytest.mark.parametrize("quick_runs,number,send", [
     (0, signal.SIGTERM, os.kill), (2, signal.SIGINT, os.killpg)])
 def test_a_signal_ends_the_command_and_is_no_pass(sonde, directory, quick_runs, number, send):

@@ -5,7 +5,9 @@ import re
 import shutil
 from concurrent.futures import ThreadPoolExecutor
 
-from harness import ROOT, UNPRIVILEGED, run, tool
+from harness import ROOT, UNPRIVILEGED, run, timed, tool, untimed
+
+pytestmark = untimed
 
 PAGES = sorted([*ROOT.glob("*.md"), *ROOT.glob("docs/**/*.md"), *ROOT.glob("tests/**/*.md")])
 FENCE = re.compile(r"^```(\w*)\n(.*?)^```$", re.MULTILINE | re.DOTALL)
@@ -62,6 +64,7 @@ def follow(guide, directory, environment):
         assert re.search(finding, printed, re.MULTILINE), f"{guide.name}:\n{commands}{printed}"
 
 
+@timed
 def test_each_guide_finds_what_it_says(sonde, directory):
     for program in ("g++", "git", "patch"):
         tool(program)

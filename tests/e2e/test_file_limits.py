@@ -8,9 +8,11 @@ import struct
 import pytest
 
 import binaries
-from harness import DATA, Profile, limit_memory, one_line, run, tool
+from harness import DATA, Profile, limit_memory, one_line, run, tool, untimed
 from perf_files import LOAD_BIAS, PerfFile, samples_at, words
 from trace_files import DatWriter, Schedule, known_schedule
+
+pytestmark = untimed
 
 MIB = 1 << 20
 EVENT = struct.pack("<IHHII5Q80x", 64, 0, 136, 1, 128, 0, 1000, 7, 0, 0)

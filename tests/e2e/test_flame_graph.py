@@ -6,7 +6,9 @@ import xml.etree.ElementTree as ElementTree
 import pytest
 
 from devtools import Browser
-from harness import tool
+from harness import timed, tool, untimed
+
+pytestmark = untimed
 
 SVG = "{http://www.w3.org/2000/svg}"
 STACKS = "main;parse;scan 30\nmain;parse 20\nmain;draw;scan 25\nmain 5\nidle 20\n"
@@ -40,6 +42,7 @@ def test_boxes_are_as_wide_as_their_weight_and_under_their_callers(sonde):
     assert found[2].figures == "50, 50.0%"
 
 
+@timed
 def test_a_recording_has_the_weight_and_filter_asked_for(sonde, build):
     profile = sonde.record(build("shares.c"), 20)
     path = sonde.directory / "out"

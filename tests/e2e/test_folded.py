@@ -6,8 +6,10 @@ import re
 
 import pytest
 
-from harness import DATA, Profile, one_line
+from harness import DATA, Profile, one_line, untimed
 from serving import Server
+
+pytestmark = untimed
 
 FOREIGN = """\
 main;parse(char const*, int);operator new 30

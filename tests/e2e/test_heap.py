@@ -5,8 +5,10 @@ import json
 
 import pytest
 
-from harness import PROGRAMS, run, tool
+from harness import PROGRAMS, run, tool, untimed
 from heaps import LEAKED, LIBRARY, OWN_PEAK, PEAK, TOTAL, Heap, run_dhat, system_library
+
+pytestmark = untimed
 
 PAGE = 4096
 

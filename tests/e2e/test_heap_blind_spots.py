@@ -5,9 +5,11 @@ import re
 
 import pytest
 
-from harness import UNPRIVILEGED, one_line, peer, run, tool
+from harness import UNPRIVILEGED, one_line, peer, run, tool, untimed
 from heaps import LEAKED, LIBRARY, Heap, system_library
 from live import prose
+
+pytestmark = untimed
 
 
 @pytest.mark.parametrize("allocator", [None, "libjemalloc.so.2"], ids=["glibc", "jemalloc"])

@@ -7,11 +7,12 @@ from pathlib import Path
 
 import pytest
 
-from harness import SANITIZER, UNPRIVILEGED, needs_root, one_line, run, wait_until
+from harness import SANITIZER, UNPRIVILEGED, needs_root, one_line, run, untimed, wait_until
 from heap_sites import accesses, instrument
 from heaps import Heap
 
-pytestmark = pytest.mark.skipif(bool(SANITIZER), reason="a sanitizer cannot start under a limit")
+pytestmark = [
+    untimed, pytest.mark.skipif(bool(SANITIZER), reason="a sanitizer cannot start under a limit")]
 
 MB = 1 << 20
 MOST_AGENT_BYTES = 6 * MB

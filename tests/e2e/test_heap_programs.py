@@ -7,8 +7,10 @@ import sys
 
 import pytest
 
-from harness import PROGRAMS, UNPRIVILEGED, needs_root, one_line, peer, run, tool
+from harness import PROGRAMS, UNPRIVILEGED, needs_root, one_line, peer, run, timed, tool, untimed
 from heaps import LEAKED, LIBRARY, TOTAL, Heap, system_library
+
+pytestmark = untimed
 
 PYTHON_JOB = """
 import hashlib, json, subprocess, threading
@@ -110,6 +112,7 @@ def test_the_agent_needs_libc_alone_and_exports_only_hooks(sonde):
     assert [name for name in others if not re.fullmatch(hooks, name)] == []
 
 
+@timed
 def test_a_mapped_file_is_no_heap(sonde, build):
     profile = sonde.heap(build("heap_mappings.c"), "of_file")
     heap = Heap(profile)
@@ -117,6 +120,7 @@ def test_a_mapped_file_is_no_heap(sonde, build):
     assert re.search(r"kB anonymous, and (6[7-9]|7\d) MB of files", profile.summary)
 
 
+@timed
 def test_rss_that_no_allocation_explains(sonde, build):
     note, = Heap(sonde.heap(build("heap_mappings.c"), "by_brk")).notes
     assert "far more than its allocations explain" in note

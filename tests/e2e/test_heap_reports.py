@@ -4,8 +4,10 @@ import re
 
 import pytest
 
-from harness import DATA, PROGRAMS, Sonde, one_line, run, tool
+from harness import DATA, PROGRAMS, Sonde, one_line, run, tool, untimed
 from heap_sites import INCLUDE, instrument, section, sites
+
+pytestmark = untimed
 
 
 @pytest.fixture(scope="module")

@@ -2,8 +2,10 @@
 
 import pytest
 
-from harness import PROGRAMS, UNPRIVILEGED, VALGRIND_WITH_HISTOGRAMS, peer, run, tool
+from harness import PROGRAMS, UNPRIVILEGED, VALGRIND_WITH_HISTOGRAMS, peer, run, tool, untimed
 from heaps import LEAKED, LIBRARY, OWN_PEAK, PEAK, TOTAL, Heap, names, run_dhat
+
+pytestmark = untimed
 
 EVENTS = {"heavy_event": (400, 80), "weightless_event": (0, 30)}
 SECOND_PLUGIN = ("-DWORK=other_work", "-DFRAME_BYTES=80")

@@ -6,8 +6,10 @@ import sys
 
 import pytest
 
-from harness import run
+from harness import run, untimed
 from heaps import LEAKED, Heap, system_library
+
+pytestmark = untimed
 
 NAMES = {"address": "AddressSanitizer", "leak": "LeakSanitizer", "thread": "ThreadSanitizer",
          "memory": "MemorySanitizer"}

@@ -2,8 +2,10 @@
 
 import pytest
 
-from harness import holds
+from harness import holds, untimed
 from heaps import Heap, names
+
+pytestmark = untimed
 
 
 @pytest.fixture(params=["-O2", "-O0"])

@@ -5,8 +5,10 @@ import subprocess
 
 import pytest
 
-from harness import TIMEOUT_SECONDS
+from harness import TIMEOUT_SECONDS, untimed
 from heaps import LEAKED, OWN_PEAK, TOTAL, Heap
+
+pytestmark = untimed
 
 
 @pytest.fixture

@@ -8,7 +8,9 @@ import shlex
 
 import pytest
 
-from harness import ROOT, TIMEOUT_SECONDS, one_line, run, tool
+from harness import ROOT, TIMEOUT_SECONDS, one_line, run, tool, untimed
+
+pytestmark = untimed
 
 VERBS = ["record", "heap", "cc", "report", "analyze", "diff", "load", "import", "export", "merge",
          "doctor", "help", "completions"]

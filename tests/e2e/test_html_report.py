@@ -8,12 +8,14 @@ import shutil
 import pytest
 
 from devtools import Browser
-from harness import DATA, Profile, Sonde, one_line, tool, wait_until
+from harness import DATA, Profile, Sonde, one_line, timed, tool, untimed, wait_until
 from heap_sites import instrument, sites
 from html_page import TRACK_HEIGHT_PX, Page, number_in
 from perf_files import PerfFile, samply_import
 from serving import Server, load
 from trace_files import Schedule, known_schedule, saved
+
+pytestmark = untimed
 
 HOSTILE = ["a</script><script>alert(1)</script>", "b<!--", "c<img src=x onerror=alert(2)>",
            "{{data}} ${alert(3)} &amp; \"'`"]
@@ -78,6 +80,7 @@ def words(text):
     return " ".join(text.split())
 
 
+@timed
 def test_it_opens_on_the_summary_of_the_terminal(show, phases):
     page = show(phases.path)
     assert page.of("#summary", "it.getBoundingClientRect().top") < 100
@@ -104,12 +107,14 @@ def test_every_weight_has_the_figures_of_report(show, phases):
         page.assert_agrees_with(phases.report("--weight", weight))
 
 
+@timed
 def test_it_opens_on_the_waits_of_a_program_that_mostly_waits(show, sonde):
     profile = sonde.record("sleep", "0.2")
     show(profile.path).assert_agrees_with(profile.report("--weight", "wait"))
     assert show(profile.path, "--weight", "cpu").of("#weight", "it.value") == "cpu"
 
 
+@timed
 def test_a_dragged_range_and_a_thread_filter_as_report_does(show, phases):
     page = show(phases.path, "--weight", "wall")
     whole = page.total()
@@ -129,6 +134,7 @@ def test_a_dragged_range_and_a_thread_filter_as_report_does(show, phases):
     page.assert_agrees_with(phases.report("--weight", "wall", "--thread", "helper"))
 
 
+@timed
 @pytest.mark.parametrize("options", [
     ["--thread", "helper"], ["--process", "child"], ["--no-inlines"],
     ["--weight", "wall", "--from", "0.05", "--to", "0.25", "--under", "main"],
@@ -203,6 +209,7 @@ def test_the_keys_alone_work_the_graph_and_the_table(known):
     assert known.frames(0, 0.5) + known.frames(1, 0.9) == ["parse", "intern"]
 
 
+@timed
 def test_the_keys_alone_work_the_timeline(show, phases):
     page = show(phases.path, "--weight", "cpu")
     page.tab_to("#from")
@@ -263,6 +270,7 @@ def test_what_was_not_measured_is_not_zero(show, phases):
     assert idle == ["not measured"] * len(analysis["cpus"])
 
 
+@timed
 def test_the_processes_of_a_script_go_by_their_arguments(show, sonde):
     page = show(sonde.record("sh", "-c", "sleep 0.2; sleep 0.3; true").path)
     assert "CRITICAL PATH" in page.of_each("#findings h2")

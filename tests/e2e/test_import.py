@@ -14,7 +14,7 @@ from pathlib import Path
 import pytest
 
 import binaries
-from harness import one_line, run, tool, wait_until
+from harness import one_line, run, tool, untimed, wait_until
 from perf_files import (FORK_RECORD, LOAD_BIAS, LOST_RECORD, PerfFile, perf_record, samples_at,
                         words)
 
@@ -86,6 +86,7 @@ def test_pipe_mode_from_a_file_and_from_stdin(sonde, build, directory, options):
     assert from_pipe.stacks() == from_file.stacks()
 
 
+@untimed
 def test_file_mode_through_a_pipe_and_gzip(sonde, build, directory):
     path = perf_record(directory, *CLOCK, "--call-graph", "dwarf", build("spin.c"), 50)
     expected = sonde.convert(path).stacks()
@@ -115,6 +116,7 @@ def test_a_process_that_was_running_already(sonde, start, build, directory):
     assert [thread["name"] for thread in profile.json["threads"]] == ["shares"] * 3
 
 
+@untimed
 def test_made_up_forks_and_repeated_mappings_change_nothing(sonde, build, directory):
     binary = build("spin.c")
     recording = PerfFile()
@@ -126,6 +128,7 @@ def test_made_up_forks_and_repeated_mappings_change_nothing(sonde, build, direct
     assert list(sonde.convert(recording.write(directory / "made.data")).functions()) == ["hot"]
 
 
+@untimed
 def test_lost_records_are_counted(sonde, directory):
     recording = PerfFile()
     for lost in (40, 2):
@@ -136,6 +139,7 @@ def test_lost_records_are_counted(sonde, directory):
     assert "42 records lost" in profile.summary
 
 
+@untimed
 def test_pid_and_name_choose_processes(sonde, directory):
     recording = PerfFile()
     for recording.pid, name in enumerate(["alpha", "beta", "alphabet"], 1):
@@ -152,6 +156,7 @@ def test_pid_and_name_choose_processes(sonde, directory):
     assert "no process" in one_line(sonde("import", "-s", "--pid", 9, path, status=1).stderr)
 
 
+@untimed
 def test_another_machines_addresses_are_named_only_by_build_id(sonde, build, directory):
     binary = Path(shutil.copy(build("spin.c"), directory))
     hot = [binaries.function(binary, "hot").address]
@@ -169,6 +174,7 @@ def test_another_machines_addresses_are_named_only_by_build_id(sonde, build, dir
     assert "a different build" in replaced.summary
 
 
+@untimed
 @pytest.mark.parametrize("claimed_arch, options, flags", [
     ("aarch64", (), ()),
     ("aarch64", (), ("-fomit-frame-pointer", "-mbranch-protection=pac-ret")),
@@ -185,6 +191,7 @@ def test_aarch64_stacks_are_unwound(sonde, build, directory, claimed_arch, optio
     assert stack[1] == "_start" and stack[-4:] == ("main", "outer", "middle", "snapshot")
 
 
+@untimed
 def test_progress_is_shown_on_a_terminal_only(sonde, start, directory):
     recording = PerfFile()
     for _ in range(3000):
@@ -222,6 +229,7 @@ def test_clocks_for_user_space_and_for_the_kernel_add_up(sonde, build, directory
     assert profile.report()["total"] == pytest.approx(300_000, rel=0.3)
 
 
+@untimed
 def test_a_group_member_without_samples_is_not_shown_as_zero(sonde, build, directory):
     path = perf_record(directory, "-e", "{cpu-clock,page-faults}:uS", build("spin.c"))
     assert "page-faults is left out" in sonde.convert(path).summary

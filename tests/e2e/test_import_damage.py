@@ -11,8 +11,10 @@ import subprocess
 
 import pytest
 
-from harness import limit_memory, one_line, run, tool, wait_until
+from harness import limit_memory, one_line, run, timed, tool, untimed, wait_until
 from perf_files import LOAD_BIAS, PerfFile, perf_record
+
+pytestmark = untimed
 
 KINDS = {
     "callchains": ("-g", "-e", "cpu-clock:u,page-faults:u"),
@@ -66,6 +68,7 @@ def test_a_truncated_gzip_file_yields_its_start(sonde, build, directory):
     assert sample_count(result) > 0 and stop_offset(result.stderr) > 0
 
 
+@timed
 def test_a_killed_writer(sonde, start, build, directory):
     perf_record(directory, "-e", "cpu-clock:u", "true", name="probe.data")
     path = directory / "killed.data"

@@ -7,9 +7,11 @@ import struct
 import pytest
 
 import binaries
-from harness import Profile, one_line
+from harness import Profile, one_line, timed, untimed
 from perf_files import (CALLCHAIN, COMM_RECORD, IP, LOAD_BIAS, MMAP_RECORD, PERIOD, SAMPLE_RECORD,
                         TID, TIME, USER_CONTEXT, padded, perf_record, words)
+
+pytestmark = untimed
 
 CPU, RAW, BRANCH_STACK, IDENTIFIER = 1 << 7, 1 << 10, 1 << 11, 1 << 16
 EXCLUDES_KERNEL, BY_FREQUENCY, STAMPS_ALL = 1 << 5, 1 << 10, 1 << 18
@@ -124,6 +126,7 @@ def test_mappings_that_are_described_at_the_end(sonde, program, chain, order):
     assert not any(profile.report()["damage"].values())
 
 
+@timed
 def test_perf_attached_with_tail_synthesize(sonde, build, start):
     target = start(build("spin.c"), 60_000)
     path = perf_record(sonde.directory, "-e", "cpu-clock:u", "--tail-synthesize", "-p", target.pid,

@@ -9,13 +9,14 @@ from pathlib import Path
 
 import pytest
 
-from harness import Profile
+from harness import Profile, untimed
 
 FOLDER = Path(os.environ.get("SONDE_TEST_DATA", "/nonexistent")) / "perf"
 TABLE = FOLDER / "expected.tsv"
 EXPECTED = dict(map(str.split, TABLE.read_text().splitlines()[1:])) if TABLE.exists() else {}
 
-pytestmark = pytest.mark.skipif(not EXPECTED, reason="SONDE_TEST_DATA names no recordings")
+pytestmark = [
+    untimed, pytest.mark.skipif(not EXPECTED, reason="SONDE_TEST_DATA names no recordings")]
 
 
 @pytest.mark.parametrize("name", EXPECTED or ["none"])

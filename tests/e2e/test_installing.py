@@ -7,11 +7,12 @@ import shutil
 import pytest
 
 from conftest import open_directory
-from harness import BUILT_SONDE, PROGRAMS, ROOT, SANITIZER, UNPRIVILEGED, Sonde, run, tool
+from harness import (BUILT_SONDE, PROGRAMS, ROOT, SANITIZER, UNPRIVILEGED, Sonde, run, timed, tool,
+                     untimed)
 
-pytestmark = pytest.mark.skipif(
+pytestmark = [untimed, pytest.mark.skipif(
     bool(SANITIZER) or not (BUILT_SONDE.parent / "cmake_install.cmake").exists(),
-    reason="this sonde is not of an ordinary build")
+    reason="this sonde is not of an ordinary build")]
 
 USER_OF_HEADER = """#include <sonde/dhat.h>
 int main(void) { ad_hoc_event(40); ad_hoc_event(2); }
@@ -79,6 +80,7 @@ def test_the_manual_and_the_completions_are_where_they_are_looked_for(installed,
     assert (prefix / "share" / path).read_text() == installed(*words).stdout
 
 
+@timed
 def test_the_packages(directory):
     for name in ("dpkg-shlibdeps", "patchelf"):
         tool(name)

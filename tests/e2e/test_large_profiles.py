@@ -9,9 +9,11 @@ import struct
 
 import pytest
 
-from harness import Profile, needs_perf, one_line, run, tool
+from harness import Profile, needs_perf, one_line, run, timed, tool, untimed
 from perf_files import PerfFile
 from serving import load
+
+pytestmark = untimed
 
 FINISHED_ROUND = struct.pack("<IHH", 68, 0, 8)
 
@@ -62,6 +64,7 @@ def test_thinning_keeps_totals_and_shares(sonde, directory):
     assert viewer_weight(sonde.convert("--thin", 10**9, thin.path)) == viewer_weight(whole)
 
 
+@timed
 @needs_perf
 def test_thinning_keeps_the_time_in_each_state(sonde, build):
     script = f"{build('ping_pong.c')} 5000; sleep 0.2"

@@ -9,16 +9,19 @@ from pathlib import Path
 
 import pytest
 
-from harness import UNPRIVILEGED, needs_perf, needs_root, one_line, peer, run, tool, wait_until
+from harness import (UNPRIVILEGED, needs_perf, needs_root, one_line, peer, run, tool, untimed,
+                     wait_until)
 from live import about_ms, launch_to_gate, open_gate, prose, stat_fields, tracks
 
 
+@untimed
 def test_the_program_has_our_input_and_output(sonde):
     profile = sonde.record("sh", "-c", "cat; echo complaint >&2", input="some\ninput")
     assert profile.result.stdout == "some\ninput"
     assert profile.summary.startswith("complaint\n")
 
 
+@untimed
 @pytest.mark.parametrize("verb", [["record"], ["record", "--sampler", "poll"], ["heap"]])
 def test_every_run_keeps_the_niceness_that_sonde_was_given(sonde, verb):
     made = sonde.make(*verb, "--iteration-count", 2, "nice", prefix=["nice", "-n", 7])
@@ -37,6 +40,7 @@ os.execvp(sys.argv[1], sys.argv[1:])
 """
 
 
+@untimed
 @pytest.mark.parametrize("prefix", [(), (sys.executable, "-c", ODD_START)], ids=["plain", "odd"])
 @pytest.mark.parametrize("probe", [
     ("grep", "-E", "^(Sig(Blk|Ign)|Umask|Cpus_allowed)", "/proc/self/status"),
@@ -56,6 +60,7 @@ def test_a_failing_program_gives_its_status_and_a_profile(sonde, build, ending, 
     assert words in profile.summary
 
 
+@untimed
 @pytest.mark.parametrize("command, status, cause", [
     ("no-such-command", 127, "command not found"),
     ("./no-such-file", 127, "No such file"),
@@ -71,6 +76,7 @@ def test_a_command_that_cannot_run(sonde, directory, command, status, cause):
     assert sorted(path.name for path in directory.iterdir()) == ["data", "local-script"]
 
 
+@untimed
 @pytest.mark.parametrize("options, cause", [
     (("-o", "missing/out.json"), "missing/out.json"),
     (("-o", "."), "directory"),
@@ -135,6 +141,7 @@ def test_lost_records_are_counted_and_marked(sonde, build, start):
     assert "Lost events" in [name for _, name, *_ in profile.markers()]
 
 
+@untimed
 def test_settings_before_the_command_reach_it(sonde, directory):
     shutil.copy(tool("printenv"), directory / "local-printenv")
     profile = sonde.record("A=1", "HOME=x=y", f"PATH={directory}", "local-printenv", "A", "HOME")
@@ -148,6 +155,7 @@ def test_iterations_share_one_profile(sonde, build):
     assert profile.functions()["hot"]["total"] == about_ms(180)
 
 
+@untimed
 @pytest.mark.parametrize("options, status, output", [
     ((), 1, "1\n"), (("--ignore-exit-code",), 3, "1\n2\n3\n")
 ])
@@ -185,6 +193,7 @@ def test_a_daemon_is_left_running_and_named(sonde, start):
     assert stat_fields(pid)[0] in "RSD"
 
 
+@untimed
 @needs_root
 def test_a_full_disk_keeps_the_older_profile(sonde, build, directory):
     if run("unshare", "-m", "true", status=None).returncode != 0:
@@ -202,6 +211,7 @@ def test_a_full_disk_keeps_the_older_profile(sonde, build, directory):
 SAMPLY_VALUES = {"PORT": "3000+", "ADDRESS": "127.0.0.1", "OVERRIDE_ARCH": "x86_64"}
 
 
+@untimed
 @pytest.mark.parametrize("verb", ["record", "import", "load"])
 def test_every_flag_of_samply_is_accepted(sonde, verb):
     text = run(peer("samply/bin/samply"), verb, "--help").stdout

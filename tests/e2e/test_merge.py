@@ -5,11 +5,13 @@ import gzip
 import json
 import re
 
-from harness import DATA, Profile, needs_perf, one_line
+from harness import DATA, Profile, needs_perf, one_line, timed, untimed
 from heap_sites import INCLUDE
 from perf_files import PerfFile
 from schedules import Analysis
 from trace_files import DatWriter, known_schedule, saved
+
+pytestmark = untimed
 
 DAY_MS = 86_400_000
 
@@ -46,6 +48,7 @@ def on_host(sonde, host, sample_count, start_ms=0, **own_fields):
     return Profile(sonde, path)
 
 
+@timed
 @needs_perf
 def test_cpu_waits_and_faults_add_up(sonde, build):
     inputs = [sonde.record("--faults", build("known_waits.c")),
@@ -136,6 +139,7 @@ def test_overlaps_stay_aligned_and_gaps_close_however_it_is_merged(sonde):
         assert merged.report("--origin", "late", *window)["total"] == 20_000
 
 
+@timed
 def test_losses_add_up_and_what_only_some_have_is_said(sonde):
     lossy = [on_host(sonde, host, 5, damage={"lost_records": lost}, notes=notes)
              for host, lost, notes in [("a", 3, ["Both.", "Odd."]), ("b", 4, ["Both."])]]

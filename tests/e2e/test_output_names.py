@@ -4,7 +4,9 @@ import os
 
 import pytest
 
-from harness import DATA, one_line
+from harness import DATA, one_line, untimed
+
+pytestmark = untimed
 
 PROFILE = DATA / "format-1.json.gz"
 

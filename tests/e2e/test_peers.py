@@ -4,6 +4,8 @@ import pytest
 
 import harness
 
+pytestmark = harness.untimed
+
 
 @pytest.fixture
 def install(directory, monkeypatch):

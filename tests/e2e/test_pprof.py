@@ -9,8 +9,10 @@ import subprocess
 import pytest
 
 import binaries
-from harness import DATA, Profile, needs_perf, one_line, peer, run
+from harness import DATA, Profile, needs_perf, one_line, peer, run, timed, untimed
 from heap_sites import INCLUDE
+
+pytestmark = untimed
 
 
 def export(profile, *options):
@@ -54,6 +56,7 @@ def check_agreement(profile, weight, sample_type, *options):
     return functions
 
 
+@timed
 def test_cpu_time_agrees_with_and_without_inlined_calls(sonde, build):
     program = build("shares.c")
     profile = sonde.record(program, 30)
@@ -67,6 +70,7 @@ def test_cpu_time_agrees_with_and_without_inlined_calls(sonde, build):
     assert "stir" not in check_agreement(profile, "cpu", "cpu", "--no-inlines")
 
 
+@timed
 @needs_perf
 def test_waits_faults_filters_and_labels_agree(sonde, build):
     profile = sonde.record("--faults", build("known_waits.c"))

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from harness import needs_perf, peer, run
+from harness import needs_perf, peer, run, untimed
 from heap_sites import INCLUDE
 from perf_files import samply_import
 
@@ -78,6 +78,7 @@ def test_markers_processes_events_and_cpu_tracks(sonde, build, viewer):
     assert "spin" in viewer("profile", "info")
 
 
+@untimed
 def test_it_reads_a_heap_by_stack_and_over_time(sonde, build, viewer):
     viewer("load", sonde.heap(build("report_sites.c", INCLUDE)).path, *NO_SYMBOL_SERVER)
     allocated = {"hoard": 4000000, "churn": 200000, "load_config": 900, "main": 4206508}
@@ -90,6 +91,7 @@ def test_it_reads_a_heap_by_stack_and_over_time(sonde, build, viewer):
     assert re.search(r"Heap .* 4\.00MB", viewer("counter", "list"))
 
 
+@untimed
 def test_it_keeps_merged_tasks_apart_and_shows_folded_counts(sonde, directory, viewer):
     for name, count in {"a": 5_000_000_000, "b": 7}.items():
         (directory / name).write_text(f"main;in_{name} {count}\n")

@@ -9,11 +9,13 @@ import shlex
 
 import pytest
 
-from harness import DATA, Profile, Sonde
+from harness import DATA, Profile, Sonde, untimed
 from heap_sites import sites
 from key_reference import Reference
 from perf_files import samples_at
 from schedules import MS, Analysis
+
+pytestmark = untimed
 
 SAVED = sorted(DATA.glob("*.json.gz"))
 FORMAT = Reference("profile-format.md", "the-sonde-key")

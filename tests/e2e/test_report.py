@@ -7,7 +7,7 @@ import subprocess
 
 import pytest
 
-from harness import UNPRIVILEGED, Profile, needs_perf, one_line, paranoid_level, run, tool
+from harness import UNPRIVILEGED, Profile, needs_perf, one_line, paranoid_level, run, tool, untimed
 from perf_files import PerfFile
 
 
@@ -53,6 +53,7 @@ def with_tasks_named(sonde, *names):
     return sonde.convert(recording.write(sonde.directory / "made.data"))
 
 
+@untimed
 @pytest.mark.parametrize("option", ["--process", "--thread"])
 def test_a_whole_name_wins_over_the_names_that_it_is_part_of(sonde, option):
     profile = with_tasks_named(sonde, "a", "bash", "dash")
@@ -71,6 +72,7 @@ def test_a_whole_name_wins_over_the_names_that_it_is_part_of(sonde, option):
     assert 'whole name is "a"' in one_line(refusal)
 
 
+@untimed
 def test_a_long_title_is_cut_between_characters(sonde, directory):
     for start in ("", "x"):
         (directory / (start + "ä" * 100)).write_text("main;work 5\n")
@@ -98,6 +100,7 @@ def test_text_views_name_the_same_functions(sonde, phases):
     assert totals == sorted(totals, reverse=True)
 
 
+@untimed
 def test_files_are_told_by_content_and_dash_is_a_stream(sonde, phases, directory):
     plain = gzip.decompress(phases.path.read_bytes())
     (directory / "misnamed.gz").write_bytes(plain)
@@ -107,6 +110,7 @@ def test_files_are_told_by_content_and_dash_is_a_stream(sonde, phases, directory
     assert "meta" in json.loads(sonde("record", "-o", "-", "true").stdout)
 
 
+@untimed
 def test_a_closed_pipe_is_quiet(sonde, phases, start):
     process = start(sonde.path, "report", phases.path, stdout=subprocess.PIPE,
                     stderr=subprocess.PIPE)
@@ -114,6 +118,7 @@ def test_a_closed_pipe_is_quiet(sonde, phases, start):
     assert process.stderr.read() == ""
 
 
+@untimed
 @pytest.mark.parametrize("options, cause", [
     (["--thread", "nobody"], 'no thread matches "nobody"'),
     (["--callers", "nothing"], 'no function matches "nothing"'),
@@ -125,6 +130,7 @@ def test_asking_for_what_is_not_there_fails(sonde, phases, options, cause):
     assert cause in one_line(sonde("report", phases.path, *options, status=1).stderr)
 
 
+@untimed
 @pytest.mark.parametrize("content, cause", [
     (b"", "empty"),
     (b"hello\n", "not a profile"),
@@ -140,6 +146,7 @@ def test_a_file_that_is_no_profile_is_named_with_its_cause(sonde, directory, ver
     assert cause in message and "input" in message
 
 
+@untimed
 @pytest.mark.parametrize("arguments, hint", [
     (["recrod", "true"], "did you mean record"),
     (["record"], "no command"),
@@ -158,18 +165,21 @@ def test_usage_errors_exit_2(sonde, arguments, hint):
     assert hint in one_line(sonde(*arguments, status=2).stderr)
 
 
+@untimed
 def test_an_export_never_replaces_its_input(sonde, phases):
     before = phases.path.read_bytes()
     assert "it is the input" in sonde("export", phases.path, "-o", phases.path, status=1).stderr
     assert phases.path.read_bytes() == before
 
 
+@untimed
 def test_a_newer_format_asks_for_an_upgrade(sonde, phases, directory):
     phases.json["sonde"]["version"] += 1
     (directory / "newer.json").write_text(json.dumps(phases.json))
     assert "upgrade sonde" in one_line(sonde("report", "newer.json", status=1).stderr)
 
 
+@untimed
 def test_dev_stdout_is_appended_to_and_not_replaced(sonde, phases, directory):
     log = directory / "log"
     log.write_text("earlier\n")
@@ -178,12 +188,14 @@ def test_dev_stdout_is_appended_to_and_not_replaced(sonde, phases, directory):
     assert log.read_text().startswith("earlier\n") and "first_phase" in log.read_text()
 
 
+@untimed
 def test_a_profile_on_stdout_is_not_mixed_with_what_the_program_prints(sonde):
     result = sonde("record", "-o", "-", "echo", "hello")
     assert "meta" in json.loads(result.stdout)
     assert result.stderr.startswith("hello\n")
 
 
+@untimed
 def test_a_filtered_report_says_so(sonde, phases):
     assert "CPU selected" in sonde("report", phases.path, "--thread", "helper").stdout
     assert "after the end" in sonde("report", phases.path, "--from", "900", status=1).stderr

@@ -8,9 +8,11 @@ from pathlib import Path
 import pytest
 
 import binaries
-from harness import PROGRAMS, Profile, one_line, peer
+from harness import PROGRAMS, Profile, one_line, peer, timed, untimed
 from perf_files import samply_import
 from serving import Server, load
+
+pytestmark = untimed
 
 
 @pytest.fixture
@@ -41,6 +43,7 @@ def as_format_66(profile):
             "shared": shared, "threads": [thread]}
 
 
+@timed
 def test_report_symbolicates_formats_49_and_66(sonde, theirs, directory):
     content = json.loads(theirs.path.read_text())
     assert content["meta"]["preprocessedProfileVersion"] == 49
@@ -54,6 +57,7 @@ def test_report_symbolicates_formats_49_and_66(sonde, theirs, directory):
     assert sonde.convert(newer.path).stacks() == theirs.stacks()
 
 
+@timed
 def test_the_sidecar_names_a_deleted_binary(sonde, start, theirs, binary, directory):
     content = json.loads(theirs.path.read_text())
     symbols = binaries.functions(binary)

@@ -15,9 +15,11 @@ from pathlib import Path
 import pytest
 
 import binaries
-from harness import PROGRAMS, TIMEOUT_SECONDS, one_line, run, wait_until
+from harness import PROGRAMS, TIMEOUT_SECONDS, one_line, run, untimed, wait_until
 from perf_files import samples_at
 from serving import Server, load, serve_binaries
+
+pytestmark = untimed
 
 VIEWER = "http://127.0.0.1:9"
 

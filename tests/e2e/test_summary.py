@@ -7,7 +7,9 @@ import subprocess
 
 import pytest
 
-from harness import DATA, TIMEOUT_SECONDS, Profile, one_line
+from harness import DATA, TIMEOUT_SECONDS, Profile, one_line, untimed
+
+pytestmark = untimed
 
 JANITOR = DATA / "format-1.json.gz"
 WAITS = DATA / "format-1-waits.json.gz"

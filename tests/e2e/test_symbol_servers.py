@@ -11,9 +11,11 @@ from pathlib import Path
 import pytest
 
 import binaries
-from harness import run, tool, wait_until
+from harness import run, tool, untimed, wait_until
 from perf_files import LOAD_BIAS, PerfFile
 from serving import file_server, serve_binaries
+
+pytestmark = untimed
 
 
 class Stripped:

@@ -10,9 +10,11 @@ from pathlib import Path
 import pytest
 
 import binaries
-from harness import PROGRAMS, run, tool
+from harness import PROGRAMS, run, timed, tool, untimed
 from perf_files import perf_record, samples_at
 from serving import serve_binaries
+
+pytestmark = untimed
 
 BUILDS = {
     "gcc": ("g++",),
@@ -104,6 +106,7 @@ def test_rust_equals_llvm_symbolizer(sonde, start, directory, mangling, expected
     assert not [name for name in names if re.search(r"^_[RZ]|::h[0-9a-f]{16}|\.llvm\.", name)]
 
 
+@timed
 def test_a_dwarf_recording_of_rust_has_its_inlined_calls(sonde, directory):
     profile = sonde.convert(perf_record(directory, "-e", "cpu-clock:u", "-F", 500, "--call-graph",
                                         "dwarf", build_rust(directory), 1_500_000))
@@ -165,6 +168,7 @@ def test_bytes_that_are_not_utf8_in_a_symbol_and_a_path(sonde, build, directory)
     assert "h\ufffdot" in profile.json["shared"]["stringArray"]
 
 
+@timed
 def test_a_saved_profile_needs_no_binary(sonde, build, directory):
     binary = Path(shutil.copy(build("spin.c"), directory))
     profile = sonde.record(binary, 100)

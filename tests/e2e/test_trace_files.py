@@ -6,10 +6,12 @@ import re
 
 import pytest
 
-from harness import limit_memory, one_line
+from harness import limit_memory, one_line, untimed
 from schedules import STATES, Analysis, trace_cmd_report
 from trace_files import (KERNEL_WORKER, PAGE_BYTES, SERVER, START_NS, US, WORKER, DatWriter,
                          Schedule, busy_schedule, known_schedule, saved)
+
+pytestmark = untimed
 
 KINDS = {"v6": DatWriter(), "v7": DatWriter(7), "zlib": DatWriter(7, compressed=True)}
 VARIANTS = {

@@ -11,7 +11,7 @@ from pathlib import Path
 
 import pytest
 
-from harness import IS_ROOT, Profile, run, tool
+from harness import IS_ROOT, Profile, run, tool, untimed
 from schedules import MS, Analysis, Replay, perf_script, trace_cmd_report
 from trace_files import saved
 
@@ -21,7 +21,7 @@ TABLE = TRACES / "expected.json"
 EXPECTED = json.loads(TABLE.read_text()) if TABLE.exists() else {}
 CONVERSIONS = {"v6": ("6", "none"), "v7": ("7", "none"), "zstd": ("7", "zstd")}
 
-pytestmark = pytest.mark.skipif(not EXPECTED, reason="SONDE_TEST_DATA names no traces")
+pytestmark = [untimed, pytest.mark.skipif(not EXPECTED, reason="SONDE_TEST_DATA names no traces")]
 each_trace = pytest.mark.parametrize("name", EXPECTED or ["none"])
 
 

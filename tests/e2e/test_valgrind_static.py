@@ -2,7 +2,9 @@
 
 import pytest
 
-from harness import one_line, peer
+from harness import one_line, peer, untimed
+
+pytestmark = untimed
 
 
 @pytest.fixture(autouse=True)

@@ -4,10 +4,12 @@ from pathlib import Path
 
 import pytest
 
-from harness import VALGRIND_WITH_HISTOGRAMS, peer, peer_version, tool
+from harness import VALGRIND_WITH_HISTOGRAMS, peer, peer_version, tool, untimed
 from heap_sites import INCLUDE
 from heaps import Heap, names
 from live import prose
+
+pytestmark = untimed
 
 
 @pytest.fixture(params=["system", "peer"], autouse=True)
