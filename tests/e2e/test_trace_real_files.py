@@ -149,6 +149,8 @@ def test_perf_data_agrees_with_perf(sonde):
 
 
 def test_simpleperfs_waits_have_stacks(sonde):
-    stacks = Profile(sonde, FOLDER / "perf" / "simpleperf-offcpu.data").stacks("--weight", "wait")
+    # A sleep that was under way at the start has none. The last of those ends at 85 ms.
+    stacks = Profile(sonde, FOLDER / "perf" / "simpleperf-offcpu.data").stacks(
+        "--weight", "wait", "--from", "86ms")
     deep = sum(weight for stack, weight in stacks.items() if len(stack) > 5)
     assert deep > 0.9 * sum(stacks.values()) > 0
