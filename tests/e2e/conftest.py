@@ -10,6 +10,9 @@ from pathlib import Path
 import pytest
 
 from harness import BUILT_SONDE, PROGRAMS, UNPRIVILEGED, Sonde, peer, run, tool
+from margins import start_counting_stolen_time
+
+MOUNT_TRACEFS = "test -d /sys/kernel/tracing/events || mount -t tracefs none /sys/kernel/tracing"
 
 
 def kind_of(test):
@@ -21,6 +24,10 @@ def pytest_collection_modifyitems(config, items):
     if kind := os.environ.get("SONDE_TEST_KIND"):
         config.hook.pytest_deselected(items=[test for test in items if kind_of(test) != kind])
         items[:] = [test for test in items if kind_of(test) == kind]
+
+
+def pytest_runtest_setup():
+    start_counting_stolen_time()
 
 
 @contextlib.contextmanager
@@ -88,7 +95,7 @@ def build(session_directory):
             path = home / Path(source).stem
             if compiler == "go":
                 run(peer("go/bin/go"), "build", *flags, "-o", path, PROGRAMS / source,
-                    env={**os.environ, "GOCACHE": str(session_directory / "go-cache")})
+                    env={**os.environ, "GOCACHE": str(BUILT_SONDE.parent / "go-cache")})
             else:
                 run(tool(compiler), "-O2", "-g", "-pthread", PROGRAMS / source, *flags, "-o", path,
                     cwd=home)
@@ -102,6 +109,15 @@ def build(session_directory):
 def denying(build):
     """A prefix that runs a command as an ordinary user, under a filter like a container's."""
     return lambda calls="perf": [*UNPRIVILEGED, build("deny_calls.c"), calls]
+
+
+@pytest.fixture
+def with_tracefs():
+    """A prefix that runs a command where tracefs is mounted, and leaves the host's mounts alone."""
+    prefix = [tool("unshare"), "-m", "sh", "-c", f'{MOUNT_TRACEFS} && exec "$@"', "sh"]
+    if run(*prefix, "true", status=None).returncode != 0:
+        pytest.skip("tracefs cannot be mounted")
+    return prefix
 
 
 @pytest.fixture

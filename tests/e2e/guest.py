@@ -16,6 +16,10 @@ BOOT_TIMEOUT_SECONDS = 300
 # Both CPUs take turns in one thread. With a thread each, QEMU 7.2 can hang them when the kernel
 # patches its own code, as it does to switch a tracepoint on or off.
 ACCELERATOR = "tcg,thread=single"
+TWO_CPUS = ["-smp", "2"]
+# Its clock counts instructions, at 4 ns each, so nothing in it can tell how busy the host is. With
+# such a clock, QEMU 7.2 does not boot a second CPU.
+OWN_CLOCK = ["-smp", "1", "-icount", "shift=2,sleep=off"]
 INIT = """#!/bin/busybox sh
 /bin/busybox mkdir -p /proc /sys /dev /tmp /results /etc
 /bin/busybox --install -s /bin
@@ -51,12 +55,12 @@ def initial_ram_disk(files):
     return archive
 
 
-def boot(qemu, kernel, directory):
+def boot(qemu, machine, kernel, directory):
     """Returns the tar archive that the guest sends, or fails with what its console shows."""
     try:
         subprocess.run(
             [qemu, "-nodefaults", "-display", "none", "-no-reboot", "-accel", ACCELERATOR,
-             "-cpu", "max", "-smp", "2", "-m", "1024", "-kernel", kernel, "-initrd", "initrd",
+             "-cpu", "max", *machine, "-m", "1024", "-kernel", kernel, "-initrd", "initrd",
              "-append", "console=ttyS0 quiet panic=-1 softlockup_panic=1",
              "-serial", "file:console.txt", "-serial", "file:results.tar"],
             cwd=directory, stdin=subprocess.DEVNULL, check=True, timeout=BOOT_TIMEOUT_SECONDS)
@@ -70,7 +74,7 @@ def boot(qemu, kernel, directory):
     pytest.fail(f"The guest {failure}. Its console:\n{console}", pytrace=False)
 
 
-def run_in_guest(steps, programs, directory):
+def run_in_guest(steps, programs, directory, machine=TWO_CPUS):
     """Runs each script of {name: script}, with `programs` in /bin.
 
     `directory` gets the files that they make, and NAME.output and NAME.status for each.
@@ -86,7 +90,7 @@ def run_in_guest(steps, programs, directory):
         for library in re.findall(r"(/\S+) \(0x", run("ldd", program, status=None).stdout):
             files[library] = Path(library).read_bytes()
     (directory / "initrd").write_bytes(initial_ram_disk(files))
-    results = boot(qemu, kernel, directory)
+    results = boot(qemu, machine, kernel, directory)
     with tarfile.open(fileobj=io.BytesIO(results)) as archive:
         for member in filter(tarfile.TarInfo.isfile, archive):
             (directory / Path(member.name).name).write_bytes(archive.extractfile(member).read())

@@ -1,12 +1,11 @@
 """Recordings that a test acts on while they run, and a closer look at tracks."""
 
 import itertools
+import os
 import subprocess
 from pathlib import Path
 
-import pytest
-
-from harness import TIMEOUT_SECONDS, Profile
+from harness import TIMEOUT_SECONDS, Profile, wait_until
 
 PIPES = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
 _recording_numbers = itertools.count()
@@ -66,9 +65,21 @@ def stat_fields(pid):
     return Path(f"/proc/{pid}/stat").read_bytes().rsplit(b") ", 1)[1].decode().split()
 
 
-def about_ms(expected_ms):
-    """Matches a weight in microseconds. A host that takes the CPU away makes it inexact."""
-    return pytest.approx(expected_ms * 1000, rel=0.3)
+def timer_count(pid):
+    return Path(f"/proc/{pid}/timers").read_text().count("ClockID:")
+
+
+def finish_once_polled(recording, pid):
+    """Ends it when the process has run for most of the recording with a timer."""
+    def cpu_ms():
+        return sum(map(int, stat_fields(pid)[11:13])) * 1000 / os.sysconf("SC_CLK_TCK")
+
+    start_ms = cpu_ms()
+    wait_until(lambda: timer_count(pid) > 0, "the program to get a timer")
+    end_ms = cpu_ms() + 2 * (cpu_ms() - start_ms) + 200
+    wait_until(lambda: cpu_ms() >= end_ms, "the program to be sampled")
+    recording.process.terminate()
+    return recording.finish()
 
 
 def tracks(profile, name=None):

@@ -5,8 +5,8 @@ import os
 import pytest
 
 from harness import UNPRIVILEGED, needs_perf, needs_root, one_line, tool, wait_until
-from live import (PIPES, about_ms, attach, open_gate, reach_gate, record_from_gate, stat_fields,
-                  tracks)
+from live import PIPES, attach, open_gate, reach_gate, record_from_gate, stat_fields, tracks
+from margins import about_ms
 
 
 @pytest.mark.parametrize("prefix", [[], UNPRIVILEGED], ids=["as-is", "unprivileged"])

@@ -6,8 +6,8 @@ import shutil
 import pytest
 
 from harness import UNPRIVILEGED
-from live import (PIPES, about_ms, attach, launch_to_gate, open_gate, prose, reach_gate,
-                  record_from_gate)
+from live import PIPES, attach, launch_to_gate, open_gate, prose, reach_gate, record_from_gate
+from margins import about_ms
 
 USERS = pytest.mark.parametrize("prefix", [[], UNPRIVILEGED], ids=["as-is", "unprivileged"])
 IDS = pytest.mark.parametrize("id_flag", ["-Wl,--build-id", "-Wl,--build-id=none"],

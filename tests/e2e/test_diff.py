@@ -8,6 +8,7 @@ from xml.etree import ElementTree
 import pytest
 
 from harness import BUILT_SONDE, DATA, UNPRIVILEGED, Sonde, needs_perf, one_line, untimed
+from margins import stolen_us
 
 
 def diff(sonde, before, after, *options, status=0):
@@ -38,7 +39,7 @@ def test_a_cpu_regression_fails_and_heads_the_diff(sonde, build):
     found = diff(sonde, before, after, "--limit", "cpu=5%", status=3)
     first = found["functions"][0]
     assert (first["name"], first["within_noise"]) == ("parse", False)
-    assert first["change"] == pytest.approx(40_000, rel=0.35)
+    assert first["change"] == pytest.approx(40_000, abs=14_000 + stolen_us() / 3)
     assert found["total"]["change"] == pytest.approx(40_000, rel=0.2)
     assert sum(row["change"] for row in found["functions"]) == pytest.approx(
         found["total"]["change"], abs=1)
@@ -154,7 +155,7 @@ def test_a_longer_wait_is_charged_to_the_process_that_waited(sonde):
     before, after = (sonde.record("sleep", seconds) for seconds in (0.1, 0.6))
     found = diff(sonde, before, after, "--limit", "wait=20%,elapsed=20%", status=3)
     assert found["weight"] == "wait" and all(limit["failed"] for limit in found["limits"])
-    assert found["functions"][0]["change"] == pytest.approx(500_000, rel=0.25)
+    assert found["functions"][0]["change"] == pytest.approx(500_000, abs=125_000 + stolen_us())
 
 
 @untimed

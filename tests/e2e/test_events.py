@@ -2,8 +2,8 @@
 
 import pytest
 
-from harness import UNPRIVILEGED, needs_perf, needs_root, one_line, paranoid_level
-from live import about_ms
+from harness import UNPRIVILEGED, needs_perf, needs_root, one_line, paranoid_level, run
+from margins import about_ms
 
 pytestmark = needs_perf
 
@@ -19,16 +19,16 @@ def count_in(profile, event, function):
 def test_page_faults(sonde, build, prefix):
     profile = sonde.record("-e", "page-faults", build("counted_events.c"), COUNT, prefix=prefix)
     assert count_in(profile, "page-faults", "touch_pages") == COUNT
-    assert profile.functions()["main"]["total"] == about_ms(55)
+    assert profile.functions()["burn_ms"]["total"] == about_ms(50)
     assert "touch_pages" in profile.summary
 
 
 @needs_root
-def test_tracepoints_and_software_events_together(sonde, build):
+def test_tracepoints_and_software_events_together(sonde, build, with_tracefs):
     call = "syscalls:sys_enter_getppid"
-    probe = sonde("record", "-e", call, "true", status=None)
-    if "tracepoint" in probe.stderr and probe.returncode != 0:
-        pytest.skip(probe.stderr)
+    if "sys_enter_getppid" not in run(*with_tracefs, "ls", "/sys/kernel/tracing/events/syscalls",
+                                      status=None).stdout:
+        pytest.skip("the kernel has no tracepoints for system calls")
     profile = sonde.record("-e", f"{call},sched:sched_switch", "-e", "cs,faults,page-faults",
                            build("counted_events.c"), COUNT)
     assert profile.report()["events"][call] == COUNT

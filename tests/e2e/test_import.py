@@ -15,6 +15,7 @@ import pytest
 
 import binaries
 from harness import one_line, run, tool, untimed, wait_until
+from margins import about_ms
 from perf_files import (FORK_RECORD, LOAD_BIAS, LOST_RECORD, PerfFile, perf_record, samples_at,
                         words)
 
@@ -47,16 +48,23 @@ def counts_of(profile, module):
             if entry["module"] == module and entry["self_samples"]}
 
 
+def by_own_function(counts):
+    """A rare sample hits code without a symbol, which perf names after the symbol before it."""
+    own = {name: counts.get(name, 0) for name in ("share_60", "share_30", "share_10", "run_rounds")}
+    return {**own, "elsewhere": sum(counts.values()) - sum(own.values())}
+
+
 def check_against_perf(profile, path):
     expected = counts_of_perf(path, "shares")
     assert {"share_60", "share_30"} <= set(expected)
-    assert counts_of(profile, "shares") == expected
+    assert by_own_function(counts_of(profile, "shares")) == by_own_function(expected)
     lines = run("perf", "script", "-i", path, "-G", "-F", "event").stdout.split()
     events = {name: count for name, count in profile.report()["events"].items() if count}
     assert events == collections.Counter(line.removesuffix(":") for line in lines)
     assert not re.search("Warning|malformed", profile.summary)
 
 
+@untimed
 @pytest.mark.parametrize("name", RECORDINGS)
 def test_counts_equal_perfs(sonde, build, directory, name):
     path = perf_record(directory, *RECORDINGS[name], build("shares.c"), 20, 2)
@@ -72,6 +80,7 @@ def test_callchains_give_callers(sonde, build, directory):
     assert profile.share("main", "outer", "middle", "hot") > 0.8
 
 
+@untimed
 @pytest.mark.parametrize("options", [(), ("-z", "--call-graph", "dwarf")], ids=["plain", "zstd"])
 def test_pipe_mode_from_a_file_and_from_stdin(sonde, build, directory, options):
     piped = run(tool("perf"), "record", "-o", "-", *CLOCK, *options, "sh", "-c",
@@ -226,7 +235,7 @@ def test_progress_is_shown_on_a_terminal_only(sonde, start, directory):
 def test_clocks_for_user_space_and_for_the_kernel_add_up(sonde, build, directory):
     events = ("-e", "cpu-clock:k,cpu-clock:u")
     profile = sonde.convert(perf_record(directory, *events, build("spin.c"), 300))
-    assert profile.report()["total"] == pytest.approx(300_000, rel=0.3)
+    assert profile.report()["total"] == about_ms(300)
 
 
 @untimed

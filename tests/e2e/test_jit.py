@@ -8,8 +8,9 @@ from pathlib import Path
 import pytest
 
 from harness import PROGRAMS, UNPRIVILEGED, peer, run, tool
-from live import (PIPES, about_ms, attach, frames_of, open_gate, prose, reach_gate,
-                  record_from_gate, tracks, whole_share)
+from live import (PIPES, attach, frames_of, open_gate, prose, reach_gate, record_from_gate, tracks,
+                  whole_share)
+from margins import about_ms
 
 # Keeps perf maps from piling up in /tmp.
 TIDY = "--unlink-aux-files"

@@ -5,6 +5,7 @@ import os
 import pytest
 
 from harness import UNPRIVILEGED, needs_perf, needs_root, paranoid_level, tool
+from margins import about_ms
 
 NO_EH_FRAME = ("-fno-asynchronous-unwind-tables", "-fno-unwind-tables")
 BUILDS = {
@@ -19,8 +20,8 @@ BUILDS = {
     "dwarf-4": ("gcc", "-gdwarf-4"),
     "lto": ("gcc", "-flto"),
 }
-# Enough for some 2,000 samples, at which 3 points are about three standard deviations even if
-# the samples fall at random. They fall more evenly than that.
+# A share's count is off by under one sample a round, so its standard deviation is at most 5.5
+# samples. That makes 3 points five deviations from 920 samples on, and there are some 2,000.
 RATE = ("--rate", "4000")
 ROUNDS = "120"
 
@@ -64,9 +65,9 @@ def test_a_profiler_that_is_pinned_still_sees_every_cpu(sonde, build):
 
 def test_cpu_time_and_deltas_match_what_the_program_used(sonde, build):
     profile = sonde.record(build("spin.c"), 500)
-    assert profile.report()["total"] == pytest.approx(500_000, rel=0.15)
+    assert profile.report()["total"] == about_ms(500, rel=0.15)
     deltas = profile.json["threads"][0]["samples"]["threadCPUDelta"]
-    assert sum(deltas) == pytest.approx(500_000, rel=0.25)
+    assert sum(deltas) == about_ms(500, rel=0.25)
 
 
 @needs_root

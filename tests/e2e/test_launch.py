@@ -11,7 +11,8 @@ import pytest
 
 from harness import (UNPRIVILEGED, needs_perf, needs_root, one_line, peer, run, tool, untimed,
                      wait_until)
-from live import about_ms, launch_to_gate, open_gate, prose, stat_fields, tracks
+from live import launch_to_gate, open_gate, prose, stat_fields, tracks
+from margins import about_ms
 
 
 @untimed

@@ -8,14 +8,16 @@ import pytest
 
 from harness import UNPRIVILEGED, needs_perf, needs_root
 from test_profiler_cli import NO_SYMBOL_SERVER, functions, viewer  # noqa: F401
-from waiting import analysis, as_each_user, by_name, skip_if_events_were_lost, total_under
+from waiting import analysis, as_each_user, by_name, total_under
 
 pytestmark = needs_perf
 
 MIB = 1 << 20
 PAGE_COUNT = 16384
+# With copies this short, all the events fit in the buffers even if sonde gets no CPU meanwhile.
+RSS = ["--rss", "--stack-size", 512]
 each_source = pytest.mark.parametrize(
-    "options", [[], pytest.param(["--rss"], marks=needs_root)], ids=["proc", "rss"])
+    "options", [[], pytest.param(RSS, marks=needs_root)], ids=["proc", "rss"])
 
 
 def a_little_over(mib):
@@ -45,9 +47,12 @@ def test_faults_that_were_not_counted_are_null(sonde):
 @as_each_user
 def test_each_fault_has_its_stack(sonde, build, prefix):
     profile = sonde.record("--faults", build("known_waits.c"), prefix=prefix)
-    skip_if_events_were_lost(profile)
     stacks = profile.stacks("--weight", "faults")
-    assert PAGE_COUNT <= total_under(stacks, "run_toucher", "touch") < PAGE_COUNT + 5
+    # The burst is larger than the buffers, so a reader that is kept from the CPU loses some of it.
+    lost = profile.report()["lost"]
+    recorded = total_under(stacks, "run_toucher", "touch")
+    assert max(PAGE_COUNT - lost, 200) <= recorded < PAGE_COUNT + 5
+    assert bool(re.search("records? lost|samples? dropped", profile.summary)) == (lost > 0)
     assert total_under(stacks, "touch", "[truncated]") == 0
 
 
@@ -60,7 +65,7 @@ def test_the_peak_of_a_small_program_is_not_that_of_sonde(sonde, build):
 def test_memory_is_split_into_its_parts(sonde, build, options):
     profile = sonde.record(*options, build("resident.c"), "parts",
                            prefix=[] if options else UNPRIVILEGED)
-    skip_if_events_were_lost(profile)
+    assert profile.report()["lost"] == 0
     highest = {counter["name"]: max(itertools.accumulate(counter["samples"]["count"]))
                for counter in profile.json["counters"]}
     assert highest["RSS: anonymous"] == a_little_over(32)
@@ -76,7 +81,7 @@ def test_memory_is_split_into_its_parts(sonde, build, options):
     ("vfork", {"resident": 32, "small": 8}), ("exec", {"resident": 32, "small": 8})])
 def test_each_process_has_its_own_peak(sonde, build, options, mode, expected_mib):
     profile = sonde.record(*options, build("resident.c"), mode)
-    skip_if_events_were_lost(profile)
+    assert profile.report()["lost"] == 0
     assert peaks(profile) == {name: a_little_over(mib) for name, mib in expected_mib.items()}
     if options:
         for text in (profile.summary, sonde("report", profile.path, "--weight", "rss").stdout):

@@ -7,7 +7,6 @@ import re
 import resource
 import signal
 import stat
-import time
 from pathlib import Path
 
 import pytest
@@ -18,23 +17,34 @@ from serving import load
 
 pytestmark = pytest.mark.parametrize("verb", ["record", "heap"])
 
+PHASE_BYTES = {"first_phase": 100_000, "second_phase": 200_000}
+
 
 @pytest.fixture
 def program(build):
     return build("mishaps.c")
 
 
+def has(profile, verb, *phases):
+    totals = {name: entry["total"] for name, entry in profile.functions().items()}
+    if verb == "heap":
+        return all(totals.get(phase) == PHASE_BYTES[phase] for phase in phases)
+    return all(totals.get(phase, 0) > 60_000 for phase in phases)
+
+
 def assert_has(profile, verb, *phases):
-    functions = profile.functions()
-    for phase in phases:
-        if verb == "heap":
-            assert functions[phase]["total"] == {"first_phase": 100_000}.get(phase, 200_000)
-        else:
-            assert functions[phase]["total"] > 60_000
+    assert has(profile, verb, *phases), profile.functions()
 
 
 def partial_of(recording):
     return Path(f"{recording.path}.partial")
+
+
+def wait_until_saved(recording, verb, *phases):
+    partial = Profile(recording.sonde, partial_of(recording))
+    # Until it has a second line, it cannot be read.
+    wait_until(lambda: partial.path.exists() and partial.path.read_bytes().count(b"\n") > 1
+               and has(partial, verb, *phases), "progress to be saved")
 
 
 @pytest.mark.parametrize("number", [signal.SIGTERM, signal.SIGHUP, signal.SIGINT], ids=str)
@@ -90,8 +100,7 @@ def test_a_limit_on_file_size(sonde, program, start, directory, verb):
     environment = {**os.environ, "TMPDIR": str(directory)}
     recording = launch_to_gate(sonde, start, program, "gates", verb=verb, env=environment)
     recording.path.write_text("older")
-    wait_until(partial_of(recording).exists, "progress to be saved")
-    time.sleep(1)
+    wait_until_saved(recording, verb, "first_phase")
     resource.prlimit(recording.process.pid, resource.RLIMIT_FSIZE, (200, 200))
     recording.process.stdin.close()
     summary = recording.finish(status=1).summary
@@ -128,7 +137,7 @@ def test_after_sonde_is_killed(sonde, program, start, directory, verb):
     wait_until(partial.exists, "progress to be saved")
     open_gate(recording.process)
     reach_gate(recording.process)
-    time.sleep(1)
+    wait_until_saved(recording, verb, "first_phase", "second_phase")
     recording.process.kill()
     recording.process.wait()
     assert not recording.path.exists()
@@ -165,6 +174,6 @@ def test_after_sonde_is_killed(sonde, program, start, directory, verb):
 
 def test_two_runs_at_once_keep_their_progress_apart(sonde, program, start, verb):
     first = launch_to_gate(sonde, start, program, "gates", verb=verb)
-    wait_until(partial_of(first).exists, "progress to be saved")
+    wait_until_saved(first, verb, "first_phase")
     assert "is in use" in sonde(verb, "-s", "-o", first.path, "sleep", 0.6).stderr
     assert Profile(sonde, partial_of(first)).report()["name"].startswith("mishaps")

@@ -6,7 +6,8 @@ import shutil
 import pytest
 
 from harness import IS_ROOT, run, tool
-from live import PIPES, about_ms, reach_gate, record_from_gate
+from live import PIPES, reach_gate, record_from_gate
+from margins import about_ms
 
 
 @pytest.fixture

@@ -12,6 +12,7 @@ import pytest
 from harness import IS_ROOT, SANITIZER, UNPRIVILEGED, needs_full_speed, needs_perf, wait_until
 from heaps import LIBRARY
 from live import launch_to_gate, reach_gate, stat_fields, tracks
+from margins import stolen_us
 
 pytestmark = needs_perf
 
@@ -130,16 +131,18 @@ def test_mappings_are_read_again_if_their_own_ring_overflows(sonde, build, start
 
 @as_each_user
 @needs_full_speed
-def test_200_busy_threads_lose_nothing(sonde, build, prefix):
-    # Without privilege sonde gets one thread's share of a CPU, and other load can shrink that.
-    for _ in range(3):
-        profile = sonde.record(build("task_shapes.c"), "together", 200, 8, prefix=prefix)
-        workers = tracks(profile, "worker")
-        assert [bool(track["unregisterTime"]) for track in workers] == [True] * 200
-        if profile.report()["lost"] == 0:
-            break
-    assert profile.report()["lost"] == 0
-    assert profile.functions()["work"]["total"] > 1_100_000
+@pytest.mark.parametrize("has_room", [False, True], ids=["usual", "short-copies"])
+def test_200_busy_threads_lose_no_task_and_no_sample_uncounted(sonde, build, prefix, has_room):
+    # Among so many, the reader can wait for longer than the usual buffers last. With short copies
+    # they hold a quarter of the samples, so it must still get its turns.
+    options = ["--stack-size", "4K"] if has_room else []
+    profile = sonde.record(*options, build("task_shapes.c"), "together", 200, 8.5, prefix=prefix)
+    assert [bool(track["unregisterTime"]) for track in tracks(profile, "worker")] == [True] * 200
+    lost = profile.report()["lost"]
+    assert lost == 0 or not has_room
+    # Each thread can be off by a sample. A lost record may have been a sample, or a switch.
+    work_us = profile.functions()["work"]["total"]
+    assert 200 * 7500 - 1000 * lost <= work_us <= 200 * 9500 + stolen_us()
 
 
 @as_each_user

@@ -10,25 +10,34 @@ import pytest
 
 from harness import UNPRIVILEGED, needs_root, one_line, wait_until
 from linkages import LINKAGES, POLL, build_linked
-from live import (PIPES, Recording, about_ms, attach, open_gate, prose, reach_gate, stat_fields,
-                  tracks)
+from live import (PIPES, Recording, attach, finish_once_polled, open_gate, prose, reach_gate,
+                  stat_fields, timer_count, tracks)
+from margins import about_ms, about_share, between, stolen_us
 from waiting import analysis, by_name, total_under, wait_stacks
 
+SHARES = [0.6, 0.3, 0.1]
 
-def check_polled_shares(profile, tolerance):
-    report = profile.report()
+
+def polled_shares(report):
+    """The CPU time of the three functions together, and the part that each has of it."""
     assert report["sampler"] == "poll"
-    totals = {entry["name"]: entry["total"] / report["total"] for entry in report["functions"]}
-    for share in (60, 30, 10):
-        assert totals[f"share_{share}"] == pytest.approx(share / 100, abs=tolerance)
-    assert report["truncated"] <= 0.02 * report["samples"]
+    totals = {entry["name"]: entry["total"] for entry in report["functions"]}
+    sampled_us = sum(totals[f"share_{share}"] for share in (60, 30, 10))
+    return sampled_us, [totals[f"share_{share}"] / sampled_us for share in (60, 30, 10)]
+
+
+def check_timed_shares(report, cpu_ms):
+    sampled_us, shares = polled_shares(report)
+    assert sampled_us == about_ms(cpu_ms, rel=0.15)
+    assert shares == pytest.approx(SHARES, abs=0.05)
 
 
 @pytest.mark.parametrize("calls", ["perf", "perf,readv", "perf,ptrace"])
 def test_it_falls_back_by_itself_and_says_so(sonde, build, denying, calls):
-    profile = sonde.record(build("shares.c"), 600, prefix=denying(calls))
-    check_polled_shares(profile, 0.05)
+    profile = sonde.record(build("timed_shares.c"), 1000, prefix=denying(calls))
     report = profile.report()
+    check_timed_shares(report, 1000)
+    assert report["truncated"] <= 0.02 * report["samples"]
     used_ns = report["user_ns"] + report["system_ns"]
     assert report["total"] * 1000 == pytest.approx(used_ns, rel=0.15)
     assert "by polling at 250 Hz" in prose(profile)
@@ -37,16 +46,13 @@ def test_it_falls_back_by_itself_and_says_so(sonde, build, denying, calls):
 
 @pytest.mark.parametrize("linkage", LINKAGES)
 def test_each_kind_of_program_has_its_shares_and_threads(sonde, build, denying, linkage):
-    profile = sonde.record(build_linked(build, "shares.c", linkage), 300, 2, prefix=denying())
+    profile = sonde.record(build_linked(build, "timed_shares.c", linkage), 1000, 2,
+                           prefix=denying())
     report = profile.report()
     assert len(report["threads"]) == 2
     used_ns = report["user_ns"] + report["system_ns"]
     assert report["total"] * 1000 == pytest.approx(used_ns, rel=0.05)
-    totals = {entry["name"]: entry["total"] for entry in report["functions"]}
-    sampled = sum(totals[f"share_{share}"] for share in (60, 30, 10))
-    assert sampled > 0.85 * report["total"]
-    for share in (60, 30, 10):
-        assert totals[f"share_{share}"] / sampled == pytest.approx(share / 100, abs=0.05)
+    check_timed_shares(report, 2 * 1000)
 
 
 def test_a_rate_above_the_kernels_tick_is_lowered_with_a_note(sonde, build):
@@ -83,17 +89,29 @@ def test_brief_bursts_are_not_charged_to_the_wait_between_them(sonde, build, den
 
 @pytest.mark.parametrize("linkage", ["dynamic", "static"])
 def test_waits_are_told_from_cpu_time(sonde, build, denying, linkage):
-    profile = sonde.record(build_linked(build, "known_waits.c", linkage), prefix=denying())
+    profile = sonde.record(build_linked(build, "known_waits.c", linkage), "polled",
+                           prefix=denying())
     truth = json.loads(profile.result.stdout)
     waits = wait_stacks(profile)
-    assert total_under(waits, "napper", "take_nap") == pytest.approx(truth["nap_us"], rel=0.15)
-    assert total_under(waits, "waiter", "take_lock") == pytest.approx(truth["lock_us"], rel=0.15)
+    for thread, name in (("napper", "nap"), ("waiter", "lock")):
+        # A wait for a CPU has the stack of a CPU sample, and these threads may have none.
+        whole_us, queued_us = truth[f"{name}_us"], truth[f"{name}_queued_us"]
+        assert total_under(waits, thread, f"take_{name}") == between(0.85 * (whole_us - queued_us),
+                                                                     1.15 * whole_us)
     cpu = profile.stacks()
     assert total_under(cpu, "work_under_lock") > 10 * total_under(cpu, "take_nap")
-    tasks = by_name(analysis(profile)["tasks"])
-    # It is 50 unless sonde is kept from the CPU, and so joins naps.
-    assert 10 <= tasks["napper"]["sleeping"]["count"] <= truth["napper_sleeps"] + 2
-    assert tasks["napper"]["migrations"] is None
+    assert by_name(analysis(profile)["tasks"])["napper"]["migrations"] is None
+
+
+@pytest.mark.parametrize("linkage", ["dynamic", "static"])
+def test_naps_are_counted(sonde, build, denying, linkage):
+    profile = sonde.record(build_linked(build, "naps.c", linkage), prefix=denying())
+    truth = json.loads(profile.result.stdout)
+    task, = analysis(profile)["tasks"]
+    # Two naps are joined only if no look falls in one of them. Of its 20 ms, sonde must then have
+    # been kept from the CPU for all but the 4 ms between two looks.
+    joined = (truth["parent_queued_us"] + stolen_us()) // 16_000
+    assert 50 - joined <= task["sleeping"]["count"] <= truth["sleeps"]
 
 
 def test_children_are_followed_and_short_ones_named(sonde, build, denying):
@@ -106,10 +124,11 @@ def test_children_are_followed_and_short_ones_named(sonde, build, denying):
 @pytest.mark.parametrize("linkage", LINKAGES)
 def test_a_child_of_each_kind_is_named_however_short_and_sampled(sonde, build, denying, linkage):
     program = build_linked(build, "spin.c", linkage)
-    script = f"for i in $(seq 20); do env -i {program} 0; done; {program} 500"
+    longer = build_linked(build, "timed_shares.c", linkage)
+    script = f"for i in $(seq 20); do env -i {program} 0; done; {longer} 500"
     profile = sonde.record("sh", "-c", script, prefix=denying())
-    assert len(tracks(profile, "spin")) == 21
-    assert profile.functions()["hot"]["total"] == about_ms(500)
+    assert len(tracks(profile, "spin")) == 20
+    assert polled_shares(profile.report())[0] == about_ms(500)
 
 
 @pytest.mark.parametrize("call", [
@@ -161,11 +180,14 @@ def test_what_cannot_be_sampled_keeps_its_time_and_says_why(sonde, build, denyin
 
 
 def test_many_busy_threads_are_all_sampled(sonde, build):
-    profile = sonde.record(*POLL, build("shares.c"), 8, 50)
+    profile = sonde.record(*POLL, build("shares.c"), 12, 50)
     report = profile.report()
     assert len(report["threads"]) >= 50
     assert report["total"] * 1000 == pytest.approx(report["user_ns"] + report["system_ns"], rel=0.3)
-    check_polled_shares(profile, 0.12)
+    sampled_us, shares = polled_shares(report)
+    assert sampled_us > 0.85 * report["total"]
+    assert shares == [about_share(share, report["samples"]) for share in SHARES]
+    assert report["truncated"] <= 0.02 * report["samples"]
 
 
 @pytest.mark.parametrize("script, status", [
@@ -193,10 +215,6 @@ def test_killing_sonde_leaves_the_program_running(sonde, start):
         assert process.stdout.readline() == "finished\n"
 
 
-def timer_count(pid):
-    return Path(f"/proc/{pid}/timers").read_text().count("ClockID:")
-
-
 @pytest.mark.parametrize("linkage", LINKAGES)
 @pytest.mark.parametrize("prefix", [[], UNPRIVILEGED], ids=["self", "unprivileged"])
 def test_attaching_and_letting_go_again_and_again(sonde, start, build, linkage, prefix):
@@ -205,8 +223,8 @@ def test_attaching_and_letting_go_again_and_again(sonde, start, build, linkage, 
     open_gate(process)
     sizes = []
     for _ in range(4):
-        profile = attach(sonde, start, *POLL, "-p", process.pid, "-d", 0.6, prefix=prefix).finish()
-        assert profile.share("gated_work") > 0.5
+        recording = attach(sonde, start, *POLL, "-p", process.pid, prefix=prefix)
+        assert finish_once_polled(recording, process.pid).share("gated_work") > 0.5
         assert stat_fields(process.pid)[0] == "R"
         wait_until(lambda: timer_count(process.pid) == 0, "the program to delete our timer")
         sizes.append(stat_fields(process.pid)[20])
@@ -221,8 +239,7 @@ def test_a_second_sonde_leaves_a_polled_program_alone(sonde, start, build):
     wait_until(lambda: timer_count(process.pid) == 1, "the program to get its timer")
     assert "is being polled by another sonde" in prose(
         sonde.record(*POLL, "-p", process.pid, "-d", 0.3))
-    first.process.terminate()
-    assert first.finish().share("gated_work") > 0.5
+    assert finish_once_polled(first, process.pid).share("gated_work") > 0.5
 
 
 def test_an_exec_that_fails_leaves_the_program_as_it_was(sonde, build, denying):

@@ -6,6 +6,7 @@ import re
 import pytest
 
 from harness import UNPRIVILEGED, needs_perf, tool
+from margins import about_ms
 
 MAKEFILE = """
 all: a.o b.o c.o d.o slow.o
@@ -62,7 +63,7 @@ def test_a_build_names_its_sleep_and_its_slow_file(sonde, directory, sampler, pi
     parallelism = report["parallelism"]
     assert sum(parallelism["ns_by_busy_cpus"]) == parallelism["wall_ns"]
     assert parallelism["ns_by_busy_cpus"][0] > 0.9e9
-    assert parallelism["cpu_ns"] == pytest.approx(report["user_ns"] + report["system_ns"], rel=0.3)
+    assert parallelism["cpu_ns"] / 1000 == about_ms((report["user_ns"] + report["system_ns"]) / 1e6)
 
 
 @needs_perf

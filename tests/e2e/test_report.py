@@ -8,6 +8,7 @@ import subprocess
 import pytest
 
 from harness import UNPRIVILEGED, Profile, needs_perf, one_line, paranoid_level, run, tool, untimed
+from margins import about_ms
 from perf_files import PerfFile
 
 
@@ -83,8 +84,8 @@ def test_a_long_title_is_cut_between_characters(sonde, directory):
 def test_callers_are_weighted_by_what_each_caused(phases):
     rows = phases.report("--callers", "shared_work")["callers"]
     direct = {row["name"]: row["total"] for row in rows if row["depth"] == 1}
-    assert direct == pytest.approx(
-        {"first_phase": 200_000, "in_thread": 100_000, "in_child": 100_000}, rel=0.3)
+    assert direct == {
+        "first_phase": about_ms(200), "in_thread": about_ms(100), "in_child": about_ms(100)}
 
 
 def test_text_views_name_the_same_functions(sonde, phases):
@@ -137,7 +138,7 @@ def test_asking_for_what_is_not_there_fails(sonde, phases, options, cause):
     (b"\x7fELF" + bytes(60), "sonde record"),
     (b'{"a": 1}', "not a profile"),
     (b'{"meta": {', "malformed"),
-    (gzip.compress(b'{"meta": {"a": "' + bytes(range(48, 58)) * 9999)[:60], "cut short"),
+    (gzip.compress(b'{"meta": {"a": "' + bytes(range(48, 58)) * 9999, mtime=0)[:60], "cut short"),
 ])
 @pytest.mark.parametrize("verb", ["report", "export", "import", "load"])
 def test_a_file_that_is_no_profile_is_named_with_its_cause(sonde, directory, verb, content, cause):

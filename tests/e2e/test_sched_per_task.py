@@ -9,17 +9,6 @@ from schedules import MS, Analysis
 
 pytestmark = needs_perf
 
-MOUNT_TRACEFS = "test -d /sys/kernel/tracing/events || mount -t tracefs none /sys/kernel/tracing"
-
-
-@pytest.fixture
-def with_tracefs():
-    """A prefix that runs a command where tracefs is mounted, and leaves the host's mounts alone."""
-    prefix = [tool("unshare"), "-m", "sh", "-c", f'{MOUNT_TRACEFS} && exec "$@"', "sh"]
-    if run(*prefix, "true", status=None).returncode != 0:
-        pytest.skip("tracefs cannot be mounted")
-    return prefix
-
 
 def check_states(analysis):
     spawner, dozer = analysis.task("spawner"), analysis.task("dozer")

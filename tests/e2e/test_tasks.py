@@ -6,18 +6,17 @@ import shutil
 import pytest
 
 from harness import needs_perf
-from live import PIPES, about_ms, reach_gate, record_from_gate, tracks
+from live import PIPES, reach_gate, record_from_gate, tracks
+from margins import about_ms
 
 
 @pytest.mark.parametrize("rate", [1000, 10_000])
 def test_hundreds_of_threads_that_start_at_once(sonde, build, rate):
     profile = sonde.record("-r", rate, build("task_shapes.c"), "together", 200, 5)
-    report = profile.report()
-    if report["lost"]:
-        assert "Lost events" in [name for _, name, *_ in profile.markers()]
-    else:
-        assert len(tracks(profile, "worker")) == 200
-        assert profile.functions()["work"]["total"] > 700_000
+    lost = profile.report()["lost"]
+    assert ("Lost events" in [name for _, name, *_ in profile.markers()]) == (lost > 0)
+    assert len(tracks(profile, "worker")) == 200
+    assert profile.functions()["work"]["total"] + lost * 10**6 / rate > 700_000
 
 
 def test_the_roots_are_where_threads_start(sonde, build):

@@ -7,7 +7,8 @@ import shutil
 import pytest
 
 from harness import needs_perf
-from live import PIPES, about_ms, reach_gate, record_from_gate, sample_times_ms, tracks
+from live import PIPES, reach_gate, record_from_gate, sample_times_ms, tracks
+from margins import about_ms
 from perf_files import perf_record
 
 

@@ -10,8 +10,9 @@ import pytest
 
 from harness import PROGRAMS, holds, needs_full_speed, needs_perf, run, tool, wait_until
 from live import PIPES, attach, open_gate, reach_gate, stat_fields
-from waiting import (analysis, as_each_user, by_name, kinds_by_thread, main_kinds, total_under,
-                     wait_stacks, waiting_section)
+from margins import about_share
+from waiting import (analysis, as_each_user, by_name, kinds_by_thread, main_kinds, sleeps_of,
+                     total_under, wait_stacks, waiting_section)
 
 pytestmark = needs_perf
 
@@ -102,7 +103,8 @@ def test_kinds_of_wait(sonde, build, prefix):
 @as_each_user
 @pytest.mark.parametrize("thread, kind", [("on_disk", "disk"), ("on_page", "page fault")])
 def test_kinds_that_need_the_machine(sonde, build, prefix, thread, kind):
-    profile = sonde.record(build("wait_kinds.c"), prefix=prefix)
+    # A fast disk's waits are so short that only some are read, so there must be hundreds.
+    profile = sonde.record(build("wait_kinds.c"), 1000 if kind == "disk" else 0, prefix=prefix)
     if thread in profile.result.stdout:
         pytest.skip(f"nothing here makes a thread wait for a {kind}")
     # On a busy machine some waits end before they are looked at, and are "other".
@@ -132,20 +134,33 @@ def test_attaching_to_a_process_that_is_asleep(sonde, build, start, prefix):
     assert main_kinds(profile) == {"gated": "network or pipe"}
 
 
-@pytest.mark.parametrize("rounds, often_us, seldom_us", [(2000, 20, 20), (300, 300, 2000)])
+@pytest.mark.parametrize("rounds, often_us, seldom_us", [(6000, 20, 20), (300, 300, 2000)])
 def test_short_waits_are_shared_fairly(sonde, build, rounds, often_us, seldom_us):
     profile = sonde.record(build("short_waits.c"), rounds, often_us, seldom_us)
     truth = json.loads(profile.result.stdout)
-    waits = wait_stacks(profile)
-    often, seldom = total_under(waits, "often"), total_under(waits, "seldom")
-    total = truth["often"] + truth["seldom"]
-    # On a busy machine a sleep ends in a wait for a CPU, in which no stack can be read.
-    late = truth["late"] / total
-    assert often / (often + seldom) == pytest.approx(truth["often"] / total, abs=0.15 + late)
+    sleeps = sleeps_of(profile)
+    first = 1 + next(at for at, sleep in enumerate(sleeps) if "settle" in sleep.functions)
+    paired = list(zip(truth["letters"], sleeps[first:], strict=True))
+    read = [(letter, sleep) for letter, sleep in paired
+            if sleep.functions and not sleep.is_estimated]
+    callers = {"o": "often", "s": "seldom"}
+    assert [sleep for letter, sleep in read if callers[letter.lower()] not in sleep.functions] == []
+
+    # A sleep that ends late is mostly a wait for a CPU, in which no stack can be read.
+    punctual = [(letter, sleep) for letter, sleep in paired if letter.islower()]
+    total_ns = sum(sleep.length_ns for _, sleep in punctual)
+    read_count = sum(letter.islower() for letter, _ in read)
+    assert read_count > 100
+    for own_letter, caller in callers.items():
+        true_ns = sum(sleep.length_ns for letter, sleep in punctual if letter == own_letter)
+        found_ns = sum(sleep.length_ns for _, sleep in punctual if caller in sleep.functions)
+        # Those that were read stand for unequal numbers of others, which doubles the variance.
+        assert found_ns / total_ns == about_share(true_ns / total_ns, read_count / 2)
+    assert sum(sleep.length_ns for _, sleep in punctual if sleep.functions) > 0.9 * total_ns
+
     task, = analysis(profile)["tasks"]
-    assert task["sleeping"]["count"] == pytest.approx(4 * rounds, rel=0.1)
-    assert sum(waits.values()) + task["run_ns"] / 1000 == pytest.approx(total, rel=0.1)
-    assert often + seldom + task["run_ns"] / 1000 > (0.9 - late) * total
+    waited_us = sum(wait_stacks(profile).values()) - sleeps[first - 1].length_ns / 1000
+    assert waited_us + task["run_ns"] / 1000 == pytest.approx(truth["total_us"], rel=0.1)
 
 
 @as_each_user

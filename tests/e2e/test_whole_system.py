@@ -4,10 +4,12 @@ import json
 
 import pytest
 
-from guest import run_in_guest
-from harness import Profile, one_line
+from guest import OWN_CLOCK, run_in_guest
+from harness import Profile, one_line, untimed
 from live import tracks
 from waiting import total_under, wait_stacks
+
+pytestmark = untimed
 
 RECORD = "sonde record -r 250"
 
@@ -21,10 +23,9 @@ STEPS = {
         gated 1000000 </dev/null >/tmp/gate & busy=$!; read line </tmp/gate
         {RECORD} -a -o with_command.gz spin 400 3; status=$?; kill $busy $idle; exit $status""",
     "timed": f"{RECORD} -a -d 0.5 --per-cpu-threads -o timed.gz",
-    "level_3": as_user(3, f"{RECORD} -o level_3.gz timed_shares"),
-    # On one CPU, since the poller could not look while the emulator runs the other.
-    "waits_at_level_3": as_user(
-        3, f"taskset 1 {RECORD} -o waits_at_level_3.gz known_waits >truth.json"),
+    "level_3": as_user(3, f"{RECORD} -o level_3.gz timed_shares 1000"),
+    "static_at_level_3": as_user(3, f"{RECORD} -o static_at_level_3.gz gate_work 300"),
+    "waits_at_level_3": as_user(3, f"{RECORD} -o waits_at_level_3.gz known_waits >truth.json"),
     "doctor_at_level_3": as_user(3, "sonde doctor >doctor.txt"),
     "level_2": as_user(2, f"{RECORD} -o level_2.gz spin 400"),
     "level_1": as_user(1, f"{RECORD} -o level_1.gz spin 400"),
@@ -36,9 +37,10 @@ STEPS = {
 @pytest.fixture(scope="module")
 def results(session_directory, build, tmp_path_factory):
     directory = tmp_path_factory.mktemp("guest")
-    programs = map(build, ["spin.c", "gated.c", "timed_shares.c", "known_waits.c"])
+    programs = [*map(build, ["spin.c", "gated.c", "timed_shares.c", "known_waits.c"]),
+                build("gate_work.c", "-static")]
     own = [session_directory / name for name in ("sonde", "libsonde-sampler.so")]
-    run_in_guest(STEPS, [*own, *programs], directory)
+    run_in_guest(STEPS, [*own, *programs], directory, OWN_CLOCK)
     return directory
 
 
@@ -70,17 +72,21 @@ def test_level_3_polls_and_gives_the_remedy(step, results):
     profile = step("level_3")
     assert profile.report()["sampler"] == "poll"
     for share in (60, 30, 10):
-        assert profile.share(f"share_{share}") == pytest.approx(share / 100, abs=0.07)
+        assert total_under(profile.stacks(), f"share_{share}") == pytest.approx(share * 10_000,
+                                                                                abs=20_000)
     for text in (profile.summary, (results / "doctor.txt").read_text()):
         assert "sudo sysctl kernel.perf_event_paranoid=2" in text
+
+
+def test_on_an_idle_machine_a_static_program_is_soon_polled(step):
+    assert total_under(step("static_at_level_3").stacks(), "parse") > 200_000
 
 
 def test_level_3_shows_waits(step, results):
     waits = wait_stacks(step("waits_at_level_3"))
     truth = json.loads((results / "truth.json").read_text())
-    # A loaded emulator is too slow to read the stack of each nap. test_polling.py checks their sum.
-    assert 0 < total_under(waits, "napper", "take_nap") < 1.25 * truth["nap_us"]
-    assert total_under(waits, "waiter", "take_lock") == pytest.approx(truth["lock_us"], rel=0.25)
+    assert total_under(waits, "napper", "take_nap") == pytest.approx(truth["nap_us"], rel=0.1)
+    assert total_under(waits, "waiter", "take_lock") == pytest.approx(truth["lock_us"], rel=0.1)
 
 
 @pytest.mark.parametrize("name, has_kernel", [

@@ -2,7 +2,6 @@
 
 import collections
 import json
-import re
 
 import pytest
 
@@ -11,6 +10,7 @@ from harness import IS_ROOT, UNPRIVILEGED
 as_each_user = pytest.mark.parametrize(
     "prefix", [[], UNPRIVILEGED] if IS_ROOT else [[]],
     ids=["root", "nobody"] if IS_ROOT else ["user"])
+Sleep = collections.namedtuple("Sleep", "length_ns functions is_estimated")
 
 
 def analysis(profile):
@@ -57,8 +57,19 @@ def waiting_section(profile):
     return profile.summary.split("WAITING\n")[1].split("\n\n")[0]
 
 
-def skip_if_events_were_lost(profile):
-    """With a stack for every page, a reader that is kept from the CPU falls behind."""
-    if profile.report()["lost"]:
-        assert re.search("records? lost|samples? dropped", profile.summary), profile.summary
-        pytest.skip("the machine is too busy to record every event")
+def sleeps_of(profile):
+    """Each sleep of the first thread, in order."""
+    shared = profile.json["shared"]
+    stacks = shared["stackTable"]
+
+    def functions(stack):
+        while stack is not None:
+            function = shared["frameTable"]["func"][stacks["frame"][stack]]
+            yield shared["stringArray"][shared["funcTable"]["name"][function]]
+            stack = stacks["prefix"][stack]
+
+    spans = profile.json["sonde"]["schedule"]["threads"][0]["spans"]
+    shapes = [spans["shapes"][index] for index in spans["shape"]]
+    return [Sleep(length_ns, set(functions(shape.get("stack"))), shape.get("estimated", False))
+            for shape, length_ns in zip(shapes, spans["timeDeltasNs"][1:])
+            if shape["state"] == "sleeping"]

@@ -220,7 +220,7 @@ static void run_child(Worker* worker) {
 }
 
 __attribute__((noinline)) static void compute(Worker* worker) {
-  spin_ms(rand_r(&worker->seed) % 8);
+  burn_ms(rand_r(&worker->seed) % 8);
   KEEP_FRAME();
 }
 

@@ -6,7 +6,9 @@ import (
 	"fmt"
 	"os"
 	"os/exec"
+	"runtime"
 	"runtime/debug"
+	"strings"
 	"sync"
 	"sync/atomic"
 	"syscall"
@@ -31,6 +33,11 @@ func must[T any](value T, err error) T {
 	return value
 }
 
+func isPolled() bool {
+	timers, err := os.ReadFile("/proc/self/timers")
+	return err != nil || strings.Contains(string(timers), fmt.Sprintf("/tid.%d\n", syscall.Gettid()))
+}
+
 func main() {
 	debug.SetGCPercent(-1)
 	source := must(os.Create("source"))
@@ -51,6 +58,12 @@ func main() {
 		}()
 	}
 	group.Wait()
+	// On a busy machine, the polling sampler may not have reached any thread yet.
+	runtime.LockOSThread()
+	for turn := 0; turn < 250 && !isPolled(); turn++ {
+		compute(1)
+	}
+	compute(compute(compute(1)))
 	must(exec.Command("sleep", "0.2").Output())
 	fmt.Println(whole.Load(), "whole")
 }

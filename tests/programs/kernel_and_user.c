@@ -3,9 +3,10 @@
 #include <sys/random.h>
 
 #include "burn.h"
+#include "polled.h"
 
-__attribute__((noinline)) static void in_user_space(void) {
-  burn_ms(5);
+__attribute__((noinline)) static void in_user_space(double duration_ms) {
+  burn_ms(duration_ms);
   KEEP_FRAME();
 }
 
@@ -17,11 +18,12 @@ __attribute__((noinline)) static void in_kernel(void) {
 }
 
 int main(void) {
+  await_timer();
   double user_ms = 0;
   double kernel_ms = 0;
   for (int round = 0; round < 100; ++round) {
     const double start_ms = thread_cpu_ms();
-    in_user_space();
+    in_user_space(3 + 0.04 * round);  // so that no machine's rounds keep step with its ticks
     const double middle_ms = thread_cpu_ms();
     in_kernel();
     user_ms += middle_ms - start_ms;

@@ -1,5 +1,6 @@
 // Threads that sleep, wait for a lock and touch memory, in known amounts. A loaded machine
-// lengthens waits, so it prints how long each took, in microseconds, as JSON.
+// lengthens waits, so it prints how long each took, and how much of that its thread waited for a
+// CPU, in microseconds, as JSON. Usage: known_waits [polled]
 #define _GNU_SOURCE
 #include <pthread.h>
 #include <stdio.h>
@@ -8,12 +9,24 @@
 #include <unistd.h>
 
 #include "burn.h"
+#include "polled.h"
 #include "stopwatch.h"
 
 enum { kNapCount = 50, kPageCount = 16384, kPageBytes = 4096 };
 
 static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
-static long nap_us, lock_us, napper_sleeps;
+static long nap_us, lock_us, napper_sleeps, nap_queued_us, lock_queued_us;
+static int is_polled;
+
+// Only polling tells a wait for a CPU from the sleep before it. Reading the file could itself wait.
+static long queued_us(void) {
+  long queued_ns = 0;
+  FILE* file = is_polled ? fopen("/proc/thread-self/schedstat", "r") : NULL;
+  if (!file) return 0;
+  if (fscanf(file, "%*d %ld", &queued_ns) != 1) queued_ns = 0;
+  fclose(file);
+  return queued_ns / 1000;
+}
 
 __attribute__((noinline)) void take_nap(void) { TIME_US(nap_us, usleep(10000)); }
 
@@ -27,7 +40,9 @@ __attribute__((noinline)) void touch(volatile char* memory) {
 
 static void* run_napper(void* name) {
   pthread_setname_np(pthread_self(), name);
+  nap_queued_us = -queued_us();
   for (int i = 0; i < kNapCount; ++i) take_nap();
+  nap_queued_us += queued_us();
   struct rusage usage;
   getrusage(RUSAGE_THREAD, &usage);
   napper_sleeps = usage.ru_nvcsw;
@@ -36,7 +51,9 @@ static void* run_napper(void* name) {
 
 static void* run_waiter(void* name) {
   pthread_setname_np(pthread_self(), name);
+  lock_queued_us = -queued_us();
   take_lock();
+  lock_queued_us += queued_us();
   return NULL;
 }
 
@@ -51,7 +68,9 @@ static void* run_toucher(void* name) {
   return NULL;
 }
 
-int main(void) {
+int main(int argc, char** argv) {
+  is_polled = argc > 1 && strcmp(argv[1], "polled") == 0;
+  if (is_polled) await_timer();
   pthread_t threads[3];
   pthread_mutex_lock(&mutex);
   pthread_create(&threads[0], NULL, run_toucher, "toucher");
@@ -60,6 +79,7 @@ int main(void) {
   work_under_lock();
   pthread_mutex_unlock(&mutex);
   for (int i = 0; i < 3; ++i) pthread_join(threads[i], NULL);
-  printf("{\"nap_us\": %ld, \"lock_us\": %ld, \"napper_sleeps\": %ld}\n", nap_us, lock_us,
+  printf("{\"nap_us\": %ld, \"lock_us\": %ld, \"napper_sleeps\": %ld, ", nap_us, lock_us,
          napper_sleeps);
+  printf("\"nap_queued_us\": %ld, \"lock_queued_us\": %ld}\n", nap_queued_us, lock_queued_us);
 }

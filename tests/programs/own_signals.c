@@ -22,11 +22,16 @@
 #include "burn.h"
 #include "expect.h"
 #include "io_uring_wait.h"
+#include "polled.h"
 
 enum { kPageBytes = 4096, kPaint = 0xa5 };
 
+// A child inherits `has_worked`, and so does not wait for a timer that it may never get.
 __attribute__((noinline)) static void work(double duration_ms) {
-  spin_ms(duration_ms);
+  static _Thread_local int has_worked;
+  if (!has_worked) await_timer();
+  has_worked = 1;
+  burn_ms(duration_ms);
   KEEP_FRAME();
 }
 

@@ -7,11 +7,11 @@
 #include <stdlib.h>
 #include <time.h>
 
-// A round spans many samples, so that they cannot lock onto one part of it.
 enum { kUnitSteps = 400009, kMostThreads = 256 };
 
 static long round_count = 100;
 static long added_tenths;
+static _Thread_local long unit_steps;
 static _Thread_local volatile uint64_t state = 1;
 
 __attribute__((always_inline)) static inline void stir(long steps) {
@@ -20,17 +20,20 @@ __attribute__((always_inline)) static inline void stir(long steps) {
   state = value;
 }
 
-__attribute__((noinline)) void share_60(void) { stir(6L * kUnitSteps); }
-__attribute__((noinline)) void share_30(void) { stir((3 + added_tenths) * kUnitSteps); }
-__attribute__((noinline)) void share_10(void) { stir(1L * kUnitSteps); }
+__attribute__((noinline)) void share_60(void) { stir(6 * unit_steps); }
+__attribute__((noinline)) void share_30(void) { stir((3 + added_tenths) * unit_steps); }
+__attribute__((noinline)) void share_10(void) { stir(unit_steps); }
 
-__attribute__((noinline)) void* run_rounds(void* argument) {
+__attribute__((noinline)) void* run_rounds(void* number) {
   for (long round = 0; round < round_count; ++round) {
+    // Rounds differ in length, in each thread in its own way, so that at no speed can the samples
+    // lock onto one part of them.
+    unit_steps = kUnitSteps * (75 + (25 + round * 20 + (long)number) % 51) / 100;
     share_60();
     share_30();
     share_10();
   }
-  return argument;
+  return number;
 }
 
 static double now_seconds(void) {
@@ -46,7 +49,7 @@ int main(int argc, char** argv) {
   if (thread_count > kMostThreads) return 2;
   pthread_t threads[kMostThreads];
   const double start_seconds = now_seconds();
-  for (int i = 1; i < thread_count; ++i) pthread_create(&threads[i], NULL, run_rounds, NULL);
+  for (long i = 1; i < thread_count; ++i) pthread_create(&threads[i], NULL, run_rounds, (void*)i);
   run_rounds(NULL);
   for (int i = 1; i < thread_count; ++i) pthread_join(threads[i], NULL);
   printf("%.4f\n", now_seconds() - start_seconds);

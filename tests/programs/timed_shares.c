@@ -1,14 +1,35 @@
-// Spends 3 s of CPU time 60:30:10 in share_60, share_30 and share_10, by its own clock. It is for
-// an emulator, in which the equal steps of shares.c take unequal times.
+// Each thread spends MS of CPU time 60:30:10 in share_60, share_30 and share_10, by its own clock.
+// Each share is one stretch, so samples can miss it only at its ends, however few they are.
+// It is for the polling sampler. Usage: timed_shares MS [THREADS]
+#include <pthread.h>
+#include <stdlib.h>
+
 #include "burn.h"
+#include "polled.h"
 
-__attribute__((noinline)) void share_60(void) { burn_ms(1800); }
-__attribute__((noinline)) void share_30(void) { burn_ms(900); }
-__attribute__((noinline)) void share_10(void) { burn_ms(300); }
+enum { kMostThreads = 8 };
 
-int main(void) {
-  share_60();
-  share_30();
+static double total_ms;
+
+__attribute__((noinline)) void share_60(void) { burn_ms(0.6 * total_ms); }
+__attribute__((noinline)) void share_30(void) { burn_ms(0.3 * total_ms); }
+__attribute__((noinline)) void share_10(void) { burn_ms(0.1 * total_ms); }
+
+static void* run_shares(void* argument) {
+  await_timer();
   share_10();
+  share_30();
+  share_60();
+  return argument;
+}
+
+int main(int argc, char** argv) {
+  const int thread_count = argc > 2 ? atoi(argv[2]) : 1;
+  if (argc < 2 || thread_count > kMostThreads) return 2;
+  total_ms = atof(argv[1]);
+  pthread_t threads[kMostThreads];
+  for (int i = 1; i < thread_count; ++i) pthread_create(&threads[i], NULL, run_shares, NULL);
+  run_shares(NULL);
+  for (int i = 1; i < thread_count; ++i) pthread_join(threads[i], NULL);
   return 0;
 }

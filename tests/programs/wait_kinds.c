@@ -1,5 +1,5 @@
 // Waits in every way at once, each in a thread and a function of its own, for about 300 ms. It
-// prints the names of those that this machine does not allow.
+// prints the names of those that this machine does not allow. Usage: wait_kinds [MS_OF_DISK]
 #define _GNU_SOURCE
 #include <fcntl.h>
 #include <linux/userfaultfd.h>
@@ -8,6 +8,7 @@
 #include <pthread.h>
 #include <semaphore.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <sys/file.h>
 #include <sys/ioctl.h>
 #include <sys/mman.h>
@@ -18,6 +19,7 @@
 #include <unistd.h>
 
 #include "burn.h"
+#include "stopwatch.h"
 
 enum { kWaitUs = 300000, kPageBytes = 4096 };
 
@@ -27,6 +29,7 @@ static sem_t work;
 static int pipe_fds[2], client_fd, fault_fd;
 static volatile char* absent_page;
 static char byte;
+static long disk_us;
 
 // NOLINTBEGIN(bugprone-macro-parentheses): it defines a function.
 #define WAITER(name, statement)                        \
@@ -53,10 +56,14 @@ __attribute__((noinline)) void* on_disk(void* unused) {
   pthread_setname_np(pthread_self(), "on_disk");
   static char block[1 << 20];
   const int fd = open("data", O_WRONLY | O_CREAT, 0600);
-  for (int i = 0; i < 30 && write(fd, block, sizeof block) > 0; ++i) fsync(fd);
+  const long end_us = wall_us() + disk_us;
+  long count = 0;
+  for (; count < 30 || wall_us() < end_us; ++count) {
+    if (pwrite(fd, block, sizeof block, count % 30 * (long)sizeof block) > 0) fsync(fd);
+  }
   struct rusage usage;
   getrusage(RUSAGE_THREAD, &usage);
-  if (usage.ru_nvcsw < 30) puts("on_disk");
+  if (usage.ru_nvcsw < count) puts("on_disk");
   return unused;
 }
 
@@ -83,7 +90,8 @@ static char* map_absent_page(void) {
                                                                                        : page;
 }
 
-int main(void) {
+int main(int argc, char** argv) {
+  disk_us = argc > 1 ? 1000 * atol(argv[1]) : 0;
   if (fork() == 0) return usleep(kWaitUs);
   const int lock_fd = open("lock", O_RDONLY | O_CREAT, 0600);
   const int server_fd = connect_to_self();
