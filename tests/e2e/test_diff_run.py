@@ -7,7 +7,7 @@ import subprocess
 
 import pytest
 
-from harness import TIMEOUT_SECONDS, UNPRIVILEGED, Profile, one_line, wait_until
+from harness import TIMEOUT_SECONDS, UNPRIVILEGED, Profile, one_line, untimed, wait_until
 
 
 def compared(sonde, before, after, *options, status=0, **more):
@@ -30,6 +30,7 @@ def test_equal_commands_are_cleared_and_a_slower_one_fails(sonde, spin):
     assert found["limits"][0]["settled"] and found["functions"][0]["name"] == "parse"
 
 
+@untimed
 def test_the_commands_take_turns_and_their_output_is_not_in_the_report(sonde, directory):
     found = compared(sonde, "echo a | tee -a log; cat", "echo b | tee -a log", "--max-runs", 3,
                      input="for sonde alone")
@@ -58,6 +59,7 @@ def test_the_peak_rss_of_a_program_that_is_never_seen_can_be_limited(sonde):
     assert 500_000 < limit["after"] < 3_000_000 and not limit["failed"]
 
 
+@untimed
 def test_a_script_needs_no_interpreter_line(sonde, directory):
     (directory / "script").write_text('echo "$1" >> log')
     (directory / "script").chmod(0o755)
@@ -86,6 +88,7 @@ def test_a_budget_that_ends_leaves_a_doubtful_limit_undecided(sonde, spin):
     assert (found["limits"][0]["runs"], found["limits"][0]["settled"]) == (1, False)
 
 
+@untimed
 def test_a_command_that_fails_ends_the_comparison(sonde):
     result = sonde("diff", "--run", "true", "echo it broke >&2; exit 3", "-l", "cpu=5%", status=1)
     assert result.stderr.startswith("it broke\nsonde: the AFTER command ended with status 3")
@@ -97,6 +100,7 @@ def test_a_command_that_fails_ends_the_comparison(sonde):
     assert "not found" in sonde("diff", "-i", "--run", "./nothing", "true", status=127).stderr
 
 
+@untimed
 @pytest.mark.parametrize("arguments,cause", [
     (["--run", "true", "true", "hunter2"], "two commands"), (["--run", "true", " "], "is empty"),
     (["--run", "true", "true", "--from", "1"], "whole runs"), (["a", "b", "--budget=1"], "--run")])
@@ -105,6 +109,7 @@ def test_mistakes_are_refused(sonde, arguments, cause):
     assert cause in message and "hunter2" not in message
 
 
+@untimed
 def test_arguments_stay_out_of_the_output_and_paths_stay_text(sonde, directory):
     scratch = directory / "a %p $(touch x) b"
     scratch.mkdir()
@@ -119,6 +124,7 @@ def test_arguments_stay_out_of_the_output_and_paths_stay_text(sonde, directory):
     assert compared(sonde, *plain, "--include-args")["before"]["file"] == commands[0]
 
 
+@untimed
 @pytest.mark.parametrize("quick_runs,number,send", [
     (0, signal.SIGTERM, os.kill), (2, signal.SIGINT, os.killpg)])
 def test_a_signal_ends_the_command_and_is_no_pass(sonde, directory, quick_runs, number, send):

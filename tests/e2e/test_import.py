@@ -14,7 +14,8 @@ from pathlib import Path
 import pytest
 
 import binaries
-from harness import one_line, run, tool, wait_until
+from harness import one_line, run, tool, untimed, wait_until
+from margins import about_ms
 from perf_files import (FORK_RECORD, LOAD_BIAS, LOST_RECORD, PerfFile, perf_record, samples_at,
                         words)
 
@@ -47,16 +48,23 @@ def counts_of(profile, module):
             if entry["module"] == module and entry["self_samples"]}
 
 
+def by_own_function(counts):
+    """A rare sample hits code without a symbol, which perf names after the symbol before it."""
+    own = {name: counts.get(name, 0) for name in ("share_60", "share_30", "share_10", "run_rounds")}
+    return {**own, "elsewhere": sum(counts.values()) - sum(own.values())}
+
+
 def check_against_perf(profile, path):
     expected = counts_of_perf(path, "shares")
     assert {"share_60", "share_30"} <= set(expected)
-    assert counts_of(profile, "shares") == expected
+    assert by_own_function(counts_of(profile, "shares")) == by_own_function(expected)
     lines = run("perf", "script", "-i", path, "-G", "-F", "event").stdout.split()
     events = {name: count for name, count in profile.report()["events"].items() if count}
     assert events == collections.Counter(line.removesuffix(":") for line in lines)
     assert not re.search("Warning|malformed", profile.summary)
 
 
+@untimed
 @pytest.mark.parametrize("name", RECORDINGS)
 def test_counts_equal_perfs(sonde, build, directory, name):
     path = perf_record(directory, *RECORDINGS[name], build("shares.c"), 20, 2)
@@ -72,6 +80,7 @@ def test_callchains_give_callers(sonde, build, directory):
     assert profile.share("main", "outer", "middle", "hot") > 0.8
 
 
+@untimed
 @pytest.mark.parametrize("options", [(), ("-z", "--call-graph", "dwarf")], ids=["plain", "zstd"])
 def test_pipe_mode_from_a_file_and_from_stdin(sonde, build, directory, options):
     piped = run(tool("perf"), "record", "-o", "-", *CLOCK, *options, "sh", "-c",
@@ -86,6 +95,7 @@ def test_pipe_mode_from_a_file_and_from_stdin(sonde, build, directory, options):
     assert from_pipe.stacks() == from_file.stacks()
 
 
+@untimed
 def test_file_mode_through_a_pipe_and_gzip(sonde, build, directory):
     path = perf_record(directory, *CLOCK, "--call-graph", "dwarf", build("spin.c"), 50)
     expected = sonde.convert(path).stacks()
@@ -115,6 +125,7 @@ def test_a_process_that_was_running_already(sonde, start, build, directory):
     assert [thread["name"] for thread in profile.json["threads"]] == ["shares"] * 3
 
 
+@untimed
 def test_made_up_forks_and_repeated_mappings_change_nothing(sonde, build, directory):
     binary = build("spin.c")
     recording = PerfFile()
@@ -126,6 +137,7 @@ def test_made_up_forks_and_repeated_mappings_change_nothing(sonde, build, direct
     assert list(sonde.convert(recording.write(directory / "made.data")).functions()) == ["hot"]
 
 
+@untimed
 def test_lost_records_are_counted(sonde, directory):
     recording = PerfFile()
     for lost in (40, 2):
@@ -136,6 +148,7 @@ def test_lost_records_are_counted(sonde, directory):
     assert "42 records lost" in profile.summary
 
 
+@untimed
 def test_pid_and_name_choose_processes(sonde, directory):
     recording = PerfFile()
     for recording.pid, name in enumerate(["alpha", "beta", "alphabet"], 1):
@@ -152,6 +165,7 @@ def test_pid_and_name_choose_processes(sonde, directory):
     assert "no process" in one_line(sonde("import", "-s", "--pid", 9, path, status=1).stderr)
 
 
+@untimed
 def test_another_machines_addresses_are_named_only_by_build_id(sonde, build, directory):
     binary = Path(shutil.copy(build("spin.c"), directory))
     hot = [binaries.function(binary, "hot").address]
@@ -169,6 +183,7 @@ def test_another_machines_addresses_are_named_only_by_build_id(sonde, build, dir
     assert "a different build" in replaced.summary
 
 
+@untimed
 @pytest.mark.parametrize("claimed_arch, options, flags", [
     ("aarch64", (), ()),
     ("aarch64", (), ("-fomit-frame-pointer", "-mbranch-protection=pac-ret")),
@@ -185,6 +200,7 @@ def test_aarch64_stacks_are_unwound(sonde, build, directory, claimed_arch, optio
     assert stack[1] == "_start" and stack[-4:] == ("main", "outer", "middle", "snapshot")
 
 
+@untimed
 def test_progress_is_shown_on_a_terminal_only(sonde, start, directory):
     recording = PerfFile()
     for _ in range(3000):
@@ -219,9 +235,10 @@ def test_progress_is_shown_on_a_terminal_only(sonde, start, directory):
 def test_clocks_for_user_space_and_for_the_kernel_add_up(sonde, build, directory):
     events = ("-e", "cpu-clock:k,cpu-clock:u")
     profile = sonde.convert(perf_record(directory, *events, build("spin.c"), 300))
-    assert profile.report()["total"] == pytest.approx(300_000, rel=0.3)
+    assert profile.report()["total"] == about_ms(300)
 
 
+@untimed
 def test_a_group_member_without_samples_is_not_shown_as_zero(sonde, build, directory):
     path = perf_record(directory, "-e", "{cpu-clock,page-faults}:uS", build("spin.c"))
     assert "page-faults is left out" in sonde.convert(path).summary
