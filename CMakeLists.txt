@@ -36,7 +36,7 @@ target_compile_definitions(sonde_core PUBLIC SONDE_VERSION="${PROJECT_VERSION}")
 target_link_libraries(sonde_core
   PUBLIC absl::flat_hash_map absl::flat_hash_set absl::strings fmt::fmt Threads::Threads
   PRIVATE CLI11::CLI11 simdjson::simdjson PkgConfig::system_libraries ${http_target}
-          ${deflate_library} ${iberty_library} ${CMAKE_DL_LIBS})
+          ${iberty_library} ${CMAKE_DL_LIBS})
 target_precompile_headers(sonde_core PRIVATE
   <absl/container/flat_hash_map.h> <absl/container/flat_hash_set.h> <fmt/format.h>
   <algorithm> <deque> <functional> <map> <memory> <optional> <span> <string> <variant> <vector>)

@@ -7,8 +7,7 @@ find_package(fmt REQUIRED)
 find_package(simdjson REQUIRED)
 find_package(PkgConfig REQUIRED)
 pkg_check_modules(system_libraries REQUIRED IMPORTED_TARGET
-                  capstone libdw libelf liblzma libzstd zlib)
-find_library(deflate_library deflate REQUIRED)
+                  capstone libdw libelf libisal liblzma libzstd)
 find_library(iberty_library iberty REQUIRED)
 # Only the header: the library is loaded when it is asked for.
 find_path(debuginfod_headers elfutils/debuginfod.h REQUIRED)

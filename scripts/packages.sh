@@ -3,9 +3,9 @@
 
 build_packages=(
   g++ cmake ninja-build pkg-config
-  libabsl-dev libcapstone-dev libcli11-dev libcpp-httplib-dev libdeflate-dev libdw-dev libelf-dev
+  libabsl-dev libcapstone-dev libcli11-dev libcpp-httplib-dev libdw-dev libelf-dev libisal-dev
   libfmt-dev libgmock-dev libgtest-dev libiberty-dev liblzma-dev libprotozero-dev libsimdjson-dev
-  libzstd-dev zlib1g-dev libbenchmark-dev libdebuginfod-dev
+  libzstd-dev libbenchmark-dev libdebuginfod-dev
 )
 
 # Ubuntu ties perf to the running kernel. Without it, the tests that need it are skipped.

@@ -1,6 +1,6 @@
 #include "base/decompress.h"
 
-#include <libdeflate.h>
+#include <isa-l/igzip_lib.h>
 #include <lzma.h>
 #include <zstd.h>
 #include <zstd_errors.h>
@@ -13,11 +13,23 @@
 namespace sonde {
 namespace {
 
-auto new_inflater() {
-  std::unique_ptr<libdeflate_decompressor, void (*)(libdeflate_decompressor*)> inflater(
-      libdeflate_alloc_decompressor(), libdeflate_free_decompressor);
-  if (!inflater) throw std::bad_alloc();
-  return inflater;
+bool inflate_into(Bytes compressed, std::span<uint8_t> plain) {
+  // ISA-L counts in 32 bits.
+  constexpr size_t kStepBytes = 1024 * kMiB;
+  const auto stream = std::make_unique<inflate_state>();
+  isal_inflate_init(stream.get());
+  stream->crc_flag = ISAL_ZLIB;
+  while (stream->block_state != ISAL_BLOCK_FINISH) {
+    stream->next_in = const_cast<uint8_t*>(compressed.data());
+    stream->avail_in = std::min(compressed.size(), kStepBytes);
+    stream->next_out = plain.data();
+    stream->avail_out = std::min(plain.size(), kStepBytes);
+    if (isal_inflate(stream.get()) != ISAL_DECOMP_OK) return false;
+    if (stream->next_in == compressed.data() && stream->next_out == plain.data()) return false;
+    compressed = compressed.subspan(stream->next_in - compressed.data());
+    plain = plain.subspan(stream->next_out - plain.data());
+  }
+  return plain.empty();
 }
 
 }  // namespace
@@ -27,20 +39,9 @@ void decompress_into(Compression compression, Bytes compressed, std::span<uint8_
     const size_t size =
         ZSTD_decompress(plain.data(), plain.size(), compressed.data(), compressed.size());
     if (size != plain.size()) fail("damaged zstd data");
-    return;
-  }
-  if (libdeflate_zlib_decompress(new_inflater().get(), compressed.data(), compressed.size(),
-                                 plain.data(), plain.size(), nullptr) != LIBDEFLATE_SUCCESS) {
+  } else if (!inflate_into(compressed, plain)) {
     fail("damaged zlib data");
   }
-}
-
-bool try_gunzip_into(Bytes compressed, std::span<uint8_t> plain) {
-  size_t used_bytes = 0;
-  return libdeflate_gzip_decompress_ex(new_inflater().get(), compressed.data(), compressed.size(),
-                                       plain.data(), plain.size(), &used_bytes,
-                                       nullptr) == LIBDEFLATE_SUCCESS &&
-         used_bytes == compressed.size();
 }
 
 std::vector<uint8_t> decompress_xz(Bytes compressed) {

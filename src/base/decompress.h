@@ -15,9 +15,6 @@ enum class Compression { kZlib, kZstd };
 // Throws unless `compressed` expands to exactly `plain.size()` bytes.
 void decompress_into(Compression compression, Bytes compressed, std::span<uint8_t> plain);
 
-// False unless `compressed` is one gzip member, which expands to exactly `plain.size()` bytes.
-bool try_gunzip_into(Bytes compressed, std::span<uint8_t> plain);
-
 std::vector<uint8_t> decompress_xz(Bytes compressed);
 
 // Undoes one zstd stream that arrives in pieces.

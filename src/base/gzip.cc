@@ -1,161 +1,129 @@
 #include "base/gzip.h"
 
-#define ZLIB_CONST
-#include <libdeflate.h>
-#include <zlib.h>
+#include <isa-l/igzip_lib.h>
 
 #include <algorithm>
-#include <tuple>
+#include <array>
 
-#include "base/blob.h"
-#include "base/decompress.h"
 #include "base/error.h"
 #include "base/file.h"
-#include "base/parallel.h"
 
 namespace sonde {
 namespace {
 
-constexpr int kGzipWindowBits = 15 + 16;
 constexpr size_t kBufferBytes = 128 * kKiB;
-constexpr size_t kLongestWholeBytes = 16 * kMiB;
-constexpr size_t kPieceBytes = kMiB;
-// The user is waiting, and higher levels take several times as long for a fifth less.
-constexpr int kLevel = 1;
 // Profiles shrink to about a tenth, and a run of one byte to a thousandth.
 constexpr uint64_t kHighestGzipRatio = 256;
 constexpr uint64_t kBytesAtAnyRatio = 128 * kMiB;
 
-std::string gzip_whole(Bytes plain) {
-  const std::unique_ptr<libdeflate_compressor, void (*)(libdeflate_compressor*)> compressor(
-      libdeflate_alloc_compressor(kLevel), libdeflate_free_compressor);
-  if (!compressor) throw std::bad_alloc();
-  Blob packed = Blob::zeroed(libdeflate_gzip_compress_bound(compressor.get(), plain.size()));
-  const size_t size = libdeflate_gzip_compress(compressor.get(), plain.data(), plain.size(),
-                                               packed.writable().data(), packed.size());
-  return std::string(as_text(packed.bytes().first(size)));
-}
-
-// It ends at a whole byte, and not with a last block, so that another can follow.
-std::string deflate_piece(Bytes plain) {
-  constexpr size_t kFlushBytes = 16;
-  z_stream stream{};
-  if (deflateInit2(&stream, kLevel, Z_DEFLATED, -MAX_WBITS, 8, Z_DEFAULT_STRATEGY) != Z_OK) {
-    throw std::bad_alloc();
-  }
-  std::string deflated(deflateBound(&stream, plain.size()) + kFlushBytes, '\0');
-  stream.next_in = plain.data();
-  stream.avail_in = plain.size();
-  stream.next_out = reinterpret_cast<uint8_t*>(deflated.data());
-  stream.avail_out = deflated.size();
-  deflate(&stream, Z_SYNC_FLUSH);
-  deflated.resize(stream.total_out);
-  deflateEnd(&stream);
-  return deflated;
-}
-
 }  // namespace
 
+struct GzipWriter::State {
+  isal_zstream stream;
+  std::array<uint8_t, ISAL_DEF_LVL2_DEFAULT> workspace;
+  std::array<uint8_t, kBufferBytes> compressed;
+};
+
+GzipWriter::GzipWriter(Writer& out) : out_(out), state_(std::make_unique<State>()) {
+  isal_zstream& stream = state_->stream;
+  isal_deflate_init(&stream);
+  stream.gzip_flag = IGZIP_GZIP;
+  stream.level = 2;  // as fast as level 1, and level 3 gains little
+  stream.level_buf = state_->workspace.data();
+  stream.level_buf_size = state_->workspace.size();
+}
+
+GzipWriter::~GzipWriter() = default;
+
+// ISA-L counts in 32 bits.
 void GzipWriter::write(std::string_view data) {
-  if (plain_.empty() && !is_in_pieces_) plain_.reserve(kLongestWholeBytes);
-  if (!is_in_pieces_ && plain_.size() + data.size() <= kLongestWholeBytes) {
-    plain_.insert(plain_.end(), as_bytes(data).begin(), as_bytes(data).end());
-    return;
-  }
-  if (!std::exchange(is_in_pieces_, true)) {
-    constexpr char kHeader[] = {0x1f, '\x8b', Z_DEFLATED, 0, 0, 0, 0, 0, 0, 3};
-    out_.write({kHeader, sizeof kHeader});
-    write(as_text(std::exchange(plain_, {})));
-  }
-  while (!data.empty()) {
-    const Bytes part = as_bytes(data.substr(0, kPieceBytes - plain_.size()));
-    plain_.insert(plain_.end(), part.begin(), part.end());
-    data.remove_prefix(part.size());
-    if (plain_.size() == kPieceBytes) start_piece();
-  }
-}
-
-void GzipWriter::start_piece() {
-  if (pieces_.size() > std::min<size_t>(usable_cpu_count(), 8)) write_oldest_piece();
-  pieces_.push_back(std::async([plain = std::exchange(plain_, {})] {
-    return Piece{deflate_piece(plain), libdeflate_crc32(0, plain.data(), plain.size()),
-                 plain.size()};
-  }));
-}
-
-void GzipWriter::write_oldest_piece() {
-  const Piece piece = pieces_.front().get();
-  pieces_.pop_front();
-  out_.write(piece.deflated);
-  checksum_ = crc32_combine(checksum_, piece.checksum, static_cast<z_off_t>(piece.plain_bytes));
-  total_bytes_ += piece.plain_bytes;
+  for (size_t at = 0; at < data.size(); at += kMiB) deflate(as_bytes(data.substr(at, kMiB)));
 }
 
 void GzipWriter::finish() {
-  if (!is_in_pieces_) return out_.write(gzip_whole(plain_));
-  start_piece();
-  while (!pieces_.empty()) write_oldest_piece();
-  constexpr char kEmptyLastBlock[] = {3, 0};
-  out_.write({kEmptyLastBlock, sizeof kEmptyLastBlock});
-  const uint32_t trailer[] = {checksum_, static_cast<uint32_t>(total_bytes_)};
-  out_.write({reinterpret_cast<const char*>(trailer), sizeof trailer});
+  state_->stream.end_of_stream = 1;
+  deflate(as_bytes(""));
 }
 
-std::optional<std::string> gunzip_whole(int fd) {
-  constexpr size_t kUsualHighestRatio = 32;
-  // So that a parser can pad the text without moving it.
-  constexpr size_t kSpareBytes = 256;
-  const std::optional<Blob> file = Blob::part_of_file(fd, 0, file_size(fd));
-  if (!file || file->size() < sizeof(uint32_t)) return std::nullopt;
-  const size_t size = load_unaligned<uint32_t>(file->bytes().last(sizeof(uint32_t)).data());
-  // In a file that is cut short, this is any number.
-  if (size > kUsualHighestRatio * file->size()) return std::nullopt;
-  std::string plain;
-  plain.reserve(size + kSpareBytes);
-  plain.resize(size);
-  const std::span room(reinterpret_cast<uint8_t*>(plain.data()), size);
-  if (!try_gunzip_into(file->bytes(), room)) return std::nullopt;
-  return plain;
+void GzipWriter::deflate(Bytes plain) {
+  isal_zstream& stream = state_->stream;
+  stream.next_in = const_cast<uint8_t*>(plain.data());
+  stream.avail_in = plain.size();
+  do {
+    stream.next_out = state_->compressed.data();
+    stream.avail_out = kBufferBytes;
+    const int status = isal_deflate(&stream);
+    SONDE_ASSERT(status == COMP_OK);
+    out_.write(as_text({state_->compressed.data(), stream.next_out}));
+  } while (stream.end_of_stream ? stream.internal_state.state != ZSTATE_END : stream.avail_in != 0);
 }
+
+struct GzipReader::State {
+  inflate_state stream;
+  // isal_inflate could read a header itself, but it forgets the flags of one that spans two inputs.
+  isal_gzip_header header;
+  bool is_past_header;
+};
 
 GzipReader::GzipReader(int fd, const std::string& head)
-    : fd_(fd), stream_(std::make_unique<z_stream>()), compressed_(head.begin(), head.end()) {
-  if (inflateInit2(stream_.get(), kGzipWindowBits) != Z_OK) throw std::bad_alloc();
+    : fd_(fd),
+      state_(std::make_unique<State>()),
+      compressed_(head.begin(), head.end()),
+      total_compressed_bytes_(head.size()) {
   compressed_.resize(std::max(kBufferBytes, head.size()));
-  stream_->next_in = compressed_.data();
-  stream_->avail_in = head.size();
+  isal_inflate_init(&state_->stream);
+  state_->stream.crc_flag = ISAL_GZIP_NO_HDR_VER;
+  state_->stream.next_in = compressed_.data();
+  state_->stream.avail_in = head.size();
 }
 
-GzipReader::~GzipReader() { inflateEnd(stream_.get()); }
+GzipReader::~GzipReader() = default;
 
 size_t GzipReader::read(std::span<uint8_t> buffer) {
+  inflate_state& stream = state_->stream;
   size_t done = 0;
   while (done < buffer.size()) {
-    if (stream_->avail_in == 0) {
+    if (stream.avail_in == 0) {
       const std::optional<size_t> count = read_fully(fd_, compressed_);
       if (!count) fail("{}", errno_text());
-      stream_->next_in = compressed_.data();
-      stream_->avail_in = *count;
+      stream.next_in = compressed_.data();
+      stream.avail_in = *count;
+      total_compressed_bytes_ += *count;
     }
-    stream_->next_out = buffer.data() + done;
-    stream_->avail_out = std::min(buffer.size() - done, kMiB);
-    const int status = inflate(stream_.get(), Z_NO_FLUSH);
-    done = stream_->next_out - buffer.data();
-    if (stream_->total_out > kBytesAtAnyRatio + kHighestGzipRatio * stream_->total_in) {
+    const bool has_input = stream.avail_in != 0;
+    const size_t size = inflate(buffer.subspan(done, std::min(buffer.size() - done, kMiB)));
+    if (size == 0 && !has_input) break;
+    done += size;
+    total_plain_bytes_ += size;
+    if (total_plain_bytes_ > kBytesAtAnyRatio + kHighestGzipRatio * total_compressed_bytes_) {
       fail("it expands past the limit for gzip, {} to 1; if you trust it, unpack it with gunzip",
            kHighestGzipRatio);
     }
-    if (status == Z_BUF_ERROR) break;  // no input is left
-    if (status == Z_STREAM_END) {
-      // Another member may follow, and the limit is for all of them together.
-      const std::pair totals(stream_->total_in, stream_->total_out);
-      inflateReset(stream_.get());
-      std::tie(stream_->total_in, stream_->total_out) = totals;
-    } else if (status != Z_OK) {
-      fail("damaged gzip data ({})", stream_->msg ? stream_->msg : "no detail");
-    }
   }
   return done;
+}
+
+size_t GzipReader::inflate(std::span<uint8_t> plain) {
+  inflate_state& stream = state_->stream;
+  if (!state_->is_past_header) {
+    const int status = isal_read_gzip_header(&stream, &state_->header);
+    if (status == ISAL_END_INPUT) return 0;
+    if (status != ISAL_DECOMP_OK) fail("damaged gzip data (incorrect header)");
+    state_->is_past_header = true;
+  }
+  stream.next_out = plain.data();
+  stream.avail_out = plain.size();
+  if (const int status = isal_inflate(&stream); status < 0) {
+    fail("damaged gzip data ({})",
+         status == ISAL_INCORRECT_CHECKSUM ? "incorrect checksum" : "invalid block");
+  }
+  const size_t size = plain.size() - stream.avail_out;
+  if (stream.block_state == ISAL_BLOCK_FINISH) {  // another member may follow
+    isal_inflate_reset(&stream);
+    state_->header = {};
+    state_->is_past_header = false;
+  }
+  return size;
 }
 
 }  // namespace sonde

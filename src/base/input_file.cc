@@ -15,7 +15,6 @@ InputFile::InputFile(const std::string& path)
       fd_(path == "-" ? fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, 0)
                       : open(path.c_str(), O_RDONLY | O_CLOEXEC)) {
   if (!fd_) fail("cannot open {}: {}", name_, errno_text());
-  was_read_from_ = lseek(fd_.get(), 0, SEEK_CUR) != 0;  // stdin may be a pipe, or part-way through
   if (peek(2) == "\x1f\x8b") {
     gzip_ = std::make_unique<GzipReader>(fd_.get(), std::exchange(peeked_, {}));
   }
@@ -36,7 +35,6 @@ std::string_view InputFile::peek(size_t size) {
 }
 
 size_t InputFile::read(std::span<uint8_t> buffer) {
-  was_read_from_ = true;
   const size_t from_peeked = std::min(buffer.size(), peeked_.size());
   std::copy_n(peeked_.begin(), from_peeked, buffer.begin());
   peeked_.erase(0, from_peeked);
@@ -44,14 +42,6 @@ size_t InputFile::read(std::span<uint8_t> buffer) {
 }
 
 std::string InputFile::read_rest() {
-  if (gzip_ && !std::exchange(was_read_from_, true)) {
-    if (std::optional<std::string> whole = gunzip_whole(fd_.get())) {
-      gzip_.reset();
-      lseek(fd_.get(), 0, SEEK_END);
-      peeked_.clear();
-      return std::move(*whole);
-    }
-  }
   for (size_t size = 256 * kKiB; peek(size).size() == size;) size += size / 2;
   return std::exchange(peeked_, {});
 }

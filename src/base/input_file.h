@@ -39,7 +39,6 @@ class InputFile {
   UniqueFd fd_;
   std::unique_ptr<GzipReader> gzip_;
   std::string peeked_;
-  bool was_read_from_ = false;
 };
 
 }  // namespace sonde

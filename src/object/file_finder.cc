@@ -1,7 +1,7 @@
 #include "object/file_finder.h"
 
 #include <fmt/format.h>
-#include <libdeflate.h>
+#include <isa-l/crc.h>
 #include <strings.h>
 #include <unistd.h>
 
@@ -122,7 +122,7 @@ SharedElf FileFinder::find_debug_file(const WantedBinary& wanted, const ElfFile*
     if (!wanted.build_id.empty() && !file.build_id().empty()) {
       return same_build_id(file.build_id(), wanted.build_id);
     }
-    return link && libdeflate_crc32(0, file.bytes().data(), file.bytes().size()) == link->crc;
+    return link && crc32_gzip_refl(0, file.bytes().data(), file.bytes().size()) == link->crc;
   };
   SharedElf symbols_only;
   SharedElf with_dwarf = first_accepted(paths, [&](const ElfFile& file) {
