@@ -1,23 +1,16 @@
 #include "analysis/call_tree.h"
 
 #include <algorithm>
+#include <functional>
 
 namespace sonde {
 
-CallTree::NodeId CallTree::child_of(NodeId parent, FunctionId function, bool is_inlined) {
-  NodeId& child = children_[{parent, function}];
-  if (!child) child = nodes_.add({function, parent, is_inlined});
-  nodes_[child].is_inlined &= is_inlined;
-  return child;
-}
-
 void CallTree::add_up() {
-  children_ = {};
   for (size_t index = nodes_.size(); index-- > 0;) {
-    Node& node = nodes_[NodeId(index)];
+    Node& node = nodes_[CallId(index)];
     node.total += node.self;
     std::ranges::sort(node.children, {},
-                      [&](NodeId child) { return std::pair(-nodes_[child].total.weight, child); });
+                      [&](CallId child) { return std::pair(-nodes_[child].total.weight, child); });
     if (!node.parent || node.total.samples == 0) continue;
     nodes_[node.parent].total += node.total;
     nodes_[node.parent].children.emplace_back(index);
@@ -26,16 +19,13 @@ void CallTree::add_up() {
 
 CallTree CallTree::top_down(const Profile& profile, const Selection& selection, Inlined inlined) {
   CallTree tree;
-  Table<StackId, NodeId> node_of;
-  for (const StackNode& stack : profile.stacks) {
-    const Frame& frame = profile.frames[stack.frame];
-    const NodeId parent = stack.caller ? node_of[stack.caller] : kRoot;
-    const bool is_inlined = frame.inline_depth != 0;
-    const bool is_hidden = is_inlined && inlined == Inlined::kInTheirCallers;
-    node_of.add(is_hidden ? parent : tree.child_of(parent, frame.function, is_inlined));
+  CallTreeBuilder<FunctionId, Node> builder(tree.nodes_);
+  Table<StackId, CallId> node_of(profile.stacks.size());
+  for (const StackId stack : profile.stacks.ids()) {
+    builder.add_stack(profile, stack, inlined, node_of, std::mem_fn(&Frame::function));
   }
   selection.for_each_stack([&](StackId stack, const Amount& amount) {
-    tree.nodes_[stack ? node_of[stack] : kRoot].self += amount;
+    tree.nodes_[stack ? node_of[stack] : kRootCall].self += amount;
   });
   tree.add_up();
   return tree;
@@ -43,11 +33,12 @@ CallTree CallTree::top_down(const Profile& profile, const Selection& selection, 
 
 CallTree CallTree::callers_of(const CallTree& callees, std::span<const FunctionId> targets) {
   CallTree tree;
+  CallTreeBuilder<FunctionId, Node> builder(tree.nodes_);
   const auto add_if_target = [&](const Node& node, size_t /*depth*/) {
     if (std::ranges::count(targets, node.function) == 0) return true;
-    NodeId outwards = kRoot;
+    CallId outwards = kRootCall;
     for (const Node* at = &node; at->parent; at = &callees[at->parent]) {
-      outwards = tree.child_of(outwards, at->function, at->is_inlined);
+      outwards = builder.child_of(outwards, at->function, at->is_inlined);
     }
     tree.nodes_[outwards].self += node.total;
     return false;

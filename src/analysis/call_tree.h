@@ -3,25 +3,22 @@
 #include <span>
 #include <vector>
 
+#include "analysis/call_tree_builder.h"
 #include "analysis/selection.h"
 
 namespace sonde {
 
-enum class Inlined : bool { kAsFrames, kInTheirCallers };
-
 // Stacks merged by function.
 class CallTree {
  public:
-  using NodeId = Id<struct CallNode>;
   struct Node {
     FunctionId function;  // none at the root
-    NodeId parent;
+    CallId parent;
     bool is_inlined = false;
     Amount self;
     Amount total;
-    std::vector<NodeId> children;  // heaviest first
+    std::vector<CallId> children;  // heaviest first
   };
-  static constexpr NodeId kRoot{0};
 
   // From the outermost frames inwards.
   static CallTree top_down(const Profile& profile, const Selection& selection, Inlined inlined);
@@ -29,19 +26,19 @@ class CallTree {
   // of a target, so that recursion does not hide who started it.
   static CallTree callers_of(const CallTree& callees, std::span<const FunctionId> targets);
 
-  const Node& operator[](NodeId id) const { return nodes_[id]; }
+  const Node& operator[](CallId id) const { return nodes_[id]; }
 
   // Depth first. `enter(node, depth)` returns whether to visit its children; `leave(node)` follows
   // only if it did. The root is not visited, and its children have depth 0.
   template <class Enter, class Leave>
   void walk(Enter enter, Leave leave) const {
-    std::vector<std::pair<NodeId, size_t>> path{{kRoot, 0}};
+    std::vector<std::pair<CallId, size_t>> path{{kRootCall, 0}};
     while (!path.empty()) {
       const Node& node = nodes_[path.back().first];
       if (path.back().second == node.children.size()) {
         path.pop_back();
         if (!path.empty()) leave(node);
-      } else if (const NodeId child = node.children[path.back().second++];
+      } else if (const CallId child = node.children[path.back().second++];
                  enter(nodes_[child], path.size() - 1)) {
         path.emplace_back(child, 0);
       }
@@ -50,11 +47,9 @@ class CallTree {
 
  private:
   CallTree() { nodes_.add({}); }
-  NodeId child_of(NodeId parent, FunctionId function, bool is_inlined);
   void add_up();
 
-  Table<NodeId, Node> nodes_;
-  HashMap<std::pair<NodeId, FunctionId>, NodeId> children_;
+  Table<CallId, Node> nodes_;
 };
 
 struct FunctionTotal {

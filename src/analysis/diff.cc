@@ -13,7 +13,6 @@ namespace sonde {
 namespace {
 
 using NameId = JointTree::NameId;
-using JointNodeId = JointTree::NodeId;
 
 struct RepeatWeight {
   Selection selection;
@@ -35,12 +34,10 @@ RepeatWeight weigh(const Sides& sides, size_t side, const Repeat& repeat, const 
 // The figures of one side.
 class SideTally {
  public:
-  SideTally(const Sides& sides, size_t side, std::string_view weight_name, JointTree& tree)
+  SideTally(const Sides& sides, size_t side, std::string_view weight_name, const JointTree& tree)
       : profile_(sides[side].profile()),
         side_(side),
         tree_(tree),
-        stackless_(tree.add_label("[no stack]")),
-        unsampled_(tree.add_label("[not sampled]")),
         node_selves_(tree.nodes().size()),
         node_totals_(tree.nodes().size()),
         selves_(tree.names().size()),
@@ -57,34 +54,34 @@ class SideTally {
   }
 
   const Repeats::Measurement& whole() const { return whole_; }
-  double mean_self(JointNodeId id) const { return node_selves_[id] / whole_.noise.repeat_count; }
-  const Moments& node_total(JointNodeId id) const { return node_totals_[id]; }
+  double mean_self(CallId id) const { return node_selves_[id] / whole_.noise.repeat_count; }
+  const Moments& node_total(CallId id) const { return node_totals_[id]; }
   const Moments& self(NameId id) const { return selves_[id]; }
   const Moments& total(NameId id) const { return totals_[id]; }
   std::optional<uint32_t> only_line(NameId id) const { return lines_[id]; }
 
  private:
   void add(const Repeat& repeat, const RepeatWeight& weight) {
-    const Table<JointNodeId, JointTree::Node>& nodes = tree_.nodes();
-    Table<JointNodeId, int64_t> own(nodes.size());
+    const Table<CallId, JointTree::Node>& nodes = tree_.nodes();
+    Table<CallId, int64_t> own(nodes.size());
     weight.selection.for_each_stack([&](StackId stack, const Amount& amount) {
-      own[stack ? tree_.node_of(side_, stack) : stackless_] += amount.weight;
+      own[stack ? tree_.node_of(side_, stack) : tree_.stackless()] += amount.weight;
       if (stack && amount.weight != 0) note_line(stack);
     });
-    own[unsampled_] = weight.unsampled_ns;
+    own[tree_.unsampled()] = weight.unsampled_ns;
 
     const auto per_run = [&](int64_t sum) {
       return static_cast<double>(sum) / static_cast<double>(repeat.run_count);
     };
-    Table<JointNodeId, int64_t> with_callees = own;
+    Table<CallId, int64_t> with_callees = own;
     Table<NameId, int64_t> selves(selves_.size());
     Table<NameId, int64_t> totals(totals_.size());
     for (size_t index = nodes.size(); index-- > 0;) {
-      const JointNodeId id(index);
+      const CallId id(index);
       const JointTree::Node& node = nodes[id];
       node_selves_[id] += per_run(own[id]);
       node_totals_[id].add(per_run(with_callees[id]));
-      if (id == JointTree::kRoot) break;
+      if (id == kRootCall) break;
       with_callees[node.parent] += with_callees[id];
       selves[nodes[node.blamed].name] += own[id];
       if (node.is_outermost_of_name) totals[node.name] += with_callees[id];
@@ -97,7 +94,7 @@ class SideTally {
 
   // Several lines leave 0.
   void note_line(StackId stack) {
-    const JointNodeId blamed = tree_.nodes()[tree_.node_of(side_, stack)].blamed;
+    const CallId blamed = tree_.nodes()[tree_.node_of(side_, stack)].blamed;
     while (tree_.node_of(side_, stack) != blamed) stack = profile_.stacks[stack].caller;
     const Frame& frame = profile_.frame_of(stack);
     const JointTree::Name& name = tree_.names()[tree_.nodes()[blamed].name];
@@ -109,11 +106,9 @@ class SideTally {
   const Profile& profile_;
   size_t side_;
   const JointTree& tree_;
-  JointNodeId stackless_;
-  JointNodeId unsampled_;
   Repeats::Measurement whole_;
-  Table<JointNodeId, double> node_selves_;
-  Table<JointNodeId, Moments> node_totals_;
+  Table<CallId, double> node_selves_;
+  Table<CallId, Moments> node_totals_;
   Table<NameId, Moments> selves_;
   Table<NameId, Moments> totals_;
   Table<NameId, std::optional<uint32_t>> lines_;
@@ -162,14 +157,14 @@ bool is_telling_caller(const Diff& diff, const JointTree::Name& function,
 }
 
 void name_partners(const SideTally& before, const SideTally& after, Diff& diff) {
-  const Table<JointNodeId, JointTree::Node>& nodes = diff.tree.nodes();
-  Table<JointNodeId, NameId> other_caller(nodes.size());  // past any recursion
+  const Table<CallId, JointTree::Node>& nodes = diff.tree.nodes();
+  Table<CallId, NameId> other_caller(nodes.size());  // past any recursion
   MainPartner callers;
   MainPartner callees;
-  for (const JointNodeId id : nodes.ids()) {
+  for (const CallId id : nodes.ids()) {
     const JointTree::Node& node = nodes[id];
-    if (node.parent && node.parent != JointTree::kRoot) {
-      const JointNodeId caller = nodes[node.parent].blamed;
+    if (node.parent && node.parent != kRootCall) {
+      const CallId caller = nodes[node.parent].blamed;
       other_caller[id] =
           nodes[caller].name == node.name ? other_caller[caller] : nodes[caller].name;
     }
@@ -291,7 +286,7 @@ Diff diff_profiles(const Sides& sides, std::string_view weight_name, Inlined inl
   diff.total = compare(before.whole().moments, noise_of_total(before), after.whole().moments,
                        noise_of_total(after));
   diff.left_out_runs = {before.whole().left_out_count, after.whole().left_out_count};
-  for (const JointNodeId id : diff.tree.nodes().ids()) {
+  for (const CallId id : diff.tree.nodes().ids()) {
     diff.node_totals.add(change(before.node_total(id), after.node_total(id)));
   }
   for (const NameId id : diff.tree.names().ids()) {

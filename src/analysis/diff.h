@@ -33,7 +33,7 @@ struct Diff {
   JointTree tree;
   Change total;
   std::array<int64_t, 2> left_out_runs{};
-  Table<JointTree::NodeId, Change> node_totals;
+  Table<CallId, Change> node_totals;
   std::vector<FunctionChange> functions;  // those with any weight, by the change of `self`
 };
 

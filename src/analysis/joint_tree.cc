@@ -58,11 +58,20 @@ JointTree::JointTree(const std::array<const Profile*, 2>& profiles, Inlined inli
     : shared_names_(find_shared_names(profiles)), new_signatures_(find_new_signatures(profiles)) {
   nodes_.add({intern("all")});
   names_by_text_.clear();  // a function may have that name
+  CallTreeBuilder<NameId, Node> builder(nodes_);
   for (size_t side = 0; side < 2; ++side) {
-    add_stacks(*profiles[side], *profiles[1 - side], inlined, blame, nodes_by_stack_[side]);
+    const Profile& profile = *profiles[side];
+    const Table<FunctionId, NameId> names = add_names(profile, *profiles[1 - side], inlined, blame);
+    nodes_by_stack_[side] = Table<StackId, CallId>(profile.stacks.size());
+    for (const StackId stack : profile.stacks.ids()) {
+      builder.add_stack(profile, stack, inlined, nodes_by_stack_[side],
+                        [&](const Frame& frame) { return names[frame.function]; });
+    }
   }
-  for (const NodeId id : nodes_.ids()) {
-    if (id == kRoot) continue;
+  stackless_ = builder.child_of(kRootCall, intern("[no stack]"));
+  unsampled_ = builder.child_of(kRootCall, intern("[not sampled]"));
+  for (const CallId id : nodes_.ids()) {
+    if (id == kRootCall) continue;
     Node& node = nodes_[id];
     const Node& parent = nodes_[node.parent];
     const bool passes_blame_on = !names_[node.name].can_be_blamed && parent.blamed &&
@@ -85,19 +94,9 @@ JointTree::NameId JointTree::intern(std::string_view text, std::string_view file
   return id;
 }
 
-JointTree::NodeId JointTree::child_of(NodeId parent, NameId name) {
-  NodeId& child = children_[{parent, name}];
-  if (!child) child = nodes_.add({name, parent});
-  return child;
-}
-
-JointTree::NodeId JointTree::add_label(std::string_view text) {
-  const NodeId id = child_of(kRoot, intern(text));
-  return nodes_[id].blamed = id;
-}
-
-void JointTree::add_stacks(const Profile& profile, const Profile& other, Inlined inlined,
-                           Blame blame, Table<StackId, NodeId>& nodes) {
+Table<FunctionId, JointTree::NameId> JointTree::add_names(const Profile& profile,
+                                                          const Profile& other, Inlined inlined,
+                                                          Blame blame) {
   HashSet<std::string_view> other_builds;
   for (const Module& module : other.modules) other_builds.insert(module.build_id);
   Table<FunctionId, NameId> names;
@@ -121,26 +120,20 @@ void JointTree::add_stacks(const Profile& profile, const Profile& other, Inlined
     can_be_blamed =
         blame == Blame::kSite ? !is_library_frame(profile, frame) : frame.inline_depth == 0;
   }
-  for (const StackNode& stack : profile.stacks) {
-    const Frame& frame = profile.frames[stack.frame];
-    const NodeId parent = stack.caller ? nodes[stack.caller] : kRoot;
-    const bool is_hidden =
-        frame.inline_depth != 0 && inlined == Inlined::kInTheirCallers && stack.caller;
-    nodes.add(is_hidden ? parent : child_of(parent, names[frame.function]));
-  }
+  return names;
 }
 
 void JointTree::mark_recursion() {
-  Table<NodeId, NodeId> first_child(nodes_.size());
-  Table<NodeId, NodeId> next_sibling(nodes_.size());
-  for (const NodeId id : nodes_.ids()) {
-    if (id != kRoot) next_sibling[id] = std::exchange(first_child[nodes_[id].parent], id);
+  Table<CallId, CallId> first_child(nodes_.size());
+  Table<CallId, CallId> next_sibling(nodes_.size());
+  for (const CallId id : nodes_.ids()) {
+    if (id != kRootCall) next_sibling[id] = std::exchange(first_child[nodes_[id].parent], id);
   }
   Table<NameId, uint32_t> times_on_path(names_.size());
-  for (NodeId at = first_child[kRoot]; at;) {
+  for (CallId at = first_child[kRootCall]; at;) {
     nodes_[at].is_outermost_of_name = times_on_path[nodes_[at].name]++ == 0;
-    NodeId next = first_child[at];
-    for (; !next && at != kRoot; at = nodes_[at].parent) {
+    CallId next = first_child[at];
+    for (; !next && at != kRootCall; at = nodes_[at].parent) {
       --times_on_path[nodes_[at].name];
       next = next_sibling[at];
     }

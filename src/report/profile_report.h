@@ -34,7 +34,7 @@ struct Report {
   // Callers are measured against their function, which may be a small part of the whole.
   bool is_worth_showing(const CallTree& whole, const CallTree::Node& node) const {
     return static_cast<double>(node.total.weight) * 100 >=
-           least_percent * static_cast<double>(whole[CallTree::kRoot].total.weight);
+           least_percent * static_cast<double>(whole[kRootCall].total.weight);
   }
 };
 

@@ -71,9 +71,8 @@ class ReportPrinter {
       const Selection other =
           select_samples(profile_, find_weight(profile_, is_cpu ? "wait" : "cpu"), report_.filter);
       const CallTree tree = CallTree::top_down(profile_, other, Inlined::kAsFrames);
-      other_ns = functions.empty()
-                     ? other.total.weight
-                     : CallTree::callers_of(tree, functions)[CallTree::kRoot].total.weight;
+      other_ns = functions.empty() ? other.total.weight
+                                   : CallTree::callers_of(tree, functions)[kRootCall].total.weight;
     }
     page_.line(fmt::format(
         "No {} in {}{}.", is_cpu ? "CPU samples" : "waits", subject,
@@ -83,7 +82,7 @@ class ReportPrinter {
   }
 
   void print_callers(const CallTree& callers) {
-    if (callers[CallTree::kRoot].total.weight != 0) return print_tree("CALLERS", callers, false);
+    if (callers[kRootCall].total.weight != 0) return print_tree("CALLERS", callers, false);
     page_.heading("CALLERS");
     print_absence(report_.callers_of, find_functions(profile_, report_.callers_of));
   }
@@ -157,12 +156,10 @@ class ReportPrinter {
   void print_tree(std::string_view title, const CallTree& tree, bool shows_self) {
     Rows rows;
     std::vector<std::string> margins{""};
-    const auto is_shown = [&](CallTree::NodeId id) {
-      return report_.is_worth_showing(tree, tree[id]);
-    };
+    const auto is_shown = [&](CallId id) { return report_.is_worth_showing(tree, tree[id]); };
     const auto enter = [&](const CallTree::Node& node, size_t /*depth*/) {
       if (!report_.is_worth_showing(tree, node)) return false;
-      const std::vector<CallTree::NodeId>& siblings = tree[node.parent].children;
+      const std::vector<CallId>& siblings = tree[node.parent].children;
       const auto shown_count = std::ranges::partition_point(siblings, is_shown) - siblings.begin();
       const bool is_last = &tree[siblings[shown_count - 1]] == &node;
       const std::string margin = margins.back();

@@ -100,7 +100,7 @@ void add_hottest_path(const Profile& profile, const Selection& selection, TextPa
   std::vector<TextPage::Row> rows;
   std::vector<std::string_view> names;
   HashSet<std::string_view> seen;
-  for (const CallTree::Node* node = &tree[CallTree::kRoot]; rows.size() < kMostSteps;) {
+  for (const CallTree::Node* node = &tree[kRootCall]; rows.size() < kMostSteps;) {
     const CallTree::Node* next = node->children.empty() ? nullptr : &tree[node->children[0]];
     if (next && (next->total.weight * 10 < total || is_in_kernel(profile, next->function))) {
       next = nullptr;

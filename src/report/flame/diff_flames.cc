@@ -15,8 +15,8 @@ FlameGraph make_diff_flame_graph(const DiffReport& report) {
       fmt::format("{}: what changed", weight_title(report.sides[1].profile(), diff.weight)),
       fmt::format("from {} to {}", report.sides[0].file(), report.sides[1].file()),
       [weight = diff.weight](int64_t value) { return format_weight(weight, value); }};
-  Table<JointTree::NodeId, size_t> positions(diff.node_totals.size());
-  for (const JointTree::NodeId id : diff.node_totals.ids()) {
+  Table<CallId, size_t> positions(diff.node_totals.size());
+  for (const CallId id : diff.node_totals.ids()) {
     const JointTree::Node& node = diff.tree.nodes()[id];
     const Change& change = diff.node_totals[id];
     if (node.parent && change.before + change.after == 0) continue;

@@ -46,26 +46,31 @@ std::string_view kind_of_code(const Profile& profile, const Frame& frame) {
 class CallNumbers {
  public:
   CallNumbers(const Profile& profile, Inlined inlined)
-      : profile_(profile), inlined_(inlined), call_of_stack_(profile.stacks.size()) {}
+      : profile_(profile), inlined_(inlined), call_of_stack_(profile.stacks.size()) {
+    calls_.add({-1, kRootCall});
+  }
 
   int64_t number_of(StackId stack) {
-    std::vector<StackId> unnumbered;
-    for (; stack && !call_of_stack_[stack]; stack = profile_.stacks[stack].caller) {
-      unnumbered.push_back(stack);
-    }
-    uint32_t call = stack ? *call_of_stack_[stack] : 0;
-    for (; !unnumbered.empty(); unnumbered.pop_back()) {
-      call = callee_of(call, profile_.frame_of(unnumbered.back()));
-      call_of_stack_[unnumbered.back()] = call;
-    }
-    return call;
+    const auto number_of_function = [&](const Frame& frame) {
+      const auto [entry, is_new] =
+          function_numbers_.try_emplace(frame.function, first_frames_.size());
+      if (is_new) first_frames_.push_back(&frame);
+      return entry->second;
+    };
+    return builder_.add_stack(profile_, stack, inlined_, call_of_stack_, number_of_function)
+        .index();
   }
 
   void write(JsonWriter& json) const {
+    Numbers parents, inlined_flags;
+    for (const Call& call : calls_) {
+      parents.push_back(call.parent.index());
+      inlined_flags.push_back(call.is_inlined ? 1 : 0);
+    }
     json.key("calls").object([&] {
-      write_steps(parents_, json.key("parent_steps"));
-      json.key("functions").values(functions_, std::identity());
-      write_column(inlined_flags_, json.key("inlined"));
+      write_steps(parents, json.key("parent_steps"));
+      json.key("functions").values(calls_, std::mem_fn(&Call::function_number));
+      write_column(inlined_flags, json.key("inlined"));
     });
     json.key("functions").objects(first_frames_, [&](const Frame* frame) {
       const Function& function = profile_.functions[frame->function];
@@ -80,30 +85,19 @@ class CallNumbers {
   }
 
  private:
-  uint32_t callee_of(uint32_t parent, const Frame& frame) {
-    const bool is_inlined = frame.inline_depth != 0;
-    if (is_inlined && inlined_ == Inlined::kInTheirCallers) return parent;
-    const auto [call, is_new] = callees_.try_emplace({parent, frame.function}, parents_.size());
-    if (is_new) {
-      const auto function = function_numbers_.try_emplace(frame.function, first_frames_.size());
-      if (function.second) first_frames_.push_back(&frame);
-      parents_.push_back(parent);
-      functions_.push_back(function.first->second);
-      inlined_flags_.push_back(1);
-    }
-    if (!is_inlined) inlined_flags_[call->second] = 0;
-    return call->second;
-  }
+  struct Call {
+    int32_t function_number;
+    CallId parent;
+    bool is_inlined = false;
+  };
 
   const Profile& profile_;
   Inlined inlined_;
-  Table<StackId, std::optional<uint32_t>> call_of_stack_;
-  HashMap<std::pair<uint32_t, FunctionId>, uint32_t> callees_;
-  HashMap<FunctionId, uint32_t> function_numbers_;
+  Table<CallId, Call> calls_;
+  CallTreeBuilder<int32_t, Call> builder_{calls_};
+  Table<StackId, CallId> call_of_stack_;
+  HashMap<FunctionId, int32_t> function_numbers_;
   std::vector<const Frame*> first_frames_;  // by function number
-  Numbers parents_{0};
-  Numbers functions_{-1};
-  Numbers inlined_flags_{0};
 };
 
 // What the timeline calls a span, and which colour it has there.
