@@ -3,10 +3,10 @@
 
 #include "agent/channel.h"
 #include "base/json_writer.h"
-#include "base/running_kernel.h"
 #include "cli/terminal.h"
 #include "cli/verb_parser.h"
 #include "cli/verbs.h"
+#include "object/running_kernel.h"
 #include "os/installation.h"
 #include "os/machine.h"
 #include "os/shared_segment.h"

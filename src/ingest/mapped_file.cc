@@ -2,7 +2,7 @@
 
 #include "base/build_id.h"
 #include "base/error.h"
-#include "base/running_kernel.h"
+#include "base/special_paths.h"
 #include "base/text.h"
 #include "object/debug_id.h"
 #include "object/process_files.h"

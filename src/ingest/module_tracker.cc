@@ -2,8 +2,9 @@
 
 #include <algorithm>
 
-#include "base/running_kernel.h"
+#include "base/special_paths.h"
 #include "object/debug_id.h"
+#include "object/running_kernel.h"
 #include "os/procfs.h"
 
 namespace sonde {

@@ -5,8 +5,8 @@
 #include <string>
 #include <vector>
 
-#include "base/running_kernel.h"
 #include "object/elf_file.h"
+#include "object/running_kernel.h"
 
 namespace sonde {
 

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <map>
 
-#include "base/running_kernel.h"
+#include "base/special_paths.h"
 #include "base/text.h"
 #include "store/firefox_code_reader.h"
 #include "store/firefox_format.h"

@@ -1,7 +1,7 @@
 #include "symbols/kernel_source.h"
 
-#include "base/running_kernel.h"
 #include "base/text.h"
+#include "object/running_kernel.h"
 #include "symbols/demangle.h"
 #include "symbols/symbol_table.h"
 

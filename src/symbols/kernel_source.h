@@ -2,7 +2,7 @@
 
 #include <memory>
 
-#include "base/running_kernel.h"
+#include "object/running_kernel.h"
 #include "symbols/symbol_source.h"
 
 namespace sonde {

@@ -1,9 +1,10 @@
 #include "symbols/module_symbols.h"
 
 #include "base/build_id.h"
-#include "base/running_kernel.h"
+#include "base/special_paths.h"
 #include "object/debug_section.h"
 #include "object/process_files.h"
+#include "object/running_kernel.h"
 #include "symbols/breakpad_source.h"
 #include "symbols/elf_source.h"
 #include "symbols/kernel_source.h"

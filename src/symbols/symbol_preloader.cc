@@ -1,7 +1,7 @@
 #include "symbols/symbol_preloader.h"
 
 #include "base/build_id.h"
-#include "base/running_kernel.h"
+#include "object/running_kernel.h"
 
 namespace sonde {
 

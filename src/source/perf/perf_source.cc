@@ -4,7 +4,8 @@
 #include <unistd.h>
 
 #include "base/clock.h"
-#include "base/running_kernel.h"
+#include "base/special_paths.h"
+#include "object/running_kernel.h"
 #include "os/machine.h"
 #include "os/procfs.h"
 #include "source/proc/live_info.h"

@@ -1,4 +1,4 @@
-#include "base/running_kernel.h"
+#include "object/running_kernel.h"
 
 #include <pthread.h>
 

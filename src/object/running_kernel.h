@@ -15,9 +15,6 @@
 
 namespace sonde {
 
-// What perf calls the kernel's image.
-inline constexpr std::string_view kKernelPath = "[kernel.kallsyms]";
-
 // In hex; empty if unknown.
 std::string running_kernel_build_id();
 
