@@ -1,4 +1,3 @@
-#include <elf.h>
 #include <unistd.h>
 
 #include "base/environment.h"
@@ -9,7 +8,7 @@
 #include "cli/compiler_command.h"
 #include "cli/verb_parser.h"
 #include "cli/verbs.h"
-#include "object/elf_file.h"
+#include "object/object_file.h"
 #include "os/helper_program.h"
 #include "os/installation.h"
 #include "session/options.h"
@@ -92,12 +91,11 @@ std::vector<std::string> instrumentation_options(bool for_clang, Goal goal) {
 
 // As a compiler launcher we never see the link, so each object must bring what it needs.
 void add_runtime(const std::string& object, const std::string& runtime) {
-  const SharedElf file = ElfFile::try_open(object);
-  const ElfSection* names = file ? file->section(".strtab") : nullptr;
-  if (!names || !contains(as_text(names->bytes), "__tsan_")) return;
+  const SharedObject file = ObjectFile::try_open(object);
+  if (!file || !contains(file->symbol_names(), "__tsan_")) return;
   const std::string joined = object + ".sonde";
   std::string problem = "it is not for x86-64";
-  if (!file->is_64_bit() || file->machine() != EM_X86_64 ||
+  if (file->arch_name() != "x86_64" ||
       run_helper_program({"ld", "-r", object, runtime, "-o", joined}, &problem).shell_status() !=
           0 ||
       rename(joined.c_str(), object.c_str()) != 0) {

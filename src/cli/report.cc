@@ -107,7 +107,7 @@ ReportOptions parse_report(const std::vector<std::string>& arguments) {
 void add_disassembly(const Profile& profile, const Symbol& symbol, const FileFinder& finder,
                      Annotation::Code& code) {
   constexpr uint64_t kLongestFunctionBytes = 4 * kMiB;
-  const SharedElf binary = find_module_binary(profile.modules[symbol.module], finder);
+  const SharedObject binary = find_module_binary(profile.modules[symbol.module], finder);
   if (!binary) fail("the binary was not found");
   const uint64_t size =
       std::max<uint64_t>(symbol.size_bytes, code.costs.rbegin()->first + 1 - symbol.start);

@@ -19,15 +19,16 @@ Mapping unbound_mapping(Range<RuntimeAddress> range, MappedFile* file, FileOffse
 void bind_to_file(Mapping& mapping) {
   mapping.is_bound = true;
   mapping.module_start = {mapping.file_offset.value};
-  const ElfFile* elf = mapping.file ? mapping.file->elf().get() : nullptr;
+  const ObjectFile* binary = mapping.file ? mapping.file->binary().get() : nullptr;
   const std::optional<ElfAddress> address =
-      elf ? elf->address_of_mapping(mapping.file_offset, mapping.range.size()) : std::nullopt;
+      binary ? binary->address_of_mapping(mapping.file_offset, mapping.range.size()) : std::nullopt;
   if (!address) return;
   mapping.elf_start = *address;
-  mapping.module_start = {*address - elf->base_address()};
+  mapping.module_start = {*address - binary->base_address()};
   mapping.cfi = mapping.file->cfi();
-  if (elf->is_debug_only()) return;
-  mapping.code = elf->bytes().subspan(std::min(mapping.file_offset.value, elf->bytes().size()));
+  if (binary->is_debug_only()) return;
+  mapping.code =
+      binary->bytes().subspan(std::min(mapping.file_offset.value, binary->bytes().size()));
 }
 
 }  // namespace

@@ -38,10 +38,10 @@ bool ModuleTracker::map_user_code(const Event& event, const MappingEvent& mappin
   // The program may be gone, and its file too, by the time that a sample needs it.
   if (file && source_.where == RecordedWhere::kLive &&
       (event.time_ns != 0 || !opens_files_lazily_)) {
-    file->elf();
+    file->binary();
   }
   // Runtimes generate code in memory files, but whole programs are run from them too.
-  if (file && mapping.path.starts_with("/memfd:") && !file->elf() && !file->embedded_symbols()) {
+  if (file && mapping.path.starts_with("/memfd:") && !file->binary() && !file->embedded_symbols()) {
     file = nullptr;
   }
   const std::optional<MovedCode> moved =
@@ -77,8 +77,8 @@ PlacedFile ModuleTracker::file_with_headers_before(RuntimeAddress address, int32
   if (headers == mappings.rend()) return {};
   MappedFile& file =
       file_of({.range = headers->range, .path = headers->path, .inode = headers->inode}, pid);
-  if (!file.elf()) return {};
-  return {&file, headers->range.begin.value - file.elf()->base_address().value};
+  if (!file.binary()) return {};
+  return {&file, headers->range.begin.value - file.binary()->base_address().value};
 }
 
 void ModuleTracker::map_kernel_code(MappingEvent mapping) {
@@ -123,9 +123,10 @@ FrameId ModuleTracker::kernel_frame(RuntimeAddress address) {
   return intern_frame(address, kernel_.find(address), Category::kKernel);
 }
 
-std::vector<SharedElf> ModuleTracker::finish() {
+std::vector<SharedObject> ModuleTracker::finish() {
   for (MappedFile& file : mapped_files_) {
-    if (!file.module || !file.content_was_lost() || binaries_[file.module.index()] != file.elf()) {
+    if (!file.module || !file.content_was_lost() ||
+        binaries_[file.module.index()] != file.binary()) {
       continue;
     }
     binaries_[file.module.index()].reset();
@@ -134,7 +135,7 @@ std::vector<SharedElf> ModuleTracker::finish() {
   return std::move(binaries_);
 }
 
-ModuleId ModuleTracker::add_module(Module module, SharedElf binary) {
+ModuleId ModuleTracker::add_module(Module module, SharedObject binary) {
   // One file comes under two identities if /proc and the kernel both report it.
   for (const ModuleId id : profile_.modules.ids()) {
     if (binary && profile_.modules[id] == module && !module.build_id.empty()) return id;
@@ -152,7 +153,7 @@ FrameId ModuleTracker::intern_frame(RuntimeAddress address, const Mapping* mappi
     MappedFile& file = *mapping->file;
     if (!file.module) {
       Module description = file.describe();
-      file.module = add_module(std::move(description), file.elf());
+      file.module = add_module(std::move(description), file.binary());
     }
     module = file.module;
     offset = mapping->to_module(address);

@@ -31,13 +31,13 @@ class ModuleTracker {
   FrameId kernel_frame(RuntimeAddress address);
 
   // The file of each module. One that was overwritten would give wrong names, and is null.
-  std::vector<SharedElf> finish();
+  std::vector<SharedObject> finish();
 
  private:
   MappedFile& file_of(const MappingEvent& mapping, int32_t pid);
   std::optional<MovedCode> moved_code_in(Range<RuntimeAddress> range, const ProcessState& process);
   PlacedFile file_with_headers_before(RuntimeAddress address, int32_t pid);
-  ModuleId add_module(Module module, SharedElf binary);
+  ModuleId add_module(Module module, SharedObject binary);
   FrameId intern_frame(RuntimeAddress address, const Mapping* mapping, Category category);
   SymbolId embedded_symbol(RuntimeAddress address, const Mapping& mapping);
 
@@ -46,7 +46,7 @@ class ModuleTracker {
   const FileFinder& finder_;
   const BinaryWatcher& watch_binary_;  // may be empty
   const bool opens_files_lazily_;
-  std::vector<SharedElf> binaries_;  // by module
+  std::vector<SharedObject> binaries_;  // by module
   std::deque<MappedFile> mapped_files_;
   // By path, build id, inode and generation.
   std::map<std::tuple<std::string, std::string, uint64_t, uint64_t>, MappedFile*> latest_files_;

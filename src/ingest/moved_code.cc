@@ -1,6 +1,5 @@
 #include "ingest/moved_code.h"
 
-#include <elf.h>
 #include <sys/uio.h>
 
 #include <algorithm>
@@ -30,12 +29,6 @@ std::optional<bool> memory_holds(int32_t pid, RuntimeAddress start, Bytes code) 
   return equal_count > different_count;
 }
 
-// A library may have been unloaded unseen, and its addresses given to generated code.
-bool is_never_unloaded(const ElfFile& file) {
-  return file.base_address().value != 0 ||
-         std::ranges::count(file.segments(), PT_INTERP, &ElfSegment::type) != 0;
-}
-
 }  // namespace
 
 bool is_whole_huge_pages(Range<RuntimeAddress> range) {
@@ -44,10 +37,9 @@ bool is_whole_huge_pages(Range<RuntimeAddress> range) {
 
 std::optional<MovedCode> find_moved_code(Range<RuntimeAddress> range, const PlacedFile& origin,
                                          std::optional<int32_t> live_pid) {
-  const ElfFile* elf = origin.file ? origin.file->elf().get() : nullptr;
-  if (!elf) return std::nullopt;
-  for (const ElfSegment& segment : elf->segments()) {
-    if (segment.type != PT_LOAD || !segment.executable) continue;
+  const ObjectFile* binary = origin.file ? origin.file->binary().get() : nullptr;
+  if (!binary) return std::nullopt;
+  for (const CodeSegment& segment : binary->code_segments()) {
     const RuntimeAddress start{origin.bias + segment.address.value};
     const Range<RuntimeAddress> shared{std::max(range.begin, start),
                                        std::min(range.end, start + segment.memory_size)};
@@ -57,10 +49,11 @@ std::optional<MovedCode> find_moved_code(Range<RuntimeAddress> range, const Plac
       continue;
     }
     const FileOffset offset = segment.offset + (shared.begin - start);
-    const Bytes code = slice_or_empty(elf->bytes(), offset.value, shared.size());
+    const Bytes code = slice_or_empty(binary->bytes(), offset.value, shared.size());
     const std::optional<bool> is_copy =
         live_pid ? memory_holds(*live_pid, shared.begin, code) : std::nullopt;
-    if (is_copy.value_or(is_never_unloaded(*elf))) return MovedCode{shared, origin.file, offset};
+    // A library may have been unloaded unseen, and its addresses given to generated code.
+    if (is_copy.value_or(binary->is_program())) return MovedCode{shared, origin.file, offset};
   }
   return std::nullopt;
 }

@@ -9,7 +9,7 @@
 
 namespace sonde {
 
-class ElfFile;
+class ObjectFile;
 
 // The code that one process generated, and the files in which its runtime describes it.
 struct GeneratedCode {
@@ -23,11 +23,12 @@ struct GeneratedCode {
 // The files that a recording holds open, so that its addresses can be named even if they have
 // since been deleted or replaced. They go with a Profile until it is symbolicated.
 struct CodeFiles {
-  std::vector<std::shared_ptr<const ElfFile>> binaries;  // by module; null if not held
+  std::vector<std::shared_ptr<const ObjectFile>> binaries;  // by module; null if not held
   std::vector<GeneratedCode> generated;
 };
 
 // Is told of each binary as soon as a frame lies in it. The file is null if it is not held.
-using BinaryWatcher = std::function<void(ModuleId, const Module&, std::shared_ptr<const ElfFile>)>;
+using BinaryWatcher =
+    std::function<void(ModuleId, const Module&, std::shared_ptr<const ObjectFile>)>;
 
 }  // namespace sonde

@@ -26,14 +26,10 @@ std::string debug_id_from_build_id(std::string_view build_id) {
   return format_as_guid(from_hex(build_id));
 }
 
-std::string debug_id_of(const ElfFile& file) {
-  if (!file.build_id().empty()) return debug_id_from_build_id(file.build_id());
+std::string debug_id_from_code(Bytes code) {
   std::vector<uint8_t> hash(kGuidBytes);
-  if (const ElfSection* text = file.section(".text")) {
-    for (size_t i = 0; i < std::min(text->bytes.size(), kHashedCodeBytes); ++i) {
-      hash[i % kGuidBytes] ^= text->bytes[i];
-    }
-  }
+  for (size_t i = 0; i < std::min(code.size(), kHashedCodeBytes); ++i)
+    hash[i % kGuidBytes] ^= code[i];
   return format_as_guid(hash);
 }
 

@@ -6,13 +6,14 @@
 
 #include "base/build_id.h"
 #include "base/error.h"
+#include "object/debug_id.h"
+#include "object/debug_section.h"
 
 namespace sonde {
 
 void EndElf::operator()(Elf* elf) const { elf_end(elf); }
 
-ElfFile::ElfFile(Blob content, std::string path)
-    : content_(std::move(content)), path_(std::move(path)) {
+ElfFile::ElfFile(Blob content, std::string path) : ObjectFile(std::move(content), std::move(path)) {
   const ElfHandle elf = open_handle();
   GElf_Ehdr header;
   if (!as_text(bytes()).starts_with(ELFMAG)) fail("it is not an ELF file");
@@ -27,31 +28,11 @@ ElfFile::ElfFile(Blob content, std::string path)
   read_build_id();
 }
 
-SharedElf ElfFile::read(int fd, std::string path) {
-  auto file = std::make_shared<ElfFile>(Blob::from_file(fd), std::move(path));
-  file->file_identity_ = file_identity(fd);
-  return file;
-}
-
-SharedElf ElfFile::try_open(const std::string& path) {
-  const UniqueFd fd = open_regular_file(path);
-  try {
-    return fd ? read(fd.get(), path) : nullptr;
-  } catch (const Error&) {
-    return nullptr;
-  }
-}
-
 ElfHandle ElfFile::open_handle() const {
   [[maybe_unused]] static const unsigned kVersion = elf_version(EV_CURRENT);
   // The pages are a private copy, so it would do no harm if libelf wrote to them.
   char* image = const_cast<char*>(as_text(bytes()).data());
   return ElfHandle(elf_memory(image, bytes().size()));
-}
-
-UniqueFd ElfFile::reopen() const {
-  UniqueFd fd = open_regular_file(path_);
-  return fd && file_identity(fd.get()) == file_identity_ ? std::move(fd) : UniqueFd();
 }
 
 void ElfFile::read_segments(Elf* elf) {
@@ -95,6 +76,42 @@ void ElfFile::read_build_id() {
   }
 }
 
+std::string ElfFile::debug_id() const {
+  if (!build_id_.empty()) return debug_id_from_build_id(build_id_);
+  const ElfSection* text = section(".text");
+  return debug_id_from_code(text ? text->bytes : Bytes());
+}
+
+std::string_view ElfFile::arch_name() const {
+  switch (machine_) {
+    case EM_X86_64: return "x86_64";
+    case EM_386: return "i686";
+    case EM_AARCH64: return "aarch64";
+    default: return "";
+  }
+}
+
+bool ElfFile::is_program() const {
+  return base_address().value != 0 ||
+         std::ranges::count(segments_, PT_INTERP, &ElfSegment::type) != 0;
+}
+
+bool ElfFile::has_debug_info() const { return has_debug_section(*this, ".debug_info"); }
+
+std::string_view ElfFile::symbol_names() const {
+  const ElfSection* names = section(".symtab") ? section(".strtab") : nullptr;
+  return names ? as_text(names->bytes) : "";
+}
+
+std::vector<CodeSegment> ElfFile::code_segments() const {
+  std::vector<CodeSegment> code;
+  for (const ElfSegment& segment : segments_) {
+    if (segment.type != PT_LOAD || !segment.executable) continue;
+    code.push_back({segment.offset, segment.address, segment.file_size, segment.memory_size});
+  }
+  return code;
+}
+
 ElfAddress ElfFile::base_address() const {
   const auto first = std::ranges::find(segments_, uint32_t{PT_LOAD}, &ElfSegment::type);
   return first == segments_.end() ? ElfAddress() : first->address;
@@ -110,12 +127,10 @@ bool ElfFile::is_debug_only() const {
 // code can still be told by its size.
 std::optional<ElfAddress> ElfFile::address_of_whole_code(uint64_t mapped_bytes) const {
   for (const uint64_t page_bytes : {4 * kKiB, 16 * kKiB, 64 * kKiB}) {
-    for (const ElfSegment& segment : segments_) {
+    for (const CodeSegment& segment : code_segments()) {
       const uint64_t into_page = segment.address.value % page_bytes;
       const uint64_t spare_bytes = mapped_bytes - (into_page + segment.memory_size);
-      if (segment.type == PT_LOAD && segment.executable && spare_bytes < page_bytes) {
-        return ElfAddress{segment.address.value - into_page};
-      }
+      if (spare_bytes < page_bytes) return ElfAddress{segment.address.value - into_page};
     }
   }
   return std::nullopt;

@@ -1,13 +1,6 @@
 #pragma once
 
-#include <memory>
-#include <optional>
-#include <string>
-#include <vector>
-
-#include "base/address.h"
-#include "base/blob.h"
-#include "base/file.h"
+#include "object/object_file.h"
 
 struct Elf;
 
@@ -39,18 +32,24 @@ struct EndElf {
 };
 using ElfHandle = std::unique_ptr<Elf, EndElf>;
 
-// An ELF file, held in memory so that it outlives its path. It never changes, so threads may
-// share it.
-class ElfFile {
+class ElfFile final : public ObjectFile {
  public:
-  // Both throw if the content is not a usable ELF file.
+  // Throws if the content is not a usable ELF file.
   ElfFile(Blob content, std::string path);
-  static std::shared_ptr<const ElfFile> read(int fd, std::string path);
-  // Null if the file is missing or unusable.
-  static std::shared_ptr<const ElfFile> try_open(const std::string& path);
 
-  const std::string& path() const { return path_; }
-  Bytes bytes() const { return content_.bytes(); }
+  const std::string& build_id() const override { return build_id_; }
+  std::string debug_id() const override;
+  std::string_view arch_name() const override;
+  bool is_program() const override;
+  bool is_debug_only() const override;
+  bool has_debug_info() const override;
+  std::string_view symbol_names() const override;
+  ElfAddress base_address() const override;
+  std::vector<CodeSegment> code_segments() const override;
+  std::optional<ElfAddress> address_of_mapping(FileOffset offset, uint64_t size) const override;
+  Bytes bytes_from(ElfAddress address) const override;
+  std::unique_ptr<BinaryCfi> open_cfi(std::function<SharedObject()> find_debug_file) const override;
+
   uint16_t machine() const { return machine_; }
   bool is_64_bit() const { return is_64_bit_; }
   ElfAddress entry_point() const { return entry_point_; }
@@ -58,25 +57,11 @@ class ElfFile {
   const std::vector<ElfSegment>& segments() const { return segments_; }
   // True if the section headers are cut off or malformed. The file can still run.
   bool has_damaged_sections() const { return has_damaged_sections_; }
-
-  // True if it describes code that it does not hold, as a separate debug file does.
-  bool is_debug_only() const;
-
-  // In hex; empty if there is none.
-  const std::string& build_id() const { return build_id_; }
-  // The address that module offsets count from.
-  ElfAddress base_address() const;
-  // The address that `offset` gets when `size` bytes from there are mapped as code.
-  std::optional<ElfAddress> address_of_mapping(FileOffset offset, uint64_t size) const;
-  // The bytes from `address` to the end of its segment.
-  Bytes bytes_from(ElfAddress address) const;
   // Null unless the file holds the section's content.
   const ElfSection* section(std::string_view name) const;
 
   // libelf's handles are not thread-safe, so each user gets its own.
   ElfHandle open_handle() const;
-  // The file at `path()`, if that is still this one.
-  UniqueFd reopen() const;
 
  private:
   std::optional<ElfAddress> address_of_whole_code(uint64_t mapped_bytes) const;
@@ -84,9 +69,6 @@ class ElfFile {
   void read_sections(Elf* elf);
   void read_build_id();
 
-  Blob content_;
-  std::string path_;
-  std::string file_identity_;
   uint16_t machine_ = 0;
   bool is_64_bit_ = false;
   bool has_damaged_sections_ = false;
@@ -97,5 +79,10 @@ class ElfFile {
 };
 
 using SharedElf = std::shared_ptr<const ElfFile>;
+
+// Null if `file` is null, or in another format.
+inline SharedElf as_elf(const SharedObject& file) {
+  return std::dynamic_pointer_cast<const ElfFile>(file);
+}
 
 }  // namespace sonde

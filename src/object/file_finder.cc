@@ -10,9 +10,12 @@
 #include "base/build_id.h"
 #include "base/byte_reader.h"
 #include "base/environment.h"
+#include "base/error.h"
+#include "base/special_paths.h"
 #include "base/text.h"
 #include "object/debug_id.h"
 #include "object/debug_section.h"
+#include "object/process_files.h"
 
 namespace sonde {
 namespace {
@@ -22,9 +25,9 @@ constexpr std::string_view kSystemDebugDirectory = "/usr/lib/debug";
 using Paths = std::vector<std::string>;
 
 template <class Accept>
-SharedElf first_accepted(const Paths& paths, Accept accept) {
+SharedObject first_accepted(const Paths& paths, Accept accept) {
   for (const std::string& path : paths) {
-    if (SharedElf file = ElfFile::try_open(path); file && accept(*file)) return file;
+    if (SharedObject file = ObjectFile::try_open(path); file && accept(file)) return file;
   }
   return nullptr;
 }
@@ -61,14 +64,72 @@ struct DebugLink {
   uint32_t crc = 0;
 };
 
-std::optional<DebugLink> read_debug_link(const ElfFile* binary) {
-  const ElfSection* section = binary ? binary->section(".gnu_debuglink") : nullptr;
+std::optional<DebugLink> read_debug_link(const SharedObject& binary) {
+  const auto elf = as_elf(binary);
+  const ElfSection* section = elf ? elf->section(".gnu_debuglink") : nullptr;
   if (!section) return std::nullopt;
   QuietByteReader reader(section->bytes);
   DebugLink link{std::string(reader.c_string())};
   reader.skip(-reader.position() % 4);
   link.crc = reader.u32();
   return reader.ok() ? std::optional(link) : std::nullopt;
+}
+
+bool has_recorded_id(const WantedBinary& wanted) {
+  // An id of zeros stands for "unknown".
+  return !wanted.build_id.empty() || wanted.debug_id.find_first_not_of('0') != std::string::npos;
+}
+
+bool is_wanted_build(const ObjectFile& file, const WantedBinary& wanted) {
+  if (file.is_debug_only()) return false;
+  return wanted.build_id.empty() ? file.debug_id() == wanted.debug_id
+                                 : same_build_id(file.build_id(), wanted.build_id);
+}
+
+// A `candidate` need not be the recorded path: /proc/PID/exe, for one, is only a guess.
+SharedObject open_candidate(const std::string& candidate, const WantedBinary& wanted,
+                            std::string& problem) {
+  const UniqueFd fd = open_regular_file(candidate);
+  if (!fd) {
+    if (candidate == wanted.path && errno == EACCES) problem = "the file may not be read";
+    return nullptr;
+  }
+  const bool is_recorded_path = candidate.ends_with(wanted.path);
+  try {
+    if (has_recorded_id(wanted)) {
+      SharedObject file = ObjectFile::read(fd.get(), wanted.path);
+      if (is_wanted_build(*file, wanted)) return file;
+    } else if (wanted.inode != 0 ? has_inode(fd.get(), wanted.inode, wanted.inode_generation)
+                                 : is_recorded_path) {
+      return ObjectFile::read(fd.get(), wanted.path);
+    }
+    if (is_recorded_path) problem = "the file at its path is a different build";
+  } catch (const Error& error) {
+    if (is_recorded_path) problem = fmt::format("the file is corrupt: {}", error.what());
+  }
+  return nullptr;
+}
+
+FoundBinary open_at_recorded_place(const WantedBinary& wanted) {
+  FoundBinary found{.problem = "the file was not found"};
+  if (wanted.path == kVdsoPath) {
+    const SharedObject own = read_own_vdso();
+    // A 32-bit process has another vDSO.
+    const bool must_be_ours = wanted.is_from_this_machine && wanted.range.begin.value > UINT32_MAX;
+    if (own && (has_recorded_id(wanted) ? is_wanted_build(*own, wanted) : must_be_ours)) {
+      found.file = own;
+    }
+  } else if (!has_recorded_id(wanted) && wanted.inode == 0 && !wanted.is_from_this_machine) {
+    found.problem = "it was recorded on another machine, without a build id";
+  } else {
+    const Paths candidates =
+        wanted.live_pid ? paths_through_process(*wanted.live_pid, wanted.range, wanted.path)
+                        : Paths{wanted.path};
+    for (const std::string& candidate : candidates) {
+      if (!found.file) found.file = open_candidate(candidate, wanted, found.problem);
+    }
+  }
+  return found;
 }
 
 }  // namespace
@@ -86,22 +147,30 @@ Paths FileFinder::paths_by_build_id(const std::string& build_id) const {
   return paths;
 }
 
-SharedElf FileFinder::find_binary(const WantedBinary& wanted) const {
-  Paths paths{wanted.path};
+FoundBinary FileFinder::find_binary(const WantedBinary& wanted, SearchScope scope) const {
+  FoundBinary found = open_at_recorded_place(wanted);
+  if (found.file || !has_recorded_id(wanted)) return found;
+
+  Paths paths;
   for (const std::string& directory : places_.directories) {
     paths.push_back(fmt::format("{}/{}", directory, base_name(wanted.path)));
     paths.push_back(fmt::format("{}/{}", directory, wanted.path));
   }
   std::ranges::move(paths_by_build_id(wanted.build_id), std::back_inserter(paths));
-  return first_accepted(paths, [&](const ElfFile& file) {
-    if (file.is_debug_only()) return false;
-    if (!wanted.build_id.empty()) return same_build_id(file.build_id(), wanted.build_id);
-    return debug_id_of(file) == wanted.debug_id &&
-           wanted.debug_id != debug_id_from_build_id("");  // which stands for "unknown"
-  });
+  found.file = first_accepted(
+      paths, [&](const SharedObject& file) { return is_wanted_build(*file, wanted); });
+  if (!found.file && scope >= SearchScope::kServers) {
+    found.file = download_object({DebuginfodRequest::Kind::kBinary, wanted.build_id});
+  }
+  if (!found.file && scope == SearchScope::kDebugFiles) {
+    found.file = find_debug_file(wanted, nullptr);
+    if (!found.file) found.file = download_debug_file(wanted.build_id);
+  }
+  return found;
 }
 
-SharedElf FileFinder::find_debug_file(const WantedBinary& wanted, const ElfFile* binary) const {
+SharedObject FileFinder::find_debug_file(const WantedBinary& wanted,
+                                         const SharedObject& binary) const {
   const std::optional<DebugLink> link = read_debug_link(binary);
   const std::string name(base_name(wanted.path));
   Paths names{name + ".debug", name + ".dbg", name};
@@ -118,52 +187,47 @@ SharedElf FileFinder::find_debug_file(const WantedBinary& wanted, const ElfFile*
     for (const std::string& leaf : names) paths.push_back(fmt::format("{}/{}", directory, leaf));
   }
 
-  const auto belongs_to_binary = [&](const ElfFile& file) {
+  const auto belongs_to_binary = [&](const ObjectFile& file) {
     if (!wanted.build_id.empty() && !file.build_id().empty()) {
       return same_build_id(file.build_id(), wanted.build_id);
     }
     return link && crc32_gzip_refl(0, file.bytes().data(), file.bytes().size()) == link->crc;
   };
-  SharedElf symbols_only;
-  SharedElf with_dwarf = first_accepted(paths, [&](const ElfFile& file) {
-    const bool has_dwarf = has_debug_section(file, ".debug_info");
-    if (!(has_dwarf || file.section(".symtab")) || !belongs_to_binary(file)) return false;
-    if (!has_dwarf && !symbols_only) symbols_only = ElfFile::try_open(file.path());
+  SharedObject symbols_only;
+  SharedObject with_dwarf = first_accepted(paths, [&](const SharedObject& file) {
+    const bool has_dwarf = file->has_debug_info();
+    if ((!has_dwarf && file->symbol_names().empty()) || !belongs_to_binary(*file)) return false;
+    if (!has_dwarf && !symbols_only) symbols_only = file;
     return has_dwarf;
   });
   return with_dwarf ? with_dwarf : symbols_only;
 }
 
-SharedElf FileFinder::find_supplement(const ElfFile& debug_file) const {
-  const std::optional<SupplementLink> link = read_supplement_link(debug_file);
-  if (!link) return nullptr;
-  const std::string& path = link->path;
-  const std::string& build_id = link->id;
-
-  Paths paths = paths_by_build_id(build_id);
-  paths.push_back(path);
+SharedObject FileFinder::find_supplement(const ObjectFile& debug_file,
+                                         const SupplementLink& link) const {
+  Paths paths = paths_by_build_id(link.id);
+  paths.push_back(link.path);
   // A relative path counts from the real place of the debug file, which is often behind a link.
-  paths.push_back(fmt::format("{}/{}", directory_name(resolve_links(debug_file.path())), path));
+  paths.push_back(
+      fmt::format("{}/{}", directory_name(resolve_links(debug_file.path())), link.path));
   for (const std::string& directory : places_.directories) {
-    paths.push_back(fmt::format("{}/{}", directory, base_name(path)));
+    paths.push_back(fmt::format("{}/{}", directory, base_name(link.path)));
   }
-  SharedElf found = first_accepted(
-      paths, [&](const ElfFile& file) { return same_build_id(supplement_id_of(file), build_id); });
-  return found ? found : download_debug_file(build_id);
+  SharedObject found = first_accepted(paths, [&](const SharedObject& file) {
+    const auto elf = as_elf(file);
+    return elf && same_build_id(supplement_id_of(*elf), link.id);
+  });
+  return found ? found : download_debug_file(link.id);
 }
 
-SharedElf FileFinder::download_binary(const std::string& build_id) const {
-  return download_elf({DebuginfodRequest::Kind::kBinary, build_id});
+SharedObject FileFinder::download_debug_file(const std::string& build_id) const {
+  return download_object({DebuginfodRequest::Kind::kDebugFile, build_id});
 }
 
-SharedElf FileFinder::download_debug_file(const std::string& build_id) const {
-  return download_elf({DebuginfodRequest::Kind::kDebugFile, build_id});
-}
-
-SharedElf FileFinder::download_elf(const DebuginfodRequest& request) const {
+SharedObject FileFinder::download_object(const DebuginfodRequest& request) const {
   const std::optional<std::string> path = ask_debuginfod(request);
   if (!path) return nullptr;
-  SharedElf file = ElfFile::try_open(*path);
+  SharedObject file = ObjectFile::try_open(*path);
   if (file && same_build_id(file->build_id(), request.build_id)) return file;
   unlink(path->c_str());  // such as the error page of a proxy
   return nullptr;

@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "object/elf_file.h"
+#include "object/object_file.h"
 #include "object/running_kernel.h"
 
 namespace sonde {
@@ -32,12 +32,32 @@ struct SymbolPlaces {
   std::function<bool(const std::string& url, const std::string& path)> download;
 };
 
-// What a recording says about a binary.
+// What a recording says about a binary. The first of `build_id`, `debug_id` and `inode` that is
+// known identifies it.
 struct WantedBinary {
   std::string path;
   std::string build_id;
-  std::string debug_id;  // identifies it if there is no build id
+  std::string debug_id;
+  uint64_t inode = 0;
+  uint64_t inode_generation = 0;
+  bool is_from_this_machine = false;  // so that its path will do, failing all of those
+  std::optional<int32_t> live_pid;    // of a running process that maps it
+  Range<RuntimeAddress> range;        // where it was mapped
 };
+
+// How far a search for a binary goes. Each includes those before it.
+enum class SearchScope : uint8_t {
+  kThisMachine,
+  kServers,
+  kDebugFiles,  // a debug file will do: it has no code, but it tells the addresses of the segments
+};
+
+struct FoundBinary {
+  SharedObject file;
+  std::string problem;  // why `file` is null
+};
+
+struct SupplementLink;
 
 // Finds files by their identity. A file with the right name and the wrong id is never returned.
 class FileFinder {
@@ -47,15 +67,14 @@ class FileFinder {
   bool has_chosen_places() const { return places_.were_chosen; }
   KernelSymbolList& kernel_symbols() const { return *kernel_symbols_; }
 
-  // Each is null if nothing was found. These look on this machine only.
-  SharedElf find_binary(const WantedBinary& wanted) const;
-  SharedElf find_debug_file(const WantedBinary& wanted, const ElfFile* binary) const;
+  FoundBinary find_binary(const WantedBinary& wanted, SearchScope scope) const;
+  // On this machine. Null if there is none.
+  SharedObject find_debug_file(const WantedBinary& wanted, const SharedObject& binary) const;
 
   // These may use the network, if servers were named.
   // The file that dwz moved the shared part of `debug_file` to.
-  SharedElf find_supplement(const ElfFile& debug_file) const;
-  SharedElf download_binary(const std::string& build_id) const;
-  SharedElf download_debug_file(const std::string& build_id) const;
+  SharedObject find_supplement(const ObjectFile& debug_file, const SupplementLink& link) const;
+  SharedObject download_debug_file(const std::string& build_id) const;
   std::optional<std::string> download_source(const std::string& build_id,
                                              const std::string& source_path) const;
   // The path of a Breakpad .sym file.
@@ -63,7 +82,7 @@ class FileFinder {
                                                 const std::string& debug_id) const;
 
  private:
-  SharedElf download_elf(const DebuginfodRequest& request) const;
+  SharedObject download_object(const DebuginfodRequest& request) const;
   std::vector<std::string> paths_by_build_id(const std::string& build_id) const;
   std::optional<std::string> ask_debuginfod(const DebuginfodRequest& request) const;
 

@@ -29,7 +29,7 @@ uint64_t page_after(uint64_t position) {
 }  // namespace
 
 // A new segment at the end holds a new table of segments, and the graft.
-std::string graft_dynamic_loader(const ElfFile& program) {
+std::string graft_dynamic_loader(const ObjectFile& program) {
   ByteReader reader(program.bytes());
   auto header = reader.read<Elf64_Ehdr>();
   reader.seek(header.e_phoff);

@@ -10,6 +10,9 @@
 
 #include <filesystem>
 
+#include "base/special_paths.h"
+#include "object/elf_file.h"
+
 namespace sonde {
 namespace {
 
@@ -73,13 +76,13 @@ bool has_inode(int fd, uint64_t inode, uint64_t generation) {
          static_cast<uint32_t>(actual) == static_cast<uint32_t>(generation);
 }
 
-SharedElf read_own_vdso() {
+SharedObject read_own_vdso() {
   // NOLINTNEXTLINE(performance-no-int-to-ptr): the kernel passes this address as a number.
   const auto* image = reinterpret_cast<const uint8_t*>(getauxval(AT_SYSINFO_EHDR));
   if (!image) return nullptr;
   const auto header = load_unaligned<Elf64_Ehdr>(image);
   const size_t size = header.e_shoff + size_t{header.e_shnum} * header.e_shentsize;
-  return std::make_shared<ElfFile>(Blob::copy_of({image, size}), "[vdso]");
+  return std::make_shared<ElfFile>(Blob::copy_of({image, size}), std::string(kVdsoPath));
 }
 
 }  // namespace sonde

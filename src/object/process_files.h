@@ -4,7 +4,7 @@
 #include <vector>
 
 #include "base/address.h"
-#include "object/elf_file.h"
+#include "object/object_file.h"
 
 // Files as a running process sees them. It may live in another mount namespace, and the file may
 // have been deleted or replaced since it was mapped.
@@ -31,6 +31,6 @@ std::vector<std::string> paths_through_process(int32_t pid, Range<RuntimeAddress
 bool has_inode(int fd, uint64_t inode, uint64_t generation);
 
 // The vDSO of the running kernel, which is the same in every 64-bit process. May be null.
-SharedElf read_own_vdso();
+SharedObject read_own_vdso();
 
 }  // namespace sonde

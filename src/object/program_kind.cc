@@ -11,6 +11,7 @@
 
 #include "base/file.h"
 #include "base/text.h"
+#include "object/elf_file.h"
 
 namespace sonde {
 namespace {
@@ -86,7 +87,7 @@ void look_at_symbols(const ElfFile& file, ProgramKind& kind) {
 
 ProgramKind classify_program(const std::string& path) {
   ProgramKind kind{behind_scripts(path)};
-  if (const SharedElf file = ElfFile::try_open(kind.path)) {
+  if (const SharedElf file = as_elf(ObjectFile::try_open(kind.path))) {
     kind.loading = loading_of(*file);
     if (file->is_64_bit()) look_at_symbols(*file, kind);
   }

@@ -1,8 +1,7 @@
 #pragma once
 
+#include <cstdint>
 #include <string>
-
-#include "object/elf_file.h"
 
 namespace sonde {
 

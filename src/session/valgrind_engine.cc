@@ -31,7 +31,7 @@ class SilentSource final : public RunningSource {
 };
 
 // Returns the path of the copy.
-std::string copy_with_loader(const ElfFile& program, const std::string& directory) {
+std::string copy_with_loader(const ObjectFile& program, const std::string& directory) {
   const std::string home = directory + "/program";
   std::string path = fmt::format("{}/{}", home, base_name(program.path()));
   mkdir(home.c_str(), S_IRWXU);
@@ -172,10 +172,10 @@ void record_with_valgrind(const HeapOptions& options, ProgramRun& program, Profi
   refuse_program_for_valgrind(options.command);
   const TemporaryDirectory directory;
   Command command = options.command;
-  const SharedElf file = ElfFile::try_open(path);
+  const SharedObject file = ObjectFile::try_open(path);
   const ProgramKind::Loading loading = classify_program(path).loading;
   if (file && options.mode != HeapMode::kAdHoc && loading == ProgramKind::Loading::kStatic) {
-    if (!file->section(".symtab")) {
+    if (file->symbol_names().empty()) {
       fail(
           "cannot count the heap: {} is static and stripped, so Valgrind cannot find its malloc. "
           "Use a build with symbols",

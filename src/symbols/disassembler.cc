@@ -1,7 +1,6 @@
 #include "symbols/disassembler.h"
 
 #include <capstone/capstone.h>
-#include <elf.h>
 
 #include <algorithm>
 
@@ -11,16 +10,15 @@ namespace sonde {
 namespace {
 
 struct Processor {
-  uint16_t machine;
-  const char* name;
+  std::string_view name;
   cs_arch arch;
   cs_mode mode;
 };
 
 constexpr std::array kProcessors = {
-    Processor{EM_X86_64, "x86_64", CS_ARCH_X86, CS_MODE_64},
-    Processor{EM_386, "i686", CS_ARCH_X86, CS_MODE_32},
-    Processor{EM_AARCH64, "aarch64", CS_ARCH_ARM64, CS_MODE_ARM},
+    Processor{"x86_64", CS_ARCH_X86, CS_MODE_64},
+    Processor{"i686", CS_ARCH_X86, CS_MODE_32},
+    Processor{"aarch64", CS_ARCH_ARM64, CS_MODE_ARM},
 };
 
 class Decoder {
@@ -57,13 +55,15 @@ class Decoder {
 
 }  // namespace
 
-Disassembly disassemble(const ElfFile& binary, Range<ModuleOffset> range) {
-  const auto* processor = std::ranges::find(kProcessors, binary.machine(), &Processor::machine);
-  if (processor == kProcessors.end()) fail("cannot disassemble ELF machine {}", binary.machine());
+Disassembly disassemble(const ObjectFile& binary, Range<ModuleOffset> range) {
+  const auto* processor = std::ranges::find(kProcessors, binary.arch_name(), &Processor::name);
+  if (processor == kProcessors.end()) {
+    fail("cannot disassemble {}: it is for an unknown processor", binary.path());
+  }
   Bytes code = binary.bytes_from(binary.base_address() + range.begin.value);
   if (code.empty()) fail("{} has no code at {:#x}", binary.path(), range.begin.value);
 
-  Disassembly result{processor->name, processor->arch == CS_ARCH_X86, {}, range.begin};
+  Disassembly result{std::string(processor->name), processor->arch == CS_ARCH_X86, {}, range.begin};
   Decoder intel(*processor, false);
   Decoder att(*processor, result.has_att_syntax);
   while (result.end < range.end) {

@@ -3,7 +3,7 @@
 #include <string>
 #include <vector>
 
-#include "object/elf_file.h"
+#include "object/object_file.h"
 
 namespace sonde {
 
@@ -22,6 +22,6 @@ struct Disassembly {
 
 // Bytes that cannot be decoded appear as ".byte". Throws if the binary has no code there, or is for
 // an unknown processor.
-Disassembly disassemble(const ElfFile& binary, Range<ModuleOffset> range);
+Disassembly disassemble(const ObjectFile& binary, Range<ModuleOffset> range);
 
 }  // namespace sonde

@@ -8,9 +8,9 @@
 #include "base/error.h"
 #include "base/parallel.h"
 #include "object/debug_section.h"
-#include "object/elf_cfi.h"
 #include "symbols/dwarf_index.h"
 #include "symbols/elf_symbols.h"
+#include "unwind/code_map.h"
 
 namespace sonde {
 namespace {
@@ -21,7 +21,7 @@ class ElfSource final : public SymbolSource {
       : binary_(binary ? std::move(binary) : debug_file),
         debug_file_(debug_file ? std::move(debug_file) : binary_),
         base_(binary_->base_address()),
-        cfi_(binary_) {
+        cfi_(binary_->open_cfi({})) {
     if (binary_->has_damaged_sections()) problem_ = "the file is corrupt: its sections are damaged";
     try {
       read_symbol_tables();
@@ -82,7 +82,7 @@ class ElfSource final : public SymbolSource {
     if (const SymbolTable::Entry* symbol = find_symbol(address)) {
       info.places[0].function = names_[symbol->name];
       range = {{symbol->start}, {symbol->start + symbol->size_bytes}};
-    } else if (const auto match = range ? std::nullopt : cfi_.find(address)) {
+    } else if (const auto match = range ? std::nullopt : cfi_->find(address)) {
       range = match->fde.range;
     }
     if (range) {
@@ -100,9 +100,10 @@ class ElfSource final : public SymbolSource {
   }
 
   void read_dwarf(const FileFinder& finder) {
-    if (!has_debug_section(*debug_file_, ".debug_info")) return;
-    SharedElf supplement = finder.find_supplement(*debug_file_);
-    if (!supplement && read_supplement_link(*debug_file_)) {
+    if (!debug_file_->has_debug_info()) return;
+    const std::optional<SupplementLink> link = read_supplement_link(*debug_file_);
+    SharedElf supplement = link ? as_elf(finder.find_supplement(*debug_file_, *link)) : nullptr;
+    if (link && !supplement) {
       problem_ = "names of inlined calls are missing, since its dwz file was not found";
     }
     dwarf_.emplace_back(debug_file_, std::move(supplement));
@@ -113,7 +114,7 @@ class ElfSource final : public SymbolSource {
     const SymbolTable::Entry* symbol = symbols_.find(address.value);
     if (!symbol || symbol->has_size) return symbol;
     // A symbol without a size ends where the unwind information says that a function starts.
-    const std::optional<BinaryCfi::Match> match = cfi_.find(address);
+    const std::optional<BinaryCfi::Match> match = cfi_->find(address);
     return match && match->fde.range.begin.value > symbol->start ? nullptr : symbol;
   }
 
@@ -134,7 +135,7 @@ class ElfSource final : public SymbolSource {
   SharedElf debug_file_;
   SharedElf mini_debug_info_;
   ElfAddress base_;
-  ElfCfi cfi_;
+  std::unique_ptr<BinaryCfi> cfi_;
   SymbolTable symbols_;
   std::optional<SymbolTable> plt_stubs_;
   StringTable plt_names_;
@@ -145,9 +146,10 @@ class ElfSource final : public SymbolSource {
 
 }  // namespace
 
-std::unique_ptr<SymbolSource> open_elf_source(SharedElf binary, SharedElf debug_file,
+std::unique_ptr<SymbolSource> open_elf_source(const SharedObject& binary,
+                                              const SharedObject& debug_file,
                                               const FileFinder& finder) {
-  return std::make_unique<ElfSource>(std::move(binary), std::move(debug_file), finder);
+  return std::make_unique<ElfSource>(as_elf(binary), as_elf(debug_file), finder);
 }
 
 }  // namespace sonde

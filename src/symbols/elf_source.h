@@ -9,7 +9,8 @@ namespace sonde {
 
 // Either file may be null, but not both. What is corrupt in them is left out, and reported as the
 // source's problem.
-std::unique_ptr<SymbolSource> open_elf_source(SharedElf binary, SharedElf debug_file,
+std::unique_ptr<SymbolSource> open_elf_source(const SharedObject& binary,
+                                              const SharedObject& debug_file,
                                               const FileFinder& finder);
 
 }  // namespace sonde

@@ -2,8 +2,6 @@
 
 #include "base/build_id.h"
 #include "base/special_paths.h"
-#include "object/debug_section.h"
-#include "object/process_files.h"
 #include "object/running_kernel.h"
 #include "symbols/breakpad_source.h"
 #include "symbols/elf_source.h"
@@ -12,7 +10,7 @@
 namespace sonde {
 namespace {
 
-bool has_dwarf(const SharedElf& file) { return file && has_debug_section(*file, ".debug_info"); }
+bool has_dwarf(const SharedObject& file) { return file && file->has_debug_info(); }
 
 ModuleSymbols open_kernel_symbols(const Module& module, const FileFinder& finder,
                                   ModuleOffset highest) {
@@ -24,19 +22,14 @@ ModuleSymbols open_kernel_symbols(const Module& module, const FileFinder& finder
           .problem = "kernel.kptr_restrict hides its addresses from this user"};
 }
 
-SharedElf find_local_binary(const Module& module, const FileFinder& finder) {
-  if (module.path == "[vdso]") {
-    SharedElf own = read_own_vdso();
-    if (own && same_build_id(own->build_id(), module.build_id)) return own;
-  }
-  return finder.find_binary({module.path, module.build_id, module.debug_id});
+WantedBinary wanted_for(const Module& module) {
+  return {module.path, module.build_id, module.debug_id};
 }
 
 }  // namespace
 
-SharedElf find_module_binary(const Module& module, const FileFinder& finder) {
-  SharedElf binary = find_local_binary(module, finder);
-  return binary ? binary : finder.download_binary(module.build_id);
+SharedObject find_module_binary(const Module& module, const FileFinder& finder) {
+  return finder.find_binary(wanted_for(module), SearchScope::kServers).file;
 }
 
 std::optional<std::string> read_source_file(const Module& module, const std::string& path,
@@ -45,21 +38,21 @@ std::optional<std::string> read_source_file(const Module& module, const std::str
   return text ? text : finder.download_source(module.build_id, path);
 }
 
-ModuleSymbols open_module_symbols(const Module& module, SharedElf binary, const FileFinder& finder,
-                                  ModuleOffset highest) {
+ModuleSymbols open_module_symbols(const Module& module, SharedObject binary,
+                                  const FileFinder& finder, ModuleOffset highest) {
   if (module.kind == ModuleKind::kKernel) return open_kernel_symbols(module, finder, highest);
-  ModuleSymbols result{.binary = binary ? std::move(binary) : find_local_binary(module, finder)};
-  SharedElf debug_file =
-      has_dwarf(result.binary)
-          ? result.binary
-          : finder.find_debug_file({module.path, module.build_id}, result.binary.get());
+  if (!binary) binary = finder.find_binary(wanted_for(module), SearchScope::kThisMachine).file;
+  ModuleSymbols result{.binary = std::move(binary)};
+  SharedObject debug_file = has_dwarf(result.binary)
+                                ? result.binary
+                                : finder.find_debug_file(wanted_for(module), result.binary);
 
   if (!has_dwarf(debug_file)) {
     if (const auto path = finder.find_breakpad_file(module.name, module.debug_id)) {
       result.source = open_breakpad_source(read_file(*path).value_or(""), result.diagnostics);
       return result;
     }
-    if (SharedElf fetched = finder.download_debug_file(module.build_id)) debug_file = fetched;
+    if (SharedObject fetched = finder.download_debug_file(module.build_id)) debug_file = fetched;
   }
   if (result.binary || debug_file) {
     result.source = open_elf_source(result.binary, debug_file, finder);

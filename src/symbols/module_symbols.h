@@ -12,18 +12,18 @@ namespace sonde {
 // The best source of names that could be found for a module.
 struct ModuleSymbols {
   std::unique_ptr<SymbolSource> source;  // null if there is none
-  SharedElf binary;                      // null if it was not found
+  SharedObject binary;                   // null if it was not found
   std::string problem;                   // why `source` is null
   Diagnostics diagnostics;
 };
 
 // `binary` is the module's file if the caller has it already. No address above `highest` will be
 // asked for.
-ModuleSymbols open_module_symbols(const Module& module, SharedElf binary, const FileFinder& finder,
-                                  ModuleOffset highest = {UINT64_MAX});
+ModuleSymbols open_module_symbols(const Module& module, SharedObject binary,
+                                  const FileFinder& finder, ModuleOffset highest = {UINT64_MAX});
 
 // Null if it was not found, here or on a server.
-SharedElf find_module_binary(const Module& module, const FileFinder& finder);
+SharedObject find_module_binary(const Module& module, const FileFinder& finder);
 
 // From this machine, or else from a debuginfod server.
 std::optional<std::string> read_source_file(const Module& module, const std::string& path,

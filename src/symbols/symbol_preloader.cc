@@ -14,7 +14,7 @@ SymbolPreloader::~SymbolPreloader() {
   if (thread_.joinable()) thread_.join();
 }
 
-void SymbolPreloader::preload(ModuleId id, const Module& module, SharedElf binary) {
+void SymbolPreloader::preload(ModuleId id, const Module& module, SharedObject binary) {
   // Fetching prints its progress, which must not mix with the program's output.
   if ((!binary && module.kind != ModuleKind::kKernel) || finder_.has_chosen_places()) return;
   const std::lock_guard lock(mutex_);
@@ -23,7 +23,7 @@ void SymbolPreloader::preload(ModuleId id, const Module& module, SharedElf binar
   changed_.notify_all();
 }
 
-std::optional<ModuleSymbols> SymbolPreloader::take(ModuleId id, const SharedElf& binary) {
+std::optional<ModuleSymbols> SymbolPreloader::take(ModuleId id, const SharedObject& binary) {
   std::unique_lock lock(mutex_);
   waiting_.clear();  // the callers are now reading them, and in parallel
   changed_.wait(lock, [&] { return in_hand_ != id; });

@@ -19,15 +19,15 @@ class SymbolPreloader {
       : finder_(finder), may_work_(std::move(may_work)) {}
   ~SymbolPreloader();
 
-  void preload(ModuleId id, const Module& module, SharedElf binary);
+  void preload(ModuleId id, const Module& module, SharedObject binary);
   // Waits if they are being read just now. Nothing unless they were read, and from this binary.
-  std::optional<ModuleSymbols> take(ModuleId id, const SharedElf& binary);
+  std::optional<ModuleSymbols> take(ModuleId id, const SharedObject& binary);
 
  private:
   struct Request {
     ModuleId id;
     Module module;
-    SharedElf binary;
+    SharedObject binary;
   };
 
   void work();

@@ -13,7 +13,7 @@ namespace {
 
 struct ModuleJob {
   ModuleId module;
-  SharedElf binary;
+  SharedObject binary;
   std::vector<FrameId> frames;
   ModuleSymbols symbols;
   std::vector<CodeInfo> answers;  // one for each frame

@@ -204,7 +204,7 @@ const FileFinder& finder_for_server() {
 
 // Requests, each as a line "METHOD HOST PATH" and a body. A path that starts with ~ has the token.
 void answer_requests(std::string_view input) {
-  static const SharedElf kVdso = read_own_vdso();
+  static const SharedObject kVdso = read_own_vdso();
   Table<ModuleId, Module> modules;
   modules.add({"lib", "lib", "", std::string(33, 'A')});
   modules.add({"vdso", "[vdso]", kVdso ? kVdso->build_id() : "", "B"});

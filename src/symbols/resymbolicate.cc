@@ -1,4 +1,4 @@
-#include "symbols/second_look.h"
+#include "symbols/resymbolicate.h"
 
 #include <algorithm>
 
@@ -11,9 +11,9 @@ namespace {
 // linker made the two equal.
 bool has_usable_addresses(const Module& module, const FileFinder& finder) {
   if (module.problem.empty()) return true;
-  const SharedElf binary = find_module_binary(module, finder);
-  return binary && std::ranges::all_of(binary->segments(), [&](const ElfSegment& segment) {
-           return !segment.executable || segment.file_size == 0 ||
+  const SharedObject binary = find_module_binary(module, finder);
+  return binary && std::ranges::all_of(binary->code_segments(), [&](const CodeSegment& segment) {
+           return segment.file_size == 0 ||
                   segment.address - binary->base_address() == segment.offset.value;
          });
 }
