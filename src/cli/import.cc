@@ -30,7 +30,7 @@ ImportOptions parse_import(const std::vector<std::string>& arguments) {
   parser.value("--override-arch", "ARCH", "x86_64 or aarch64, whatever the file says",
                [&](const std::string& text) { options.arch_name = parse_arch_name(text); });
   declare_instance_option(parser, options.instance);
-  parser.inert("--coreclr", true, "it matters only while recording");
+  parser.inert("--coreclr", false, "it matters only while recording");
   declare_making_options(parser, options.making);
   declare_server_options(parser, options.making.server);
   declare_symbol_options(parser, options.making.symbols);

@@ -58,15 +58,15 @@ void declare_saving_options(VerbParser& parser, MakingOptions& options) {
 
 void declare_argument_options(VerbParser& parser, KeptArguments& kept, size_t* count_in_names) {
   // --no-args wins, in whichever order the two come.
-  parser.value("--include-args", count_in_names ? "[=N]" : "",
-               count_in_names ? "Keep secrets too: all arguments, up to N in names"
-                              : "Keep all arguments in samply's and DHAT's files",
-               [&kept, count_in_names](const std::string& text) {
-                 const size_t count = parse_count(text, 0);
-                 if (kept == KeptArguments::kNone) return;
-                 kept = KeptArguments::kAll;
-                 if (count_in_names) *count_in_names = count;
-               });
+  parser.optional_value("--include-args", count_in_names ? "[=N]" : "", "100",
+                        count_in_names ? "Keep secrets too: all arguments, up to N in names"
+                                       : "Keep all arguments in samply's and DHAT's files",
+                        [&kept, count_in_names](const std::string& text) {
+                          const size_t count = parse_count(text, 0);
+                          if (kept == KeptArguments::kNone) return;
+                          kept = KeptArguments::kAll;
+                          if (count_in_names) *count_in_names = count;
+                        });
   parser.flag("--no-args", "Keep no arguments, not even the harmless ones",
               [&kept, count_in_names] {
                 kept = KeptArguments::kNone;

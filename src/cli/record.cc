@@ -31,9 +31,10 @@ void declare_sampling_options(VerbParser& parser, RecordOptions& options) {
   parser.flag("--rss", sampling.wants_rss, "Exact memory, with the stacks that grew it (root)");
   parser.value("--stack-size", "BYTES", "Stack copied for each sample (at most 63K)",
                [&](const std::string& text) { sampling.stack_bytes = parse_size_bytes(text); });
-  parser.value("--coreclr", "", "Make .NET name its generated code", [&](const std::string&) {
-    options.command.settings.emplace_back("DOTNET_PerfMapEnabled=2");
-  });
+  parser.optional_value("--coreclr", "", "enabled", "Make .NET name its generated code",
+                        [&](const std::string&) {
+                          options.command.settings.emplace_back("DOTNET_PerfMapEnabled=2");
+                        });
   for (const char* name : {"--gfx", "--browsers"}) parser.inert(name, false, kOnlyOnWindows);
 }
 

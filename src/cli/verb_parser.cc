@@ -48,18 +48,16 @@ void VerbParser::flag(const std::string& names, const std::string& help,
 }
 
 void VerbParser::value(const std::string& names, const std::string& placeholder,
-                       const std::string& help, std::function<void(const std::string&)> take) {
+                       const std::string& help, Take take) {
   describe(names, placeholder, help);
-  CLI::Option* option =
-      app_->add_option(names)->multi_option_policy(CLI::MultiOptionPolicy::TakeAll);
-  option->each([take = std::move(take), option](const std::string& given) {
-    try {
-      if (given.empty() && option->get_name() != "--instance") fail("its value is empty");
-      take(given);
-    } catch (const Error& error) {
-      throw UsageError(fmt::format("{}: {}", option->get_name(), error.what()));
-    }
-  });
+  takers_.emplace_back(app_->add_option(names)->take_all(), std::move(take));
+}
+
+void VerbParser::optional_value(const std::string& name, const std::string& placeholder,
+                                const std::string& usual, const std::string& help, Take take) {
+  describe(name, placeholder, help);
+  takers_.emplace_back(app_->add_flag(fmt::format("{}{{{}}}", name, usual))->take_all(),
+                       std::move(take));
 }
 
 void VerbParser::choice(const std::string& names, const std::string& placeholder,
@@ -87,69 +85,80 @@ void VerbParser::list(const std::string& names, const std::string& placeholder,
 }
 
 void VerbParser::inert(const std::string& name, bool takes_value, const std::string& reason) {
-  const auto say = [name, reason] {
+  const auto say = [name, reason](const std::string&) {
     print_note(fmt::format("{} does nothing: {}.", name, reason));
   };
-  if (takes_value) {
-    value(name, "", "", [say](const std::string&) { say(); });
-  } else {
-    app_->add_flag_callback(name, say);
+  takes_value ? value(name, "", "", say) : optional_value(name, "", "on", "", say);
+}
+
+// CLI11 would read "-output" as "-o utput", and give "--output=" the next word.
+void VerbParser::refuse_lookalikes(std::span<const std::string> words) const {
+  for (const std::string& word : words) {
+    if (word == "--") break;
+    if (word.starts_with('-') && app_->get_option_no_throw("-" + word)) {
+      fail_usage(fmt::format("unknown option {0} (did you mean -{0}?)", word));
+    }
+    if (word.ends_with('=') && word.starts_with("--") &&
+        app_->get_option_no_throw(word.substr(0, word.size() - 1))) {
+      fail_usage(fmt::format("{} needs a value", word));
+    }
   }
 }
 
-bool VerbParser::takes_value(const std::string& name) const {
-  if (const CLI::Option* option = app_->get_option_no_throw(name)) {
-    return option->get_items_expected_max() > 0;
-  }
+void VerbParser::fail_unknown_option(const std::string& word) const {
+  const std::string name = word.substr(0, word.starts_with("--") ? word.find('=') : 2);
   std::vector<std::string> known;
   for (const CLI::Option* option : app_->get_options()) known.push_back(option->get_name());
   fail_usage(fmt::format("unknown option {}{}", name, suggestion_for(name, known)));
 }
 
-bool VerbParser::take_option(const std::string& argument, std::vector<std::string>& options) const {
-  options.push_back(argument);
-  if (!argument.starts_with("--")) {
-    if (app_->get_option_no_throw("-" + argument)) {
-      fail_usage(fmt::format("unknown option {0} (did you mean -{0}?)", argument));
+void VerbParser::take_values() const {
+  for (const auto& [option, take] : takers_) {
+    try {
+      for (const std::string& given : option->results()) {
+        if (given.empty() && option->get_name() != "--instance") fail("its value is empty");
+        take(given);
+      }
+    } catch (const Error& error) {
+      throw UsageError(fmt::format("{}: {}", option->get_name(), error.what()));
     }
-    for (size_t at = 1; at < argument.size(); ++at) {
-      if (takes_value({'-', argument[at]})) return at + 1 == argument.size();
-    }
-    return false;
   }
-  const size_t equals = argument.find('=');
-  if (!takes_value(argument.substr(0, equals))) return false;
-  if (equals == argument.size() - 1) fail_usage(fmt::format("{} needs a value", argument));
-  // These two take a value only after "=".
-  if (argument == "--include-args") options.back() += "=100";
-  if (argument == "--coreclr") options.back() += "=enabled";
-  return !contains(options.back(), "=");
 }
 
 std::vector<std::string> VerbParser::parse(const std::vector<std::string>& arguments,
                                            bool ends_at_command) {
-  std::vector<std::string> options;
+  app_->set_help_flag();  // CLI11's own would win over mistakes in the other options
+  app_->add_flag("-h,--help");
+  app_->allow_extras()->prefix_command(ends_at_command)->validate_positionals();
   std::vector<std::string> operands;
-  auto next = arguments.begin();
-  for (; next != arguments.end() && *next != "--"; ++next) {
-    if (next->size() < 2 || !next->starts_with('-')) {
-      if (ends_at_command && !is_environment_setting(*next)) break;
-      operands.push_back(*next);
-    } else if (take_option(*next, options)) {
-      if (next + 1 == arguments.end()) fail_usage(fmt::format("{} needs a value", *next));
-      options.push_back(*++next);
-    }
-  }
-  if (next != arguments.end() && *next == "--") ++next;
-  operands.insert(operands.end(), next, arguments.end());
+  app_->add_option("SETTING", operands)->check([&](const std::string& word) {
+    return ends_at_command && is_environment_setting(word) ? "" : "not a setting";
+  });
   try {
-    app_->parse(std::vector(options.rbegin(), options.rend()));
-  } catch (const CLI::CallForHelp&) {
-    manual_.runs_command = ends_at_command;
-    throw HelpWanted{manual_};
+    app_->parse(std::vector(arguments.rbegin(), arguments.rend()));
+  } catch (const CLI::ArgumentMismatch&) {
+    fail_usage(fmt::format("{} needs a value", arguments.back()));
   } catch (const CLI::ParseError& error) {
     fail_usage(error.what());
   }
+
+  // What CLI11 left over, in order: unknown options, operands, and any "--".
+  std::vector<std::string> rest = app_->remaining();
+  const auto is_option = [](const std::string& word) { return word.size() > 1 && word[0] == '-'; };
+  const auto options_end = std::ranges::find_if(rest, [&](const std::string& word) {
+    return word == "--" || (ends_at_command && !is_option(word));
+  });
+  refuse_lookalikes(std::span(arguments).first(arguments.size() - (rest.end() - options_end)));
+  if (const auto unknown = std::find_if(rest.begin(), options_end, is_option);
+      unknown != options_end) {
+    fail_unknown_option(*unknown);
+  }
+  if (options_end != rest.end() && *options_end == "--") rest.erase(options_end);
+  operands.insert(operands.end(), rest.begin(), rest.end());
+
+  take_values();
+  manual_.runs_command = ends_at_command;
+  if (was_given("--help")) throw HelpWanted{manual_};
   return operands;
 }
 

@@ -2,6 +2,7 @@
 
 #include <functional>
 #include <memory>
+#include <span>
 #include <string>
 #include <vector>
 
@@ -9,7 +10,8 @@
 
 namespace CLI {  // NOLINT(readability-identifier-naming): CLI11's own name
 class App;
-}
+class Option;
+}  // namespace CLI
 
 namespace sonde {
 
@@ -22,6 +24,9 @@ struct HelpWanted {
 // one file. Names are written "-o,--output".
 class VerbParser {
  public:
+  // Is called for each occurrence of an option, and throws Error for a bad value.
+  using Take = std::function<void(const std::string&)>;
+
   // `usage` has the lines that start with "Usage:", a blank one, and the description.
   VerbParser(std::string verb, std::string_view usage, std::string_view examples);
   ~VerbParser();
@@ -32,9 +37,11 @@ class VerbParser {
   void rare_options();
   void flag(const std::string& names, bool& target, const std::string& help);
   void flag(const std::string& names, const std::string& help, std::function<void()> take);
-  // `take` is called for each occurrence, and throws Error for a bad value.
   void value(const std::string& names, const std::string& placeholder, const std::string& help,
-             std::function<void(const std::string&)> take);
+             Take take);
+  // It takes a value only after "=", and gets `usual` without one.
+  void optional_value(const std::string& name, const std::string& placeholder,
+                      const std::string& usual, const std::string& help, Take take);
   // `take` gets the index. Without a placeholder, the help shows the choices in its place.
   void choice(const std::string& names, const std::string& placeholder,
               const std::vector<std::string>& choices, const std::string& help,
@@ -48,7 +55,7 @@ class VerbParser {
   // Accepted for samply's sake. It says that it does nothing, and is not in the help.
   void inert(const std::string& name, bool takes_value, const std::string& reason);
 
-  // Returns the operands. If `ends_at_command`, all from the first that is no VAR=value is one.
+  // Returns the operands. If `ends_at_command`, options end at the first one that is not VAR=value.
   std::vector<std::string> parse(const std::vector<std::string>& arguments, bool ends_at_command);
   // Returns the one file that the verb reads.
   std::string parse_with_file(const std::vector<std::string>& arguments);
@@ -61,11 +68,12 @@ class VerbParser {
 
  private:
   void describe(std::string_view names, const std::string& placeholder, const std::string& help);
-  bool takes_value(const std::string& name) const;
-  // Returns whether the next argument is its value.
-  bool take_option(const std::string& argument, std::vector<std::string>& options) const;
+  void refuse_lookalikes(std::span<const std::string> words) const;
+  [[noreturn]] void fail_unknown_option(const std::string& word) const;
+  void take_values() const;
 
   std::unique_ptr<CLI::App> app_;
+  std::vector<std::pair<const CLI::Option*, Take>> takers_;
   VerbManual manual_;
   bool declares_rare_options_ = false;
 };
