@@ -1,5 +1,7 @@
 #include "analysis/diff.h"
 
+#include <absl/strings/str_join.h>
+
 #include <algorithm>
 #include <cmath>
 #include <map>
@@ -225,7 +227,7 @@ Sides pair_up(const Profile& before, const std::string& before_file, const Profi
     fail(
         "neither profile recorded anything under \"{}\"; `sonde report --top 0` lists the "
         "functions",
-        join(filter.functions, "\" or \""));
+        absl::StrJoin(filter.functions, "\" or \""));
   }
   for (const Repeats& side : sides) {
     try {

@@ -1,5 +1,6 @@
 #include "analysis/function_names.h"
 
+#include <absl/strings/str_join.h>
 #include <fnmatch.h>
 
 #include <algorithm>
@@ -172,7 +173,7 @@ std::vector<FunctionId> find_functions(const Profile& profile, std::string_view 
   std::vector<std::string> examples(names.begin(), names.end());
   examples.resize(std::min<size_t>(examples.size(), 4));
   fail("\"{}\" is part of {} names, such as {}; give more of one", text, names.size(),
-       join(examples, ", "));
+       absl::StrJoin(examples, ", "));
 }
 
 std::string_view public_name(std::string_view name) {

@@ -1,5 +1,7 @@
 #include "analysis/metrics.h"
 
+#include <absl/strings/ascii.h>
+
 #include <algorithm>
 #include <array>
 
@@ -45,8 +47,7 @@ constexpr std::array kMetrics = std::to_array<Metric>({
 
 std::vector<std::string> metrics_named(std::string_view name) {
   if (name.starts_with("event:")) return {std::string(name)};
-  std::string lower(name);
-  std::ranges::transform(lower, lower.begin(), [](unsigned char c) { return std::tolower(c); });
+  const std::string lower = absl::AsciiStrToLower(std::string(name));
   std::vector<std::string> found;
   for (const Metric& metric : kMetrics) {
     bool matches = (lower == "@all" && metric.group != Group::kNone) ||

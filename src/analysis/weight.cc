@@ -1,5 +1,7 @@
 #include "analysis/weight.h"
 
+#include <absl/strings/str_join.h>
+
 #include <algorithm>
 
 #include "base/clock.h"
@@ -140,7 +142,7 @@ Weight find_weight(const Profile& profile, std::string_view name) {
   }
   const std::string remedy = how_to_record(profile, name);
   fail("this profile did not record the weight \"{}\"{}; it has {}", name,
-       remedy.empty() ? "" : ", which takes " + remedy, join(names, ", "));
+       remedy.empty() ? "" : ", which takes " + remedy, absl::StrJoin(names, ", "));
 }
 
 }  // namespace sonde

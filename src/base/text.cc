@@ -1,8 +1,9 @@
 #include "base/text.h"
 
+#include <absl/strings/ascii.h>
+#include <absl/strings/str_replace.h>
+#include <fmt/ranges.h>
 #include <unistd.h>
-
-#include <cctype>
 
 #include "base/error.h"
 
@@ -75,15 +76,6 @@ std::string_view take_until(std::string_view& text, char separator) {
   return head;
 }
 
-std::string join(const std::vector<std::string>& parts, std::string_view separator) {
-  std::string result;
-  for (const std::string& part : parts) {
-    if (&part != parts.data()) result += separator;
-    result += part;
-  }
-  return result;
-}
-
 bool contains(std::string_view text, std::string_view part) {
   return text.find(part) != std::string_view::npos;
 }
@@ -96,25 +88,7 @@ std::string directory_name(std::string_view path) {
   return std::string(path.substr(0, slash == 0 ? 1 : slash));
 }
 
-std::string to_hex(Bytes bytes) {
-  constexpr std::string_view kDigits = "0123456789abcdef";
-  std::string result;
-  for (const uint8_t byte : bytes) {
-    result += kDigits[byte >> 4];
-    result += kDigits[byte & 15];
-  }
-  return result;
-}
-
-std::vector<uint8_t> from_hex(std::string_view hex) {
-  std::vector<uint8_t> bytes;
-  for (; hex.size() >= 2; hex.remove_prefix(2)) {
-    const std::optional<uint8_t> byte = parse_integer<uint8_t>(hex.substr(0, 2), 16);
-    if (!byte) break;
-    bytes.push_back(*byte);
-  }
-  return bytes;
-}
+std::string to_hex(Bytes bytes) { return fmt::format("{:02x}", fmt::join(bytes, "")); }
 
 std::string random_hex(size_t byte_count) {
   std::vector<uint8_t> bytes(byte_count);
@@ -126,7 +100,7 @@ std::string percent_encode(std::string_view text, std::string_view kept) {
   std::string result;
   for (const char c : text) {
     const auto byte = static_cast<unsigned char>(c);
-    if (std::isalnum(byte) || contains("-._~", {&c, 1}) || contains(kept, {&c, 1})) {
+    if (absl::ascii_isalnum(byte) || contains("-._~", {&c, 1}) || contains(kept, {&c, 1})) {
       result += c;
     } else {
       result += fmt::format("%{:02X}", byte);
@@ -137,9 +111,7 @@ std::string percent_encode(std::string_view text, std::string_view kept) {
 
 std::string quoted_for_shell(const std::string& path) {
   if (percent_encode(path, "/+,:@") == path) return path;
-  std::string quoted = "'";
-  for (const char c : path) quoted += c == '\'' ? R"('\'')" : std::string(1, c);
-  return quoted + "'";
+  return "'" + absl::StrReplaceAll(path, {{"'", R"('\'')"}}) + "'";
 }
 
 std::string repair_utf8(std::string_view text) { return replace_bad_characters(text, false); }

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <absl/strings/str_join.h>
+
 #include <charconv>
 #include <optional>
 #include <string>
@@ -7,6 +9,8 @@
 #include <vector>
 
 #include "base/bytes.h"
+
+// What Abseil lacks, or has only for absl::string_view, which Debian builds as a type of its own.
 
 namespace sonde {
 
@@ -26,7 +30,9 @@ std::string_view trim(std::string_view text);
 std::string_view take_word(std::string_view& text);
 // Removes the text up to and including `separator` and returns it without the separator.
 std::string_view take_until(std::string_view& text, char separator);
-std::string join(const std::vector<std::string>& parts, std::string_view separator);
+inline std::string join(const std::vector<std::string>& parts, const char* separator) {
+  return absl::StrJoin(parts, separator);
+}
 bool contains(std::string_view text, std::string_view part);
 
 // Calls `visit` with each line that is not blank, trimmed. A byte-order mark and CRLF are fine.
@@ -44,8 +50,6 @@ std::string_view base_name(std::string_view path);
 std::string directory_name(std::string_view path);
 
 std::string to_hex(Bytes bytes);
-// Stops at the first pair that is not hex.
-std::vector<uint8_t> from_hex(std::string_view hex);
 
 // `byte_count` bytes that cannot be guessed.
 std::string random_hex(size_t byte_count);

@@ -1,5 +1,7 @@
 #include "cli/limit_syntax.h"
 
+#include <absl/strings/str_join.h>
+
 #include <cmath>
 #include <set>
 
@@ -51,7 +53,7 @@ void parse_bound(std::string_view text, Limit& limit) {
     if (!candidate.text.empty()) known.emplace_back(candidate.text);
   }
   fail("\"{}\" is no bound for {}: give a change such as 5% or +500, or a most such as 5000{}",
-       text, limit.metric, known.empty() ? "" : ", perhaps with " + join(known, ", "));
+       text, limit.metric, known.empty() ? "" : ", perhaps with " + absl::StrJoin(known, ", "));
 }
 
 // A function's name may hold commas and equals signs, but not "=" before a number.

@@ -1,5 +1,6 @@
 #include "cli/option_values.h"
 
+#include <absl/strings/str_join.h>
 #include <arpa/inet.h>
 
 #include <algorithm>
@@ -78,7 +79,7 @@ size_t parse_size_bytes(std::string_view text) {
 size_t parse_choice(std::string_view text, const std::vector<std::string>& choices) {
   const auto found = std::ranges::find(choices, text);
   if (found != choices.end()) return found - choices.begin();
-  fail("\"{}\" is not {} or {}{}", text, join({choices.begin(), choices.end() - 1}, ", "),
+  fail("\"{}\" is not {} or {}{}", text, absl::StrJoin(choices.begin(), choices.end() - 1, ", "),
        choices.back(), suggestion_for(text, choices));
 }
 

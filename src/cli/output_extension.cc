@@ -1,6 +1,7 @@
 #include "cli/output_extension.h"
 
-#include <algorithm>
+#include <absl/strings/ascii.h>
+
 #include <string>
 
 #include "base/error.h"
@@ -9,8 +10,7 @@
 namespace sonde {
 
 std::string_view format_promised_by(std::string_view path) {
-  std::string lower(path);
-  std::ranges::transform(lower, lower.begin(), [](unsigned char c) { return std::tolower(c); });
+  const std::string lower = absl::AsciiStrToLower(std::string(path));
   return format_by_extension<std::string_view>(
       lower, "",
       {{".html", "HTML"},   {".htm", "HTML"},  {".svg", "SVG"},     {".svgz", "SVG"},

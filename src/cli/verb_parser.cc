@@ -1,6 +1,7 @@
 #include "cli/verb_parser.h"
 
 #include <CLI/CLI.hpp>
+#include <absl/strings/str_join.h>
 
 #include "base/text.h"
 #include "cli/option_values.h"
@@ -63,7 +64,7 @@ void VerbParser::optional_value(const std::string& name, const std::string& plac
 void VerbParser::choice(const std::string& names, const std::string& placeholder,
                         const std::vector<std::string>& choices, const std::string& help,
                         std::function<void(size_t)> take) {
-  value(names, placeholder.empty() ? join(choices, "|") : placeholder, help,
+  value(names, placeholder.empty() ? absl::StrJoin(choices, "|") : placeholder, help,
         [choices, take = std::move(take)](const std::string& given) {
           take(parse_choice(given, choices));
         });

@@ -1,8 +1,9 @@
 #include "export/dhat_writer.h"
 
+#include <absl/strings/str_join.h>
+
 #include "analysis/heap_sites.h"
 #include "base/error.h"
-#include "base/text.h"
 #include "model/stack_index.h"
 #include "store/histogram_runs.h"
 
@@ -82,7 +83,8 @@ class DhatWriter {
     }
     json_.field("tu", heap_.time_unit);
     json_.field("Mtu", heap_.million_time_units);
-    json_.field("cmd", recording.command.empty() ? recording.name : join(recording.command, " "));
+    json_.field("cmd",
+                recording.command.empty() ? recording.name : absl::StrJoin(recording.command, " "));
     json_.field("pid", process.pid);
     json_.field("te", heap_.end_time);
     if (heap_.mode != HeapMode::kHeap) return;

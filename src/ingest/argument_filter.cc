@@ -3,6 +3,7 @@
 #include <absl/strings/ascii.h>
 #include <absl/strings/str_split.h>
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 #include <bit>
@@ -206,7 +207,7 @@ std::vector<std::string> filter_process_command(std::span<const std::string> wor
   const bool is_title =
       contains(trim(words[0]), " ") && !names_program(words[0], task_name, existing);
   std::vector<std::string> kept =
-      is_title ? filter_joined_command(join({words.begin(), words.end()}, " "), existing)
+      is_title ? filter_joined_command(fmt::to_string(fmt::join(words, " ")), existing)
                : filter_command(words, existing);
   kept[0] = known_program(kept[0], task_name, existing);
   return kept;

@@ -1,10 +1,9 @@
 #include "object/debug_id.h"
 
+#include <absl/strings/escaping.h>
 #include <fmt/ranges.h>
 
 #include <algorithm>
-
-#include "base/text.h"
 
 namespace sonde {
 namespace {
@@ -13,7 +12,8 @@ constexpr size_t kGuidBytes = 16;
 constexpr size_t kHashedCodeBytes = 4096;
 
 // A GUID, whose first three fields are little-endian, and then an "age" of 0.
-std::string format_as_guid(std::vector<uint8_t> id) {
+std::string format_as_guid(Bytes bytes) {
+  std::vector<uint8_t> id(bytes.begin(), bytes.end());
   id.resize(kGuidBytes);
   return fmt::format("{:08X}{:04X}{:04X}{:02X}0", load_unaligned<uint32_t>(id.data()),
                      load_unaligned<uint16_t>(&id[4]), load_unaligned<uint16_t>(&id[6]),
@@ -23,7 +23,7 @@ std::string format_as_guid(std::vector<uint8_t> id) {
 }  // namespace
 
 std::string debug_id_from_build_id(std::string_view build_id) {
-  return format_as_guid(from_hex(build_id));
+  return format_as_guid(as_bytes(absl::HexStringToBytes(std::string(build_id))));
 }
 
 std::string debug_id_from_code(Bytes code) {

@@ -1,8 +1,8 @@
 #include "object/file_finder.h"
 
+#include <absl/strings/match.h>
 #include <fmt/format.h>
 #include <isa-l/crc.h>
-#include <strings.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -33,15 +33,14 @@ SharedObject first_accepted(const Paths& paths, Accept accept) {
 }
 
 // The first line of a .sym file is MODULE SYSTEM ARCH ID NAME.
-bool is_breakpad_file_of(const std::string& path, std::string_view debug_id) {
+bool is_breakpad_file_of(const std::string& path, const std::string& debug_id) {
   const UniqueFd fd = open_regular_file(path);
   const std::string start = fd ? read_at(fd.get(), 0, kKiB) : "";
   std::string_view text = start;
   if (!take_word(text).ends_with("MODULE")) return false;
   take_word(text);
   take_word(text);
-  const std::string_view id = take_word(text);
-  return id.size() == debug_id.size() && strncasecmp(id.data(), debug_id.data(), id.size()) == 0;
+  return absl::EqualsIgnoreCase(std::string(take_word(text)), debug_id);
 }
 
 // Ids come from files, and go into paths and URLs.

@@ -1,5 +1,6 @@
 #include "os/procfs.h"
 
+#include <absl/strings/str_replace.h>
 #include <dirent.h>
 #include <fmt/format.h>
 
@@ -43,10 +44,7 @@ MemoryMapping parse_mapping(std::string_view line) {
   take_word(line);  // the device
   mapping.inode = parse_integer<uint64_t>(take_word(line)).value_or(0);
   mapping.path = line.substr(std::min(line.find_first_not_of(' '), line.size()));
-  constexpr std::string_view kEscapedNewline = "\\012";
-  for (size_t at = 0; (at = mapping.path.find(kEscapedNewline, at)) != std::string::npos;) {
-    mapping.path.replace(at, kEscapedNewline.size(), "\n");
-  }
+  absl::StrReplaceAll({{"\\012", "\n"}}, &mapping.path);
   return mapping;
 }
 

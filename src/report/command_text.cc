@@ -1,5 +1,8 @@
 #include "report/command_text.h"
 
+#include <absl/strings/str_join.h>
+#include <fmt/ranges.h>
+
 #include <algorithm>
 
 #include "analysis/function_names.h"
@@ -50,7 +53,7 @@ std::string shorten_word(std::string word, size_t width) {
 }
 
 std::string shorten_arguments(std::span<const std::string> words, size_t width) {
-  std::string whole = join({words.begin(), words.end()}, " ");
+  std::string whole = fmt::to_string(fmt::join(words, " "));
   if (whole.size() <= width) return whole;
   // A build tool may give a shell the whole command as one word.
   std::vector<std::string> script;
@@ -78,7 +81,7 @@ std::string shorten_arguments(std::span<const std::string> words, size_t width) 
       kept.emplace_back(kGap);
     }
   }
-  return join(kept, " ");
+  return absl::StrJoin(kept, " ");
 }
 
 }  // namespace

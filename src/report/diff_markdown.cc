@@ -1,9 +1,9 @@
+#include <absl/strings/str_join.h>
 #include <fmt/format.h>
 
 #include <cmath>
 
 #include "analysis/function_names.h"
-#include "base/text.h"
 #include "report/diff_wording.h"
 #include "report/markdown.h"
 #include "report/recording_text.h"
@@ -140,7 +140,7 @@ std::string diff_as_markdown(const DiffReport& report) {
     parts.push_back(markdown_total(report));
     add_markdown_functions(report, parts);
   }
-  return join(parts, "\n\n") + "\n";
+  return absl::StrJoin(parts, "\n\n") + "\n";
 }
 
 }  // namespace sonde

@@ -1,5 +1,6 @@
 #include "report/markdown.h"
 
+#include <absl/strings/str_join.h>
 #include <fmt/format.h>
 
 #include <algorithm>
@@ -39,7 +40,7 @@ std::string markdown_prose(std::string_view text) {
     words.push_back(is_plain ? std::string(word)
                              : markdown_code(inner).append(word.substr(inner.size())));
   }
-  return join(words, " ");
+  return absl::StrJoin(words, " ");
 }
 
 std::string markdown_table(const std::vector<MarkdownColumn>& columns,
@@ -51,7 +52,7 @@ std::string markdown_table(const std::vector<MarkdownColumn>& columns,
     lines[1] += columns[at].aligns_right ? "--:|" : ":--|";
     for (size_t row = 0; row < rows.size(); ++row) lines[row + 2] += markdown_cell(rows[row][at]);
   }
-  return join(lines, "\n");
+  return absl::StrJoin(lines, "\n");
 }
 
 }  // namespace sonde

@@ -1,10 +1,10 @@
+#include <absl/strings/str_join.h>
 #include <fmt/format.h>
 
 #include <cmath>
 #include <map>
 
 #include "base/clock.h"
-#include "base/text.h"
 #include "report/command_text.h"
 #include "report/process_report.h"
 #include "report/recording_text.h"
@@ -25,7 +25,7 @@ std::string name_main_programs(const std::map<std::string_view, int64_t>& parts)
     names.emplace_back(names.size() == kMostNamed ? "..." : part.first);
     if (names.size() > kMostNamed) break;
   }
-  return join(names, ", ");
+  return absl::StrJoin(names, ", ");
 }
 
 // Whether each is among the `count` largest, and at least `least`.

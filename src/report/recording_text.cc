@@ -1,5 +1,6 @@
 #include "report/recording_text.h"
 
+#include <absl/strings/str_join.h>
 #include <fmt/format.h>
 
 #include <algorithm>
@@ -87,7 +88,7 @@ std::string describe_samples(const Profile& profile, const Selection& selection)
     }
     parts.push_back(part);
   }
-  return parts.empty() ? "No samples" : join(parts, ", ");
+  return parts.empty() ? "No samples" : absl::StrJoin(parts, ", ");
 }
 
 std::string describe_completeness(const Profile& profile, const Selection& selection) {
@@ -110,7 +111,7 @@ std::string describe_completeness(const Profile& profile, const Selection& selec
   if (profile.recording.loss_is_known && profile.diagnostics.lost() == 0 && !profile.heap) {
     parts.emplace_back("nothing lost");
   }
-  return parts.empty() ? "" : ": " + join(parts, ", ");
+  return parts.empty() ? "" : ": " + absl::StrJoin(parts, ", ");
 }
 
 // Distributions strip what they ship, and keep the symbols in a package of their own.
@@ -173,7 +174,7 @@ void add_access_caveat(const Profile& profile, TextPage& page) {
   page.line(
       fmt::format("Not instrumented: {}. Reads and writes there count only in libc's common "
                   "string and file functions.",
-                  join(names, ", ")));
+                  absl::StrJoin(names, ", ")));
 }
 
 void add_kernel_caveat(const Profile& profile, const Selection& selection, TextPage& page) {
@@ -212,7 +213,8 @@ std::string weight_title(const Profile& profile, const Weight& weight) {
 }
 
 std::string recording_title(const Recording& recording) {
-  std::string title = recording.command.empty() ? recording.name : join(recording.command, " ");
+  std::string title =
+      recording.command.empty() ? recording.name : absl::StrJoin(recording.command, " ");
   std::ranges::replace(title, '\n', ' ');
   return title;
 }
@@ -248,7 +250,7 @@ void add_headline(const Profile& profile, const Selection& selection, TextPage& 
   }
   if (peak_bytes != 0) parts.push_back("peak RSS " + format_bytes(peak_bytes));
 
-  const std::string facts = join(parts, "  ");
+  const std::string facts = absl::StrJoin(parts, "  ");
   const size_t room = std::max<size_t>(page.width() - std::min(page.width(), facts.size() + 2), 24);
   const std::string name = cut_to_fit(recording_title(recording), room);
   page.line(name.empty() ? facts : fmt::format("{}  {}", name, facts), Tone::kStrong);

@@ -1,9 +1,9 @@
+#include <absl/strings/str_join.h>
 #include <fmt/format.h>
 
 #include <algorithm>
 
 #include "base/clock.h"
-#include "base/text.h"
 #include "report/recording_text.h"
 #include "report/rows.h"
 #include "report/schedule_report.h"
@@ -177,7 +177,7 @@ class SchedulePrinter {
       parts.push_back(
           fmt::format("{} {}", report_.task_name(waker), format_counted(count, "time")));
     }
-    return join(parts, ", ");
+    return absl::StrJoin(parts, ", ");
   }
 
   void print_wakeups() {

@@ -1,5 +1,6 @@
 #include "report/summary.h"
 
+#include <absl/strings/str_join.h>
 #include <fmt/format.h>
 
 #include <algorithm>
@@ -12,7 +13,6 @@
 #include "analysis/hot_spots.h"
 #include "analysis/team_balance.h"
 #include "base/clock.h"
-#include "base/text.h"
 #include "report/heap_report.h"
 #include "report/origin_report.h"
 #include "report/process_report.h"
@@ -113,7 +113,8 @@ void add_hottest_path(const Profile& profile, const Selection& selection, TextPa
         chain.push_back(brief_name(name, (page.width() - 30) / shown));
       }
       rows.push_back({format_percent(node->total.weight, total),
-                      format_weight(selection.weight, node->total.weight), join(chain, " > ")});
+                      format_weight(selection.weight, node->total.weight),
+                      absl::StrJoin(chain, " > ")});
       names.clear();
     }
     if (!next) break;

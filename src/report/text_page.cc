@@ -1,5 +1,6 @@
 #include "report/text_page.h"
 
+#include <absl/strings/str_join.h>
 #include <fmt/format.h>
 
 #include <algorithm>
@@ -85,7 +86,8 @@ void TextPage::table(const std::vector<Column>& columns, std::vector<Row> rows) 
   const std::vector<size_t> widths = column_widths(columns, rows);
   Row titles;
   for (const Column& column : columns) titles.push_back(column.title);
-  if (!rows.empty() && !join(titles, "").empty()) append_row(columns, widths, titles, true);
+  if (!rows.empty() && !absl::StrJoin(titles, "").empty())
+    append_row(columns, widths, titles, true);
   for (const Row& row : rows) {
     row.size() == 1 ? append_line("    " + row[0]) : append_row(columns, widths, row, false);
   }

@@ -1,5 +1,6 @@
 #include "report/wait_summary.h"
 
+#include <absl/strings/str_join.h>
 #include <fmt/format.h>
 
 #include <algorithm>
@@ -83,7 +84,7 @@ std::string describe_idle(const Profile& profile, const std::vector<WaitTotal>& 
     parts.push_back(fmt::format("{}{} {}", kind == WaitKind::kJoin ? "join in " : "", name,
                                 format_duration(total_ns)));
   }
-  return join(parts, ", ");
+  return absl::StrJoin(parts, ", ");
 }
 
 // Of the longest idle wait that nothing shows to be one for work. Empty if there is none.

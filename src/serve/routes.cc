@@ -1,5 +1,7 @@
 #include "serve/routes.h"
 
+#include <absl/strings/match.h>
+
 #include <algorithm>
 #include <cctype>
 
@@ -10,8 +12,6 @@ namespace sonde {
 namespace {
 
 constexpr size_t kTokenBytes = 24;
-
-int lower_case(unsigned char letter) { return std::tolower(letter); }
 
 HttpResponse text_response(int status, std::string text) {
   return {.status = status, .body = std::make_shared<std::string>(std::move(text) + "\n")};
@@ -52,9 +52,9 @@ Routes::Routes(std::string gzipped_profile, PageMaker make_page, SymbolApi& symb
 
 // A page can make its own name resolve to this machine. The port may differ, through `ssh -L`.
 bool Routes::is_known_host(std::string_view host) const {
-  const std::string_view name = host.ends_with(']') ? host : host.substr(0, host.rfind(':'));
-  return hosts_.empty() || std::ranges::any_of(hosts_, [&](std::string_view known) {
-           return std::ranges::equal(known, name, {}, lower_case, lower_case);
+  const std::string name(host.ends_with(']') ? host : host.substr(0, host.rfind(':')));
+  return hosts_.empty() || std::ranges::any_of(hosts_, [&](const std::string& known) {
+           return absl::EqualsIgnoreCase(known, name);
          });
 }
 

@@ -1,5 +1,7 @@
 #include "serve/symbol_api.h"
 
+#include <absl/strings/match.h>
+
 #include <algorithm>
 
 #include "base/error.h"
@@ -45,10 +47,10 @@ void write_code_info(const CodeInfo& info, ModuleOffset address, std::string_vie
 
 SymbolApi::Opened& SymbolApi::open(std::string_view name, std::string_view debug_id,
                                    std::string_view build_id) {
-  const std::vector<uint8_t> id_bytes = from_hex(build_id);  // whose digits may be capitals
   const auto listed = std::ranges::find_if(modules_, [&](const Module& module) {
-    return debug_id.empty() ? !id_bytes.empty() && from_hex(module.build_id) == id_bytes
-                            : module.name == name && module.debug_id == debug_id;
+    return debug_id.empty()
+               ? !build_id.empty() && absl::EqualsIgnoreCase(module.build_id, std::string(build_id))
+               : module.name == name && module.debug_id == debug_id;
   });
   // A request gives no path. A module that the profile lacks is sought only by name and id.
   const std::string leaf(base_name(name));

@@ -1,9 +1,8 @@
 #include "cli/manual/completion_scripts.h"
 
+#include <absl/strings/str_join.h>
 #include <absl/strings/str_replace.h>
 #include <fmt/format.h>
-
-#include "base/text.h"
 
 namespace sonde {
 namespace {
@@ -83,7 +82,7 @@ complete -F _sonde sonde
 
 std::string bash_offer(const OptionManual& option) {
   switch (offer_for(option)) {
-    case Offer::kChoices: return join(option.choices, " ");
+    case Offer::kChoices: return absl::StrJoin(option.choices, " ");
     case Offer::kFiles: return "-f";
     case Offer::kDirectories: return "-d";
     case Offer::kPids: return "-p";
@@ -102,17 +101,18 @@ std::string bash_case(const VerbManual& verb) {
       values.push_back(fmt::format("[:{}]='{}'", name, bash_offer(option)));
     }
   }
-  const std::string operands = verb.runs_command              ? "-c"
-                               : verb.operand_choices.empty() ? "-f"
-                                                              : join(verb.operand_choices, " ");
+  const std::string operands = verb.runs_command ? "-c"
+                               : verb.operand_choices.empty()
+                                   ? "-f"
+                                   : absl::StrJoin(verb.operand_choices, " ");
   return fmt::format(
       "    {})\n      options='{}'\n      values=({})\n      operands='{}'\n      ;;\n", verb.name,
-      join(long_names, " "), join(values, " "), operands);
+      absl::StrJoin(long_names, " "), absl::StrJoin(values, " "), operands);
 }
 
 std::string zsh_action(const OptionManual& option) {
   switch (offer_for(option)) {
-    case Offer::kChoices: return fmt::format("({})", join(option.choices, " "));
+    case Offer::kChoices: return fmt::format("({})", absl::StrJoin(option.choices, " "));
     case Offer::kFiles: return "_files";
     case Offer::kDirectories: return "_directories";
     case Offer::kPids: return "_pids";
@@ -133,19 +133,19 @@ std::string zsh_case(const VerbManual& verb) {
               : fmt::format("{}[{}]", name, help)));
     }
   }
-  specifications.push_back(verb.runs_command
-                               ? "'(-)1:command:_command_names -e' '*::argument:_normal'"
-                           : verb.operand_choices.empty()
-                               ? "'*:file:_files'"
-                               : fmt::format("'1:name:({})'", join(verb.operand_choices, " ")));
+  specifications.push_back(
+      verb.runs_command ? "'(-)1:command:_command_names -e' '*::argument:_normal'"
+      : verb.operand_choices.empty()
+          ? "'*:file:_files'"
+          : fmt::format("'1:name:({})'", absl::StrJoin(verb.operand_choices, " ")));
   return fmt::format("  {})\n    _arguments -s -S \\\n      {}\n    ;;\n", verb.name,
-                     join(specifications, " \\\n      "));
+                     absl::StrJoin(specifications, " \\\n      "));
 }
 
 std::string fish_offer(const OptionManual& option) {
   if (!option.needs_value()) return "";
   switch (offer_for(option)) {
-    case Offer::kChoices: return fmt::format(" -xa '{}'", join(option.choices, " "));
+    case Offer::kChoices: return fmt::format(" -xa '{}'", absl::StrJoin(option.choices, " "));
     case Offer::kFiles: return " -rF";
     case Offer::kDirectories: return " -xa '(__fish_complete_directories)'";
     case Offer::kPids: return " -xa '(__fish_complete_pids)'";
@@ -164,13 +164,13 @@ std::string fish_lines(const VerbManual& verb) {
         fmt::format("{}{} -l {}{} -d {}\n", start,
                     option.short_name.empty() ? "" : " -s " + option.short_name.substr(1),
                     option.long_name.substr(2), fish_offer(option), in_single_quotes(option.help));
-    if (option.needs_value()) names_with_values.push_back(join(names_of(option), " "));
+    if (option.needs_value()) names_with_values.push_back(absl::StrJoin(names_of(option), " "));
   }
   if (verb.runs_command) {
     text += fmt::format("{} -xa '(__fish_complete_subcommand --fcs-skip=2 -- {})'\n", start,
-                        join(names_with_values, " "));
+                        absl::StrJoin(names_with_values, " "));
   } else if (!verb.operand_choices.empty()) {
-    text += fmt::format("{} -xa '{}'\n", start, join(verb.operand_choices, " "));
+    text += fmt::format("{} -xa '{}'\n", start, absl::StrJoin(verb.operand_choices, " "));
   }
   return text;
 }
@@ -184,7 +184,7 @@ std::string bash_completions(const Manual& manual) {
     names.push_back(verb.name);
     cases += bash_case(verb);
   }
-  return fmt::format(kBashScript, join(names, " "), cases);
+  return fmt::format(kBashScript, absl::StrJoin(names, " "), cases);
 }
 
 std::string zsh_completions(const Manual& manual) {

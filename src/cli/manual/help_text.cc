@@ -1,5 +1,6 @@
 #include "cli/manual/help_text.h"
 
+#include <absl/strings/str_join.h>
 #include <fmt/format.h>
 
 #include <utility>
@@ -41,7 +42,7 @@ std::string in_indented_lines(const std::vector<std::string>& words) {
 
 std::string help_text(const VerbManual& verb, bool explains_rare_options) {
   std::string text =
-      fmt::format("Usage: {}\n\n{}\n", join(verb.synopses, "\n       "), verb.description);
+      fmt::format("Usage: {}\n\n{}\n", absl::StrJoin(verb.synopses, "\n       "), verb.description);
   std::vector<std::string> unexplained;
   for (const OptionSection& section : verb.sections) {
     std::string lines;
@@ -58,7 +59,7 @@ std::string help_text(const VerbManual& verb, bool explains_rare_options) {
     text += fmt::format("\nRarer options, which `sonde help {}` explains:\n{}", verb.name,
                         in_indented_lines(unexplained));
   }
-  return text + fmt::format("\nExamples:\n  {}\n", join(verb.examples, "\n  "));
+  return text + fmt::format("\nExamples:\n  {}\n", absl::StrJoin(verb.examples, "\n  "));
 }
 
 }  // namespace sonde

@@ -1,6 +1,7 @@
 #include "cli/manual/reference.h"
 
 #include <absl/strings/ascii.h>
+#include <absl/strings/str_join.h>
 #include <absl/strings/str_replace.h>
 #include <fmt/format.h>
 
@@ -39,7 +40,7 @@ class Roff final : public Markup {
   }
   std::string paragraph(std::string_view text) const override { return ".PP\n" + prose(text); }
   std::string commands(const std::vector<std::string>& lines) const override {
-    return fmt::format(".PP\n.EX\n{}\n.EE\n", escaped(join(lines, "\n")));
+    return fmt::format(".PP\n.EX\n{}\n.EE\n", escaped(absl::StrJoin(lines, "\n")));
   }
   std::string definitions(std::string_view /*title*/, const Definitions& rows) const override {
     std::string text;
@@ -78,7 +79,7 @@ class Markdown final : public Markup {
     return fmt::format("\n{}\n", text);
   }
   std::string commands(const std::vector<std::string>& lines) const override {
-    return fmt::format("\n```sh\n{}\n```\n", join(lines, "\n"));
+    return fmt::format("\n```sh\n{}\n```\n", absl::StrJoin(lines, "\n"));
   }
   std::string definitions(std::string_view title, const Definitions& rows) const override {
     std::string text = fmt::format("\n| {} | |\n|---|---|\n", title);
@@ -161,8 +162,8 @@ std::string entry_of(const VerbManual& verb, std::span<const OptionSection> shar
     }
   }
   if (!shared_titles.empty()) {
-    text += markup.paragraph(
-        fmt::format("It also takes the shared options under {}.", join(shared_titles, ", ")));
+    text += markup.paragraph(fmt::format("It also takes the shared options under {}.",
+                                         absl::StrJoin(shared_titles, ", ")));
   }
   return text + markup.paragraph("Examples:") + markup.commands(verb.examples);
 }

@@ -1,3 +1,5 @@
+#include <absl/strings/str_join.h>
+
 #include <algorithm>
 
 #include "analysis/wait_kinds.h"
@@ -57,7 +59,7 @@ std::string describe_filter(const Filter& filter) {
   for (const WaitKind kind : filter.wait_kinds) {
     parts.push_back(fmt::format("--waiting-for {}", wait_kind_key(kind)));
   }
-  return join(parts, " ");
+  return absl::StrJoin(parts, " ");
 }
 
 class HtmlDataWriter {

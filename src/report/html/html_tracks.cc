@@ -1,5 +1,7 @@
 #include "report/html/html_tracks.h"
 
+#include <absl/strings/str_join.h>
+
 #include <algorithm>
 #include <functional>
 #include <map>
@@ -8,7 +10,6 @@
 #include "analysis/function_names.h"
 #include "analysis/wait_kinds.h"
 #include "base/clock.h"
-#include "base/text.h"
 #include "report/command_text.h"
 
 namespace sonde {
@@ -279,7 +280,7 @@ class TrackWriter {
     const Process& process = profile_.processes[id];
     json_.field("pid", process.pid);
     json_.field("name", process.name);
-    json_.field("command", join(process.arguments, " ").substr(0, kLongestCommandBytes));
+    json_.field("command", absl::StrJoin(process.arguments, " ").substr(0, kLongestCommandBytes));
     const Job job{.program = process.program, .arguments = process.arguments};
     json_.field("short_command",
                 job.arguments.empty() ? "" : describe_command(job, kShortCommandWidth));

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <absl/strings/str_join.h>
 #include <fmt/format.h>
 
 #include <string>
@@ -28,13 +29,13 @@ inline void note_other_buffers(const std::vector<std::string>& names, Diagnostic
   if (names.empty()) return;
   diagnostics.note(
       fmt::format("The trace also has events in \"{}\"; --instance chooses the buffer.",
-                  printable(join(names, "\" and \""))));
+                  printable(absl::StrJoin(names, "\" and \""))));
 }
 
 inline std::string missing_buffer(const std::string& name, const std::vector<std::string>& others) {
   if (others.empty()) return fmt::format("it has no buffer \"{}\"", name);
   return fmt::format("it has no buffer \"{}\", but has events in \"{}\"", name,
-                     printable(join(others, "\" and \"")));
+                     printable(absl::StrJoin(others, "\" and \"")));
 }
 
 }  // namespace sonde
