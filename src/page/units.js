@@ -12,27 +12,32 @@ export function formatCounted(count, noun) {
   return `${formatCount(count)} ${noun}${count === 1 ? "" : "s"}`;
 }
 
+/** As C++ does, it rounds a tie to even. @param {number} value @param {number} digits */
+function fixed(value, digits) {
+  const isTie = (value * 2 ** (digits + 1)) % 2 === 1;
+  const step = 2 / 10 ** digits;
+  return (isTie ? Math.round(value / step) * step : value).toFixed(digits);
+}
+
 /** @param {number} ns */
 export function formatDuration(ns) {
-  const ms = ns / 1e6;
-  if (ms >= 999.5) return `${(ms / 1000).toFixed(ms >= 99950 ? 0 : ms >= 9995 ? 1 : 2)} s`;
-  if (ms >= 0.9995 || ns === 0) return `${ms.toFixed(ms >= 9.95 || ns === 0 ? 0 : 1)} ms`;
-  return ns >= 999.5 ? `${(ns / 1000).toFixed(ns >= 9950 ? 0 : 1)} µs` : `${Math.round(ns)} ns`;
+  if (ns >= 999.5e6) return `${fixed(ns / 1e9, ns >= 99.95e9 ? 0 : ns >= 9.995e9 ? 1 : 2)} s`;
+  if (ns >= 999.5e3 || ns === 0) return `${fixed(ns / 1e6, ns >= 9.95e6 || ns === 0 ? 0 : 1)} ms`;
+  return ns >= 999.5 ? `${fixed(ns / 1e3, ns >= 9950 ? 0 : 1)} µs` : `${Math.round(ns)} ns`;
 }
 
 /** @param {number} bytes */
 export function formatBytes(bytes) {
-  const mb = bytes / 1e6;
-  if (bytes < 1000) return `${bytes} B`;
-  if (mb < 0.95) return `${(bytes / 1000).toFixed(bytes < 9950 ? 1 : 0)} kB`;
-  return mb < 9995 ? `${mb.toFixed(mb < 9.95 ? 1 : 0)} MB` : `${(mb / 1000).toFixed(1)} GB`;
+  if (bytes >= 9995e6) return `${fixed(bytes / 1e9, 1)} GB`;
+  if (bytes >= 950e3) return `${fixed(bytes / 1e6, bytes >= 9.95e6 ? 0 : 1)} MB`;
+  return bytes >= 1e3 ? `${fixed(bytes / 1e3, bytes >= 9950 ? 0 : 1)} kB` : `${bytes} B`;
 }
 
 /** Never rounds to 0% or 100% what is not. @param {number} part @param {number} whole */
 export function formatPercent(part, whole) {
   const percent = whole === 0 ? 0 : (100 * part) / whole;
   if (part > 0 && percent < 0.05) return "<0.1%";
-  return part < whole && percent >= 99.95 ? ">99.9%" : `${percent.toFixed(1)}%`;
+  return part < whole && percent >= 99.95 ? ">99.9%" : `${fixed(percent, 1)}%`;
 }
 
 /** @param {import("./data.js").Weight} weight @param {number} value */

@@ -4,24 +4,25 @@
 
 #include <cmath>
 
-#include "base/clock.h"
 #include "base/text.h"
 
 namespace sonde {
 
 std::string format_duration(int64_t duration_ns) {
-  const double ms = static_cast<double>(duration_ns) / kNsPerMs;
-  if (ms >= 99'950) return fmt::format("{:.0f} s", ms / 1000);
-  if (ms >= 9'995) return fmt::format("{:.1f} s", ms / 1000);
-  if (ms >= 999.5) return fmt::format("{:.2f} s", ms / 1000);
-  if (ms >= 9.95 || duration_ns == 0) return fmt::format("{:.0f} ms", ms);
-  return fmt::format("{:.{}f} ms", ms, ms >= 0.995 ? 1 : 2);
+  const auto ns = static_cast<double>(duration_ns);
+  const double size = std::abs(ns);
+  if (size >= 999.5e6) {
+    return fmt::format("{:.{}f} s", ns / 1e9, size >= 99.95e9 ? 0 : size >= 9.995e9 ? 1 : 2);
+  }
+  if (size >= 9.95e6 || duration_ns == 0) return fmt::format("{:.0f} ms", ns / 1e6);
+  if (size >= 999.5e3) return fmt::format("{:.1f} ms", ns / 1e6);
+  if (size >= 1e3) return fmt::format("{:.{}f} µs", ns / 1e3, size >= 9950 ? 0 : 1);
+  return fmt::format("{} ns", duration_ns);
 }
 
 std::string format_heap_time(const HeapRecording& heap, int64_t time) {
   if (heap.time_unit != "ns") return fmt::format("{} {}", format_count(time), heap.time_unit);
-  if (time < 9950) return fmt::format("{} ns", time);
-  return time < kNsPerMs ? fmt::format("{} µs", time / kNsPerUs) : format_duration(time);
+  return time == 0 ? "0 ns" : format_duration(time);
 }
 
 std::string_view block_noun(HeapMode mode) {
@@ -35,12 +36,11 @@ std::string format_count(int64_t count) {
 }
 
 std::string format_bytes(int64_t bytes) {
-  const double mb = static_cast<double>(bytes) / 1e6;
-  if (bytes < 1000) return fmt::format("{} B", bytes);
-  if (bytes < 9950) return fmt::format("{:.1f} kB", mb * 1000);
-  if (mb >= 9995) return fmt::format("{:.1f} GB", mb / 1000);
-  return mb < 0.95 ? fmt::format("{:.0f} kB", mb * 1000)
-                   : fmt::format("{:.{}f} MB", mb, mb < 9.95 ? 1 : 0);
+  const auto size = static_cast<double>(bytes);
+  if (size >= 9995e6) return fmt::format("{:.1f} GB", size / 1e9);
+  if (size >= 950e3) return fmt::format("{:.{}f} MB", size / 1e6, size >= 9.95e6 ? 0 : 1);
+  if (size >= 1e3) return fmt::format("{:.{}f} kB", size / 1e3, size >= 9950 ? 0 : 1);
+  return fmt::format("{} B", bytes);
 }
 
 std::string format_counted(int64_t count, std::string_view singular, std::string_view plural) {

@@ -4,6 +4,8 @@
 
 #include "analysis/selection.h"
 
+// page/units.js must agree with these. tests/data/units.tsv holds both to that.
+
 namespace sonde {
 
 std::string format_duration(int64_t duration_ns);
