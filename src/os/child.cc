@@ -7,7 +7,6 @@
 
 #include <bit>
 
-#include "base/clock.h"
 #include "os/inherited_memory.h"
 #include "os/own_resources.h"
 
@@ -35,8 +34,6 @@ std::vector<std::string> environment_with(const std::vector<std::string>& settin
   }
   _exit(kNotFoundStatus);
 }
-
-int64_t timeval_ns(timeval time) { return time.tv_sec * kNsPerSecond + time.tv_usec * kNsPerUs; }
 
 }  // namespace
 
@@ -115,9 +112,7 @@ std::optional<Outcome> Child::outcome(const std::function<void()>& on_end) {
   rusage usage{};
   const std::scoped_lock lock(reaping_mutex_);
   if (wait4(pid_, &status, WNOHANG, &usage) == pid_) {
-    outcome_ = outcome_of(status);
-    outcome_->user_ns = timeval_ns(usage.ru_utime);
-    outcome_->system_ns = timeval_ns(usage.ru_stime);
+    outcome_ = outcome_of(status, usage);
     // The kernel's figure covers what was left of the copy of us before its exec.
     const int64_t peak_bytes = usage.ru_maxrss * 1024;
     const bool is_programs_own = peak_bytes > bytes_before_exec_ + int64_t{kMiB};

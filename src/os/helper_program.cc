@@ -1,6 +1,5 @@
 #include "os/helper_program.h"
 
-#include <spawn.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -14,21 +13,17 @@ Outcome run_helper_program(std::vector<std::string> arguments, std::string* outp
   if (output && pipe2(ends, O_CLOEXEC) != 0) fail("cannot make a pipe: {}", errno_text());
   const UniqueFd reading(ends[0]);
   UniqueFd writing(ends[1]);
-  posix_spawn_file_actions_t actions;
-  posix_spawn_file_actions_init(&actions);
-  for (const int stream : {STDOUT_FILENO, STDERR_FILENO}) {
-    if (output) posix_spawn_file_actions_adddup2(&actions, writing.get(), stream);
+  SpawnOptions options;
+  if (output) options.streams = {STDIN_FILENO, writing.get(), writing.get()};
+  int32_t pid = 0;
+  if (const int error = spawn_program(arguments, options, pid)) {
+    throw launch_error(arguments[0], error);
   }
-  pid_t pid = 0;
-  const int error = posix_spawnp(&pid, arguments[0].c_str(), &actions, nullptr,
-                                 as_c_strings(arguments).data(), environ);
-  posix_spawn_file_actions_destroy(&actions);
-  if (error != 0) throw launch_error(arguments[0], error);
   writing.reset();
   if (output) *output = read_to_end(reading.get()).value_or("");
   int status = 0;
   TEMP_FAILURE_RETRY(waitpid(pid, &status, 0));
-  return outcome_of(status);
+  return outcome_of(status, {});
 }
 
 }  // namespace sonde

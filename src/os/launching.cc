@@ -1,9 +1,13 @@
 #include "os/launching.h"
 
+#include <fcntl.h>
+#include <spawn.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
 #include <algorithm>
+
+#include "base/clock.h"
 
 namespace sonde {
 
@@ -48,9 +52,38 @@ void preload_first(const std::string& library_path, std::vector<std::string>& se
       fmt::format("LD_PRELOAD={}{}{}", library_path, others.empty() ? "" : ":", others));
 }
 
-Outcome outcome_of(int wait_status) {
+int spawn_program(std::vector<std::string>& arguments, const SpawnOptions& options, int32_t& pid) {
+  posix_spawn_file_actions_t actions;
+  posix_spawn_file_actions_init(&actions);
+  for (const int stream : {STDIN_FILENO, STDOUT_FILENO, STDERR_FILENO}) {
+    if (options.streams[stream] == SpawnOptions::kDevNull) {
+      posix_spawn_file_actions_addopen(&actions, stream, "/dev/null",
+                                       stream == STDIN_FILENO ? O_RDONLY : O_WRONLY, 0);
+    } else if (options.streams[stream] != stream) {
+      posix_spawn_file_actions_adddup2(&actions, options.streams[stream], stream);
+    }
+  }
+  posix_spawnattr_t attributes;
+  posix_spawnattr_init(&attributes);
+  if (options.signal_mask) posix_spawnattr_setsigmask(&attributes, options.signal_mask);
+  const int flags = (options.signal_mask ? POSIX_SPAWN_SETSIGMASK : 0) |
+                    (options.has_own_session ? POSIX_SPAWN_SETSID : 0);
+  posix_spawnattr_setflags(&attributes, static_cast<short>(flags));
+  const int error = posix_spawnp(&pid, arguments[0].c_str(), &actions, &attributes,
+                                 as_c_strings(arguments).data(), environ);
+  posix_spawnattr_destroy(&attributes);
+  posix_spawn_file_actions_destroy(&actions);
+  return error;
+}
+
+Outcome outcome_of(int wait_status, const rusage& usage) {
+  const auto in_ns = [](timeval time) {
+    return time.tv_sec * kNsPerSecond + time.tv_usec * kNsPerUs;
+  };
   return {.exit_code = WIFEXITED(wait_status) ? WEXITSTATUS(wait_status) : 0,
-          .signal = WIFSIGNALED(wait_status) ? WTERMSIG(wait_status) : 0};
+          .signal = WIFSIGNALED(wait_status) ? WTERMSIG(wait_status) : 0,
+          .user_ns = in_ns(usage.ru_utime),
+          .system_ns = in_ns(usage.ru_stime)};
 }
 
 }  // namespace sonde

@@ -1,5 +1,10 @@
 #pragma once
 
+#include <sys/resource.h>
+#include <unistd.h>
+
+#include <array>
+#include <csignal>
 #include <optional>
 #include <string>
 #include <vector>
@@ -34,7 +39,17 @@ std::optional<std::string> value_for_program(const std::string& name,
 // Adds the setting that preloads the library, in front of any others.
 void preload_first(const std::string& library_path, std::vector<std::string>& settings);
 
-// From the status that waitpid gives. It has no times.
-Outcome outcome_of(int wait_status);
+struct SpawnOptions {
+  // What becomes its stdin, stdout and stderr: a descriptor of ours, or kDevNull.
+  static constexpr int kDevNull = -1;
+  std::array<int, 3> streams = {STDIN_FILENO, STDOUT_FILENO, STDERR_FILENO};
+  const sigset_t* signal_mask = nullptr;  // ours if null
+  bool has_own_session = false;
+};
+// Starts a program without a copy of our memory. Returns 0 and sets `pid`, or returns an errno.
+int spawn_program(std::vector<std::string>& arguments, const SpawnOptions& options, int32_t& pid);
+
+// From what wait4 gives. It has no peak RSS.
+Outcome outcome_of(int wait_status, const rusage& usage);
 
 }  // namespace sonde

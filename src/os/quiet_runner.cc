@@ -1,7 +1,6 @@
 #include "os/quiet_runner.h"
 
 #include <poll.h>
-#include <spawn.h>
 #include <sys/mman.h>
 #include <sys/resource.h>
 #include <sys/wait.h>
@@ -14,44 +13,13 @@
 #include "os/launching.h"
 
 namespace sonde {
-namespace {
-
-sigset_t current_signal_mask() {
-  sigset_t mask;
-  pthread_sigmask(SIG_BLOCK, nullptr, &mask);
-  return mask;
-}
-
-UniqueFd watch_children() {
-  sigset_t signals;
-  sigemptyset(&signals);
-  sigaddset(&signals, SIGCHLD);
-  UniqueFd fd(signalfd(-1, &signals, SFD_CLOEXEC | SFD_NONBLOCK));
-  if (!fd) fail("cannot watch for signals: {}", errno_text());
-  return fd;
-}
-
-}  // namespace
-
-QuietRunner::QuietRunner()
-    : original_mask_(current_signal_mask()), child_events_(watch_children()) {}
 
 // After a fork, the time that exec takes to free the copy of us would be charged to the program.
 int32_t QuietRunner::spawn(std::vector<std::string>& arguments) {
-  posix_spawn_file_actions_t actions;
-  posix_spawn_file_actions_init(&actions);
-  posix_spawn_file_actions_addopen(&actions, STDIN_FILENO, "/dev/null", O_RDONLY, 0);
-  posix_spawn_file_actions_addopen(&actions, STDOUT_FILENO, "/dev/null", O_WRONLY, 0);
-  posix_spawn_file_actions_adddup2(&actions, errors_.get(), STDERR_FILENO);
-  posix_spawnattr_t attributes;
-  posix_spawnattr_init(&attributes);
-  posix_spawnattr_setsigmask(&attributes, &original_mask_);
-  posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSIGMASK);
-  pid_t pid = 0;
-  const int error = posix_spawnp(&pid, arguments[0].c_str(), &actions, &attributes,
-                                 as_c_strings(arguments).data(), environ);
-  posix_spawnattr_destroy(&attributes);
-  posix_spawn_file_actions_destroy(&actions);
+  const SpawnOptions options{{SpawnOptions::kDevNull, SpawnOptions::kDevNull, errors_.get()},
+                             &inbox_.original_mask()};
+  int32_t pid = 0;
+  const int error = spawn_program(arguments, options, pid);
   if (error == ENOEXEC && arguments[0] != "/bin/sh") {
     // A script without a first line that names its interpreter. A shell and execvp run those too.
     arguments.insert(arguments.begin(), {"/bin/sh", "-c", R"(exec "$0" "$@")"});
@@ -88,13 +56,7 @@ QuietRunner::Run QuietRunner::run(std::vector<std::string> arguments) {
     TEMP_FAILURE_RETRY(read(child_events_.get(), &ignored, sizeof ignored));
     pass_on_signals(pid);
   }
-  const auto in_ns = [](timeval time) {
-    return time.tv_sec * kNsPerSecond + time.tv_usec * kNsPerUs;
-  };
-  Run result{outcome_of(status), monotonic_now_ns() - start_ns};
-  result.outcome.user_ns = in_ns(usage.ru_utime);
-  result.outcome.system_ns = in_ns(usage.ru_stime);
-  return result;
+  return {outcome_of(status, usage), monotonic_now_ns() - start_ns};
 }
 
 std::vector<std::string> QuietRunner::last_errors() const {

@@ -1,6 +1,5 @@
 #pragma once
 
-#include <csignal>
 #include <string>
 #include <vector>
 
@@ -19,8 +18,6 @@ class QuietRunner {
     int64_t elapsed_ns = 0;
   };
 
-  QuietRunner();
-
   // Returns when the program has ended. Throws LaunchError if it cannot be started.
   Run run(std::vector<std::string> arguments);
   // The last lines that the latest program wrote to stderr.
@@ -32,10 +29,9 @@ class QuietRunner {
   int32_t spawn(std::vector<std::string>& arguments);
   void pass_on_signals(int32_t pid);
 
-  sigset_t original_mask_;  // read before the inbox changes it
   SignalInbox inbox_;
-  UniqueFd child_events_;  // a signalfd for SIGCHLD
-  UniqueFd errors_;        // a file, since a pipe would make the program wait for us
+  UniqueFd child_events_ = open_child_signal_fd();
+  UniqueFd errors_;  // a file, since a pipe would make the program wait for us
   int ending_signal_ = 0;
   int request_count_ = 0;
 };

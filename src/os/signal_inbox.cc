@@ -32,6 +32,12 @@ bool ends_process(int number, sighandler_t handler) {
   return handler != SIG_IGN || number == SIGINT || number == SIGQUIT || number == SIGTERM;
 }
 
+UniqueFd open_signal_fd(const sigset_t& signals) {
+  UniqueFd fd(signalfd(-1, &signals, SFD_CLOEXEC | SFD_NONBLOCK));
+  if (!fd) fail("cannot watch for signals: {}", errno_text());
+  return fd;
+}
+
 }  // namespace
 
 ReceivedSignal decode_signal(const signalfd_siginfo& info) {
@@ -40,6 +46,13 @@ ReceivedSignal decode_signal(const signalfd_siginfo& info) {
       .sender_pid = static_cast<int32_t>(info.ssi_pid),
       .is_from_kernel = info.ssi_code == SI_KERNEL,
       .value = info.ssi_code == SI_QUEUE ? std::optional<uint64_t>(info.ssi_ptr) : std::nullopt};
+}
+
+UniqueFd open_child_signal_fd() {
+  sigset_t signals;
+  sigemptyset(&signals);
+  sigaddset(&signals, SIGCHLD);
+  return open_signal_fd(signals);
 }
 
 SignalInbox::SignalInbox() {
@@ -53,8 +66,7 @@ SignalInbox::SignalInbox() {
     if (can_be_queued(number, action.sa_handler)) sigaddset(&queued, number);
     if (ends_process(number, action.sa_handler)) sigaddset(&ending_, number);
   }
-  fd_ = UniqueFd(signalfd(-1, &queued, SFD_CLOEXEC | SFD_NONBLOCK));
-  if (!fd_) fail("cannot watch for signals: {}", errno_text());
+  fd_ = open_signal_fd(queued);
   // If SIGCHLD is ignored, the kernel discards the child's exit status.
   original_child_handler_ = signal(SIGCHLD, SIG_DFL);
   sigset_t blocked = queued;

@@ -26,9 +26,12 @@ struct ReceivedSignal {
 // Leaves `would_end_us` unset.
 ReceivedSignal decode_signal(const signalfd_siginfo& info);
 
+// A signalfd for SIGCHLD.
+UniqueFd open_child_signal_fd();
+
 // While it exists, the signals that others send are queued and have no other effect, except for
 // SIGKILL, SIGBUS and those that stop a job. Make it before any thread: threads inherit the mask.
-// SIGCHLD is only blocked, and can be read from another signalfd.
+// SIGCHLD is only blocked, and can be read from `open_child_signal_fd`.
 class SignalInbox {
  public:
   SignalInbox();
@@ -42,6 +45,7 @@ class SignalInbox {
 
   // Gives the caller the signal state that we started with. Safe between fork and exec.
   void restore_original_state() const;
+  const sigset_t& original_mask() const { return original_mask_; }
 
  private:
   sigset_t ending_{};

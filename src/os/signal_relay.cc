@@ -15,13 +15,6 @@ namespace {
 // Only a flood of signals needs more than three.
 constexpr int kMostReadsInRound = 16;
 
-UniqueFd open_child_signal_fd() {
-  sigset_t signals;
-  sigemptyset(&signals);
-  sigaddset(&signals, SIGCHLD);
-  return UniqueFd(signalfd(-1, &signals, SFD_CLOEXEC | SFD_NONBLOCK));
-}
-
 int poll_timeout_ms(int64_t deadline_ns) {
   if (deadline_ns == INT64_MAX) return -1;
   return static_cast<int>(std::max<int64_t>(deadline_ns - monotonic_now_ns(), 0) / kNsPerMs + 1);
@@ -47,7 +40,7 @@ void pass_on(const SignalMatcher::Missed& missed, const Child& program) {
 
 SignalRelay::SignalRelay(const std::vector<std::string>& program_arguments)
     : wake_caller_(open_child_signal_fd()), wake_thread_(eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK)) {
-  if (!wake_caller_ || !wake_thread_) fail("cannot watch for signals: {}", errno_text());
+  if (!wake_thread_) fail("cannot watch for signals: {}", errno_text());
   if (!program_arguments.empty()) {
     using enum SignalWitness::Place;
     group_witness_.emplace(kInOurGroup, std::vector<std::string>());
