@@ -86,37 +86,6 @@ bool is_standard_library_file(std::string_view path) {
          contains(path, "/include/c++/") || contains(path, "/rustlib/src/");
 }
 
-template <class IsLibrary>
-CallSite find_site(const Profile& profile, StackId innermost, IsLibrary is_library) {
-  CallSite site;
-  for (StackId stack = innermost; stack; stack = profile.stacks[stack].caller) {
-    const Frame& frame = profile.frame_of(stack);
-    // The program's own code has no name here. Further out is only the runtime that started it.
-    if (!frame.address && site.library_callee && !site.function) break;
-    if (is_library(profile.stacks[stack].frame)) {
-      if (!site.function && frame.address && frame.inline_depth == 0 &&
-          profile.functions[frame.function].is_named &&
-          !(site.library_callee && is_start_up_code(profile.name_of(frame.function)))) {
-        site.library_callee = frame.function;
-      }
-    } else if (!site.function) {
-      site = {frame.function, {},         site.library_callee,
-              frame.file,     frame.line, frame.inline_depth != 0};
-      site.function_host = host_of(profile, stack);
-    } else if (frame.function != site.function) {
-      site.caller = frame.function;
-      site.caller_host = host_of(profile, stack);
-      break;
-    }
-  }
-  if (const FunctionId started =
-          site.function ? FunctionId() : started_function(profile, innermost)) {
-    site.library_callee = started;
-    site.is_library_start_up = true;
-  }
-  return site;
-}
-
 }  // namespace
 
 StackId without_inlined_calls(const Profile& profile, StackId stack) {
@@ -156,11 +125,6 @@ bool is_library_frame(const Profile& profile, const Frame& frame) {
          (!frame.module && is_glibc_file(profile.strings[frame.file]));
 }
 
-CallSite find_call_site(const Profile& profile, StackId stack) {
-  return find_site(profile, stack,
-                   [&](FrameId frame) { return is_library_frame(profile, profile.frames[frame]); });
-}
-
 CallSiteFinder::CallSiteFinder(const Profile& profile) : profile_(profile) {
   for (const Frame& frame : profile.frames) is_library_.push_back(is_library_frame(profile, frame));
 }
@@ -183,8 +147,34 @@ std::vector<FunctionId> CallSiteFinder::callers_of_site(StackId stack) const {
   return functions;
 }
 
-CallSite CallSiteFinder::find(StackId stack) const {
-  return find_site(profile_, stack, [&](FrameId frame) { return is_library_[frame.index()]; });
+CallSite CallSiteFinder::find(StackId innermost) const {
+  CallSite site;
+  for (StackId stack = innermost; stack; stack = profile_.stacks[stack].caller) {
+    const Frame& frame = profile_.frame_of(stack);
+    // The program's own code has no name here. Further out is only the runtime that started it.
+    if (!frame.address && site.library_callee && !site.function) break;
+    if (is_library_[profile_.stacks[stack].frame.index()]) {
+      if (!site.function && frame.address && frame.inline_depth == 0 &&
+          profile_.functions[frame.function].is_named &&
+          !(site.library_callee && is_start_up_code(profile_.name_of(frame.function)))) {
+        site.library_callee = frame.function;
+      }
+    } else if (!site.function) {
+      site = {frame.function, {},         site.library_callee,
+              frame.file,     frame.line, frame.inline_depth != 0};
+      site.function_host = host_of(profile_, stack);
+    } else if (frame.function != site.function) {
+      site.caller = frame.function;
+      site.caller_host = host_of(profile_, stack);
+      break;
+    }
+  }
+  if (const FunctionId started =
+          site.function ? FunctionId() : started_function(profile_, innermost)) {
+    site.library_callee = started;
+    site.is_library_start_up = true;
+  }
+  return site;
 }
 
 }  // namespace sonde

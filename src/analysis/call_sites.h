@@ -30,9 +30,6 @@ struct CallSite {
   FunctionId main_function() const { return function ? function : library_callee; }
 };
 
-CallSite find_call_site(const Profile& profile, StackId stack);
-
-// The same, for when there are many stacks.
 class CallSiteFinder {
  public:
   explicit CallSiteFinder(const Profile& profile);

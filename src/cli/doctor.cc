@@ -20,22 +20,19 @@
 namespace sonde {
 namespace {
 
-struct DoctorOptions {
-  bool as_json = false;
-};
-
-DoctorOptions parse_doctor(const std::vector<std::string>& arguments) {
+// Returns whether JSON is wanted.
+bool parse_doctor(const std::vector<std::string>& arguments) {
   VerbParser parser(
       "doctor",
       "Usage: sonde doctor [--json]\n\n"
       "Tries what recording needs, and says how to allow what is missing. It changes\n"
       "nothing. The status is 1 if `sonde record` cannot work at all.",
       "  sonde doctor\n");
-  DoctorOptions options;
+  bool as_json = false;
   parser.section("Output");
-  parser.flag("--json", options.as_json, "Write JSON");
+  parser.flag("--json", as_json, "Write JSON");
   if (!parser.parse(arguments, false).empty()) parser.fail_usage("it takes no file or command");
-  return options;
+  return as_json;
 }
 
 struct Check {
@@ -179,9 +176,9 @@ std::string checks_as_text(const std::vector<Check>& checks) {
 }  // namespace
 
 int run_doctor(const std::vector<std::string>& arguments) {
-  const DoctorOptions options = parse_doctor(arguments);
+  const bool as_json = parse_doctor(arguments);
   const std::vector<Check> checks = run_checks();
-  print_to_stdout(options.as_json ? checks_as_json(checks) : checks_as_text(checks));
+  print_to_stdout(as_json ? checks_as_json(checks) : checks_as_text(checks));
   return chosen_sampler(checks) ? 0 : kFailureStatus;
 }
 

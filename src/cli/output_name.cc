@@ -1,11 +1,11 @@
 #include "cli/output_name.h"
 
-#include <sys/utsname.h>
 #include <unistd.h>
 
 #include "base/environment.h"
 #include "base/error.h"
 #include "base/text.h"
+#include "os/machine.h"
 
 namespace sonde {
 namespace {
@@ -34,9 +34,7 @@ std::string expand_output_name(std::string_view pattern) {
     if (take("%p")) {
       name += std::to_string(getpid());
     } else if (take("%h")) {
-      utsname system{};
-      uname(&system);
-      name += system.nodename;
+      name += this_machine().host_name;
     } else if (take("%q{")) {
       name += take_variable_value(pattern);
     } else if (take("%%")) {
