@@ -153,7 +153,8 @@ TEST_F(Watching, TellsOfADeniedReadButNotOfAThreadThatIsGone) {
   open_error = EPERM;
   fall_asleep(12, 2000);
   EXPECT_THAT(look_at(3000), IsEmpty());
-  EXPECT_THAT(diagnostics.notes(), ElementsAre(testing::HasSubstr("ptrace")));
+  EXPECT_THAT(diagnostics.notes(),
+              ElementsAre(testing::Field(&Note::text, testing::HasSubstr("ptrace"))));
 }
 
 TEST_F(Watching, OfAShortWaitOnlyTheInnerStackHasToBeReadInTime) {

@@ -28,7 +28,7 @@ TEST(OffCpu, TheLongestTotalTakesTheLongestGap) {
             "90 running, 100 ended");
   EXPECT_THAT(script.waits(kLeader), ElementsAre("other: main save", "other: main load"));
   EXPECT_THAT(script.profile().diagnostics.notes(),
-              testing::Contains(testing::HasSubstr("estimates")));
+              testing::Contains(testing::Field(&Note::text, testing::HasSubstr("estimates"))));
 }
 
 TEST(OffCpu, ATotalThatFindsNoRoomIsKeptWholeAfterTheEnd) {
