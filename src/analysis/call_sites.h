@@ -33,7 +33,7 @@ struct CallSite {
 class CallSiteFinder {
  public:
   explicit CallSiteFinder(const Profile& profile);
-  CallSite find(StackId stack) const;
+  CallSite find(StackId innermost) const;
   // The program's own functions in a stack, innermost first. A recursion counts once.
   std::vector<FunctionId> own_functions(StackId stack) const;
   // All but the first of those.

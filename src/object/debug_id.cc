@@ -28,8 +28,9 @@ std::string debug_id_from_build_id(std::string_view build_id) {
 
 std::string debug_id_from_code(Bytes code) {
   std::vector<uint8_t> hash(kGuidBytes);
-  for (size_t i = 0; i < std::min(code.size(), kHashedCodeBytes); ++i)
+  for (size_t i = 0; i < std::min(code.size(), kHashedCodeBytes); ++i) {
     hash[i % kGuidBytes] ^= code[i];
+  }
   return format_as_guid(hash);
 }
 

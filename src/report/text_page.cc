@@ -86,8 +86,9 @@ void TextPage::table(const std::vector<Column>& columns, std::vector<Row> rows) 
   const std::vector<size_t> widths = column_widths(columns, rows);
   Row titles;
   for (const Column& column : columns) titles.push_back(column.title);
-  if (!rows.empty() && !absl::StrJoin(titles, "").empty())
+  if (!rows.empty() && !absl::StrJoin(titles, "").empty()) {
     append_row(columns, widths, titles, true);
+  }
   for (const Row& row : rows) {
     row.size() == 1 ? append_line("    " + row[0]) : append_row(columns, widths, row, false);
   }
