@@ -136,7 +136,10 @@ def test_200_busy_threads_lose_no_task_and_no_sample_uncounted(sonde, build, pre
     # Among so many, the reader can wait for longer than the usual buffers last. With short copies
     # they hold a quarter of the samples, so it must still get its turns.
     options = ["--stack-size", "4K"] if has_room else []
-    profile = sonde.record(*options, build("task_shapes.c"), "together", 200, 8.5, prefix=prefix)
+    # A thread leaves a part of a period unsampled on each CPU that it has run on.
+    one_cpu = ["taskset", "-c", min(os.sched_getaffinity(0))]
+    profile = sonde.record(*options, build("task_shapes.c"), "together", 200, 8.5,
+                           prefix=[*one_cpu, *prefix])
     assert [bool(track["unregisterTime"]) for track in tracks(profile, "worker")] == [True] * 200
     lost = profile.report()["lost"]
     assert lost == 0 or not has_room

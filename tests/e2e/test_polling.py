@@ -8,35 +8,31 @@ from pathlib import Path
 
 import pytest
 
-from harness import UNPRIVILEGED, needs_root, one_line, wait_until
+from harness import UNPRIVILEGED, holds, needs_root, one_line, wait_until
 from linkages import LINKAGES, POLL, build_linked
 from live import (PIPES, Recording, attach, finish_once_polled, open_gate, prose, reach_gate,
                   stat_fields, timer_count, tracks)
 from margins import about_ms, about_share, between, stolen_us
 from waiting import analysis, by_name, total_under, wait_stacks
 
-SHARES = [0.6, 0.3, 0.1]
+SHARES = {"share_60": 0.6, "share_30": 0.3, "share_10": 0.1}
 
 
-def polled_shares(report):
-    """The CPU time of the three functions together, and the part that each has of it."""
-    assert report["sampler"] == "poll"
-    totals = {entry["name"]: entry["total"] for entry in report["functions"]}
-    sampled_us = sum(totals[f"share_{share}"] for share in (60, 30, 10))
-    return sampled_us, [totals[f"share_{share}"] / sampled_us for share in (60, 30, 10)]
-
-
-def check_timed_shares(report, cpu_ms):
-    sampled_us, shares = polled_shares(report)
-    assert sampled_us == about_ms(cpu_ms, rel=0.15)
-    assert shares == pytest.approx(SHARES, abs=0.05)
+def check_timed_shares(profile, cpu_ms):
+    """Each is within five points of its time by the program's clock, or of that by the ticks."""
+    assert profile.report()["sampler"] == "poll"
+    functions = profile.functions()
+    margin_us = 0.05 * cpu_ms * 1000
+    for name, ticked_us in zip(SHARES, map(int, profile.result.stdout.split()), strict=True):
+        least_us, most_us = sorted([SHARES[name] * cpu_ms * 1000, ticked_us])
+        assert functions[name]["total"] == between(least_us - margin_us, most_us + margin_us)
 
 
 @pytest.mark.parametrize("calls", ["perf", "perf,readv", "perf,ptrace"])
 def test_it_falls_back_by_itself_and_says_so(sonde, build, denying, calls):
     profile = sonde.record(build("timed_shares.c"), 1000, prefix=denying(calls))
     report = profile.report()
-    check_timed_shares(report, 1000)
+    check_timed_shares(profile, 1000)
     assert report["truncated"] <= 0.02 * report["samples"]
     used_ns = report["user_ns"] + report["system_ns"]
     assert report["total"] * 1000 == pytest.approx(used_ns, rel=0.15)
@@ -52,7 +48,7 @@ def test_each_kind_of_program_has_its_shares_and_threads(sonde, build, denying, 
     assert len(report["threads"]) == 2
     used_ns = report["user_ns"] + report["system_ns"]
     assert report["total"] * 1000 == pytest.approx(used_ns, rel=0.05)
-    check_timed_shares(report, 2 * 1000)
+    check_timed_shares(profile, 2 * 1000)
 
 
 def test_a_rate_above_the_kernels_tick_is_lowered_with_a_note(sonde, build):
@@ -73,7 +69,8 @@ def test_kernel_time_goes_to_its_caller_or_to_none(sonde, build, denying, linkag
     profile = sonde.record(build_linked(build, "kernel_and_user.c", linkage), prefix=denying())
     truth = json.loads(profile.result.stdout)
     cpu = profile.stacks()
-    assert total_under(cpu, "in_user_space") == pytest.approx(truth["user_us"], rel=0.25)
+    least_us = min(truth["user_us"], truth["ticked_user_us"])
+    assert total_under(cpu, "in_user_space") == between(0.75 * least_us, 1.25 * truth["user_us"])
     holder = "in_kernel" if linkage == "dynamic" else "[in the kernel]"
     assert total_under(cpu, holder) == pytest.approx(truth["kernel_us"], rel=0.25)
 
@@ -125,10 +122,10 @@ def test_children_are_followed_and_short_ones_named(sonde, build, denying):
 def test_a_child_of_each_kind_is_named_however_short_and_sampled(sonde, build, denying, linkage):
     program = build_linked(build, "spin.c", linkage)
     longer = build_linked(build, "timed_shares.c", linkage)
-    script = f"for i in $(seq 20); do env -i {program} 0; done; {longer} 500"
+    script = f"for i in $(seq 20); do env -i {program} 0; done; {longer} 1000"
     profile = sonde.record("sh", "-c", script, prefix=denying())
     assert len(tracks(profile, "spin")) == 20
-    assert polled_shares(profile.report())[0] == about_ms(500)
+    check_timed_shares(profile, 1000)
 
 
 @pytest.mark.parametrize("call", [
@@ -158,7 +155,12 @@ def test_the_last_samples_of_brief_processes_have_names(sonde, build, denying):
 
 def test_go_has_its_stacks_and_its_child(sonde, build, denying):
     profile = sonde.record(build("file_copy.go"), prefix=denying())
-    assert profile.share("main.main.func1", "main.compute") > 0.5
+    # Time in the kernel has no stack, nor has that before a thread gets its timer.
+    stacks = {stack: us for stack, us in profile.stacks().items() if not stack[-1].startswith("[")}
+    whole_us = sum(us for stack, us in stacks.items()
+                   if any(holds(stack, [caller, "main.compute"])
+                          for caller in ("main.main.func1", "main.main")))
+    assert whole_us > 0.75 * sum(stacks.values()) > 0
     assert tracks(profile, "sleep")
     assert "The children of file_copy were found by looking at /proc" in prose(profile)
 
@@ -184,9 +186,11 @@ def test_many_busy_threads_are_all_sampled(sonde, build):
     report = profile.report()
     assert len(report["threads"]) >= 50
     assert report["total"] * 1000 == pytest.approx(report["user_ns"] + report["system_ns"], rel=0.3)
-    sampled_us, shares = polled_shares(report)
+    totals = {name: profile.functions()[name]["total"] for name in SHARES}
+    sampled_us = sum(totals.values())
     assert sampled_us > 0.85 * report["total"]
-    assert shares == [about_share(share, report["samples"]) for share in SHARES]
+    for name, share in SHARES.items():
+        assert totals[name] / sampled_us == about_share(share, report["samples"])
     assert report["truncated"] <= 0.02 * report["samples"]
 
 

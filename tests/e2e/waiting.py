@@ -70,6 +70,7 @@ def sleeps_of(profile):
 
     spans = profile.json["sonde"]["schedule"]["threads"][0]["spans"]
     shapes = [spans["shapes"][index] for index in spans["shape"]]
-    return [Sleep(length_ns, set(functions(shape.get("stack"))), shape.get("estimated", False))
+    # The innermost frame is a label, which even a sleep without a stack has.
+    return [Sleep(length_ns, list(functions(shape.get("stack")))[1:], shape.get("estimated", False))
             for shape, length_ns in zip(shapes, spans["timeDeltasNs"][1:])
             if shape["state"] == "sleeping"]

@@ -19,6 +19,7 @@ __attribute__((noinline)) static void in_kernel(void) {
 
 int main(void) {
   await_timer();
+  const long ticked_before_us = ticked_user_us();
   double user_ms = 0;
   double kernel_ms = 0;
   for (int round = 0; round < 100; ++round) {
@@ -29,5 +30,6 @@ int main(void) {
     user_ms += middle_ms - start_ms;
     kernel_ms += thread_cpu_ms() - middle_ms;
   }
-  printf("{\"user_us\": %.0f, \"kernel_us\": %.0f}\n", user_ms * 1e3, kernel_ms * 1e3);
+  printf("{\"user_us\": %.0f, \"kernel_us\": %.0f, \"ticked_user_us\": %ld}\n", user_ms * 1e3,
+         kernel_ms * 1e3, ticked_user_us() - ticked_before_us);
 }

@@ -8,6 +8,15 @@
 
 #include "burn.h"
 
+// The thread's user time as the kernel's ticks count it. They drive polling, and on a busy machine
+// they can find a thread running far less often than its CPU time would suggest.
+static inline long ticked_user_us(void) {
+  const clockid_t own_user_clock = -3;  // tid 0, inverted, and then bits for a thread's user time
+  struct timespec now;
+  clock_gettime(own_user_clock, &now);
+  return now.tv_sec * 1000000 + now.tv_nsec / 1000;
+}
+
 // Where the kernel does not list timers, it says yes.
 static inline int has_timer(void) {
   char wanted[32];
