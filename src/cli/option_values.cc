@@ -1,5 +1,6 @@
 #include "cli/option_values.h"
 
+#include <absl/strings/str_join.h>
 #include <arpa/inet.h>
 
 #include <algorithm>
@@ -78,7 +79,7 @@ size_t parse_size_bytes(std::string_view text) {
 size_t parse_choice(std::string_view text, const std::vector<std::string>& choices) {
   const auto found = std::ranges::find(choices, text);
   if (found != choices.end()) return found - choices.begin();
-  fail("\"{}\" is not {} or {}{}", text, join({choices.begin(), choices.end() - 1}, ", "),
+  fail("\"{}\" is not {} or {}{}", text, absl::StrJoin(choices.begin(), choices.end() - 1, ", "),
        choices.back(), suggestion_for(text, choices));
 }
 
@@ -115,13 +116,6 @@ std::string parse_ip_address(const std::string& text) {
     fail("\"{}\" is not an IP address", text);
   }
   return text;
-}
-
-bool is_environment_setting(std::string_view argument) {
-  const std::string_view name = argument.substr(0, argument.find('='));
-  const auto is_name_character = [](unsigned char c) { return std::isalnum(c) || c == '_'; };
-  return !name.empty() && name.size() < argument.size() &&
-         std::ranges::all_of(name, is_name_character);
 }
 
 std::string suggestion_for(std::string_view typed, const std::vector<std::string>& known) {

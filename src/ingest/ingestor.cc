@@ -14,11 +14,9 @@
 #include "ingest/off_cpu_tracker.h"
 #include "ingest/schedule_tracker.h"
 #include "ingest/stack_tracker.h"
-#include "ingest/switch_costs.h"
 #include "ingest/task_tracker.h"
 #include "ingest/title_tracker.h"
-#include "ingest/track_shaping.h"
-#include "ingest/wait_stacks.h"
+#include "model/thread_removal.h"
 
 namespace sonde {
 
@@ -34,8 +32,7 @@ class Ingestor::Trackers {
         titles_(profile_, options_),
         modules_(profile_, source_, owner.finder_, owner.watch_binary_,
                  options_.opens_files_lazily),
-        stacks_(profile_, modules_, arch_from_name(source_.arch_name),
-                source_.where == RecordedWhere::kLive),
+        stacks_(profile_, modules_, source_),
         cpu_tracks_(profile_, source_, options_),
         aux_files_(profile_, source_, options_),
         schedule_(profile_, tasks_, source_),
@@ -113,7 +110,7 @@ class Ingestor::Trackers {
     ThreadState& thread = tasks_.thread_of(event);
     thread.cpu.stop_running(event.time_ns);
     schedule_.on_exit(event, thread);
-    stacks_.completer().on_thread_end(thread.id);
+    stacks_.on_thread_end(thread.id);
     tasks_.on_exit(event);
     if (thread.process->live_threads == 0) memory_.on_space_given_up(*thread.process);
   }
@@ -225,9 +222,12 @@ class Ingestor::Trackers {
     mark_damage(event, "Throttled", "the kernel paused sampling");
   }
 
-  bool is_reading_live_memory() { return stacks_.completer().is_reading_live_stacks(); }
+  int64_t sampled_clock_ns() const { return source_.has_switches ? clock_ns_ : 0; }
 
-  void show_heap_so_far() { heap_.show_so_far(profile_.recording.duration_ns); }
+  void seal_segment() {
+    memory_.on_seal();
+    if (profile_.heap) heap_.show_so_far(profile_.recording.duration_ns);
+  }
 
   CodeFiles finish() {
     schedule_.finish();
@@ -236,7 +236,6 @@ class Ingestor::Trackers {
     stacks_.finish();
     memory_.finish();
     correct_times();
-    if (!options_.schedule_only) estimate_wait_stacks(profile_);
     CodeFiles files{.binaries = modules_.finish()};
     aux_files_.add_markers();
     for (const ProcessState& process : tasks_.processes()) {
@@ -255,7 +254,6 @@ class Ingestor::Trackers {
       scale_multiplexed_event(profile_, EventId(turns.event_index), turns.counted_share);
     }
     if (!source_.kernel_sampled) weigh_user_cycles(profile_);
-    if (source_.has_switches) add_switch_costs(profile_, clock_ns_);
     off_cpu_.finish(profile_);
   }
 
@@ -336,6 +334,8 @@ void Ingestor::begin(const SourceInfo& info) {
   } else {
     recording.kernel_sampled = info.kernel_sampled;
   }
+  profile_.coverage.rough_switches = info.has_rough_switches;
+  profile_.coverage.kernel_time_in_callers = info.has_kernel_time_in_callers;
   profile_.coverage.faults = info.counts_faults;
   profile_.coverage.major_faults = info.counts_major_faults;
   for (const SampledEvent& event : info.events) profile_.events.add(event);
@@ -371,9 +371,14 @@ void Ingestor::on_event(const Event& event) {
   std::visit([&](const auto& body) { trackers_->handle(relative, body); }, event.body);
 }
 
-bool Ingestor::is_reading_live_memory() const { return trackers_->is_reading_live_memory(); }
+int64_t Ingestor::sampled_clock_ns() const { return trackers_->sampled_clock_ns(); }
 
-void Ingestor::show_heap_so_far() { trackers_->show_heap_so_far(); }
+void Ingestor::seal_segment(int64_t clock_ns) {
+  // Threads that sleep bring no events, but their time passes.
+  Recording& recording = profile_.recording;
+  recording.duration_ns = std::max(recording.duration_ns, clock_ns - recording.start_clock_ns);
+  trackers_->seal_segment();
+}
 
 CodeFiles Ingestor::finish(std::optional<int64_t> end_clock_ns) {
   Recording& recording = profile_.recording;
@@ -382,14 +387,7 @@ CodeFiles Ingestor::finish(std::optional<int64_t> end_clock_ns) {
         std::max(recording.duration_ns, *end_clock_ns - recording.start_clock_ns);
   }
   if (profile_.heap) profile_.heap->end_time = recording.duration_ns;
-  CodeFiles files = trackers_->finish();
-  trackers_.reset();
-  const TrackPids track_pids = shape_tracks(profile_, options_);
-  for (GeneratedCode& code : files.generated) {
-    const auto track = track_pids.find({code.pid, code.process_name});
-    if (track != track_pids.end()) code.pid = track->second;
-  }
-  return files;
+  return trackers_->finish();
 }
 
 }  // namespace sonde

@@ -3,11 +3,11 @@
 #include <memory>
 #include <optional>
 
-#include "binary/file_finder.h"
 #include "event/event.h"
 #include "ingest/options.h"
 #include "model/code_files.h"
 #include "model/profile.h"
+#include "object/file_finder.h"
 
 namespace sonde {
 
@@ -24,9 +24,12 @@ class Ingestor final : public EventSink {
 
   void begin(const SourceInfo& info) override;
   void on_event(const Event& event) override;
-  bool is_reading_live_memory() const override;
-  // Puts the accounts of heaps that are still in use into the profile, as if all ended now.
-  void show_heap_so_far();
+  // Brings the profile up to `clock_ns`, with the accounts of heaps as if all ended then. The
+  // trackers go on, but no longer change the rows so far, apart from the open ones.
+  void seal_segment(int64_t clock_ns);
+
+  // The CPU time that the samples of clocks add up to, if context switches were recorded too.
+  int64_t sampled_clock_ns() const;
 
   // The profile ends at its last event, or at `end_clock_ns`. Returns what names its addresses.
   CodeFiles finish(std::optional<int64_t> end_clock_ns = std::nullopt);
@@ -39,7 +42,7 @@ class Ingestor final : public EventSink {
   const FileFinder& finder_;
   SourceInfo source_;
   BinaryWatcher watch_binary_;
-  std::unique_ptr<Trackers> trackers_;  // from `begin` to `finish`
+  std::unique_ptr<Trackers> trackers_;  // from `begin` on
   bool has_started_ = false;
   Event without_body_;  // reused, since making one is slow
 };

@@ -1,5 +1,6 @@
 #include "report/recording_text.h"
 
+#include <absl/strings/str_join.h>
 #include <fmt/format.h>
 
 #include <algorithm>
@@ -41,7 +42,7 @@ std::optional<int64_t> whole_cpu_ns(const Profile& profile, const Selection& sel
     const int64_t used_ns = outcome->user_ns + outcome->system_ns;
     if (!clearly_exceeds(selection.total.weight, used_ns)) return used_ns;
   }
-  if (profile.recording.sampler == kPollingSampler) return selection.total.weight;
+  if (profile.coverage.kernel_time_in_callers) return selection.total.weight;
   if (!has_exact_runs(profile)) return std::nullopt;
   const std::optional<int64_t> run_ns =
       cpu_time_of(profile, choose_threads(profile, {}), {0, INT64_MAX});
@@ -87,7 +88,7 @@ std::string describe_samples(const Profile& profile, const Selection& selection)
     }
     parts.push_back(part);
   }
-  return parts.empty() ? "No samples" : join(parts, ", ");
+  return parts.empty() ? "No samples" : absl::StrJoin(parts, ", ");
 }
 
 std::string describe_completeness(const Profile& profile, const Selection& selection) {
@@ -110,7 +111,7 @@ std::string describe_completeness(const Profile& profile, const Selection& selec
   if (profile.recording.loss_is_known && profile.diagnostics.lost() == 0 && !profile.heap) {
     parts.emplace_back("nothing lost");
   }
-  return parts.empty() ? "" : ": " + join(parts, ", ");
+  return parts.empty() ? "" : ": " + absl::StrJoin(parts, ", ");
 }
 
 // Distributions strip what they ship, and keep the symbols in a package of their own.
@@ -151,12 +152,12 @@ void add_symbol_caveats(const Profile& profile, const Selection& selection, Text
   }
 }
 
-void add_wait_caveat(const Recording& recording, const Selection& selection, TextPage& page) {
+void add_wait_caveat(const Profile& profile, const Selection& selection, TextPage& page) {
   const int64_t total = selection.total.weight;
   if (selection.estimated_wait_ns + selection.stackless_wait_ns <= total / 200) return;
   page.line(
       fmt::format("{}For {} of the total the stack is that of a similar wait, and {} has none.",
-                  recording.sampler == kPollingSampler ? "" : "The times of waits are exact. ",
+                  profile.coverage.rough_switches ? "" : "The times of waits are exact. ",
                   format_percent(selection.estimated_wait_ns, total),
                   format_percent(selection.stackless_wait_ns, total)));
 }
@@ -173,7 +174,7 @@ void add_access_caveat(const Profile& profile, TextPage& page) {
   page.line(
       fmt::format("Not instrumented: {}. Reads and writes there count only in libc's common "
                   "string and file functions.",
-                  join(names, ", ")));
+                  absl::StrJoin(names, ", ")));
 }
 
 void add_kernel_caveat(const Profile& profile, const Selection& selection, TextPage& page) {
@@ -212,7 +213,8 @@ std::string weight_title(const Profile& profile, const Weight& weight) {
 }
 
 std::string recording_title(const Recording& recording) {
-  std::string title = recording.command.empty() ? recording.name : join(recording.command, " ");
+  std::string title =
+      recording.command.empty() ? recording.name : absl::StrJoin(recording.command, " ");
   std::ranges::replace(title, '\n', ' ');
   return title;
 }
@@ -248,7 +250,7 @@ void add_headline(const Profile& profile, const Selection& selection, TextPage& 
   }
   if (peak_bytes != 0) parts.push_back("peak RSS " + format_bytes(peak_bytes));
 
-  const std::string facts = join(parts, "  ");
+  const std::string facts = absl::StrJoin(parts, "  ");
   const size_t room = std::max<size_t>(page.width() - std::min(page.width(), facts.size() + 2), 24);
   const std::string name = cut_to_fit(recording_title(recording), room);
   page.line(name.empty() ? facts : fmt::format("{}  {}", name, facts), Tone::kStrong);
@@ -261,7 +263,7 @@ std::vector<std::string> describe_damage(const Diagnostics& diagnostics) {
       lines.push_back(fmt::format("{} {}", format_counted(count, kind.noun), kind.fate));
     }
   }
-  lines.insert(lines.end(), diagnostics.notes().begin(), diagnostics.notes().end());
+  for (const Note& note : diagnostics.notes()) lines.push_back(note.text);
   return lines;
 }
 
@@ -286,7 +288,7 @@ void add_caveats(const Profile& profile, const Selection& selection, TextPage& p
                     profile.heap ? "8192 frames" : "the copy that was sampled"));
   }
   if (profile.heap) add_access_caveat(profile, page);
-  add_wait_caveat(profile.recording, selection, page);
+  add_wait_caveat(profile, selection, page);
   add_kernel_caveat(profile, selection, page);
   if (selection.weight.kind == Weight::Kind::kRss) add_rss_caveat(page);
   add_symbol_caveats(profile, selection, page);

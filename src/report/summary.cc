@@ -1,5 +1,6 @@
 #include "report/summary.h"
 
+#include <absl/strings/str_join.h>
 #include <fmt/format.h>
 
 #include <algorithm>
@@ -12,7 +13,6 @@
 #include "analysis/hot_spots.h"
 #include "analysis/team_balance.h"
 #include "base/clock.h"
-#include "base/text.h"
 #include "report/heap_report.h"
 #include "report/origin_report.h"
 #include "report/process_report.h"
@@ -100,7 +100,7 @@ void add_hottest_path(const Profile& profile, const Selection& selection, TextPa
   std::vector<TextPage::Row> rows;
   std::vector<std::string_view> names;
   HashSet<std::string_view> seen;
-  for (const CallTree::Node* node = &tree[CallTree::kRoot]; rows.size() < kMostSteps;) {
+  for (const CallTree::Node* node = &tree[kRootCall]; rows.size() < kMostSteps;) {
     const CallTree::Node* next = node->children.empty() ? nullptr : &tree[node->children[0]];
     if (next && (next->total.weight * 10 < total || is_in_kernel(profile, next->function))) {
       next = nullptr;
@@ -113,7 +113,8 @@ void add_hottest_path(const Profile& profile, const Selection& selection, TextPa
         chain.push_back(brief_name(name, (page.width() - 30) / shown));
       }
       rows.push_back({format_percent(node->total.weight, total),
-                      format_weight(selection.weight, node->total.weight), join(chain, " > ")});
+                      format_weight(selection.weight, node->total.weight),
+                      absl::StrJoin(chain, " > ")});
       names.clear();
     }
     if (!next) break;
@@ -221,8 +222,7 @@ void add_verdict(const Profile& profile, Pace pace, const Selection& selection, 
     page.line(fmt::format(
         "Mostly waiting for a CPU: {} ready to run, on a busy machine or under a quota.",
         format_duration(queued_time_of(profile, choose_threads(profile, {}), {0, INT64_MAX}))));
-  } else if (recording.kernel_sampled == false && recording.sampler != kPollingSampler &&
-             outcome.system_ns > outcome.user_ns + 50 * kNsPerMs) {
+  } else if (profile.has_only_user_time() && outcome.system_ns > outcome.user_ns + 50 * kNsPerMs) {
     page.line("Mostly in the kernel, which was not sampled.");
   } else if (const int64_t count = selection.total.samples - selection.stackless_count;
              count < kFewestSamplesToTrust) {

@@ -7,7 +7,6 @@
 #include <algorithm>
 
 #include "base/error.h"
-#include "base/note_phrases.h"
 #include "base/text.h"
 #include "os/machine.h"
 #include "os/own_resources.h"
@@ -16,6 +15,7 @@
 #include "source/poll/look_pace.h"
 #include "source/poll/tick_watch.h"
 #include "source/proc/live_info.h"
+#include "source/proc/live_stack_reader.h"
 #include "source/proc/running_processes.h"
 
 namespace sonde {
@@ -60,7 +60,10 @@ PollSource::PollSource(const PollingRequest& request, EventSink& sink, Diagnosti
                      .events = {{"cpu-time", SampledEvent::CpuTime::kPeriod, context_.interval_ns}},
                      .has_switches = true,
                      .counts_faults = request.counts_faults,
-                     .counts_major_faults = request.counts_faults}));
+                     .counts_major_faults = request.counts_faults,
+                     .has_rough_switches = true,
+                     .has_kernel_time_in_callers = true,
+                     .live_stacks = std::make_shared<LiveStackReader>()}));
 }
 
 void PollSource::add_settings(const std::string& path, std::vector<std::string>& settings) {
@@ -291,8 +294,9 @@ void PollSource::judge_code(PolledProcess& process) {
 
 void PollSource::give_up_on(PolledProcess& process, std::string_view obstacle) {
   process.image().cannot_be_entered = true;
-  diagnostics_.note(fmt::format("{}{} {}. Its CPU time has no stacks.", phrase::kNotSampled,
-                                process.image().name, obstacle));
+  diagnostics_.note(fmt::format("Not sampled: {} {}. Its CPU time has no stacks.",
+                                process.image().name, obstacle),
+                    BlindSpot::kProgram, process.image().name);
 }
 
 void PollSource::keep_injecting() {

@@ -1,0 +1,69 @@
+#include "object/running_kernel.h"
+
+#include <pthread.h>
+
+#include <array>
+
+#include "base/build_id.h"
+#include "base/file.h"
+#include "base/text.h"
+
+namespace sonde {
+
+std::string running_kernel_build_id() {
+  return build_id_in_notes(as_bytes(read_file("/sys/kernel/notes").value_or("")));
+}
+
+bool KernelSymbolList::read_more() {
+  if (!file_) file_ = open_regular_file("/proc/kallsyms");
+  std::array<uint8_t, 16 * kKiB> buffer;
+  const size_t size = file_ ? read_fully(file_.get(), buffer).value_or(0) : 0;
+  if (size == 0) return false;
+  partial_line_ += as_text(Bytes(buffer).first(size));
+  const size_t whole_size = partial_line_.rfind('\n') + 1;
+  chunks_.push_back(partial_line_.substr(0, whole_size));
+  partial_line_.erase(0, whole_size);
+  return true;
+}
+
+void KernelSymbolList::read_ahead() {
+  reader_ = std::thread([this] {
+    while (!should_stop_ && read_more()) {
+    }
+  });
+  const sched_param no_priority{};
+  pthread_setschedparam(reader_.native_handle(), SCHED_IDLE, &no_priority);
+}
+
+void KernelSymbolList::stop_reading_ahead() {
+  if (!reader_.joinable()) return;
+  // On a busy machine, an idle thread could keep us waiting.
+  const sched_param no_priority{};
+  pthread_setschedparam(reader_.native_handle(), SCHED_OTHER, &no_priority);
+  should_stop_ = true;
+  reader_.join();
+}
+
+void KernelSymbolList::for_each(const std::function<bool(const KernelSymbol&)>& visit) {
+  stop_reading_ahead();
+  for (size_t index = 0; index < chunks_.size() || read_more(); ++index) {
+    for (std::string_view lines = chunks_[index]; !lines.empty();) {
+      std::string_view line = take_until(lines, '\n');
+      const std::optional<uint64_t> address = parse_integer<uint64_t>(take_until(line, ' '), 16);
+      const std::string_view type = take_until(line, ' ');
+      if (address && !type.empty() && !visit({*address, type[0], take_until(line, '\t')})) return;
+    }
+  }
+}
+
+std::optional<uint64_t> running_kernel_text_address() {
+  uint64_t address = 0;
+  KernelSymbolList().for_each([&](const KernelSymbol& symbol) {
+    if (symbol.name != "_text" && symbol.name != "_stext") return true;
+    address = symbol.address;
+    return false;
+  });
+  return address == 0 ? std::nullopt : std::optional(address);
+}
+
+}  // namespace sonde

@@ -1,0 +1,52 @@
+#pragma once
+
+#include <atomic>
+#include <cstdint>
+#include <deque>
+#include <functional>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <thread>
+
+#include "base/file.h"
+
+// The kernel that we run on, as a binary: recordings refer to it, and symbols come from it.
+
+namespace sonde {
+
+// In hex; empty if unknown.
+std::string running_kernel_build_id();
+
+struct KernelSymbol {
+  uint64_t address = 0;
+  char type = 0;
+  std::string_view name;
+};
+
+// /proc/kallsyms, which takes the kernel some 50 ms to format. It is read once, and only as far as
+// anyone looks.
+class KernelSymbolList {
+ public:
+  ~KernelSymbolList() { stop_reading_ahead(); }
+
+  // In a thread that takes only idle CPU time.
+  void read_ahead();
+  void stop_reading_ahead();
+  // Until `visit` returns false. The names stay valid as long as this does.
+  void for_each(const std::function<bool(const KernelSymbol&)>& visit);
+
+ private:
+  bool read_more();
+
+  UniqueFd file_;
+  std::deque<std::string> chunks_;  // of whole lines
+  std::string partial_line_;
+  std::thread reader_;
+  std::atomic<bool> should_stop_ = false;
+};
+
+// Where the kernel's code starts. Nothing if we may not know.
+std::optional<uint64_t> running_kernel_text_address();
+
+}  // namespace sonde
