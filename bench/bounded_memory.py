@@ -7,7 +7,7 @@ from typing import Iterator
 from measure import Setting, run
 from peers import SONDE
 from rows import Row
-from workloads import OWN_PROGRAMS, compile_program
+from workloads import compile_program
 
 SECONDS = (3, 15, 40, 80)
 # The kernel's count covers the exec, and ours the exit.
@@ -17,7 +17,7 @@ MOST_SWITCHES_OUTSIDE = 100
 def bounded_memory(setting: Setting) -> Iterator[Row]:
     directory = setting.directory
     program = ["taskset", "-c", min(os.sched_getaffinity(0)),
-               compile_program("timed_ping_pong", directory, OWN_PROGRAMS)]
+               compile_program("timed_ping_pong", directory)]
     peaks_mb = {}
     for seconds in SECONDS:
         result = run([SONDE, "record", "-s", "-o", "long.json.gz", *program, seconds], directory)

@@ -1,7 +1,5 @@
 #pragma once
 
-#include <absl/strings/str_join.h>
-
 #include <charconv>
 #include <optional>
 #include <string>
@@ -30,9 +28,6 @@ std::string_view trim(std::string_view text);
 std::string_view take_word(std::string_view& text);
 // Removes the text up to and including `separator` and returns it without the separator.
 std::string_view take_until(std::string_view& text, char separator);
-inline std::string join(const std::vector<std::string>& parts, const char* separator) {
-  return absl::StrJoin(parts, separator);
-}
 bool contains(std::string_view text, std::string_view part);
 
 // Calls `visit` with each line that is not blank, trimmed. A byte-order mark and CRLF are fine.

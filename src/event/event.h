@@ -21,6 +21,12 @@ namespace sonde {
 // CPU time that is known to have been used, but not by which code.
 enum class Stackless : uint8_t { kNo, kUnseen, kInKernel };
 
+enum class CallerCoverage : uint8_t {
+  kRecorded,
+  kCut,          // the user chain ends before the root
+  kNotRecorded,  // there is at most the sampled instruction
+};
+
 struct SampleEvent {
   uint32_t event_index = 0;  // into SourceInfo::events
   uint64_t period = 0;       // how many occurrences this sample stands for
@@ -31,8 +37,7 @@ struct SampleEvent {
   // where that ends.
   const Registers* user_registers = nullptr;
   Bytes user_stack;  // upwards from the stack pointer
-  bool user_chain_is_cut = false;
-  bool has_callers = true;      // else it has at most the sampled instruction
+  CallerCoverage callers = CallerCoverage::kRecorded;
   bool is_kept = true;          // else it only brings the stack for another event
   bool shows_activity = false;  // it is an ActivityEvent too
   Stackless stackless = Stackless::kNo;

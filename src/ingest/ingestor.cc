@@ -50,7 +50,7 @@ class Ingestor::Trackers {
     ThreadState& state = tasks_.thread_of(event);
     const StackId stack =
         options_.schedule_only ? StackId() : stacks_.stack_of(sampled, state, event.time_ns);
-    tracepoint_stack_ = sampled.has_callers ? stack : StackId();
+    tracepoint_stack_ = sampled.callers == CallerCoverage::kNotRecorded ? StackId() : stack;
     if (!sampled.is_kept) return;
     if (event.tid > 0) {
       const SampledEvent& kind = profile_.events[EventId(sampled.event_index)];

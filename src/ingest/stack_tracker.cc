@@ -126,8 +126,9 @@ StackId StackTracker::chained_stack(const SampleEvent& sample, ThreadState& thre
   const size_t count = std::min(sample.user_chain.size(), frames_.size());
   for (size_t i = 0; i < count; ++i) frames_[i] = {instruction_in_chain(sample.user_chain, i)};
   // Live, a chain only stands in for a copy that the kernel could not make, as inside exec.
-  const bool is_cut = sample.user_chain_is_cut || (is_live_ && count != 0);
-  has_unchecked_stacks_ |= !sample.has_callers || (count != 0 && !is_cut);
+  const bool is_cut = sample.callers == CallerCoverage::kCut || (is_live_ && count != 0);
+  has_unchecked_stacks_ |=
+      sample.callers == CallerCoverage::kNotRecorded || (count != 0 && !is_cut);
   return intern_user_frames(std::span(frames_).first(count), !is_cut, thread);
 }
 

@@ -1,5 +1,6 @@
 #include "passes/argument_removal.h"
 
+#include <absl/strings/str_join.h>
 #include <absl/strings/str_replace.h>
 #include <fmt/format.h>
 
@@ -19,7 +20,7 @@ using NewNames = HashMap<std::string, std::string>;  // by the old
 std::string program_alone(std::string_view command) { return std::string(take_word(command)); }
 
 std::string harmless_start(std::string_view command) {
-  return join(filter_joined_command(command, {}), " ");
+  return absl::StrJoin(filter_joined_command(command, {}), " ");
 }
 
 // With the blank before them. Empty if there are none.

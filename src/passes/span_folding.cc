@@ -183,7 +183,7 @@ void fold_spans_until(Profile& profile, size_t wanted_count, int most_level, Fol
     rule.level < most_level ? ++rule.level : ++rule.slice_level;
     rule.slice_level = std::clamp(rule.slice_level, rule.level - 3, rule.level);
     rule.longest_short_ns =
-        std::max(rule.longest_short_ns, length_exceeded_by(profile, long_count));
+        std::max({rule.longest_short_ns, kNsPerMs, length_exceeded_by(profile, long_count)});
     long_count /= 2;
     for (Thread& thread : profile.threads) {
       fold_spans(thread, 0, sealed_row_count(thread.spans.size()), rule);
@@ -198,7 +198,7 @@ void fold_spans_until(Profile& profile, size_t wanted_count, int most_level, Fol
 }
 
 bool SpanBudget::apply(Profile& profile) {
-  constexpr int64_t kNsToDouble = 8 * kNsPerSecond;
+  constexpr int64_t kNsToDouble = 16 * kNsPerSecond;
   constexpr int64_t kMostGrowth = 3;
   constexpr int64_t kFewestWindows = 16;
   sealed_counts_.resize(profile.threads.size());

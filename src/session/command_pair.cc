@@ -1,5 +1,6 @@
 #include "session/command_pair.h"
 
+#include <absl/strings/str_join.h>
 #include <absl/strings/str_replace.h>
 #include <unistd.h>
 
@@ -52,7 +53,7 @@ CommandPair::CommandPair(const DiffOptions& options, Observer& observer)
   for (size_t side = 0; side < 2; ++side) {
     words_[side] = words_of_command(options.operands[side]);
     labels_[side] = printable(
-        join(launched_command_to_save(words_[side], options.reading.kept_arguments), " "));
+        absl::StrJoin(launched_command_to_save(words_[side], options.reading.kept_arguments), " "));
     labels_tell &= words_[side][0] != kShellPath && labels_[side].size() <= kLongestLabel;
   }
   if (!labels_tell || labels_[0] == labels_[1]) std::ranges::copy(kSideNames, labels_.begin());

@@ -1,5 +1,7 @@
 #include "session/program_accounts.h"
 
+#include <absl/strings/str_join.h>
+
 #include <algorithm>
 
 #include "base/clock.h"
@@ -73,7 +75,7 @@ void note_survivors(Profile& profile, int32_t program_pid) {
   }
   if (names.empty()) return;
   profile.diagnostics.note(
-      fmt::format("Left running, and no longer recorded: {}.", join(names, ", ")),
+      fmt::format("Left running, and no longer recorded: {}.", absl::StrJoin(names, ", ")),
       BlindSpot::kLeftRunning);
 }
 

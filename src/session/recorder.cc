@@ -1,5 +1,6 @@
 #include "session/recorder.h"
 
+#include <absl/strings/str_join.h>
 #include <unistd.h>
 
 #include "base/clock.h"
@@ -41,7 +42,7 @@ std::string name_of_attached_recording(const std::vector<int32_t>& pids) {
   for (const int32_t pid : pids) {
     names.push_back(fmt::format("{} (pid {})", read_task_name(pid).value_or(""), pid));
   }
-  return pids.empty() ? "the whole system" : join(names, ", ");
+  return pids.empty() ? "the whole system" : absl::StrJoin(names, ", ");
 }
 
 }  // namespace

@@ -1,5 +1,6 @@
 #include "session/valgrind_engine.h"
 
+#include <absl/strings/str_join.h>
 #include <poll.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -50,16 +51,24 @@ Command under_dhat(Command command, HeapMode mode, ProgramKind::Loading loading,
     fail("--engine valgrind needs Valgrind 3.17 or later; install it, or set VALGRIND to its path");
   }
   // libc's caches stay, as they do without Valgrind.
-  command.arguments.insert(
-      command.arguments.begin(),
-      {valgrind, "--tool=dhat", fmt::format("--mode={}", name_of(mode)), "--trace-children=yes",
-       "--num-callers=500", "--fullpath-after=", "--show-below-main=yes", "--run-libc-freeres=no",
-       "--run-cxx-freeres=no", "--vgdb=no", "-q", fmt::format("--log-file={}/%p.log", directory),
-       fmt::format("--dhat-out-file={}/%p.json", directory), "--"});
+  std::vector<std::string> words{valgrind,
+                                 "--tool=dhat",
+                                 fmt::format("--mode={}", name_of(mode)),
+                                 "--trace-children=yes",
+                                 "--num-callers=500",
+                                 "--fullpath-after=",
+                                 "--show-below-main=yes",
+                                 "--run-libc-freeres=no",
+                                 "--run-cxx-freeres=no",
+                                 "--vgdb=no",
+                                 "-q",
+                                 fmt::format("--log-file={}/%p.log", directory),
+                                 fmt::format("--dhat-out-file={}/%p.json", directory)};
   // Unless told, Valgrind 3.19 passes over the malloc of musl, whose library has no soname.
-  if (loading == ProgramKind::Loading::kOtherLibc) {
-    command.arguments.insert(command.arguments.begin() + 1, "--soname-synonyms=somalloc=NONE");
-  }
+  if (loading == ProgramKind::Loading::kOtherLibc)
+    words.emplace_back("--soname-synonyms=somalloc=NONE");
+  words.emplace_back("--");
+  command.arguments.insert(command.arguments.begin(), words.begin(), words.end());
   return command;
 }
 
@@ -150,7 +159,7 @@ void read_dhat_files(const std::string& directory, Profile& profile) {
   if (profile.threads.empty()) {
     fail("Valgrind wrote no profile: {}{}{}",
          log.empty() ? "it could not run the program, or was killed" : log.front(),
-         shortcomings.empty() ? "" : ". ", join(shortcomings, " "));
+         shortcomings.empty() ? "" : ". ", absl::StrJoin(shortcomings, " "));
   }
   for (const std::string& sentence : shortcomings) profile.diagnostics.note(sentence);
   if (profile.heap->mode == HeapMode::kHeap) drop_replacement_frames(profile);

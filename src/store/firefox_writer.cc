@@ -1,5 +1,6 @@
 #include "store/firefox_writer.h"
 
+#include <absl/strings/str_join.h>
 #include <fmt/format.h>
 
 #include "base/json_writer.h"
@@ -40,7 +41,7 @@ class FirefoxWriter {
     json_.field("product", recording.name);
     json_.field("oscpu", recording.system);
     json_.field("abi", recording.arch_name);
-    json_.field("arguments", join(recording.command, " "));
+    json_.field("arguments", absl::StrJoin(recording.command, " "));
     json_.field("interval", JsonMilliseconds{timeline_interval_ns(profile_)});
     json_.field("startTime", recording.start_unix_ms);
     json_.field("profilingStartTime", 0);

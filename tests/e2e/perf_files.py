@@ -123,3 +123,14 @@ def samply_import(directory, binary):
                             binary, 100)
     run(samply, "import", "--save-only", "-o", directory / "samply.json", recording)
     return directory / "samply.json"
+
+
+def long_recording(path, count):
+    """Two stacks that take turns, which taking every Nth sample would get wrong."""
+    recording = PerfFile()
+    recording.name("long")
+    for index in range(count):
+        recording.sample(0x1000 + index % 2 * 0x1000, 0x9000)
+        if index % 1000 == 0:
+            recording.records.append(struct.pack("<IHH", 68, 0, 8))  # FINISHED_ROUND
+    return recording.write(path)

@@ -5,28 +5,14 @@ import gzip
 import os
 import re
 import shlex
-import struct
 
 import pytest
 
 from harness import Profile, needs_perf, one_line, run, timed, tool, untimed
-from perf_files import PerfFile
+from perf_files import long_recording
 from serving import load
 
 pytestmark = untimed
-
-FINISHED_ROUND = struct.pack("<IHH", 68, 0, 8)
-
-
-def long_recording(path, count):
-    """Two stacks that take turns, which taking every Nth sample would get wrong."""
-    recording = PerfFile()
-    recording.name("long")
-    for index in range(count):
-        recording.sample(0x1000 + index % 2 * 0x1000, 0x9000)
-        if index % 1000 == 0:
-            recording.records.append(FINISHED_ROUND)
-    return recording.write(path)
 
 
 def json_bytes(profile):

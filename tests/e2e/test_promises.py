@@ -115,6 +115,20 @@ def test_a_partial_file_of_the_first_format_opens(sonde):
     assert (report["samples"], report["total"], report["duration_ns"]) == (34, 340000, 786332397)
 
 
+def test_a_partial_file_of_the_second_format_opens(sonde):
+    report = Profile(sonde, DATA / "format-2.partial").report("--weight", "rss")
+    assert figures(report, "samples", "total", "duration_ns") == (60, 114_630_656, 775_352_239)
+
+
+def test_folded_spans_open_whole(sonde):
+    """The figures are those of the recording before it was folded."""
+    assert [(task["run_ns"], task["migrations"],
+             *figures(task["sleeping"], "count", "total_ns", "max_ns"))
+            for task in Analysis(sonde, saved("folded"))["tasks"]] == [
+        (82_261_462, 10, 10_805, 60_945_044, 1_172_548),
+        (81_040_538, 8, 11_384, 64_048_787, 1_347_716)]
+
+
 def test_a_recording_of_the_scheduler_opens_whole(sonde):
     """The counts are those that sleepers.c describes."""
     analysis = Analysis(sonde, saved("sched"))

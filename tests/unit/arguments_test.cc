@@ -1,4 +1,5 @@
 #include <absl/strings/escaping.h>
+#include <absl/strings/str_join.h>
 #include <gmock/gmock.h>
 #include <gtest/gtest.h>
 
@@ -25,7 +26,7 @@ ExistingNames few_names() {
 std::string kept_of(Words arguments) {
   arguments.insert(arguments.begin(), "app");
   const Words kept = filter_command(arguments, few_names());
-  return join({kept.begin() + 1, kept.end()}, " ");
+  return absl::StrJoin(kept.begin() + 1, kept.end(), " ");
 }
 
 void expect_each_kept(const Words& words) {
@@ -105,7 +106,7 @@ TEST(ArgumentFilter, EndsAJoinedCommandAtItsFirstOmission) {
 
 TEST(ArgumentFilter, DoesNotTakeATitleForTheProgram) {
   const auto kept = [](const Words& words, std::string_view task_name) {
-    return join(filter_process_command(words, task_name, few_names()), "|");
+    return absl::StrJoin(filter_process_command(words, task_name, few_names()), "|");
   };
   EXPECT_EQ(kept({"nginx: pw=abc", "", ""}, "nginx"), "nginx|<omitted>");
   EXPECT_EQ(kept({"app --role 3 --key=abc 4"}, "app"), "app|--role|3|--key=<omitted>");

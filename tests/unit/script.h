@@ -1,5 +1,6 @@
 #pragma once
 
+#include <absl/strings/str_join.h>
 #include <fmt/format.h>
 
 #include "analysis/wait_kinds.h"
@@ -140,7 +141,7 @@ class Script {
       const std::string_view name = profile_.name_of(profile_.frames[frame].function);
       if (!name.starts_with("[waiting")) names.emplace_back(name);
     }
-    return join(names, " ");
+    return absl::StrJoin(names, " ");
   }
 
   std::vector<std::string> sampled_stacks(Actor actor, int number = 0) const {

@@ -77,21 +77,22 @@ void expect_same_figures(const Profile& folded, const Profile& whole) {
 }
 
 TEST(SpanFolding, ALiveRecordingStaysInItsBudgetWithExactFiguresAndAPartialFile) {
-  constexpr size_t kBudget = 20'000;
+  constexpr size_t kBudget = 80'000;
   BusyThreads whole;
   BusyThreads live;
   SpanBudget budget(kBudget);
   PartialWriter writer;
   StringWriter file;
-  for (int64_t end_ns = 0; end_ns < 2 * kNsPerSecond;) {
-    end_ns += 100 * kNsPerMs;
+  for (int64_t end_ns = 0; end_ns < 8 * kNsPerSecond;) {
+    end_ns += 400 * kNsPerMs;
     whole.run_until(end_ns);
     live.run_until(end_ns);
     if (budget.apply(live.profile)) std::tie(writer, file.text) = std::pair(PartialWriter(), "");
     writer.write_segment(live.profile, file);
+    // The budget doubles in 16 s.
+    EXPECT_LE(count_spans(live.profile), kBudget + kBudget * end_ns / (16 * kNsPerSecond));
   }
   EXPECT_GT(count_spans(whole.profile), 8 * kBudget);
-  EXPECT_LT(count_spans(live.profile), 2 * kBudget);
   expect_same_figures(live.profile, whole.profile);
   EXPECT_TRUE(read_segments(file.text) == live.profile);
   EXPECT_EQ(live.profile.diagnostics.notes().size(), 1);

@@ -10,8 +10,8 @@ constexpr int64_t kRounds = 250;
 
 // What each run has grown by, if the kernel's account has `shortfall_ns` more than the runs.
 int64_t cost_of_switch_ns(int64_t run_ns, int64_t sleep_ns, int64_t shortfall_ns,
-                          const std::string& sampler = "perf") {
-  Script script({.sampler = sampler, .has_switches = true});
+                          bool has_rough_switches = false) {
+  Script script({.has_switches = true, .has_rough_switches = has_rough_switches});
   const int64_t round_ns = run_ns + sleep_ns;
   for (int64_t round = 0; round < kRounds; ++round) {
     script.run(round * round_ns, kLeader);
@@ -26,7 +26,7 @@ int64_t cost_of_switch_ns(int64_t run_ns, int64_t sleep_ns, int64_t shortfall_ns
 TEST(SwitchCosts, AShortfallIsSharedIfSwitchesCanExplainIt) {
   EXPECT_EQ(cost_of_switch_ns(10'000, 90'000, kRounds * 25'000), 25'000);
   EXPECT_EQ(cost_of_switch_ns(10'000, 90'000, kRounds * 25'000 + 1), 0);
-  EXPECT_EQ(cost_of_switch_ns(10'000, 90'000, kRounds * 25'000, "poll"), 0);
+  EXPECT_EQ(cost_of_switch_ns(10'000, 90'000, kRounds * 25'000, true), 0);
 }
 
 TEST(SwitchCosts, LessThanFiveMillisecondsOrTwoPercentIsNoShortfall) {

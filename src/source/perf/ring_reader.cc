@@ -46,12 +46,17 @@ RingReader::RingReader(const RingSet& rings, const perf_event_attr& attributes, 
       ready_(new_eventfd()),
       stop_requested_(new_eventfd()),
       head_when_full_(rings.members().size()),
-      thread_([this] { run(); }) {}
+      reading_(std::async(std::launch::async, &RingReader::run, this)) {}
+
+void RingReader::end_reading() {
+  eventfd_write(stop_requested_.get(), 1);
+  if (reading_.valid()) reading_.wait();
+}
 
 void RingReader::stop() {
-  if (!thread_.joinable()) return;
-  eventfd_write(stop_requested_.get(), 1);
-  thread_.join();
+  if (!reading_.valid()) return;
+  end_reading();
+  reading_.get();
   drain_all();
 }
 
@@ -167,6 +172,9 @@ void RingReader::recycle(Batch* batch) {
 }
 
 std::vector<std::shared_ptr<const Batch>> RingReader::take_batches() {
+  if (reading_.valid() && reading_.wait_for(std::chrono::seconds(0)) == std::future_status::ready) {
+    reading_.get();
+  }
   eventfd_t ignored = 0;
   eventfd_read(ready_.get(), &ignored);
   std::vector<std::shared_ptr<const Batch>> batches;

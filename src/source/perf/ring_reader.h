@@ -1,9 +1,9 @@
 #pragma once
 
+#include <future>
 #include <memory>
 #include <mutex>
 #include <optional>
-#include <thread>
 #include <vector>
 
 #include "base/clock.h"
@@ -18,11 +18,12 @@ class RingReader {
  public:
   // The rings are read at least every `longest_wait_ms`.
   RingReader(const RingSet& rings, const perf_event_attr& attributes, int longest_wait_ms);
-  ~RingReader() { stop(); }
+  ~RingReader() { end_reading(); }
 
   // Readable when there are batches.
   int ready_fd() const { return ready_.get(); }
   // In the order they were read. Each returns here for reuse when its last owner lets go.
+  // Throws what ended the reading thread, such as a lack of memory.
   std::vector<std::shared_ptr<const Batch>> take_batches();
   void hurry(bool is_wanted) { is_hurried_ = is_wanted; }
   // Drains the rings a last time.
@@ -32,6 +33,7 @@ class RingReader {
 
  private:
   void run();
+  void end_reading();
   // Returns how long to wait before the next pass.
   int drain_all();
   std::unique_ptr<Batch> fresh_batch();
@@ -55,7 +57,7 @@ class RingReader {
   std::vector<std::unique_ptr<Batch>> spares_;
   std::atomic<size_t> bytes_in_flight_ = 0;
   std::atomic<bool> is_hurried_ = false;
-  std::thread thread_;
+  std::future<void> reading_;
 };
 
 }  // namespace sonde

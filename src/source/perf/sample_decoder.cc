@@ -9,6 +9,10 @@
 namespace sonde {
 namespace {
 
+CallerCoverage coverage_of_chain(bool is_cut) {
+  return is_cut ? CallerCoverage::kCut : CallerCoverage::kRecorded;
+}
+
 constexpr size_t kWordBytes = sizeof(uint64_t);
 constexpr size_t kBranchEntryBytes = 24;
 constexpr uint64_t kBranchHasHardwareIndex = 1U << 17;
@@ -54,7 +58,7 @@ void SampleDecoder::decode(const perf_event_header& header, const RecordStamp& s
   sample.period = layout.has(PERF_SAMPLE_PERIOD) ? reader.u64() : configured_period(attributes);
   if (layout.has(PERF_SAMPLE_READ)) skip_counter_values(reader, attributes.read_format);
   if (layout.has(PERF_SAMPLE_CALLCHAIN)) {
-    sample.user_chain_is_cut = read_callchain(reader, layout, in_kernel);
+    sample.callers = coverage_of_chain(read_callchain(reader, layout, in_kernel));
   }
   if (layout.has(PERF_SAMPLE_RAW)) sample.raw = reader.take(reader.u32());
   if (layout.role.is_off_cpu_time) {
@@ -63,7 +67,7 @@ void SampleDecoder::decode(const perf_event_header& header, const RecordStamp& s
       ByteReader raw(sample.raw.subspan(kWordBytes));
       sample.period = raw.u64();
       user_chain_.clear();
-      sample.user_chain_is_cut = read_callchain(raw, layout, false);
+      sample.callers = coverage_of_chain(read_callchain(raw, layout, false));
     } else {
       sample.raw = {};
     }
@@ -73,7 +77,7 @@ void SampleDecoder::decode(const perf_event_header& header, const RecordStamp& s
   if (layout.has(PERF_SAMPLE_BRANCH_STACK)) {
     const Bytes branches = read_branches(reader, attributes.branch_sample_type);
     if ((attributes.branch_sample_type & PERF_SAMPLE_BRANCH_CALL_STACK) && !branches.empty()) {
-      sample.user_chain_is_cut = read_call_stack(branches, stamp, in_kernel);
+      sample.callers = coverage_of_chain(read_call_stack(branches, stamp, in_kernel));
     }
   }
   const uint64_t abi = layout.has(PERF_SAMPLE_REGS_USER) ? reader.u64() : 0;
@@ -91,7 +95,8 @@ void SampleDecoder::decode(const perf_event_header& header, const RecordStamp& s
     if (abi == PERF_SAMPLE_REGS_ABI_64 && !registers_.empty() && !was_unwound) {
       sample.user_registers = &registers_;
     } else if (abi != PERF_SAMPLE_REGS_ABI_NONE && user_chain_.empty()) {
-      sample.user_chain_is_cut = true;  // a 32-bit program, or an architecture we cannot unwind
+      // A 32-bit program, or an architecture that we cannot unwind.
+      sample.callers = CallerCoverage::kCut;
     }
   }
 
