@@ -90,6 +90,7 @@ std::optional<Parallelism> Parallelism::of(const Profile& profile,
                                            std::span<const ThreadId> threads) {
   if (!knows_cpu_use(profile)) return std::nullopt;
   Parallelism result;
+  result.has_true_order_ = threads.size() == 1 || !profile.has_folded_spans();
   for (const ThreadId id : threads) {
     int64_t last_end_ns = 0;
     for_each_run(profile, profile.threads[id], kAllTime, [&](Range<int64_t> run) {
@@ -134,6 +135,7 @@ std::vector<double> Parallelism::by_slice(Range<int64_t> range_ns, size_t count)
 }
 
 std::vector<int64_t> Parallelism::ns_by_level(Range<int64_t> range_ns) const {
+  if (!has_true_order_) return {};
   std::vector<int64_t> totals_ns{range_ns.end - range_ns.begin};
   for (size_t i = 0; i + 1 < changes_.size(); ++i) {
     const int64_t duration_ns = std::min(changes_[i + 1].time_ns, range_ns.end) -

@@ -48,7 +48,7 @@ class Parallelism {
   int64_t cpu_ns_in(Range<int64_t> range_ns) const;
   // The average number of busy CPUs in each of `count` equal slices.
   std::vector<double> by_slice(Range<int64_t> range_ns, size_t count) const;
-  // For how long no CPU was busy, then one, and so on.
+  // For how long no CPU was busy, then one, and so on. Empty if the order of the runs is lost.
   std::vector<int64_t> ns_by_level(Range<int64_t> range_ns) const;
 
  private:
@@ -61,6 +61,7 @@ class Parallelism {
   int64_t cpu_ns_before(int64_t time_ns) const;
 
   std::vector<Change> changes_;
+  bool has_true_order_ = true;
 };
 
 }  // namespace sonde

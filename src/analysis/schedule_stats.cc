@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <bit>
-#include <cmath>
 
 #include "base/clock.h"
 #include "base/error.h"
@@ -20,10 +19,8 @@ struct Waits {
 Waits waits_in(const StateSpan& span, int64_t end_ns, Range<int64_t> part) {
   if (span.count() == 1) return {part};
   const int64_t length_ns = end_ns - span.start_ns;
-  const double share =
-      length_ns == 0 ? 1 : static_cast<double>(part.size()) / static_cast<double>(length_ns);
-  return {part, std::max<int64_t>(std::llround(share * span.folded_count), 1),
-          std::min(length_ns / span.count(), part.end - part.begin)};
+  const int64_t part_ns = part.end - part.begin;
+  return {part, span.count_in(part_ns, length_ns), std::min(length_ns / span.count(), part_ns)};
 }
 
 class TimingCollector {

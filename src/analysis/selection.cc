@@ -146,12 +146,13 @@ class ThreadSelector {
       const int64_t duration_ns =
           std::min(end_ns, window_.end) - std::max(span.start_ns, window_.begin);
       if (duration_ns <= 0 || !passes_(span.stack)) return;
-      if (span.state == RunState::kRunning && adds_runs) add({}, duration_ns);
+      const int64_t count = span.count_in(duration_ns, end_ns - span.start_ns);
+      if (span.state == RunState::kRunning && adds_runs) add({}, duration_ns, count);
       if (!is_waiting(span.state) || !selection_.weight.has_waits()) return;
       const StackId stack = stack_of_wait(profile_, span);
-      selection_.wait_ns += add(stack, duration_ns);
+      selection_.wait_ns += add(stack, duration_ns, count);
       if (stack == span.stack) selection_.stackless_wait_ns += duration_ns;
-      if (stack && is_truncated[stack.index()]) ++selection_.truncated_wait_count;
+      if (stack && is_truncated[stack.index()]) selection_.truncated_wait_count += count;
       if (span.stack_is_estimated) selection_.estimated_wait_ns += duration_ns;
     });
   }

@@ -38,7 +38,7 @@ HeapOptions parse_heap(const std::vector<std::string>& arguments) {
 int run_heap(const std::vector<std::string>& arguments) {
   const HeapOptions options = parse_heap(arguments);
   return record_and_save(options, options.making,
-                         [&](Recorder& recorder) { recorder.record(options); });
+                         [&](LiveRecording& recording) { recording.record(options); });
 }
 
 }  // namespace sonde

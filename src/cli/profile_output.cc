@@ -29,14 +29,14 @@ std::string next_command(Finding finding, const std::string& path) {
 
 }  // namespace
 
-void save_and_summarize(Profile& profile, const MakingOptions& options, Recorder* recorder) {
+void save_and_summarize(Profile& profile, const MakingOptions& options, LiveRecording* recording) {
   if (!options.profile_name.empty()) profile.recording.name = options.profile_name;
   TextPage page(text_style_for(STDERR_FILENO));
   const Finding finding = add_summary(profile, page);
   size_t json_bytes = 0;
   try {
     terminal().on_activity("Saving");
-    json_bytes = recorder ? recorder->save() : save_profile(profile, options.output_path);
+    json_bytes = recording ? recording->save() : save_profile(profile, options.output_path);
   } catch (const Error&) {
     print_to_stderr(page.text());  // the answer is still worth having
     throw;
@@ -59,13 +59,13 @@ bool should_serve(const MakingOptions& options) {
 }
 
 int record_and_save(const LaunchOptions& launch, const MakingOptions& making,
-                    const std::function<void(Recorder&)>& record) {
-  Recorder recorder(launch, making, terminal());
-  record(recorder);
-  save_and_summarize(recorder.profile(), making, &recorder);
-  const auto [status, was_told_to_exit] = recorder.see_program_out();
+                    const std::function<void(LiveRecording&)>& record) {
+  LiveRecording recording(launch, making, terminal());
+  record(recording);
+  save_and_summarize(recording.profile(), making, &recording);
+  const auto [status, was_told_to_exit] = recording.see_program_out();
   if (!was_told_to_exit && should_serve(making)) {
-    serve_profile(recorder.profile(), making.server, recorder.finder());
+    serve_profile(recording.profile(), making.server, recording.finder());
   }
   return status;
 }

@@ -75,7 +75,7 @@ RecordOptions parse_record(const std::vector<std::string>& arguments) {
 int run_record(const std::vector<std::string>& arguments) {
   const RecordOptions options = parse_record(arguments);
   return record_and_save(options, options.making,
-                         [&](Recorder& recorder) { recorder.record(options); });
+                         [&](LiveRecording& recording) { recording.record(options); });
 }
 
 }  // namespace sonde

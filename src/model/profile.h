@@ -79,6 +79,11 @@ struct Profile {
   const Frame& frame_of(StackId stack) const { return frames[stacks[stack].frame]; }
   std::string_view name_of(FunctionId function) const { return strings[functions[function].name]; }
 
+  bool has_folded_spans() const {
+    return std::ranges::any_of(threads, [](const Thread& thread) {
+      return std::ranges::any_of(thread.spans, &StateSpan::folded_count);
+    });
+  }
   bool has_only_user_time() const {
     return recording.kernel_sampled == false && !coverage.kernel_time_in_callers;
   }

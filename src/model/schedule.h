@@ -1,6 +1,7 @@
 #pragma once
 
 #include <algorithm>
+#include <cmath>
 #include <optional>
 #include <vector>
 
@@ -27,6 +28,12 @@ struct StateSpan {
   bool stack_is_estimated = false;  // it is that of a similar wait, or of a nearby sample
 
   int64_t count() const { return std::max<int64_t>(folded_count, 1); }
+  // How many of those lie in a part of its length.
+  int64_t count_in(int64_t part_ns, int64_t length_ns) const {
+    if (part_ns == length_ns) return count();
+    const double share = static_cast<double>(part_ns) / static_cast<double>(length_ns);
+    return std::max<int64_t>(std::llround(share * folded_count), 1);
+  }
   bool operator==(const StateSpan&) const = default;
   template <class Hash>
   friend Hash AbslHashValue(Hash hash, const StateSpan& span) {

@@ -31,6 +31,7 @@
  * @property {number[]} edge_steps_ns
  * @property {number[]} activities
  * @property {Column} cpus
+ * @property {Column} folded_counts Of how many short ones it is the sum; 0 for a whole one.
  * @property {Column} calls -1 where the export's filter leaves the span out.
  * @property {Float64Array} edges_ns Added by `readData`.
  *

@@ -24,6 +24,13 @@ const STATE_GROUPS = {
 };
 const NAME_COLORS = ["name-0", "name-1", "name-2", "name-3", "name-4", "name-other"];
 
+/** @param {import("./data.js").Spans} spans @param {number} at */
+function describeLength({ edges_ns: edges, folded_counts: counts }, at) {
+  const length = formatDuration(edges[at + 1] - edges[at]);
+  const count = valueAt(counts, at);
+  return count === 0 ? length : `${length}, the sum of ${count} short ones near this time`;
+}
+
 export class StateTracks {
   /** @param {import("./data.js").Data} data */
   constructor(data) {
@@ -113,7 +120,6 @@ export class StateTracks {
     if (at < 0 || at >= spans.activities.length) return [];
     const { name, group } = activities[spans.activities[at]];
     const cpu = valueAt(spans.cpus, at);
-    const [begin, end] = spans.edges_ns.subarray(at, at + 2);
     const place = group === "running" && cpu >= 0 ? ` on CPU ${cpu}` : "";
     let call = valueAt(spans.calls, at);
     while (call > 0 && functions[calls.functions[call]].kind !== "program") {
@@ -121,7 +127,7 @@ export class StateTracks {
     }
     const code = call > 0 ? functions[calls.functions[call]] : undefined;
     return [
-      `${name}${place}: ${formatDuration(end - begin)}, from ${formatMoment(begin)}`,
+      `${name}${place}: ${describeLength(spans, at)}, from ${formatMoment(spans.edges_ns[at])}`,
       code ? `in ${nameToFit(code)}` : "",
     ];
   }
@@ -193,14 +199,14 @@ export class StateTracks {
     const { threads } = this.data;
     /**
      * @param {import("./data.js").TimeRange} time
-     * @param {(id: number, beginNs: number, endNs: number) => void} visit
+     * @param {(id: number, beginNs: number, endNs: number, span: number) => void} visit
      */
     const forEachRun = (time, visit) => {
       for (let at = 0; at < runs.length; at += 2) {
         const edges = threads[runs[at]].spans.edges_ns;
         const begin = edges[runs[at + 1]];
         const end = edges[runs[at + 1] + 1];
-        if (end > time.begin && begin <= time.end) visit(runs[at], begin, end);
+        if (end > time.begin && begin <= time.end) visit(runs[at], begin, end, runs[at + 1]);
       }
     };
     return {
@@ -222,8 +228,8 @@ export class StateTracks {
       },
       describe: (timeNs) => {
         let what = "none of these threads";
-        forEachRun({ begin: timeNs, end: timeNs }, (id, begin, end) => {
-          what = `${threadLabel(threads[id])} for ${formatDuration(end - begin)}`;
+        forEachRun({ begin: timeNs, end: timeNs }, (id, _begin, _end, span) => {
+          what = `${threadLabel(threads[id])} for ${describeLength(threads[id].spans, span)}`;
         });
         return [label, what, `at ${formatMoment(timeNs)}`];
       },

@@ -194,7 +194,7 @@ void fold_spans_until(Profile& profile, size_t wanted_count, int most_level, Fol
   if (count_spans(profile) == count_before) return;
   profile.diagnostics.note(
       "Short waits and runs were folded into slices of time. Their totals, counts and maxima are "
-      "exact; percentiles, lock blame, parallelism and the figures of a time range are estimates.");
+      "exact; percentiles, lock blame and the figures of a time range are estimates.");
 }
 
 bool SpanBudget::apply(Profile& profile) {

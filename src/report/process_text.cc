@@ -169,16 +169,21 @@ class ProcessPrinter {
     std::string bars;
     for (const double slice : slices) bars += kBars[std::lround(std::min(slice / top, 1.0) * 8)];
     std::vector<int64_t> levels_ns = report_.parallelism->ns_by_level(report_.span_ns);
-    levels_ns.resize(2);
+    std::string split;
+    if (!levels_ns.empty()) {
+      levels_ns.resize(2);
+      split = fmt::format(": none for {} of the time, one for {}, more for {}",
+                          format_percent(levels_ns[0], whole_ns),
+                          format_percent(levels_ns[1], whole_ns),
+                          format_percent(whole_ns - levels_ns[0] - levels_ns[1], whole_ns));
+    }
     page_.heading("PARALLELISM");
     page_.line(fmt::format("  {}  0 to {:.0f} CPU{}, over {}", bars, top, top > 1 ? "s" : "",
                            format_duration(whole_ns)));
-    page_.line(fmt::format(
-        "  {:.1f} CPUs busy on average: none for {} of the time, one for {}, more for {}",
-        static_cast<double>(report_.parallelism->cpu_ns_in(report_.span_ns)) /
-            static_cast<double>(whole_ns),
-        format_percent(levels_ns[0], whole_ns), format_percent(levels_ns[1], whole_ns),
-        format_percent(whole_ns - levels_ns[0] - levels_ns[1], whole_ns)));
+    page_.line(fmt::format("  {:.1f} CPUs busy on average{}",
+                           static_cast<double>(report_.parallelism->cpu_ns_in(report_.span_ns)) /
+                               static_cast<double>(whole_ns),
+                           split));
     if (report_.queued_ns > whole_ns / 10) {
       page_.line(fmt::format("  threads that were ready to run waited {} for a CPU",
                              format_duration(report_.queued_ns)));

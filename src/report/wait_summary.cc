@@ -49,8 +49,11 @@ std::vector<std::string> explain_lock(const Profile& profile, const WaitTotal& w
   const LockBlame blame = blame_lock_waits(profile, waits);
   std::vector<std::string> lines;
   const auto share = [&](int64_t part_ns) { return format_percent(part_ns, blame.total_ns); };
+  // Folding hides a part of every cause alike.
+  const bool has_folded = profile.has_folded_spans();
+  const int64_t followed_ns = blame.total_ns - (has_folded ? blame.unexplained_ns : 0);
   for (const LockBlame::Cause& cause : blame.causes) {
-    if (lines.size() == kMostLockCauses || cause.total_ns * 10 < blame.total_ns) break;
+    if (lines.size() == kMostLockCauses || cause.total_ns * 10 < followed_ns) break;
     lines.push_back(
         fmt::format("{} of the lock time while {} {}{}", share(cause.total_ns), cause.thread_name,
                     describe_cause(profile, cause, width),
@@ -59,7 +62,9 @@ std::vector<std::string> explain_lock(const Profile& profile, const WaitTotal& w
   if (blame.unexplained_ns * 5 > blame.total_ns) {
     lines.push_back(fmt::format("for {} of the lock time, the waker is not known{}",
                                 share(blame.unexplained_ns),
-                                profile.coverage.wakeups ? "" : "; --sched records it, as root"));
+                                has_folded                 ? ", or what it did was folded"
+                                : profile.coverage.wakeups ? ""
+                                                           : "; --sched records it, as root"));
   }
   return lines;
 }

@@ -8,7 +8,7 @@
 namespace sonde {
 
 inline constexpr int kFirefoxFormatVersion = 62;
-inline constexpr int kSondeFormatVersion = 1;
+inline constexpr int kSondeFormatVersion = 2;
 
 struct CategoryStyle {
   std::string_view name;

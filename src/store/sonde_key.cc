@@ -83,7 +83,8 @@ void write_sonde_key(const Profile& profile, const std::vector<bool>& timeline_e
                      JsonWriter& json) {
   schema::ArchiveWriter writer(json, schema::kInViewer);
   writer.object("sonde", [&] {
-    json.field("version", kSondeFormatVersion);
+    // Version 2 differs only by its folded spans, which a reader of 1 would take for single ones.
+    json.field("version", profile.has_folded_spans() ? kSondeFormatVersion : 1);
     json.key("events").objects(profile.events.ids(), [&](EventId id) {
       schema::describe(writer, schema::for_describing(profile.events[id]));
       json.field("inTimeline", bool(timeline_events[id.index()]));

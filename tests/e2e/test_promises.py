@@ -28,7 +28,7 @@ each_verb = pytest.mark.parametrize("verb", VERBS)
 
 
 def saved(kind):
-    return DATA / f"format-1-{kind}.json.gz"
+    return next(DATA.glob(f"format-?-{kind}.json.gz"))
 
 
 def content(path):
@@ -127,6 +127,11 @@ def test_folded_spans_open_whole(sonde):
             for task in Analysis(sonde, saved("folded"))["tasks"]] == [
         (82_261_462, 10, 10_805, 60_945_044, 1_172_548),
         (81_040_538, 8, 11_384, 64_048_787, 1_347_716)]
+    profile = Profile(sonde, saved("folded"))
+    waits = sum(task[state]["count"] for task in Analysis(sonde, profile.path)["tasks"]
+                for state in ("sleeping", "preempted", "other"))
+    assert profile.report("--weight", "wait")["total_samples"] == waits
+    assert "more for" not in sonde("report", profile.path, "--processes").stdout
 
 
 def test_a_recording_of_the_scheduler_opens_whole(sonde):

@@ -175,7 +175,7 @@ def test_an_export_never_replaces_its_input(sonde, phases):
 
 @untimed
 def test_a_newer_format_asks_for_an_upgrade(sonde, phases, directory):
-    phases.json["sonde"]["version"] += 1
+    phases.json["sonde"]["version"] = 1000
     (directory / "newer.json").write_text(json.dumps(phases.json))
     assert "upgrade sonde" in one_line(sonde("report", "newer.json", status=1).stderr)
 

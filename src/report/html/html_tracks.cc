@@ -242,7 +242,7 @@ class TrackWriter {
 
   // A span that is not under the filter's functions is still drawn. It has no call, as -1.
   void write_spans(const Thread& thread) {
-    Numbers edges_ns, activities, cpus, calls;
+    Numbers edges_ns, activities, cpus, calls, folded_counts;
     thread.for_each_span([&](const StateSpan& span, int64_t end_ns) {
       const Range<int64_t> part{std::max(span.start_ns, window_.begin),
                                 std::min(end_ns, window_.end)};
@@ -254,12 +254,14 @@ class TrackWriter {
       activities.push_back(known - activities_.begin());
       if (known == activities_.end()) activities_.push_back(activity);
       cpus.push_back(span.cpu);
+      folded_counts.push_back(span.folded_count);
       const StackId stack = is_waiting(span.state) ? stack_of_wait(profile_, span) : StackId();
       calls.push_back(passes_(span.stack) ? calls_.number_of(stack) : -1);
     });
     write_steps(edges_ns, json_.key("edge_steps_ns"));
     json_.key("activities").values(activities, std::identity());
     write_column(cpus, json_.key("cpus"));
+    write_column(folded_counts, json_.key("folded_counts"));
     write_column(calls, json_.key("calls"));
   }
 

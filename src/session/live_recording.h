@@ -9,10 +9,10 @@ namespace sonde {
 
 // One live recording, from starting or attaching to its program to seeing that end. Call `record`,
 // `save` and `see_program_out` in turn. Until the last returns, signals go to the program.
-class Recorder {
+class LiveRecording {
  public:
   // Throws if the output could not be written.
-  Recorder(const LaunchOptions& launch, const MakingOptions& making, Observer& observer);
+  LiveRecording(const LaunchOptions& launch, const MakingOptions& making, Observer& observer);
 
   // Each leaves a finished profile. If it throws, the error names the partial file.
   void record(const RecordOptions& options);

@@ -1,4 +1,4 @@
-#include "session/recorder.h"
+#include "session/live_recording.h"
 
 #include <absl/strings/str_join.h>
 #include <unistd.h>
@@ -47,7 +47,8 @@ std::string name_of_attached_recording(const std::vector<int32_t>& pids) {
 
 }  // namespace
 
-Recorder::Recorder(const LaunchOptions& launch, const MakingOptions& making, Observer& observer)
+LiveRecording::LiveRecording(const LaunchOptions& launch, const MakingOptions& making,
+                             Observer& observer)
     : making_(making),
       observer_(observer),
       finder_(make_file_finder(making.symbols, observer)),
@@ -59,16 +60,16 @@ Recorder::Recorder(const LaunchOptions& launch, const MakingOptions& making, Obs
   program_.emplace(launch, profile_, observer);
 }
 
-void Recorder::record(const RecordOptions& options) {
+void LiveRecording::record(const RecordOptions& options) {
   naming_partial_file_on_failure([&] { record_cpu(options); });
 }
 
-void Recorder::record(const HeapOptions& options) {
+void LiveRecording::record(const HeapOptions& options) {
   if (options.uses_valgrind) return record_with_valgrind(options, *program_, profile_);
   naming_partial_file_on_failure([&] { record_heap_with_agent(options); });
 }
 
-void Recorder::naming_partial_file_on_failure(const std::function<void()>& record) {
+void LiveRecording::naming_partial_file_on_failure(const std::function<void()>& record) {
   try {
     record();
   } catch (const std::exception& error) {
@@ -80,7 +81,7 @@ void Recorder::naming_partial_file_on_failure(const std::function<void()>& recor
   }
 }
 
-void Recorder::seal_segment_if_due(Ingestor& ingestor) {
+void LiveRecording::seal_segment_if_due(Ingestor& ingestor) {
   constexpr int64_t kTimePerSavingTime = 20;
   const int64_t now_ns = monotonic_now_ns();
   if (now_ns < next_seal_ns_) return;
@@ -93,7 +94,7 @@ void Recorder::seal_segment_if_due(Ingestor& ingestor) {
   next_seal_ns_ = now_ns + std::max(kSegmentNs, cost_ns * kTimePerSavingTime);
 }
 
-void Recorder::record_cpu(const RecordOptions& options) {
+void LiveRecording::record_cpu(const RecordOptions& options) {
   using enum Pipeline::Preloading;
   // A whole system has thousands of binaries mapped. Few will run, most of those get one sample,
   // and our reading of them would be in the profile.
@@ -110,7 +111,7 @@ void Recorder::record_cpu(const RecordOptions& options) {
       observer_, has_account ? std::optional(outcome->user_ns + outcome->system_ns) : std::nullopt);
 }
 
-Ending Recorder::sample(const RecordOptions& options, Ingestor& ingestor) {
+Ending LiveRecording::sample(const RecordOptions& options, Ingestor& ingestor) {
   raise_open_file_limit();  // for rings, events, and the files that we hold for each process
   // Setting up is mostly waiting for the kernel. Later, even an idle thread slows the program.
   if (geteuid() == 0) finder_.kernel_symbols().read_ahead();
@@ -142,7 +143,7 @@ Ending Recorder::sample(const RecordOptions& options, Ingestor& ingestor) {
   return supervisor.ending();
 }
 
-void Recorder::record_heap_with_agent(const HeapOptions& options) {
+void LiveRecording::record_heap_with_agent(const HeapOptions& options) {
   refuse_unreachable_program(options.command);
   raise_open_file_limit();  // for the files that we hold for each process
   const PreloadableLibrary agent("libsonde-agent.so");
@@ -170,7 +171,7 @@ void Recorder::record_heap_with_agent(const HeapOptions& options) {
   pipeline.finish_profile(observer_);
 }
 
-size_t Recorder::save() {
+size_t LiveRecording::save() {
   try {
     const size_t json_bytes = save_profile(profile_, making_.output_path);
     progress_->remove();
@@ -181,7 +182,7 @@ size_t Recorder::save() {
 }
 
 // Returns a clause that says what became of the recording.
-std::string Recorder::save_elsewhere() {
+std::string LiveRecording::save_elsewhere() {
   for (const std::string_view directory :
        {environment_value("TMPDIR"), std::string_view("/tmp"), std::string_view("/var/tmp"),
         environment_value("HOME")}) {
@@ -199,7 +200,7 @@ std::string Recorder::save_elsewhere() {
                                    : "what was saved while recording is in " + progress_->path();
 }
 
-Recorder::Exit Recorder::see_program_out() {
+LiveRecording::Exit LiveRecording::see_program_out() {
   const Exit exit{program_->exit_status(), program_->was_told_to_exit()};
   program_.reset();
   return exit;
