@@ -4,7 +4,7 @@ import re
 
 import pytest
 
-from harness import DATA, PROGRAMS, Sonde, one_line, run, tool, untimed
+from harness import DATA, PROGRAMS, Profile, Sonde, one_line, run, tool, untimed
 from heap_sites import INCLUDE, instrument, section, sites
 
 pytestmark = untimed
@@ -34,8 +34,7 @@ def test_the_summary_has_totals_and_then_sites(counted):
     line = next(number for number, code in enumerate(lines, 1) if "malloc(1000000)" in code)
     assert section(counted.summary, "TOTAL")[0] == [
         "95%", "4.0 MB", "4 blocks", "hoard", f"report_sites.c:{line}"]
-    for title, name in {"AT THE PEAK": "hoard", "SHORT-LIVED": "churn",
-                        "NEVER READ": "hoard"}.items():
+    for title, name in {"AT THE PEAK": "hoard", "NEVER READ": "hoard"}.items():
         assert names(counted.summary, title) == [name]
     assert [(row[1], row[3], row[5]) for row in section(counted.summary, "AT EXIT")] == [
         ("900 B", "leak", "from load_config"), ("600 B", "leak", "from load_plugins")]
@@ -43,13 +42,21 @@ def test_the_summary_has_totals_and_then_sites(counted):
 
 @pytest.mark.parametrize("rank, expected", {
     "total": "hoard churn sparse leak counter", "peak": "hoard", "at-exit": "leak",
-    "mapped": "arena", "short-lived": "churn", "tiny": "counter", "reads": "churn sparse",
+    "mapped": "arena", "tiny": "counter", "reads": "churn sparse",
     "writes": "churn counter sparse", "never-read": "hoard leak counter",
     "never-written": "hoard leak", "low-access": "sparse", "high-access": "counter",
 }.items())
 def test_each_ranking_picks_and_orders_its_sites(counted, rank, expected):
     assert list(sites(counted, "--rank", rank)) == expected.split()
     assert re.findall(r"^\S+%  (\w+)", text(counted, "--rank", rank), re.M) == expected.split()
+
+
+def test_short_lived_blocks_are_ranked(sonde):
+    """In a saved run of the same program, since a preemption lengthens the life of a block."""
+    saved = Profile(sonde, DATA / "format-1-heap.json.gz")
+    assert list(sites(saved, "--rank", "short-lived")) == ["churn"]
+    assert re.findall(r"^\S+%  (\w+)", text(saved, "--rank", "short-lived"), re.M) == ["churn"]
+    assert names(text(saved, "--summary"), "SHORT-LIVED") == ["churn"]
 
 
 @pytest.mark.parametrize("weight, expected", {
