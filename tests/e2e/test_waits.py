@@ -197,7 +197,8 @@ def test_the_pools_of_node_are_idle(sonde):
     profile = sonde.record(tool("node"), "-e", "setTimeout(() => 0, 300)")
     counted, idle = waiting_section(profile).split("idle, not counted:")
     assert re.search(r"^  network or pipe .*(epoll|io_poll)", counted, re.M)
-    assert "cond_wait" not in counted and idle
+    # The remarks under a row are indented further, and say what other threads did meanwhile.
+    assert not re.search(r"^  \S.*cond_wait", counted, re.M) and idle
 
 
 def test_rust(sonde, directory):

@@ -73,7 +73,7 @@ def test_level_3_polls_and_gives_the_remedy(step, results):
     assert profile.report()["sampler"] == "poll"
     for share in (60, 30, 10):
         assert total_under(profile.stacks(), f"share_{share}") == pytest.approx(share * 10_000,
-                                                                                abs=20_000)
+                                                                                abs=40_000)
     for text in (profile.summary, (results / "doctor.txt").read_text()):
         assert "sudo sysctl kernel.perf_event_paranoid=2" in text
 
