@@ -62,14 +62,16 @@ def test_frame_pointers_tell_even_quick_turns_apart(sonde, build):
 
 
 @needs_perf
-@pytest.mark.parametrize("callers", [[], ["two"]])
-def test_an_import_is_completed_from_its_other_samples(sonde, build, callers):
+@pytest.mark.parametrize("climb", [(160, 2, 800), (400, 4, 250, "two")], ids=["one", "two"])
+def test_an_import_is_completed_from_its_other_samples(sonde, build, climb):
+    # Each sample must hold most frames of the one before. One caller therefore climbs so slowly
+    # that this holds on a fast processor too, and across ticks that fall in the kernel.
     run(tool("perf"), "record", "-N", "-e", "cpu-clock:u", "-F", 1000, "-m", 1024,
         "--call-graph", "dwarf,32768", "-o", "perf.data",
-        build("deep_stacks.c"), "climb", 400, 4, 250, *callers, cwd=sonde.directory)
+        build("deep_stacks.c"), "climb", *climb, cwd=sonde.directory)
     right, wrong = judge(sonde.convert("perf.data"))
     assert wrong == 0
-    assert right > 0.7 or callers
+    assert right > 0.7 or "two" in climb
 
 
 @pytest.mark.parametrize("sampler", SAMPLERS)
