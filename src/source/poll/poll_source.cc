@@ -189,7 +189,7 @@ void PollSource::add_found_process(int32_t pid) {
   const bool is_launched = pid == launched_pid_;
   PolledProcess& process = add_process(pid, status->parent_pid, start_ns);
   if (stat->has_executed) {
-    process.on_exec(is_launched ? launch_ns_ : start_ns, stat->name, arguments);
+    process.on_found_exec({is_launched ? launch_ns_ : start_ns, stat->name, arguments});
   }
   process.image().name = stat->name;
   process.image().stack_start = stat->stack_start;
@@ -250,7 +250,9 @@ void PollSource::on_image(const RecordHeader& header, AgentRecord& record) {
     }
     return;
   }
-  if (!image.is_fork) process.on_exec(is_known ? header.time_ns : start_ns, name, arguments);
+  if (!image.is_fork) {
+    process.on_reported_exec({is_known ? header.time_ns : start_ns, std::string(name), arguments});
+  }
   process.image().name = name;
   process.image().entry_address = image.entry_address;
   process.image().code_signature = image.code_signature;

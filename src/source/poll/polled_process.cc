@@ -44,9 +44,24 @@ void PolledProcess::on_exec(int64_t time_ns, std::string_view name,
   if (had_other_threads) close();
   context_.sink.on_event({time_ns, pid_, pid_, kUnknownCpu, NameEvent{name, true, arguments}});
   image_ = {.name = std::string(name)};
+  mid_exec_look_count_ = 0;
   has_unknown_image_ = has_unknown_threads_ = has_main_thread_ended_ = false;
   if (had_other_threads) add_thread(pid_, monotonic_now_ns(), false);
   if (PolledThread* thread = find_thread(pid_)) thread->on_exec(name);
+}
+
+void PolledProcess::on_found_exec(Exec exec) {
+  on_exec(exec.time_ns, exec.name, exec.arguments);
+  image_.found_exec = std::move(exec);
+}
+
+void PolledProcess::on_reported_exec(const Exec& exec) {
+  const std::optional<Exec> found = std::exchange(image_.found_exec, std::nullopt);
+  // The two cut a long command at different lengths.
+  const bool is_known = found && found->name == exec.name && !found->arguments.empty() &&
+                        !exec.arguments.empty() && found->arguments[0] == exec.arguments[0];
+  if (!is_known) on_exec(exec.time_ns, exec.name, exec.arguments);
+  image_.stack_start = 0;  // a look during the exec may have seen it move
 }
 
 void PolledProcess::update_map(int64_t time_ns,
@@ -123,7 +138,13 @@ void PolledProcess::act_on_look() {
     const Exec exec = *image_.announced_exec;
     on_exec(exec.time_ns, exec.name, exec.arguments);
   } else if (has_unknown_image_) {
-    on_exec(monotonic_now_ns(), read_task_name(pid_).value_or(""), read_arguments(pid_));
+    // In the middle of an exec, /proc has no arguments yet.
+    constexpr int kMostMidExecLooks = 25;
+    std::vector<std::string> arguments = read_arguments(pid_);
+    if (!arguments.empty() || !process_is_running(pid_) ||
+        ++mid_exec_look_count_ > kMostMidExecLooks) {
+      on_found_exec({monotonic_now_ns(), read_task_name(pid_).value_or(""), std::move(arguments)});
+    }
   }
   // First, so that the process never seems to have ended between two of its threads.
   if (std::exchange(has_unknown_threads_, false)) add_unknown_threads();

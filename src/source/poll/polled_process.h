@@ -21,9 +21,11 @@ class PolledProcess {
   // What is known of the program that it runs now.
   struct Image {
     std::string name;
-    uint64_t stack_start = 0;            // 0 until a look has seen it
-    uint64_t entry_address = 0;          // of the agent; 0 until that has spoken
-    uint64_t code_signature = 0;         // 0 unless the agent was preloaded
+    uint64_t stack_start = 0;     // 0 until a look has seen it
+    uint64_t entry_address = 0;   // of the agent; 0 until that has spoken
+    uint64_t code_signature = 0;  // 0 unless the agent was preloaded
+    // As /proc showed it. The agent in the new program may yet report the same exec.
+    std::optional<Exec> found_exec;
     std::optional<Exec> announced_exec;  // of a program without the agent; it may yet fail
     ProcessMap map;
     int64_t map_checked_ns = 0;
@@ -48,6 +50,9 @@ class PolledProcess {
   // `start_ns` is when it began if it is new, or else the present.
   PolledThread& add_thread(int32_t tid, int64_t start_ns, bool is_new);
   void on_exec(int64_t time_ns, std::string_view name, std::span<const std::string> arguments);
+  void on_found_exec(Exec exec);
+  // For the report of the agent that has started in the new program.
+  void on_reported_exec(const Exec& exec);
   // Before a stack is unwound. `pc` is its innermost address, if that is to be code.
   void update_map(int64_t time_ns, const std::function<std::vector<MemoryMapping>()>& read,
                   std::optional<RuntimeAddress> pc);
@@ -82,6 +87,7 @@ class PolledProcess {
   bool has_main_thread_ended_ = false;
   // What the last look found.
   bool has_unknown_threads_ = false;
+  int mid_exec_look_count_ = 0;
   bool has_unknown_image_ = false;
 };
 
