@@ -80,10 +80,11 @@ def test_brief_bursts_are_not_charged_to_the_wait_between_them(sonde, build, den
     cpu = profile.stacks()
     unseen = total_under(cpu, "[ran between looks]")
     in_wait, in_serve = total_under(cpu, "await_request"), total_under(cpu, "serve")
-    # What a wait costs the CPU depends on the machine. A tick stands for about 4 ms.
+    # What a wait costs the CPU depends on the machine. It may be less in the samples, since no
+    # tick finds a thread while the kernel switches to it. A tick stands for about 4 ms.
     true_share = 1 - float(profile.result.stdout)
     deviation = (true_share * (1 - true_share) * 4000 / (in_wait + in_serve)) ** 0.5
-    assert in_wait / (in_wait + in_serve) == pytest.approx(true_share, abs=5 * deviation)
+    assert in_wait / (in_wait + in_serve) < true_share + 5 * deviation
     is_much = unseen > max(0.05 * sum(cpu.values()), 20_000)
     assert ("too brief for polling" in prose(profile)) == is_much
 
