@@ -30,7 +30,7 @@ def bounded_memory(setting: Setting) -> Iterator[Row]:
               steepest < 3 and max(peaks) < 300)
 
     tasks = json.loads(run([SONDE, "analyze", "--json", "long.json.gz"], directory).stdout)["tasks"]
-    first = min(tasks, key=lambda task: task["tid"])
+    first = min(tasks, key=lambda task: int(task["tid"]))
     switches = {"sonde": first["sleeping"]["count"] + first["preempted"]["count"],
                 "the kernel": int(result.stdout)}
     yield Row("The context switches of its first process", switches, "{:,}", "the same",

@@ -50,8 +50,9 @@ StandIns choose_stand_ins(const Profile& profile, const WaitTotal& waits) {
   int64_t whole_ns = 0;
   int64_t whole_count = 0;
   for_each_lock_wait(profile, waits, [&](ThreadId id, size_t index, Interval wait) {
-    if (profile.threads[id].spans[index].folded_count != 0 || wait.end - wait.begin > longest_ns)
+    if (profile.threads[id].spans[index].folded_count != 0 || wait.end - wait.begin > longest_ns) {
       return;
+    }
     whole_ns += wait.end - wait.begin;
     ++whole_count;
   });

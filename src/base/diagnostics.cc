@@ -10,8 +10,9 @@ void Diagnostics::note(std::string text, BlindSpot blind_spot, std::string_view 
   // Each is compared with all before it, and a damaged file can cause millions.
   constexpr size_t kMostNotes = 1000;
   if (notes_.size() > kMostNotes) return;
-  if (notes_.size() == kMostNotes)
+  if (notes_.size() == kMostNotes) {
     return notes_.push_back({"Notes past the limit of 1000 are left out."});
+  }
   if (std::ranges::count(notes_, text, &Note::text) != 0) return;
   notes_.push_back({std::move(text), blind_spot, std::string(base_name(program))});
 }

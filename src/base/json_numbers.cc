@@ -59,8 +59,9 @@ const char* pack_item(const char* at, const char* end, PackedNumbers& numbers) {
 void PackedNumbers::add_null() { pack(*this, Packing::kNull, 0); }
 
 void PackedNumbers::add(int64_t number) {
-  if (number > -kNarrowLimit && number < kNarrowLimit)
+  if (number > -kNarrowLimit && number < kNarrowLimit) {
     return pack(*this, Packing::kInteger, number);
+  }
   pack(*this, Packing::kWide, 0);
   protozero::add_varint_to_buffer(&bytes, number);
 }
@@ -137,8 +138,9 @@ inline JsonNumbers::Item JsonNumbers::next() {
 
 int64_t JsonNumbers::next_integer(int64_t if_null) {
   const Item item = next();
-  if (item.kind != Item::Kind::kReal)
+  if (item.kind != Item::Kind::kReal) {
     return item.kind == Item::Kind::kNull ? if_null : item.integer;
+  }
   // JavaScript has one type of number, so other writers may put 3.0 for 3.
   if (std::abs(item.real) > 9e18) fail("\"{}\" should hold an integer", key_);
   return std::llround(item.real);

@@ -80,10 +80,11 @@ void JsonDocument::parse(std::string json, const JsonNumberLifter* lifter) {
   element root;
   if (const simdjson::error_code error = parser_->dom.parse(json).get(root)) {
     if (error == simdjson::MEMALLOC) throw std::bad_alloc();
-    if (error == simdjson::CAPACITY)
+    if (error == simdjson::CAPACITY) {
       fail(
           "apart from its long arrays of numbers, its JSON is larger than 4 GB, which is the "
           "limit");
+    }
     if (error == simdjson::DEPTH_ERROR) {
       fail("its JSON is nested past the limit of {} levels", simdjson::DEFAULT_MAX_DEPTH);
     }

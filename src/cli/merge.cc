@@ -57,8 +57,9 @@ int run_merge(const std::vector<std::string>& arguments) {
   OutputFile::check_writable(making.output_path);
   Profile profile = merge_files(options);
   save_and_summarize(profile, making);
-  if (should_serve(making))
+  if (should_serve(making)) {
     serve_profile(profile, making.server, make_file_finder(making.symbols, terminal()));
+  }
   return 0;
 }
 

@@ -6,8 +6,9 @@ namespace sonde {
 
 void SignalStackJoiner::learn(ThreadId thread, std::span<const UnwoundFrame> frames, StackId stack,
                               const Profile& profile) {
-  if (!threads_in_need_.contains(thread) && !is_worth_learning_early(profile.threads[thread]))
+  if (!threads_in_need_.contains(thread) && !is_worth_learning_early(profile.threads[thread])) {
     return;
+  }
   HashMap<Activation, Callers>& known = callers_[thread];
   std::vector<StackId> callers;
   for (StackId at = stack; at; at = callers.back()) callers.push_back(profile.stacks[at].caller);

@@ -49,8 +49,9 @@ int64_t count_migrations(std::span<const StateSpan> spans) {
   int64_t count = 0;
   std::optional<int16_t> cpu;
   for (const StateSpan& span : spans) {
-    if (span.state == RunState::kRunning)
+    if (span.state == RunState::kRunning) {
       count += std::exchange(cpu, span.cpu).value_or(span.cpu) != span.cpu;
+    }
   }
   return count;
 }
@@ -76,8 +77,9 @@ class Slice {
     }
     Sum& sum = sums_[index];
     sum.count += spans[0].count();
-    for (size_t i = 0; i < sum.size; ++i)
+    for (size_t i = 0; i < sum.size; ++i) {
       sum.lengths_ns[i] += spans[i + 1].start_ns - spans[i].start_ns;
+    }
   }
 
   void move_to(std::vector<StateSpan>& spans) {

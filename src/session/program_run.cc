@@ -106,16 +106,18 @@ void ProgramRun::see_program_out() {
   const auto is_worth_waiting = [&] {
     return !child_->outcome() && !is_being_ended_ && !policy.program_ignores_requests();
   };
-  if (is_worth_waiting())
+  if (is_worth_waiting()) {
     observer_.on_note(fmt::format("waiting for the program (pid {}).", pid()));
+  }
   while (is_worth_waiting()) {
     wait_for_news(*child_, signals_, ending_.policy, policy.end_program_at_ns());
     if (const std::string note = end_program_if_due(); !note.empty()) observer_.on_note(note);
   }
   wait_for_program(monotonic_now_ns() + kWaitAfterSavingNs);
   is_left_running_ = !child_->outcome();
-  if (is_left_running_)
+  if (is_left_running_) {
     observer_.on_note(fmt::format("the program (pid {}) is still running.", pid()));
+  }
 }
 
 int ProgramRun::exit_status() {

@@ -65,8 +65,9 @@ Command under_dhat(Command command, HeapMode mode, ProgramKind::Loading loading,
                                  fmt::format("--log-file={}/%p.log", directory),
                                  fmt::format("--dhat-out-file={}/%p.json", directory)};
   // Unless told, Valgrind 3.19 passes over the malloc of musl, whose library has no soname.
-  if (loading == ProgramKind::Loading::kOtherLibc)
+  if (loading == ProgramKind::Loading::kOtherLibc) {
     words.emplace_back("--soname-synonyms=somalloc=NONE");
+  }
   words.emplace_back("--");
   command.arguments.insert(command.arguments.begin(), words.begin(), words.end());
   return command;

@@ -54,8 +54,9 @@ void ArchiveReader::notes(Diagnostics& diagnostics) {
   list("blindSpots", spots);
   const bool is_old = !object_["blindSpots"];
   std::vector<Note> all;
-  for (std::string& text : texts)
+  for (std::string& text : texts) {
     all.push_back(is_old ? classify_old_note(std::move(text)) : Note{std::move(text)});
+  }
   for (const auto& [index, kind, program] : spots) {
     Note& note = all[checked_index(static_cast<int64_t>(index), all.size(), "note")];
     std::tie(note.blind_spot, note.program) = std::tie(kind, program);
@@ -74,8 +75,9 @@ void add_string_row(std::string text, StringTable& strings) {
 
 void check_consistency(const Profile& profile) {
   const auto check_span = [](Range<int64_t> span_ns) {
-    if (span_ns.end < span_ns.begin)
+    if (span_ns.end < span_ns.begin) {
       fail("it has a run from {} to {} ns", span_ns.begin, span_ns.end);
+    }
   };
   const auto check_order = [](const auto& rows, auto time_ns) {
     if (!std::ranges::is_sorted(rows, {}, time_ns)) fail("its times go backwards, or too far");
@@ -85,8 +87,9 @@ void check_consistency(const Profile& profile) {
   for (const ProcessId id : profile.processes.ids()) {
     const Process& process = profile.processes[id];
     if (process.parent) checked_index(process.parent.index(), id.index(), "earlier process");
-    if (process.replaced_parent && !process.parent)
+    if (process.replaced_parent && !process.parent) {
       fail("a process replaced a parent that it lacks");
+    }
     check_order(process.memory, &MemoryPoint::time_ns);
   }
   for (const Thread& thread : profile.threads) {

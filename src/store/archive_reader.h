@@ -101,8 +101,6 @@ class ArchiveReader {
 
   // A segment has all fields, but only where they have changed.
   enum class Layout : bool { kSondeKey, kSegment };
-  // Is given a thread's entry in the "sonde" key. The viewer's tables hold the rest of each sample.
-  std::function<void(JsonValue, Thread&)> read_samples;
 
   ArchiveReader(JsonValue object, const Profile& profile, Layout layout)
       : object_(object), profile_(profile), layout_(layout) {}
@@ -137,16 +135,6 @@ class ArchiveReader {
     ColumnReader<Row> reader(object_, profile_);
     rows.resize(reader.rows_left().value_or(0));
     for (Row& row : rows) row = reader.next();
-  }
-  void table(std::string_view key, auto& rows) {
-    object(key, [&] { columns(rows); });
-  }
-  void markers(Thread& /*thread*/) {}
-
-  void samples(Thread& thread) { read_samples(object_, thread); }
-  void memory(std::vector<MemoryPoint>& points) { columns(points); }
-  void spans(std::vector<StateSpan>& spans) {
-    object("spans", [&] { span_columns(spans); });
   }
   void notes(Diagnostics& diagnostics);
 

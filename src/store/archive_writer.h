@@ -34,7 +34,8 @@ void write_value(const Value& value, JsonWriter& json) {
   }
 }
 
-// Writes what a description has as the fields of a JSON object, as a profile file holds them.
+// Writes what a description has as the fields of a JSON object. Each kind of file derives from it,
+// and says how it holds the long tables: `table`, `samples`, `markers`, `spans` and `memory`.
 class ArchiveWriter {
  public:
   static constexpr bool kReads = false;
@@ -65,17 +66,6 @@ class ArchiveWriter {
   // An array for each field of the rows, in the present object.
   template <class Rows>
   void columns(const Rows& rows);
-  // Rows that are only ever added to.
-  void table(std::string_view key, auto& rows) {
-    object(key, [&] { columns(rows); });
-  }
-  void markers(const Thread& /*thread*/) {}  // the viewer's table has all of them
-
-  void samples(const Thread& thread) { columns(thread.samples); }
-  void memory(std::span<const MemoryPoint> points) { columns(points); }
-  void spans(std::span<const StateSpan> spans) {
-    object("spans", [&] { span_columns(spans); });
-  }
   void notes(const Diagnostics& diagnostics);
 
  protected:

@@ -199,8 +199,9 @@ class FirefoxReader {
     std::vector<Sample> samples;
     for (size_t i = 0; i < data.size(); ++i) {
       Lifetime span{ns_from_ms(starts.next_number().value_or(0))};
-      if (const std::optional<double> end_ms = ends.next_number())
+      if (const std::optional<double> end_ms = ends.next_number()) {
         span.end_ns = ns_from_ms(*end_ms);
+      }
       const std::string type = data[i]["type"].text_or("");
       if (type == kStateMarkerType) continue;
       if (type == kEventMarkerType) {

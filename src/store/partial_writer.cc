@@ -67,8 +67,9 @@ class SegmentWriter : public ArchiveWriter {
     size_t first = std::exchange(next_row_count(), sealed_count);
     // An exec starts the curve again.
     if (std::exchange(progress_.last_sealed_point_ns, time_before(sealed_count)) !=
-        time_before(first))
+        time_before(first)) {
       first = 0;
+    }
     json_.field("memoryFrom", first);
     columns(points.subspan(first));
   }

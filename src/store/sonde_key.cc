@@ -53,8 +53,8 @@ void restore_process_order(JsonValue key, Profile& profile) {
   });
 }
 
-void read_samples(JsonValue entry, const std::vector<bool>& timeline_events, ViewerSamples viewer,
-                  const Profile& profile, Thread& thread) {
+void read_samples(JsonValue entry, const std::vector<bool>& timeline_events,
+                  const ViewerSamples& viewer, const Profile& profile, Thread& thread) {
   schema::ColumnReader<Sample> columns(entry, profile);
   const auto check = [&](bool fits) {
     if (!fits) fail("the samples of thread {} do not match their events", thread.tid);
@@ -77,11 +77,55 @@ void read_samples(JsonValue entry, const std::vector<bool>& timeline_events, Vie
   check(columns.rows_left().value_or(0) == 0);
 }
 
+// Each long table is saved by columns.
+class KeyWriter : public schema::ArchiveWriter {
+ public:
+  explicit KeyWriter(JsonWriter& json) : ArchiveWriter(json, schema::kInViewer) {}
+
+  void table(std::string_view key, const auto& rows) {
+    object(key, [&] { columns(rows); });
+  }
+  void samples(const Thread& thread) { columns(thread.samples); }
+  void markers(const Thread& /*thread*/) {}  // the viewer's table has all of them
+  void spans(std::span<const StateSpan> rows) {
+    object("spans", [&] { span_columns(rows); });
+  }
+  void memory(std::span<const MemoryPoint> points) { columns(points); }
+};
+
+class KeyReader : public schema::ArchiveReader {
+ public:
+  KeyReader(JsonValue key, const Profile& profile, const ViewerSampleSource& viewer_samples)
+      : ArchiveReader(key, profile, Layout::kSondeKey), viewer_samples_(viewer_samples) {
+    for (const JsonValue& event : key["events"].items()) {
+      timeline_events_.push_back(event["inTimeline"].is_true());
+    }
+  }
+
+  void table(std::string_view key, auto& rows) {
+    object(key, [&] { columns(rows); });
+  }
+  void samples(Thread& thread) {
+    read_samples(object_, timeline_events_, viewer_samples_(ThreadId(thread_count_++)), profile_,
+                 thread);
+  }
+  void markers(Thread& /*thread*/) {}
+  void spans(std::vector<StateSpan>& rows) {
+    object("spans", [&] { span_columns(rows); });
+  }
+  void memory(std::vector<MemoryPoint>& points) { columns(points); }
+
+ private:
+  const ViewerSampleSource& viewer_samples_;
+  std::vector<bool> timeline_events_;
+  size_t thread_count_ = 0;
+};
+
 }  // namespace
 
 void write_sonde_key(const Profile& profile, const std::vector<bool>& timeline_events,
                      JsonWriter& json) {
-  schema::ArchiveWriter writer(json, schema::kInViewer);
+  KeyWriter writer(json);
   writer.object("sonde", [&] {
     // Version 2 differs only by its folded spans, which a reader of 1 would take for single ones.
     json.field("version", profile.has_folded_spans() ? kSondeFormatVersion : 1);
@@ -94,20 +138,11 @@ void write_sonde_key(const Profile& profile, const std::vector<bool>& timeline_e
   });
 }
 
-void read_sonde_key(JsonValue key, const std::function<ViewerSamples(ThreadId)>& viewer_samples,
-                    Profile& profile) {
-  schema::ArchiveReader reader(key, profile, schema::ArchiveReader::Layout::kSondeKey);
+void read_sonde_key(JsonValue key, const ViewerSampleSource& viewer_samples, Profile& profile) {
+  KeyReader reader(key, profile, viewer_samples);
   reader.list("events", profile.events);
-  std::vector<bool> timeline_events;
-  for (const JsonValue& event : key["events"].items()) {
-    timeline_events.push_back(event["inTimeline"].is_true());
-  }
   read_code_extras(key, profile);
   restore_process_order(key, profile);
-  size_t thread_count = 0;
-  reader.read_samples = [&](JsonValue entry, Thread& thread) {
-    read_samples(entry, timeline_events, viewer_samples(ThreadId(thread_count++)), profile, thread);
-  };
   schema::describe_sonde_key(reader, profile);
   schema::check_consistency(profile);
 }

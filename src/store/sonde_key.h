@@ -24,10 +24,10 @@ struct ViewerSamples {
   std::function<std::optional<Sample>()> next_in_timeline;
   std::span<const Sample> in_markers;
 };
+using ViewerSampleSource = std::function<ViewerSamples(ThreadId)>;
 
 // Completes a profile that holds the rest of the file, but no samples yet. Throws if the two parts
 // do not fit together.
-void read_sonde_key(JsonValue key, const std::function<ViewerSamples(ThreadId)>& viewer_samples,
-                    Profile& profile);
+void read_sonde_key(JsonValue key, const ViewerSampleSource& viewer_samples, Profile& profile);
 
 }  // namespace sonde

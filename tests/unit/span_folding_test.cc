@@ -101,8 +101,9 @@ TEST(SpanFolding, ALiveRecordingStaysInItsBudgetWithExactFiguresAndAPartialFile)
     const auto stalls_of = [&](const Profile& profile) {
       std::vector<Range<int64_t>> stalls;
       profile.threads[id].for_each_span([&](const StateSpan& span, int64_t end_ns) {
-        if (span.folded_count == 0 && end_ns - span.start_ns > kNsPerMs)
+        if (span.folded_count == 0 && end_ns - span.start_ns > kNsPerMs) {
           stalls.push_back({span.start_ns, end_ns});
+        }
       });
       return stalls;
     };

@@ -13,8 +13,9 @@ void SampleRouter::route(Event& event, const RecordStamp& stamp) {
   sample->is_kept = role.is_kept;
   if (role.is_off_cpu_time) return route_off_cpu_time(event, *sample);
   const bool has_callers = layout.has(PERF_SAMPLE_CALLCHAIN | PERF_SAMPLE_STACK_USER);
-  if (!has_callers && sample->callers != CallerCoverage::kCut)
+  if (!has_callers && sample->callers != CallerCoverage::kCut) {
     sample->callers = CallerCoverage::kNotRecorded;
+  }
   const bool has_sample = sample->is_kept || has_callers;
   if (layout.attributes.type == PERF_TYPE_TRACEPOINT && !sample->raw.empty()) {
     return route_tracepoint(event, *sample, has_sample);
