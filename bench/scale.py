@@ -31,6 +31,8 @@ def write_recording(path: Path, count: int, is_cycles: bool,
     head = struct.Struct("<IHHQiiQQ")
     with path.open("wb") as file:
         file.write(b"PERFILE2" + struct.pack("<QIHH", 16, 64, 0, 8 + len(event)) + event)
+        # As in a real recording, a COMM record names the task before its first sample.
+        file.write(struct.pack("<IHHii8s", 3, 0, 24, 100, 100, b"app"))
         file.write(first_records)
         for index in range(count):
             noise = chance.getrandbits(16)
