@@ -130,7 +130,7 @@ def test_folded_spans_open_whole(sonde):
     profile = Profile(sonde, saved("folded"))
     waits = sum(task[state]["count"] for task in Analysis(sonde, profile.path)["tasks"]
                 for state in ("sleeping", "preempted", "other"))
-    assert profile.report("--weight", "wait")["total_samples"] == waits
+    assert f"{waits:,} waits" in sonde("report", profile.path, "--weight", "wait").stdout
     assert "more for" not in sonde("report", profile.path, "--processes").stdout
 
 
