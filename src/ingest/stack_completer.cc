@@ -1,6 +1,7 @@
 #include "ingest/stack_completer.h"
 
 #include <algorithm>
+#include <bit>
 
 #include "ingest/cut_stack.h"
 
@@ -100,8 +101,7 @@ void StackCompleter::on_cut_stack(ThreadState& thread, const Cursor& junction, i
     if (evidence.live_stacks.empty() || evidence.live_stacks.back().time_ns < clock_ns) {
       read_live_stack(evidence, thread, outermost.sp);
     }
-    proposal.live_callers =
-        callers_between_reads(evidence, thread, junction, clock_ns, evidence.trials[entry->second]);
+    proposal.live_callers = callers_between_reads(evidence, thread, junction, clock_ns, proposal);
   }
   if (!proposal.live_callers && !proposal.earlier_callers) return;
   const auto [known, is_new] =
@@ -125,7 +125,8 @@ void StackCompleter::read_live_stack(ThreadEvidence& evidence, const ThreadState
 
 StackId StackCompleter::callers_between_reads(ThreadEvidence& evidence, ThreadState& thread,
                                               const Cursor& junction, int64_t time_ns,
-                                              Trials& trials) {
+                                              Proposal& proposal) {
+  Trials& trials = evidence.trials[proposal.trials];
   std::vector<LiveStack>& reads = evidence.live_stacks;
   const auto after = std::ranges::lower_bound(reads, time_ns, {}, &LiveStack::time_ns);
   if (after == reads.begin() || after == reads.end() ||
@@ -138,8 +139,13 @@ StackId StackCompleter::callers_between_reads(ThreadEvidence& evidence, ThreadSt
   const StackId later = callers_at(*after);
   const StackId earlier = later ? callers_at(after[-1]) : StackId();
   if (!earlier) return {};
-  trials.has_seen_change |= earlier != later;
+  proposal.gap_ns =
+      static_cast<int64_t>(std::bit_ceil<uint64_t>(after->time_ns - after[-1].time_ns));
   const bool is_new_read = std::exchange(evidence.last_tried_ns, after->time_ns) != after->time_ns;
+  if (earlier != later && trials.changes_ns.end != after->time_ns) {
+    if (trials.change_count++ == 0) trials.changes_ns.begin = after->time_ns;
+    trials.changes_ns.end = after->time_ns;
+  }
   if (is_new_read && after - reads.begin() >= 2 && callers_at(after[-2]) == later) {
     ++trials.count;
     if (earlier != later) ++trials.hidden_changes;
@@ -185,9 +191,17 @@ StackId StackCompleter::start_up_stack_at(ThreadId thread, RuntimeAddress addres
   return found != frames.end() ? found->stack : StackId();
 }
 
-void StackCompleter::finish() {
+bool StackCompleter::Trials::is_steady_for(int64_t gap_ns) const {
   constexpr int64_t kTrialsPerHiddenChange = 200;
   constexpr int64_t kFewestTrialsAfterChange = 8;
+  // When sonde is held up, a whole turn of another caller can fit between two reads.
+  const bool could_hide_turn =
+      change_count > 1 && gap_ns > (changes_ns.end - changes_ns.begin) / (change_count - 1);
+  return !could_hide_turn && hidden_changes * kTrialsPerHiddenChange <= count &&
+         (change_count == 0 || count >= kFewestTrialsAfterChange);
+}
+
+void StackCompleter::finish() {
   for (auto& [id, evidence] : threads_) {
     std::pair<StackId, StackId> last_parts;
     StackId last_stack;
@@ -197,10 +211,7 @@ void StackCompleter::finish() {
       StackId callers;
       if (proposal.live_callers) {
         const Trials& trials = evidence.trials[proposal.trials];
-        const bool is_steady =
-            trials.hidden_changes * kTrialsPerHiddenChange <= trials.count &&
-            (!trials.has_seen_change || trials.count >= kFewestTrialsAfterChange);
-        if (is_steady) callers = proposal.live_callers;
+        if (trials.is_steady_for(proposal.gap_ns)) callers = proposal.live_callers;
       } else if (!evidence.callers[proposal.vouching_junction].is_contested) {
         callers = proposal.earlier_callers;
       }

@@ -15,7 +15,7 @@ namespace sonde {
 //
 // - The thread's live stack, read before and after the sample. Both must lead to the same callers.
 //   Whether a change can hide between two reads is judged from how often one of three differs from
-//   its neighbours.
+//   its neighbours, and from how long the callers usually stay.
 // - Where memory cannot be read, the sample before, if it holds most of the same frames and the
 //   thread was never seen to come there by other callers.
 class StackCompleter {
@@ -54,12 +54,16 @@ class StackCompleter {
   struct Trials {
     int64_t count = 0;
     int64_t hidden_changes = 0;
-    bool has_seen_change = false;
+    int64_t change_count = 0;
+    Range<int64_t> changes_ns{};  // from the first to the last
+
+    bool is_steady_for(int64_t gap_ns) const;
   };
   struct Proposal {
     StackId live_callers;
     StackId earlier_callers;
     uint32_t trials = 0;
+    int64_t gap_ns = 0;            // between the two reads, rounded up so that proposals repeat
     Activation vouching_junction;  // where a whole stack last gave `earlier_callers`
 
     bool operator==(const Proposal&) const = default;
@@ -90,7 +94,7 @@ class StackCompleter {
                             Proposal& proposal);
   void read_live_stack(ThreadEvidence& evidence, const ThreadState& thread, uint64_t sp);
   StackId callers_between_reads(ThreadEvidence& evidence, ThreadState& thread,
-                                const Cursor& junction, int64_t time_ns, Trials& trials);
+                                const Cursor& junction, int64_t time_ns, Proposal& proposal);
   StackId callers_in(LiveStack& live, Cursor cursor, ProcessState& process);
 
   Profile& profile_;

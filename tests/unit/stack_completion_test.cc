@@ -135,18 +135,19 @@ class ScriptedStacks final : public LiveStacks {
 };
 
 // The completer reads the stack just after each sample. Both strings have a letter for each sample:
-// 'l' or 's' for the caller "load" or "save", and '-' for none.
+// 'l' or 's' for the caller "load" or "save", and '-' for none. A '.' is time without a sample.
 void expect_live_callers(std::string_view true_callers, std::string_view expected) {
   constexpr uint64_t kTop = 0x7000'0000;
   const auto live = std::make_shared<ScriptedStacks>();
   Script script({.where = RecordedWhere::kThisMachine, .live_stacks = live});
   int64_t time_ns = 0;
   for (const char caller : true_callers) {
+    time_ns += 10;
+    if (caller == '.') continue;
     const FakeStack stack(caller == 'l' ? "_start load parse walk" : "_start save parse walk",
                           kTop);
     const auto* bytes = reinterpret_cast<const uint8_t*>(stack.words.data());
     const size_t size = stack.words.size() * sizeof(uint64_t);
-    time_ns += 10;
     live->present = {kTop - size, {bytes, bytes + size}, script.clock_ns(time_ns + 1)};
     script.sample_copy(time_ns, kLeader, stack, 2);
   }
@@ -168,6 +169,11 @@ TEST(LiveStackReads, ASampleGetsTheCallersThatTheReadsOnBothSidesAgreeOn) {
 TEST(LiveStackReads, OnceTheCallerHasChangedItTakesEightTrialsOfThreeReads) {
   expect_live_callers("lllllllllss", "-----------");
   expect_live_callers("llllllllllss", "-lllllllll-s");
+}
+
+TEST(LiveStackReads, ReadsThatAreFurtherApartThanACallerStaysVouchForNothing) {
+  expect_live_callers("llllllssssssllllllll", "-lllll-sssss-lllllll");
+  expect_live_callers("llllllssssssllllll......ll", "-lllll-sssss-lllll-l");
 }
 
 TEST(LiveStackReads, AChangeThatHidBetweenTwoReadsCastsDoubtOnAll) {
