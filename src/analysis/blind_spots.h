@@ -2,11 +2,11 @@
 
 #include "analysis/limits.h"
 
-// What a recording did not count. A figure is then low, and a limit on it would pass for no merit.
+// What a recording did not count. A figure is then too low, and a limit on it could wrongly pass.
 
 namespace sonde {
 
-// Those of its notes that say so. Of several about one trouble, as from several runs, the first.
+// The notes that name a blind spot. Repeats, as from several runs, are left out.
 std::vector<std::string> notes_of_blind_spots(const Profile& profile);
 
 // Throws if AFTER has counted less of a limit's figure than BEFORE has, or than there was if it is

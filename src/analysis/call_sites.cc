@@ -8,12 +8,7 @@
 namespace sonde {
 namespace {
 
-bool starts_with_any(std::string_view text, std::initializer_list<std::string_view> prefixes) {
-  return std::ranges::any_of(prefixes,
-                             [&](std::string_view prefix) { return text.starts_with(prefix); });
-}
-
-// Programs wrap malloc under these names, and the wrapper is nobody's answer.
+// Programs wrap malloc under these names. It is the wrapper's caller that should be reported.
 bool is_allocator_name(std::string_view name) {
   constexpr std::array<std::string_view, 10> kNames = {
       "malloc",         "calloc", "realloc", "reallocarray", "aligned_alloc",
@@ -38,7 +33,7 @@ bool is_standard_library_name(std::string_view name) {
          (as == std::string_view::npos || is_in_standard_namespace(name.substr(as + 4)));
 }
 
-// What stands between the program and the profiler: client requests, and Valgrind's replacements.
+// Frames that only the profiler adds: its client requests, and Valgrind's own malloc and memcpy.
 bool is_profilers_frame(std::string_view name, std::string_view path) {
   return path.ends_with("sonde/dhat.h") || base_name(path).starts_with("vg_replace_") ||
          starts_with_any(name, {"iai_callgrind::client_requests::", "gungraun::client_requests::",
@@ -56,7 +51,7 @@ bool is_glibc_file(std::string_view path) {
 }
 
 bool is_loader_frame(const Profile& profile, const Frame& frame) {
-  return (frame.module && profile.modules[frame.module].name.starts_with("ld-")) ||
+  return module_name(profile, frame.module).starts_with("ld-") ||
          profile.name_of(frame.function).starts_with("_dl_") ||
          base_name(profile.strings[frame.file]) == "dl-init.c";
 }
@@ -88,6 +83,15 @@ bool is_standard_library_file(std::string_view path) {
 
 }  // namespace
 
+bool starts_with_any(std::string_view text, std::initializer_list<std::string_view> prefixes) {
+  return std::ranges::any_of(prefixes,
+                             [&](std::string_view prefix) { return text.starts_with(prefix); });
+}
+
+std::string_view module_name(const Profile& profile, ModuleId module) {
+  return module ? std::string_view(profile.modules[module].name) : "";
+}
+
 StackId without_inlined_calls(const Profile& profile, StackId stack) {
   while (profile.frame_of(stack).inline_depth != 0 && profile.stacks[stack].caller) {
     stack = profile.stacks[stack].caller;
@@ -103,26 +107,25 @@ bool is_start_up_code(std::string_view name) {
                     "thread_native_entry", "Thread::call_run"});
 }
 
+bool is_openmp_runtime(const Profile& profile, const Frame& frame) {
+  return starts_with_any(module_name(profile, frame.module), {"libgomp", "libomp", "libiomp"}) ||
+         starts_with_any(profile.name_of(frame.function), {"gomp_", "GOMP_"});
+}
+
 bool is_library_frame(const Profile& profile, const Frame& frame) {
-  if (!frame.address || frame.category == Category::kKernel ||
-      is_start_up_code(profile.name_of(frame.function)) || is_loader_frame(profile, frame)) {
-    return true;
-  }
-  const std::string_view module =
-      frame.module ? std::string_view(profile.modules[frame.module].name) : "";
+  if (!frame.address || frame.category == Category::kKernel) return true;
+  const std::string_view name = profile.name_of(frame.function);
+  const std::string_view file = profile.strings[frame.file];
   // In a static binary, only the names tell.
-  return starts_with_any(module, {"libc.so", "libc-", "libpthread", "libstdc++", "libc++",
-                                  "libstd-", "vgpreload_", "libjvm", "[vdso]", "libgomp", "libomp",
-                                  "libiomp", "ld-musl"}) ||
-         starts_with_any(
-             profile.name_of(frame.function),
-             {"__", "_IO_", "pthread_", "sem_", "parking_lot", "absl::", "usleep", "nanosleep",
-              "clock_nanosleep", "syscall", "take_gil", "gomp_", "GOMP_"}) ||
-         is_allocator_name(profile.name_of(frame.function)) ||
-         is_standard_library_name(profile.name_of(frame.function)) ||
-         is_standard_library_file(profile.strings[frame.file]) ||
-         is_profilers_frame(profile.name_of(frame.function), profile.strings[frame.file]) ||
-         (!frame.module && is_glibc_file(profile.strings[frame.file]));
+  return is_start_up_code(name) || is_loader_frame(profile, frame) ||
+         starts_with_any(module_name(profile, frame.module),
+                         {"libc.so", "libc-", "libpthread", "libstdc++", "libc++", "libstd-",
+                          "vgpreload_", "libjvm", "[vdso]", "ld-musl"}) ||
+         starts_with_any(name, {"__", "_IO_", "pthread_", "sem_", "parking_lot", "absl::", "usleep",
+                                "nanosleep", "clock_nanosleep", "syscall", "take_gil"}) ||
+         is_openmp_runtime(profile, frame) || is_allocator_name(name) ||
+         is_standard_library_name(name) || is_standard_library_file(file) ||
+         is_profilers_frame(name, file) || (!frame.module && is_glibc_file(file));
 }
 
 CallSiteFinder::CallSiteFinder(const Profile& profile) : profile_(profile) {

@@ -4,8 +4,14 @@
 
 namespace sonde {
 
+bool starts_with_any(std::string_view text, std::initializer_list<std::string_view> prefixes);
+
+// Empty for no module.
+std::string_view module_name(const Profile& profile, ModuleId module);
+
 // Whether a frame belongs to the kernel, or to a language's runtime or standard library.
 bool is_library_frame(const Profile& profile, const Frame& frame);
+bool is_openmp_runtime(const Profile& profile, const Frame& frame);
 
 // Whether a function only starts a program or a thread.
 bool is_start_up_code(std::string_view name);

@@ -13,9 +13,9 @@ struct CalledAmount {
   int64_t weight = 0;
 };
 
-// A row may name a caller only if that holds for all of it. This gives each amount the caller to
-// group it by, or none. That is the nearest one at which the amounts divide into parts that matter;
-// if they never do, it is the direct caller, for those that have the usual one.
+// Chooses a caller to group each amount by, so that a row names only a caller that all of it has.
+// It takes the nearest depth at which two callers each have a tenth of the weight, or else the
+// direct callers. An amount whose caller has less than a tenth gets none.
 struct CallerSplit {
   std::vector<FunctionId> callers;  // one for each amount
   bool divides = false;

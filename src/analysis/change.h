@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <cmath>
-#include <cstdint>
 #include <optional>
 
 // How a figure changed between two sets of runs, and whether chance alone could explain that.

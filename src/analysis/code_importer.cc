@@ -6,17 +6,10 @@ void CodeImporter::import_from(Profile& source) {
   source_modules_ = {};
   for (const Module& module : source.modules) source_modules_.add(import_module(module));
 
-  const std::vector<bool> is_used = find_used_stacks(source);
   Table<FrameId, FrameId> frames(source.frames.size());
-  Table<StackId, StackId> stacks(source.stacks.size());
-  for (const StackId id : source.stacks.ids()) {
-    if (!is_used[id.index()]) continue;
-    const StackNode& node = source.stacks[id];
-    if (!frames[node.frame]) frames[node.frame] = import_frame(source, source.frames[node.frame]);
-    stacks[id] = stacks_.intern(node.caller ? stacks[node.caller] : StackId(), frames[node.frame]);
-  }
-  for_each_stack_reference(source, [&](StackId& stack) {
-    if (stack) stack = stacks[stack];
+  rewrite_stacks(source, [&](StackIndex& /*of_source*/, StackId caller, FrameId frame) {
+    if (!frames[frame]) frames[frame] = import_frame(source, source.frames[frame]);
+    return stacks_.intern(caller, frames[frame]);
   });
   for (Thread& thread : source.threads) {
     for (Marker& marker : thread.markers) {

@@ -10,7 +10,7 @@ class CodeImporter {
  public:
   explicit CodeImporter(Profile& target) : target_(target), stacks_(target.stacks) {}
 
-  // Afterwards, the threads of `source` refer to the target's stacks and strings.
+  // Afterwards `source` has no stacks, and its threads refer to the target's stacks and strings.
   void import_from(Profile& source);
 
  private:

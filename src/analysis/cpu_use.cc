@@ -5,8 +5,6 @@
 namespace sonde {
 namespace {
 
-constexpr Range<int64_t> kAllTime{0, INT64_MAX};
-
 bool knows_cpu_use(const Profile& profile) {
   return has_exact_runs(profile) || has_cpu_samples(profile);
 }
@@ -58,21 +56,15 @@ int64_t queued_time_of(const Profile& profile, std::span<const ThreadId> threads
                        Range<int64_t> range_ns) {
   int64_t queued_ns = 0;
   for (const ThreadId id : threads) {
-    for_each_span_in(profile.threads[id], range_ns,
-                     [&](const StateSpan& span, Range<int64_t> part) {
-                       if (!is_runnable(span.state)) return;
-                       queued_ns = saturating_sum(queued_ns, part.end - part.begin);
-                     });
+    queued_ns = saturating_sum(queued_ns, time_in(profile.threads[id], is_runnable, range_ns));
   }
   return queued_ns;
 }
 
-TimeOffCpu time_off_cpu(const Profile& profile, std::span<const ThreadId> threads) {
-  const auto runs = [](RunState state) { return state == RunState::kRunning; };
-  const int64_t ready_ns = wall_time_in(
-      profile, threads, [&](RunState state) { return runs(state) || is_runnable(state); });
-  return {ready_ns - wall_time_in(profile, threads, runs),
-          profile.recording.duration_ns - ready_ns};
+bool queue_more_than_sleep(const Profile& profile, std::span<const ThreadId> threads) {
+  const int64_t ready_ns = wall_time_in(profile, threads, wants_cpu);
+  const int64_t queued_ns = ready_ns - wall_time_in(profile, threads, is_running);
+  return queued_ns > profile.recording.duration_ns - ready_ns;
 }
 
 std::optional<int64_t> cpu_time_of(const Profile& profile, std::span<const ThreadId> threads,

@@ -21,6 +21,21 @@ void for_each_span_in(const Thread& thread, Range<int64_t> range_ns, Visit visit
   }
 }
 
+inline constexpr Range<int64_t> kAllTime{0, INT64_MAX};
+
+constexpr bool is_running(RunState state) { return state == RunState::kRunning; }
+constexpr bool wants_cpu(RunState state) { return is_running(state) || is_runnable(state); }
+
+// For how long the thread was in a state that `matches` accepts.
+template <class Matches>
+int64_t time_in(const Thread& thread, Matches matches, Range<int64_t> range_ns = kAllTime) {
+  int64_t total_ns = 0;
+  for_each_span_in(thread, range_ns, [&](const StateSpan& span, Range<int64_t> part) {
+    if (matches(span.state)) total_ns += part.end - part.begin;
+  });
+  return total_ns;
+}
+
 // None if the profile cannot tell.
 std::optional<int64_t> cpu_time_of(const Profile& profile, std::span<const ThreadId> threads,
                                    Range<int64_t> range_ns);
@@ -32,12 +47,8 @@ bool has_exact_runs(const Profile& profile);
 int64_t queued_time_of(const Profile& profile, std::span<const ThreadId> threads,
                        Range<int64_t> range_ns);
 
-// The parts of the wall time in which none of them ran.
-struct TimeOffCpu {
-  int64_t queued_ns = 0;  // though one was ready to
-  int64_t asleep_ns = 0;
-};
-TimeOffCpu time_off_cpu(const Profile& profile, std::span<const ThreadId> threads);
+// Whether they waited for a CPU longer than they slept, in the wall time in which none of them ran.
+bool queue_more_than_sleep(const Profile& profile, std::span<const ThreadId> threads);
 
 // How many of some threads ran at each moment.
 class Parallelism {

@@ -2,6 +2,7 @@
 
 #include <map>
 
+#include "analysis/rows.h"
 #include "base/clock.h"
 
 namespace sonde {
@@ -46,13 +47,8 @@ class JobActivity {
       });
     }
     const int64_t cpu_ns = cpu_ns_in(range_ns).value_or(0);
-    const auto longest =
-        std::ranges::max_element(totals_ns, {}, [](const auto& entry) { return entry.second; });
-    if (longest == totals_ns.end() || longest->second <= cpu_ns ||
-        cpu_ns * 2 > range_ns.end - range_ns.begin) {
-      return std::nullopt;
-    }
-    return longest->first;
+    if (cpu_ns * 2 > range_ns.end - range_ns.begin) return std::nullopt;
+    return heaviest_above(totals_ns, cpu_ns);
   }
 
   // Whether the end of `other` can have woken it.
@@ -83,13 +79,7 @@ class JobActivity {
 
   bool is_main_thread_busy(Range<int64_t> range_ns) const {
     int64_t busy_ns = 0;
-    for (const Thread* thread : main_threads_) {
-      for_each_span_in(*thread, range_ns, [&](const StateSpan& span, Range<int64_t> part) {
-        if (span.state == RunState::kRunning || is_runnable(span.state)) {
-          busy_ns += part.end - part.begin;
-        }
-      });
-    }
+    for (const Thread* thread : main_threads_) busy_ns += time_in(*thread, wants_cpu, range_ns);
     return busy_ns >= range_ns.end - range_ns.begin;
   }
 
@@ -215,7 +205,8 @@ std::vector<bool> find_late_starters(const Table<JobId, Job>& jobs) {
           at + 1 == children.size() || jobs[children[at + 1]].span_ns.begin >= span_ns.end;
       const bool waited =
           span_ns.begin >= first_end_ns && span_ns.begin - stretch_ns.begin >= kShortestTurnNs;
-      // A driver has few children. Under a recursive make, the inner one's order decides.
+      // A compiler driver, which has few children, passes its lateness on. A recursive make does
+      // not.
       is_late[children[at].index()] =
           (is_last && waited) || (is_late[parent.index()] && children.size() <= 3);
       stretch_ns.end = std::max(stretch_ns.end, span_ns.end);

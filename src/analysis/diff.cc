@@ -33,88 +33,95 @@ RepeatWeight weigh(const Sides& sides, size_t side, const Repeat& repeat, const 
   return result;
 }
 
-// The figures of one side.
-class SideTally {
- public:
-  SideTally(const Sides& sides, size_t side, std::string_view weight_name, const JointTree& tree)
-      : profile_(sides[side].profile()),
-        side_(side),
-        tree_(tree),
-        node_selves_(tree.nodes().size()),
-        node_totals_(tree.nodes().size()),
-        selves_(tree.names().size()),
-        totals_(tree.names().size()),
-        lines_(tree.names().size()) {
-    const Weight weight = find_weight(sides[side], weight_name);
-    // Which repeats count is known only when all have been weighed.
-    std::map<const Repeat*, RepeatWeight> weights;
-    whole_ =
-        sides[side].measure(noise_of(sides[side].profile(), weight), [&](const Repeat& repeat) {
-          return (weights[&repeat] = weigh(sides, side, repeat, weight)).total();
-        });
-    for (const Repeat* repeat : whole_.kept) add(*repeat, weights[repeat]);
-  }
+// The figures of one side, over the repeats that count.
+struct SideTally {
+  explicit SideTally(const JointTree& tree)
+      : node_selves(tree.nodes().size()),
+        node_totals(tree.nodes().size()),
+        selves(tree.names().size()),
+        totals(tree.names().size()),
+        lines(tree.names().size()) {}
 
-  const Repeats::Measurement& whole() const { return whole_; }
-  double mean_self(CallId id) const { return node_selves_[id] / whole_.noise.repeat_count; }
-  const Moments& node_total(CallId id) const { return node_totals_[id]; }
-  const Moments& self(NameId id) const { return selves_[id]; }
-  const Moments& total(NameId id) const { return totals_[id]; }
-  std::optional<uint32_t> only_line(NameId id) const { return lines_[id]; }
+  double mean_self(CallId id) const { return node_selves[id] / noise.repeat_count; }
 
- private:
-  void add(const Repeat& repeat, const RepeatWeight& weight) {
-    const Table<CallId, JointTree::Node>& nodes = tree_.nodes();
-    Table<CallId, int64_t> own(nodes.size());
-    weight.selection.for_each_stack([&](StackId stack, const Amount& amount) {
-      own[stack ? tree_.node_of(side_, stack) : tree_.stackless()] += amount.weight;
-      if (stack && amount.weight != 0) note_line(stack);
-    });
-    own[tree_.unsampled()] = weight.unsampled_ns;
-
-    const auto per_run = [&](int64_t sum) {
-      return static_cast<double>(sum) / static_cast<double>(repeat.run_count);
-    };
-    Table<CallId, int64_t> with_callees = own;
-    Table<NameId, int64_t> selves(selves_.size());
-    Table<NameId, int64_t> totals(totals_.size());
-    for (size_t index = nodes.size(); index-- > 0;) {
-      const CallId id(index);
-      const JointTree::Node& node = nodes[id];
-      node_selves_[id] += per_run(own[id]);
-      node_totals_[id].add(per_run(with_callees[id]));
-      if (id == kRootCall) break;
-      with_callees[node.parent] += with_callees[id];
-      selves[nodes[node.blamed].name] += own[id];
-      if (node.is_outermost_of_name) totals[node.name] += with_callees[id];
-    }
-    for (const NameId id : selves.ids()) {
-      selves_[id].add(per_run(selves[id]));
-      totals_[id].add(per_run(totals[id]));
-    }
-  }
-
-  // Several lines leave 0.
-  void note_line(StackId stack) {
-    const CallId blamed = tree_.nodes()[tree_.node_of(side_, stack)].blamed;
-    while (tree_.node_of(side_, stack) != blamed) stack = profile_.stacks[stack].caller;
-    const Frame& frame = profile_.frame_of(stack);
-    const JointTree::Name& name = tree_.names()[tree_.nodes()[blamed].name];
-    const uint32_t line = profile_.strings[frame.file] == name.file ? frame.line : 0;
-    std::optional<uint32_t>& known = lines_[tree_.nodes()[blamed].name];
-    known = known.value_or(line) == line ? line : 0;
-  }
-
-  const Profile& profile_;
-  size_t side_;
-  const JointTree& tree_;
-  Repeats::Measurement whole_;
-  Table<CallId, double> node_selves_;
-  Table<CallId, Moments> node_totals_;
-  Table<NameId, Moments> selves_;
-  Table<NameId, Moments> totals_;
-  Table<NameId, std::optional<uint32_t>> lines_;
+  Moments whole;
+  NoiseModel noise;
+  int64_t left_out_runs = 0;
+  Table<CallId, double> node_selves;
+  Table<CallId, Moments> node_totals;
+  Table<NameId, Moments> selves;
+  Table<NameId, Moments> totals;
+  Table<NameId, std::optional<uint32_t>> lines;  // 0 if a function has weight on several
 };
+
+void note_line(const Profile& profile, const JointTree& tree, size_t side, StackId stack,
+               SideTally& tally) {
+  const CallId blamed = tree.nodes()[tree.node_of(side, stack)].blamed;
+  while (tree.node_of(side, stack) != blamed) stack = profile.stacks[stack].caller;
+  const Frame& frame = profile.frame_of(stack);
+  const NameId name = tree.nodes()[blamed].name;
+  const uint32_t line = profile.strings[frame.file] == tree.names()[name].file ? frame.line : 0;
+  tally.lines[name] = tally.lines[name].value_or(line) == line ? line : 0;
+}
+
+// `own` is each node's weight without its callees, summed over the repeat's runs.
+void add_repeat(const JointTree& tree, const Repeat& repeat, const Table<CallId, int64_t>& own,
+                SideTally& tally) {
+  const auto per_run = [&](int64_t sum) {
+    return static_cast<double>(sum) / static_cast<double>(repeat.run_count);
+  };
+  Table<CallId, int64_t> with_callees = own;
+  Table<NameId, int64_t> selves(tree.names().size());
+  Table<NameId, int64_t> totals(tree.names().size());
+  for (size_t index = tree.nodes().size(); index-- > 0;) {
+    const CallId id(index);
+    const JointTree::Node& node = tree.nodes()[id];
+    tally.node_selves[id] += per_run(own[id]);
+    tally.node_totals[id].add(per_run(with_callees[id]));
+    if (id == kRootCall) break;
+    with_callees[node.parent] += with_callees[id];
+    selves[tree.nodes()[node.blamed].name] += own[id];
+    if (node.is_outermost_of_name) totals[node.name] += with_callees[id];
+  }
+  for (const NameId id : selves.ids()) {
+    tally.selves[id].add(per_run(selves[id]));
+    tally.totals[id].add(per_run(totals[id]));
+  }
+}
+
+// If the weight is a time, repeats that are far slower than the rest are left out.
+SideTally tally_side(const Sides& sides, size_t side, std::string_view weight_name,
+                     const JointTree& tree) {
+  const Profile& profile = sides[side].profile();
+  const Weight weight = find_weight(sides[side], weight_name);
+  // Which repeats count is known only when all have been weighed.
+  std::vector<std::pair<const Repeat*, RepeatWeight>> weighed;
+  const RunFigures all = sides[side].figures(noise_of(profile, weight), [&](const Repeat& repeat) {
+    return weighed.emplace_back(&repeat, weigh(sides, side, repeat, weight)).second.total();
+  });
+  const double most = all.noise.is_of_time() ? slowest_to_keep(all.values) : INFINITY;
+  SideTally tally(tree);
+  tally.noise = all.noise;
+  for (size_t i = 0; i < weighed.size(); ++i) {
+    const auto& [repeat, part] = weighed[i];
+    if (all.values[i] > most) {
+      tally.left_out_runs += repeat->run_count;
+      --tally.noise.repeat_count;
+      continue;
+    }
+    Table<CallId, int64_t> own(tree.nodes().size());
+    part.selection.for_each_stack([&](StackId stack, const Amount& amount) {
+      own[stack ? tree.node_of(side, stack) : tree.stackless()] += amount.weight;
+      if (stack && amount.weight != 0) note_line(profile, tree, side, stack, tally);
+    });
+    own[tree.unsampled()] = part.unsampled_ns;
+    add_repeat(tree, *repeat, own, tally);
+    tally.whole.add(all.values[i]);
+  }
+  tally.noise.run_count -= static_cast<double>(tally.left_out_runs);
+  tally.noise.total = tally.whole.sum / tally.noise.repeat_count;
+  return tally;
+}
 
 // Finds the caller, or the callee, that accounts for most of each function's change.
 class MainPartner {
@@ -271,34 +278,32 @@ Diff diff_profiles(const Sides& sides, std::string_view weight_name, Inlined inl
   const Blame chosen = blame.value_or(suits_sites ? Blame::kSite : Blame::kFunction);
   Diff diff{weight, chosen, JointTree({&sides[0].profile(), &sides[1].profile()}, inlined, chosen)};
   const std::string_view name = weight_name.empty() ? weight.name : weight_name;
-  const SideTally before(sides, 0, name, diff.tree);
-  const SideTally after(sides, 1, name, diff.tree);
+  const SideTally before = tally_side(sides, 0, name, diff.tree);
+  const SideTally after = tally_side(sides, 1, name, diff.tree);
   const auto change = [&](const Moments& one, const Moments& other) {
-    return compare(one, before.whole().noise, other, after.whole().noise);
+    return compare(one, before.noise, other, after.noise);
   };
   const bool is_exact = weight.kind == Weight::Kind::kCpu && has_exact_cpu_time(sides);
   const auto noise_of_total = [&](const SideTally& side) {
-    NoiseModel noise = side.whole().noise;
+    NoiseModel noise = side.noise;
     if (is_exact) {
       noise.sample_weight = 0;
       noise.resolution = kNoiseOfTime.resolution;
     }
     return noise;
   };
-  diff.total = compare(before.whole().moments, noise_of_total(before), after.whole().moments,
-                       noise_of_total(after));
-  diff.left_out_runs = {before.whole().left_out_count, after.whole().left_out_count};
+  diff.total = compare(before.whole, noise_of_total(before), after.whole, noise_of_total(after));
+  diff.left_out_runs = {before.left_out_runs, after.left_out_runs};
   for (const CallId id : diff.tree.nodes().ids()) {
-    diff.node_totals.add(change(before.node_total(id), after.node_total(id)));
+    diff.node_totals.add(change(before.node_totals[id], after.node_totals[id]));
   }
   for (const NameId id : diff.tree.names().ids()) {
-    if (before.total(id).sum + after.total(id).sum == 0) continue;
-    const uint32_t earlier_line = before.only_line(id).value_or(0);
-    const uint32_t line =
-        before.only_line(id) == 0U ? 0 : after.only_line(id).value_or(earlier_line);
+    if (before.totals[id].sum + after.totals[id].sum == 0) continue;
+    const std::optional<uint32_t> earlier = before.lines[id];
+    const uint32_t line = earlier == 0U ? 0 : after.lines[id].value_or(earlier.value_or(0));
     diff.functions.push_back({.name = id,
-                              .self = change(before.self(id), after.self(id)),
-                              .total = change(before.total(id), after.total(id)),
+                              .self = change(before.selves[id], after.selves[id]),
+                              .total = change(before.totals[id], after.totals[id]),
                               .line = chosen == Blame::kSite ? line : 0});
   }
   std::ranges::stable_sort(diff.functions, std::greater(), [](const FunctionChange& entry) {

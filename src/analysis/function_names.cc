@@ -1,6 +1,7 @@
 #include "analysis/function_names.h"
 
 #include <absl/strings/str_join.h>
+#include <absl/strings/str_replace.h>
 #include <fnmatch.h>
 
 #include <algorithm>
@@ -13,11 +14,6 @@ namespace sonde {
 namespace {
 
 constexpr std::string_view kElision = "...";
-
-std::string without_all(std::string text, std::string_view part) {
-  for (size_t at = 0; (at = text.find(part, at)) != std::string::npos;) text.erase(at, part.size());
-  return text;
-}
 
 // How much of `rest` is the symbol of an operator, whose brackets open nothing.
 size_t operator_symbol_size(std::string_view before, std::string_view rest) {
@@ -80,9 +76,9 @@ std::vector<FunctionId> functions_where(const Profile& profile, const Matches& m
 }  // namespace
 
 std::string without_parameters(std::string_view name) {
-  std::string result = without_all(std::string(name), "(anonymous namespace)::");
-  for (const char* noise : {"__cxx11::", "[abi:cxx11]"}) result = without_all(result, noise);
-  return without_all(replace_groups(result, '(', ')', ""), " const");
+  const std::string plain = absl::StrReplaceAll(
+      std::string(name), {{"(anonymous namespace)::", ""}, {"__cxx11::", ""}, {"[abi:cxx11]", ""}});
+  return absl::StrReplaceAll(replace_groups(plain, '(', ')', ""), {{" const", ""}});
 }
 
 std::string_view without_return_type(std::string_view name) {
@@ -133,6 +129,34 @@ std::string_view name_across_builds(std::string_view name) {
     name = name.substr(0, name.find(mark, 1));
   }
   return name.ends_with(".cold") ? name.substr(0, name.rfind('.')) : name;
+}
+
+std::string brief_name(std::string_view name, size_t width) {
+  return shorten_name(name_across_builds(name), width);
+}
+
+std::string name_call(std::string_view outer, std::string_view inner, size_t width,
+                      bool is_direct) {
+  const std::string_view arrow = is_direct ? " > " : " > ... > ";
+  constexpr size_t kLeastWidthForTwo = 30;
+  outer = name_across_builds(outer);
+  inner = name_across_builds(inner);
+  if (outer.empty()) return shorten_name(inner, width);
+  const bool is_cramped =
+      width < kLeastWidthForTwo && outer.size() + arrow.size() + inner.size() > width;
+  if (inner.empty() || inner == outer || is_cramped) return shorten_name(outer, width);
+  // Each has half of the room, and what the other leaves of its half.
+  const size_t room = width - arrow.size();
+  const std::string first = shorten_name(outer, room - shorten_name(inner, room / 2).size());
+  return first + std::string(arrow) + shorten_name(inner, room - first.size());
+}
+
+std::string shorten_place(std::string_view place, size_t width) {
+  constexpr size_t kLeastFileWidth = 8;
+  const std::string_view line = place.substr(std::min(place.rfind(':'), place.size()));
+  place.remove_suffix(line.size());
+  return cut_to_fit(place, std::max(width, kLeastFileWidth + line.size()) - line.size())
+      .append(line);
 }
 
 FunctionMatch match_functions(const Profile& profile, std::string_view text) {

@@ -29,6 +29,17 @@ std::string_view owner_of_lambda(std::string_view name);
 // Without the suffix that a compiler gives to its copies and parts of a function.
 std::string_view name_across_builds(std::string_view name);
 
+// As `shorten_name`, and without the suffix of a compiler's copy.
+std::string brief_name(std::string_view name, size_t width);
+
+// "outer > inner", "outer > ... > inner" unless the call is direct, or the one that is not empty. A
+// name is not repeated, and where there is no room for both only the outer is given.
+std::string name_call(std::string_view outer, std::string_view inner, size_t width,
+                      bool is_direct = true);
+
+// Of a module, or of "file:line", whose line is kept.
+std::string shorten_place(std::string_view place, size_t width);
+
 // The C library's debug information has its own aliases for the names that programs call.
 std::string_view public_name(std::string_view name);
 

@@ -4,40 +4,20 @@
 #include <map>
 
 #include "analysis/call_sites.h"
+#include "analysis/rows.h"
 #include "base/text.h"
 
 namespace sonde {
 namespace {
 
-template <class Key>
-class Tally {
- public:
-  void add(Key key, int64_t weight) { weights_[key] += weight; }
-
-  int64_t operator[](const Key& key) const {
-    const auto found = weights_.find(key);
-    return found == weights_.end() ? 0 : found->second;
-  }
-
-  // A default key if none has more than `floor`.
-  Key heaviest_above(int64_t floor) const {
-    const auto best =
-        std::ranges::max_element(weights_, {}, [](const auto& entry) { return entry.second; });
-    return best != weights_.end() && best->second > floor ? best->first : Key();
-  }
-
- private:
-  std::map<Key, int64_t> weights_;
-};
-
 struct SpotTallies {
   int64_t weight = 0;
-  Tally<std::pair<StringId, uint32_t>> lines;
-  Tally<FunctionId> inlined_callees;
-  Tally<FunctionId> callers;
+  std::map<std::pair<StringId, uint32_t>, int64_t> lines;
+  std::map<FunctionId, int64_t> inlined_callees;
+  std::map<FunctionId, int64_t> callers;
 };
 
-// The innermost that was inlined into the stack's machine code. A closure is part of its function.
+// The program's innermost function among the inlined calls that end the stack, closures aside.
 FunctionId own_inlined_function(const Profile& profile, StackId stack) {
   for (; stack && profile.frame_of(stack).inline_depth != 0; stack = profile.stacks[stack].caller) {
     const Frame& frame = profile.frame_of(stack);
@@ -72,13 +52,13 @@ std::vector<HotSpot> find_hot_spots(const Profile& profile, const Selection& sel
     return Key(profile.frame_of(without_inlined_calls(profile, stack)).function,
                own_inlined_function(profile, stack));
   };
-  Tally<Key> parts;
-  Tally<FunctionId> wholes;
+  HashMap<Key, int64_t> parts;
+  HashMap<FunctionId, int64_t> wholes;
   selection.for_each_stack([&](StackId stack, const Amount& amount) {
     if (!stack) return;
     const Key key = key_of(stack);
-    parts.add(key, amount.weight);
-    wholes.add(key.first, amount.weight);
+    parts[key] += amount.weight;
+    wholes[key.first] += amount.weight;
   });
 
   std::map<Key, SpotTallies> tallies;
@@ -90,21 +70,18 @@ std::vector<HotSpot> find_hot_spots(const Profile& profile, const Selection& sel
     const Frame& frame = profile.frame_of(physical);
     SpotTallies& spot = tallies[key];
     spot.weight += amount.weight;
-    if (frame.line != 0) spot.lines.add({frame.file, frame.line}, amount.weight);
-    if (physical != stack) {
-      spot.inlined_callees.add(profile.frame_of(stack).function, amount.weight);
-    }
-    spot.callers.add(telling_caller(profile, physical), amount.weight);
+    if (frame.line != 0) spot.lines[{frame.file, frame.line}] += amount.weight;
+    if (physical != stack) spot.inlined_callees[profile.frame_of(stack).function] += amount.weight;
+    spot.callers[telling_caller(profile, physical)] += amount.weight;
   });
 
   std::vector<HotSpot> spots;
-  for (const auto& [key, spot] : tallies) {
-    const auto [function, own_inlined] = key;
-    const auto [file, line] = spot.lines.heaviest_above(0);
-    const FunctionId inlined =
-        own_inlined ? own_inlined
-                    : spot.inlined_callees.heaviest_above(spot.weight - spot.weight / 50 - 1);
-    const FunctionId caller = spot.callers.heaviest_above(spot.weight / 2);
+  for (auto& [key, spot] : tallies) {
+    auto [function, inlined] = key;
+    const int64_t nearly_all = spot.weight - spot.weight / 50 - 1;
+    if (!inlined) inlined = heaviest_above(spot.inlined_callees, nearly_all).value_or(FunctionId());
+    const auto [file, line] = heaviest_above(spot.lines, 0).value_or(std::pair(StringId(), 0U));
+    const FunctionId caller = heaviest_above(spot.callers, spot.weight / 2).value_or(FunctionId());
     spots.push_back({function, spot.weight, file, line, inlined, caller, spot.callers[caller]});
   }
   std::ranges::stable_sort(spots, std::greater(), &HotSpot::weight);

@@ -14,7 +14,7 @@ struct HotSpot {
   // Where in it the most weight lies.
   StringId file;
   uint32_t line = 0;
-  // It holds for all of the weight, but for what rounding hides.
+  // Set only if nearly all of the weight is in this inlined function.
   FunctionId inlined_callee;
   // The one with most of the weight, if any has. For the kernel's functions, it is the last
   // function in user space.

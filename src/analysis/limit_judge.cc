@@ -14,7 +14,7 @@ using Result = Verdict::Result;
 // Fewer pairs say too little about their own spread.
 constexpr size_t kLeastPairs = 5;
 constexpr size_t kLeastEqualRuns = 3;
-// Beyond this, the pairs say all that the runs taken apart would.
+// With more runs than this, the paired test alone decides.
 constexpr size_t kMostRunsApart = 10;
 
 // How far past the limit, in the figure's unit. Negative if within it.
@@ -68,7 +68,7 @@ std::optional<double> least_excess_by_rank(const Limit& limit, const RunFigures&
   return excesses[*allowed_count];
 }
 
-// A figure that is past the limit takes the place of one that is less clearly so.
+// Makes `change` the verdict's, if it is past the limit and gives a worse result than so far.
 void consider(const Change& change, Basis basis, bool is_beyond_chance, Verdict& verdict) {
   if (excess_over(verdict.limit, change) <= 0) return;
   const Result result = is_beyond_chance ? Result::kFailed : Result::kUndecided;
@@ -103,7 +103,7 @@ void judge_runs_apart(const RunFigures& before, const RunFigures& after, Verdict
   if (verdict.result != Result::kPassed) verdict.is_settled = verdict.result == Result::kFailed;
 }
 
-// The two runs of a round met the same machine, so its drift is not in their difference.
+// The two runs of a pair are made back to back, so drift in the machine's speed cancels out.
 void judge_pairs(const RunFigures& before, const RunFigures& after, Verdict& verdict) {
   const Limit& limit = verdict.limit;
   const size_t count = after.values.size();

@@ -6,8 +6,8 @@
 #include "analysis/function_names.h"
 #include "analysis/heap_sites.h"
 #include "analysis/limit_judge.h"
+#include "base/bytes.h"
 #include "base/error.h"
-#include "base/text.h"
 
 namespace sonde {
 namespace {

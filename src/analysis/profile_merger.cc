@@ -6,7 +6,6 @@
 #include "analysis/origin_timeline.h"
 #include "analysis/weight.h"
 #include "base/error.h"
-#include "base/text.h"
 
 namespace sonde {
 namespace {

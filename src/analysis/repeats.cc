@@ -49,17 +49,6 @@ std::vector<Repeat> split_into_repeats(const Profile& profile, const Filter& fil
   return repeats;
 }
 
-// A cold cache or a busy neighbour only ever makes a run slower. One such run would hide a real
-// change, so up to one in five may go, if it is far from the slowest of those that stay.
-double slowest_to_keep(std::vector<double> values) {
-  const double median = median_of(values);
-  std::vector<double> deviations;
-  for (const double value : values) deviations.push_back(std::abs(value - median));
-  std::ranges::sort(values, std::greater());
-  const double slowest_usual = values[values.size() / 5];
-  return std::max({2 * slowest_usual - median, median * 1.1, median + 4.5 * median_of(deviations)});
-}
-
 // Of the whole profile. Unlike a selection, this needs no table of stacks.
 Amount total_of_samples(const Profile& profile, const Weight& weight) {
   Amount total;
@@ -83,6 +72,15 @@ NoiseModel noise_of(const Profile& profile, const Weight& weight) {
     noise.resolution = noise.sample_weight;
   }
   return noise;
+}
+
+double slowest_to_keep(std::vector<double> values) {
+  const double median = median_of(values);
+  std::vector<double> deviations;
+  for (const double value : values) deviations.push_back(std::abs(value - median));
+  std::ranges::sort(values, std::greater());
+  const double slowest_usual = values[values.size() / 5];
+  return std::max({2 * slowest_usual - median, median * 1.1, median + 4.5 * median_of(deviations)});
 }
 
 RunFigures RunFigures::without_far_slower() const {
@@ -135,25 +133,6 @@ RunFigures Repeats::figures(const NoiseModel& noise,
   result.noise.repeat_count = static_cast<int>(repeats_.size());
   result.noise.run_count = static_cast<double>(run_count());
   result.noise.total = mean_of(result.values);
-  return result;
-}
-
-Repeats::Measurement Repeats::measure(const NoiseModel& noise,
-                                      const std::function<int64_t(const Repeat&)>& total_of) const {
-  const std::vector<double> values = figures(noise, total_of).values;
-  const double most = noise.is_of_time() ? slowest_to_keep(values) : INFINITY;
-  Measurement result{.noise = noise};
-  for (size_t i = 0; i < values.size(); ++i) {
-    if (values[i] > most) {
-      result.left_out_count += repeats_[i].run_count;
-    } else {
-      result.kept.push_back(&repeats_[i]);
-      result.moments.add(values[i]);
-    }
-  }
-  result.noise.repeat_count = static_cast<int>(result.kept.size());
-  result.noise.run_count = static_cast<double>(run_count() - result.left_out_count);
-  result.noise.total = result.moments.sum / result.noise.repeat_count;
   return result;
 }
 

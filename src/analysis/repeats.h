@@ -10,11 +10,15 @@ namespace sonde {
 
 inline constexpr NoiseModel kNoiseOfTime{.resolution = kNsPerMs, .drift = 0.02};
 
-// What is known of it without repeats.
+// The noise that a weight is known to have, even from one run.
 NoiseModel noise_of(const Profile& profile, const Weight& weight);
 
 // Whether each side's runs were made by themselves, or in pairs with the other side's.
 enum class RunOrder : bool { kApart, kInTurn };
+
+// A cold cache or a busy neighbour only ever makes a run slower. One such run would hide a real
+// change, so up to one in five may go, if it is far from the slowest of those that stay.
+double slowest_to_keep(std::vector<double> values);
 
 // What a figure was in each repeat, for one run. There is at least one.
 struct RunFigures {
@@ -60,17 +64,6 @@ class Repeats {
   // `total_of` gives the sum over a repeat's runs.
   RunFigures figures(const NoiseModel& noise,
                      const std::function<int64_t(const Repeat&)>& total_of) const;
-
-  // A figure, and the repeats that count towards it.
-  struct Measurement {
-    Moments moments;
-    NoiseModel noise;
-    std::vector<const Repeat*> kept;
-    int64_t left_out_count = 0;  // of runs
-  };
-  // Of times, far the slowest repeats are left out.
-  Measurement measure(const NoiseModel& noise,
-                      const std::function<int64_t(const Repeat&)>& total_of) const;
 
  private:
   const Profile& profile_;

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <bit>
 
+#include "analysis/rows.h"
 #include "base/clock.h"
 #include "base/error.h"
 
@@ -71,13 +72,6 @@ class TimingCollector {
 
 size_t reported_index(RunState state) {
   return std::ranges::find(kReportedStates, state) - kReportedStates.begin();
-}
-
-std::vector<std::pair<ThreadId, int64_t>> largest_first(
-    const std::map<ThreadId, int64_t>& amounts) {
-  std::vector<std::pair<ThreadId, int64_t>> sorted(amounts.begin(), amounts.end());
-  std::ranges::stable_sort(sorted, std::greater(), &std::pair<ThreadId, int64_t>::second);
-  return sorted;
 }
 
 class ScheduleAnalyzer {

@@ -58,10 +58,11 @@ void keep_matching(const std::vector<std::string>& patterns, const char* noun, I
 }
 
 void check_filter_applies(const Profile& profile, const Filter& filter) {
-  if (profile.heap && (filter.from_ns || filter.to_ns)) {
+  const bool has_range = filter.from_ns || filter.to_ns;
+  if (profile.heap && has_range) {
     fail("--from and --to do not apply to a heap profile, which holds only sums for each stack");
   }
-  if (is_folded(profile) && (filter.from_ns || filter.to_ns)) {
+  if (is_folded(profile) && has_range) {
     fail("--from and --to do not apply to folded stacks, which have no times");
   }
   if (is_folded(profile) && !(filter.threads.empty() && filter.processes.empty())) {
@@ -75,7 +76,7 @@ void check_filter_applies(const Profile& profile, const Filter& filter) {
   if (!filter.origins.empty() && profile.origins.empty()) {
     fail("--origin applies only to a profile from `sonde merge`");
   }
-  if (profile.recording.duration_ns == 0 && (filter.from_ns || filter.to_ns)) {
+  if (profile.recording.duration_ns == 0 && has_range) {
     fail("--from and --to do not apply to this recording, which has no timestamps");
   }
   if (filter.from_ns > profile.recording.duration_ns) {
@@ -96,8 +97,7 @@ std::vector<bool> find_truncated_stacks(const Profile& profile) {
 
 bool is_stackless(const Profile& profile, StackId stack) {
   if (!stack || profile.stacks[stack].caller) return false;
-  const std::string_view name =
-      profile.name_of(profile.frames[profile.stacks[stack].frame].function);
+  const std::string_view name = profile.name_of(profile.frame_of(stack).function);
   return name == kUnseenName || name == kInKernelName;
 }
 

@@ -4,7 +4,8 @@
 #include <map>
 
 #include "analysis/call_sites.h"
-#include "analysis/wait_names.h"
+#include "analysis/cpu_use.h"
+#include "analysis/rows.h"
 #include "base/clock.h"
 
 namespace sonde {
@@ -26,7 +27,7 @@ std::pair<Work, int64_t> main_work_of(const Profile& profile, const CallSiteFind
   std::map<Work, int64_t> by_work;
   int64_t total_ns = 0;
   for (const auto& [stack, cpu_ns] : by_stack) {
-    // That is spinning at a barrier.
+    // Time in OpenMP's runtime is spinning at a barrier, and not work.
     if (!stack || is_openmp_runtime(profile, profile.frame_of(stack))) continue;
     const CallSite site = finder.find(stack);
     if (!site.function || !profile.functions[site.function].is_named) continue;
@@ -37,40 +38,25 @@ std::pair<Work, int64_t> main_work_of(const Profile& profile, const CallSiteFind
     by_work[{*host, host + 1 == own.end() ? FunctionId() : host[1]}] += cpu_ns;
     total_ns += cpu_ns;
   }
-  for (const auto& [work, cpu_ns] : by_work) {
-    if (cpu_ns * 2 > total_ns) return {work, cpu_ns};
-  }
-  return {};
+  const Work work = heaviest_above(by_work, total_ns / 2).value_or(Work());
+  return {work, by_work[work]};
 }
 
 // Threads that come one after another, or that were kept from a CPU, are not out of balance.
-bool are_held_up_by(const Member& busiest, const std::vector<Member>& team, int64_t duration_ns) {
+bool is_held_up(const std::vector<Member>& team, const Member& busiest, const Member& idlest,
+                int64_t duration_ns) {
   const Lifetime& life = busiest.thread->lifetime;
   const int64_t life_ns = life.end_ns.value_or(duration_ns) - life.start_ns;
-  int64_t awake_ns = busiest.thread->spans.empty() ? busiest.cpu_ns : 0;
-  busiest.thread->for_each_span([&](const StateSpan& span, int64_t end_ns) {
-    if (!is_asleep(span.state)) awake_ns += end_ns - span.start_ns;
-  });
+  const int64_t awake_ns = busiest.thread->spans.empty()
+                               ? busiest.cpu_ns
+                               : time_in(*busiest.thread, std::not_fn(is_asleep));
+  // Time in the queue for a CPU counts as work. Other CPU time may be spinning at a barrier.
+  const int64_t least_work_ns = idlest.cpu_ns + time_in(*idlest.thread, is_runnable);
   const auto began_with_it = [&](const Member& member) {
     return std::abs(member.thread->lifetime.start_ns - life.start_ns) <= life_ns / 4;
   };
-  return awake_ns * 10 >= life_ns * 7 && std::ranges::all_of(team, began_with_it);
-}
-
-int64_t runnable_ns(const Thread& thread) {
-  int64_t total_ns = 0;
-  thread.for_each_span([&](const StateSpan& span, int64_t end_ns) {
-    if (is_runnable(span.state)) total_ns += end_ns - span.start_ns;
-  });
-  return total_ns;
-}
-
-// Which of them happened to get a CPU says nothing of how the work was shared.
-bool is_free_early(const Member& member, int64_t duration_ns, const Member& busiest) {
-  // What else it computes may be spinning at a barrier.
-  const int64_t busy_ns = member.cpu_ns + runnable_ns(*member.thread);
-  const Lifetime& life = busiest.thread->lifetime;
-  return busy_ns * 10 < (life.end_ns.value_or(duration_ns) - life.start_ns) * 8;
+  return awake_ns * 10 >= life_ns * 7 && least_work_ns * 10 < life_ns * 8 &&
+         std::ranges::all_of(team, began_with_it);
 }
 
 }  // namespace
@@ -92,10 +78,9 @@ std::optional<UnevenTeam> find_uneven_team(const Profile& profile) {
     UnevenTeam team{key.second.first, members.size(), most.cpu_ns, least.cpu_ns};
     for (const Member& member : members) team.mean_ns += member.cpu_ns / std::ssize(members);
     // The gain is CPU time, and a busy machine stretches only the duration.
-    const int64_t notable_ns = (duration_ns - runnable_ns(*most.thread)) / 10;
+    const int64_t notable_ns = (duration_ns - time_in(*most.thread, is_runnable)) / 10;
     if (team.most_ns - team.mean_ns > std::max(gain_ns, notable_ns) &&
-        team.most_ns * 4 > team.mean_ns * 5 && are_held_up_by(most, members, duration_ns) &&
-        is_free_early(least, duration_ns, most)) {
+        team.most_ns * 4 > team.mean_ns * 5 && is_held_up(members, most, least, duration_ns)) {
       gain_ns = team.most_ns - team.mean_ns;
       worst = team;
     }

@@ -61,8 +61,8 @@ std::optional<WaitKind> find_clue(std::span<const Clue> clues,
   return std::nullopt;
 }
 
-// Those of the kernel and the libraries, and the innermost in user space. The program's own names
-// could hold any word.
+// The frames to look for clues in: the kernel's, the libraries', and the innermost in user space.
+// The program's other functions are left out, since their names could hold any word.
 struct InnerFrames {
   std::vector<std::string_view> names;
   const Frame* first_own = nullptr;
@@ -93,11 +93,8 @@ bool mentions(std::span<const std::string_view> names, std::string_view name_par
 }
 
 bool is_in_python(const Profile& profile, const Frame* frame) {
-  if (!frame) return false;
-  const std::string_view module =
-      frame->module ? std::string_view(profile.modules[frame->module].name) : "";
-  return module.starts_with("python") || module.starts_with("libpython") ||
-         profile.name_of(frame->function).starts_with("PyThread_");
+  return frame && (starts_with_any(module_name(profile, frame->module), {"python", "libpython"}) ||
+                   profile.name_of(frame->function).starts_with("PyThread_"));
 }
 
 // "get", "next" and "job" for "ns::Pool::getNextJob(int)".
@@ -119,9 +116,8 @@ std::vector<std::string> words_of(std::string_view function) {
 
 Purpose purpose_of(std::string_view function) {
   // These schedulers' threads wake each other when there is work.
-  for (const std::string_view scheduler :
-       {"runtime.", "rayon_core::", "tokio::runtime::", "tbb::"}) {
-    if (function.starts_with(scheduler)) return Purpose::kGettingWork;
+  if (starts_with_any(function, {"runtime.", "rayon_core::", "tokio::runtime::", "tbb::"})) {
+    return Purpose::kGettingWork;
   }
   if (function == "ProcSleep") return Purpose::kGettingLock;  // PostgreSQL's
   const std::vector<std::string> words = words_of(function);
@@ -141,14 +137,6 @@ Purpose purpose_of(std::string_view function) {
 }
 
 }  // namespace
-
-bool is_openmp_runtime(const Profile& profile, const Frame& frame) {
-  const std::string_view name = profile.name_of(frame.function);
-  const std::string_view module =
-      frame.module ? std::string_view(profile.modules[frame.module].name) : "";
-  return module.starts_with("libgomp") || module.starts_with("libomp") ||
-         module.starts_with("libiomp") || name.starts_with("gomp_") || name.starts_with("GOMP_");
-}
 
 Primitive primitive_of(const Profile& profile, StackId stack) {
   const InnerFrames inner = inner_frames_of(profile, stack);

@@ -21,9 +21,7 @@ enum class Primitive : uint8_t {
 };
 Primitive primitive_of(const Profile& profile, StackId stack);
 
-bool is_openmp_runtime(const Profile& profile, const Frame& frame);
-
-// What the program's own functions are called: `next_job`, or `borrow_connection`.
+// What a wait is for, going by the program's own names, such as `next_job` or `borrow_connection`.
 enum class Purpose : uint8_t { kUnknown, kGettingWork, kGettingResource, kGettingLock };
 // `functions` are innermost first.
 Purpose purpose_by_names(const Profile& profile, std::span<const FunctionId> functions);

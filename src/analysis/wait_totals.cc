@@ -4,6 +4,9 @@
 #include <map>
 
 #include "analysis/caller_split.h"
+#include "analysis/function_names.h"
+#include "base/text.h"
+#include "model/stack_index.h"
 
 namespace sonde {
 namespace {
@@ -78,6 +81,22 @@ std::vector<WaitTotal> total_waits(const Profile& profile) {
   for (const auto& entry : by_place) add_rows_of_place(finder, entry.second, rows);
   std::ranges::stable_sort(rows, std::greater(), &WaitTotal::total_ns);
   return rows;
+}
+
+std::string name_of_thread(const Profile& profile, const CallSiteFinder& finder,
+                           const Thread& thread) {
+  if (thread.is_main || thread.name != profile.processes[thread.process].name) return thread.name;
+  for (const StateSpan& span : thread.spans) {
+    if (!is_asleep(span.state) || !span.stack) continue;
+    const std::vector<FunctionId> functions = finder.own_functions(span.stack);
+    const bool is_whole = outermost_frame(profile, span.stack).address.has_value();
+    if (!is_whole || functions.empty()) continue;
+    const std::string_view name = profile.name_of(functions.back());
+    const bool says_little = !profile.functions[functions.back()].is_named ||
+                             contains(name, "operator()") || contains(name, "{closure");
+    return says_little ? thread.name : without_parameters(name);
+  }
+  return thread.name;
 }
 
 }  // namespace sonde

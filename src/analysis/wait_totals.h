@@ -7,7 +7,7 @@
 
 namespace sonde {
 
-// The waits of one kind at one line. All that it says of their place holds for each of them.
+// The waits of one kind at one line. `site` names a caller only if all of them have it.
 struct WaitTotal {
   WaitKind kind = WaitKind::kOther;
   CallSite site;                   // empty for kCpu, and for waits without a stack
@@ -23,5 +23,9 @@ struct WaitTotal {
 
 // Of all threads, longest total first.
 std::vector<WaitTotal> total_waits(const Profile& profile);
+
+// A thread that has only its process's name goes by the function that it was started in.
+std::string name_of_thread(const Profile& profile, const CallSiteFinder& finder,
+                           const Thread& thread);
 
 }  // namespace sonde

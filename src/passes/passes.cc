@@ -1,8 +1,7 @@
 #include "passes/passes.h"
 
-#include "passes/frame_elision.h"
+#include "passes/frame_removal.h"
 #include "passes/switch_costs.h"
-#include "passes/system_call_frames.h"
 #include "passes/track_shaping.h"
 #include "passes/wait_classification.h"
 #include "passes/wait_stacks.h"

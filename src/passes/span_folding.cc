@@ -108,20 +108,17 @@ class Slice {
   HashMap<Cycle, size_t> indexes_;
 };
 
-// The length that only `count` of the whole spans exceed.
-int64_t length_exceeded_by(const Profile& profile, size_t count) {
+std::vector<int64_t> lengths_of_whole_spans(const Profile& profile) {
   std::vector<int64_t> lengths_ns;
   for (const Thread& thread : profile.threads) {
     thread.for_each_span([&](const StateSpan& span, int64_t end_ns) {
       if (span.folded_count == 0) lengths_ns.push_back(end_ns - span.start_ns);
     });
   }
-  if (lengths_ns.size() <= count) return 0;
-  std::ranges::nth_element(lengths_ns, lengths_ns.begin() + count, std::greater());
-  return lengths_ns[count];
+  return lengths_ns;
 }
 
-// The wait that one was made in is no longer there.
+// A sighting of a lock's holder belongs to one wait, and means nothing once that is folded.
 void drop_folded_sightings(Thread& thread) {
   std::erase_if(thread.holders, [&](const HolderSighting& sighting) {
     const auto after =
@@ -176,6 +173,12 @@ size_t count_spans(const Profile& profile) {
   return count;
 }
 
+int64_t length_exceeded_by(std::vector<int64_t> lengths_ns, size_t count) {
+  if (lengths_ns.size() <= count) return 0;
+  std::ranges::nth_element(lengths_ns, lengths_ns.begin() + count, std::greater());
+  return lengths_ns[count];
+}
+
 void fold_spans_until(Profile& profile, size_t wanted_count, int most_level, FoldingRule& rule) {
   const size_t count_before = count_spans(profile);
   // Each long span also cuts a slice in two.
@@ -184,8 +187,8 @@ void fold_spans_until(Profile& profile, size_t wanted_count, int most_level, Fol
     // Eight slices from one window to the next, until the windows may get no rarer.
     rule.level < most_level ? ++rule.level : ++rule.slice_level;
     rule.slice_level = std::clamp(rule.slice_level, rule.level - 3, rule.level);
-    rule.longest_short_ns =
-        std::max({rule.longest_short_ns, kNsPerMs, length_exceeded_by(profile, long_count)});
+    const int64_t long_ns = length_exceeded_by(lengths_of_whole_spans(profile), long_count);
+    rule.longest_short_ns = std::max({rule.longest_short_ns, kNsPerMs, long_ns});
     long_count /= 2;
     for (Thread& thread : profile.threads) {
       fold_spans(thread, 0, sealed_row_count(thread.spans.size()), rule);

@@ -31,6 +31,9 @@ void fold_spans_until(Profile& profile, size_t wanted_count, int most_level, Fol
 
 size_t count_spans(const Profile& profile);
 
+// The length that only `count` of these exceed, or 0 if there are no more than that.
+int64_t length_exceeded_by(std::vector<int64_t> lengths_ns, size_t count);
+
 // Keeps the spans of a live recording within a number that grows slowly with time, and then stops.
 class SpanBudget {
  public:

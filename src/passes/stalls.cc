@@ -12,7 +12,7 @@
 namespace sonde {
 namespace {
 
-// One wait, or two, is a gate at the start or at the end.
+// One or two waits may only be for the program to start or to end.
 constexpr int64_t kFewestWaitsOfPattern = 3;
 constexpr size_t kMostWaitsToWeigh = 200;
 
@@ -56,12 +56,23 @@ Activities activities_of(const Thread& thread) {
   return activities;
 }
 
-// At most kMostWaitsToWeigh, spread evenly.
-std::vector<size_t> some_of(const std::vector<size_t>& spans) {
-  std::vector<size_t> chosen;
-  const size_t step = spans.size() / kMostWaitsToWeigh + 1;
-  for (size_t i = 0; i < spans.size(); i += step) chosen.push_back(spans[i]);
-  return chosen;
+// Of the time of an activity's waits: all of it, and the part for which `holds(span_index)`.
+struct WaitShare {
+  int64_t total_ns = 0;
+  int64_t part_ns = 0;
+};
+
+// Looks at no more than kMostWaitsToWeigh, spread evenly.
+template <class Holds>
+WaitShare weigh_waits(const Thread& thread, const Activity& wait, Holds holds) {
+  WaitShare share;
+  for (size_t i = 0; i < wait.spans.size(); i += wait.spans.size() / kMostWaitsToWeigh + 1) {
+    const size_t index = wait.spans[i];
+    const int64_t length_ns = thread.spans[index + 1].start_ns - thread.spans[index].start_ns;
+    share.total_ns += length_ns;
+    if (holds(index)) share.part_ns += length_ns;
+  }
+  return share;
 }
 
 class StallFinder {
@@ -139,7 +150,7 @@ class StallFinder {
            is_woken_by_peers(id, stack, wait);
   }
 
-  // One that lasts to the end of the recording, or of the thread's life, has kept nothing from it.
+  // A single wait that lasts until the thread or the recording ends has delayed no work.
   bool has_ended(ThreadId id, const Activity& wait) const {
     const std::vector<StateSpan>& spans = profile_.threads[id].spans;
     return wait.count > 1 || spans.back().start_ns - wait.period_ns.end > kNsPerMs;
@@ -190,16 +201,10 @@ class StallFinder {
         relatives_.of(id).size() > kMostThreadsToInferAmong) {
       return false;
     }
-    int64_t total_ns = 0;
-    int64_t by_peers_ns = 0;
-    for (const size_t index : some_of(wait.spans)) {
-      const int64_t duration_ns = thread.spans[index + 1].start_ns - thread.spans[index].start_ns;
+    const auto [total_ns, by_peers_ns] = weigh_waits(thread, wait, [&](size_t index) {
       const ThreadId waker = thread.spans[index].waker;
-      total_ns += duration_ns;
-      if (waker ? peers.contains(waker) : only_peers_ran_before(id, index, peers)) {
-        by_peers_ns += duration_ns;
-      }
-    }
+      return waker ? peers.contains(waker) : only_peers_ran_before(id, index, peers);
+    });
     return by_peers_ns * 5 >= total_ns * 3;
   }
 
@@ -241,19 +246,13 @@ class StallFinder {
   // OpenMP's threads wait in the same way at a barrier and between two regions.
   bool is_during_parallel_region(ThreadId id, const Activity& wait) {
     const Thread& thread = profile_.threads[id];
-    int64_t total_ns = 0;
-    int64_t during_ns = 0;
-    for (const size_t index : some_of(wait.spans)) {
-      const Range<int64_t> time_ns{thread.spans[index].start_ns, thread.spans[index + 1].start_ns};
-      total_ns += time_ns.end - time_ns.begin;
-      const auto is_in_region = [&](ThreadId other) {
-        return is_in_parallel_region(profile_.threads[other],
-                                     std::midpoint(time_ns.begin, time_ns.end));
-      };
-      if (std::ranges::any_of(relatives_.of(id), is_in_region)) {
-        during_ns += time_ns.end - time_ns.begin;
-      }
-    }
+    const auto [total_ns, during_ns] = weigh_waits(thread, wait, [&](size_t index) {
+      const int64_t middle_ns =
+          std::midpoint(thread.spans[index].start_ns, thread.spans[index + 1].start_ns);
+      return std::ranges::any_of(relatives_.of(id), [&](ThreadId other) {
+        return is_in_parallel_region(profile_.threads[other], middle_ns);
+      });
+    });
     return during_ns * 2 > total_ns;
   }
 

@@ -4,8 +4,8 @@
 
 namespace sonde {
 
-// Whether it is the main thread of a program that the recording is about. What that polls for is
-// an answer, and not work.
+// Whether it is the main thread of a program that the recording is about. Such a thread polls for
+// an answer to its own request, whereas a worker polls for new work.
 bool leads_its_program(const Profile& profile, const Thread& thread);
 
 // A condition variable, a semaphore or `poll` serves both to wait for work and to wait in the

@@ -13,18 +13,11 @@
 namespace sonde {
 namespace {
 
-// Chooses one row to stand for a group, each with a chance in proportion to its weight. Taking
-// every Nth would fall in step with a program that repeats itself.
-class Lottery {
- public:
-  // `total` includes `weight`.
-  bool takes_over(double weight, double total) {
-    return static_cast<double>(random_() >> 11) * 0x1p-53 * total <= weight;
-  }
-
- private:
-  std::mt19937_64 random_;  // the same seed always, so the same file gives the same result
-};
+// Reservoir sampling: whether a row replaces the one that stands for its group, whose weight with
+// this row is `total`. Taking every Nth would fall in step with a program that repeats itself.
+bool takes_over(double weight, double total, std::mt19937_64& random) {
+  return static_cast<double>(random() >> 11) * 0x1p-53 * total <= weight;
+}
 
 template <class Integer>
 bool sum_fits(Integer left, Integer right) {
@@ -36,7 +29,7 @@ bool can_absorb(const Sample& sum, const Sample& sample) {
          sum_fits(sum.cpu_delta_us, sample.cpu_delta_us) && sum_fits(sum.count, sample.count);
 }
 
-Samples thin_samples(const Samples& samples, size_t factor, Lottery& lottery) {
+Samples thin_samples(const Samples& samples, size_t factor, std::mt19937_64& random) {
   struct EventSamples {
     size_t position = 0;
     size_t size = 0;
@@ -58,8 +51,8 @@ Samples thin_samples(const Samples& samples, size_t factor, Lottery& lottery) {
     sum.count += sample.count;
     // Reports weigh a CPU sample by its time, and any other by its period.
     const bool is_timed = sum.cpu_ns != 0;
-    if (lottery.takes_over(static_cast<double>(is_timed ? sample.cpu_ns : sample.period),
-                           static_cast<double>(is_timed ? sum.cpu_ns : sum.period))) {
+    if (takes_over(static_cast<double>(is_timed ? sample.cpu_ns : sample.period),
+                   static_cast<double>(is_timed ? sum.cpu_ns : sum.period), random)) {
       sum.time_ns = sample.time_ns;
       sum.stack = sample.stack;
     }
@@ -70,14 +63,6 @@ Samples thin_samples(const Samples& samples, size_t factor, Lottery& lottery) {
   return result;
 }
 
-// The length that only one in `factor` exceeds.
-int64_t longest_short_ns(std::vector<int64_t> lengths_ns, size_t factor) {
-  if (lengths_ns.empty()) return 0;
-  const auto limit = lengths_ns.begin() + lengths_ns.size() / factor;
-  std::ranges::nth_element(lengths_ns, limit, std::greater());
-  return *limit;
-}
-
 // Rare markers, and instants such as gaps, all stay.
 void thin_markers(std::vector<Marker>& markers, size_t factor) {
   constexpr size_t kFewestToThin = 1000;
@@ -86,8 +71,9 @@ void thin_markers(std::vector<Marker>& markers, size_t factor) {
     if (marker.end_ns) lengths_ns[marker.name].push_back(*marker.end_ns - marker.start_ns);
   }
   HashMap<StringId, int64_t> short_ns;
-  for (auto& [name, lengths] : lengths_ns) {
-    if (lengths.size() >= kFewestToThin) short_ns[name] = longest_short_ns(lengths, factor);
+  for (const auto& [name, lengths] : lengths_ns) {
+    if (lengths.size() < kFewestToThin) continue;
+    short_ns[name] = length_exceeded_by(lengths, lengths.size() / factor);
   }
   std::erase_if(markers, [&](const Marker& marker) {
     const auto limit = short_ns.find(marker.name);
@@ -116,13 +102,13 @@ void thin_profile(Profile& profile, size_t factor) {
   factor = std::min<size_t>(factor, UINT32_MAX);  // the most that a sample can stand for
   FoldingRule rule;
   fold_spans_until(profile, count_spans(profile) / factor, std::bit_width(factor) + 1, rule);
-  Lottery lottery;
+  std::mt19937_64 random;  // the same seed always, so the same file gives the same result
   for (Thread& thread : profile.threads) {
-    thread.samples = thin_samples(thread.samples, factor, lottery);
+    thread.samples = thin_samples(thread.samples, factor, random);
     thin_markers(thread.markers, factor);
     thin_rows(thread.growth, factor, [&](MemoryGrowth& sum, const MemoryGrowth& growth) {
       if (sum_fits(sum.bytes, growth.bytes)) sum.bytes += growth.bytes;
-      if (lottery.takes_over(static_cast<double>(growth.bytes), static_cast<double>(sum.bytes))) {
+      if (takes_over(static_cast<double>(growth.bytes), static_cast<double>(sum.bytes), random)) {
         sum.stack = growth.stack;
       }
     });

@@ -2,11 +2,10 @@
 
 #include <cmath>
 
+#include "analysis/rows.h"
 #include "base/clock.h"
-#include "base/json_writer.h"
 #include "report/diff_report.h"
-#include "report/json_unit.h"
-#include "report/rows.h"
+#include "report/json_fields.h"
 
 namespace sonde {
 namespace {
@@ -43,16 +42,14 @@ class DiffJsonWriter {
   static double divisor_of(Unit unit) { return unit == Unit::kNanoseconds ? kNsPerUs : 1; }
 
   void write_change(const Change& change, Unit unit) {
-    const auto if_compared = [&](std::optional<double> value, double divisor) {
-      return report_.diff && value ? std::optional(*value / divisor) : std::nullopt;
-    };
-    write_number("before", if_compared(change.before, divisor_of(unit)));
-    write_number("after", change.after / divisor_of(unit));
-    write_number("change", if_compared(change.difference(), divisor_of(unit)));
-    write_number("percent", if_compared(change.percent(), 1));
-    write_number("noise", if_compared(change.noise, divisor_of(unit)));
-    json_.field("within_noise",
-                report_.diff ? std::optional(change.is_within_noise()) : std::nullopt);
+    const bool is_compared = report_.diff.has_value();
+    const double divisor = divisor_of(unit);
+    write_number("before", only_if(is_compared, change.before / divisor));
+    write_number("after", change.after / divisor);
+    write_number("change", only_if(is_compared, change.difference() / divisor));
+    write_number("percent", is_compared ? change.percent() : std::nullopt);
+    write_number("noise", only_if(is_compared, change.noise / divisor));
+    json_.field("within_noise", only_if(is_compared, change.is_within_noise()));
   }
 
   void write_side(std::string_view key, size_t index) {
@@ -67,11 +64,8 @@ class DiffJsonWriter {
 
   void write_diff(const Diff& diff) {
     const Unit unit = diff.weight.unit();
-    const auto if_any = [](std::string_view text) {
-      return text.empty() ? std::nullopt : std::optional(text);
-    };
     const auto name_of = [&](JointTree::NameId id) {
-      return if_any(id ? std::string_view(diff.tree.names()[id].text) : "");
+      return unless_empty(id ? std::string_view(diff.tree.names()[id].text) : "");
     };
     json_.field("weight", diff.weight.name);
     json_.field("unit", json_unit_of(report_.sides[1].profile(), diff.weight));
@@ -81,9 +75,9 @@ class DiffJsonWriter {
         .objects(first_rows(diff.functions, report_.most_rows), [&](const FunctionChange& entry) {
           const JointTree::Name& name = diff.tree.names()[entry.name];
           json_.field("name", name.text);
-          json_.field("module", if_any(name.module));
-          json_.field("file", if_any(name.file));
-          json_.field("line", entry.line != 0 ? std::optional(entry.line) : std::nullopt);
+          json_.field("module", unless_empty(name.module));
+          json_.field("file", unless_empty(name.file));
+          json_.field("line", only_if(entry.line != 0, entry.line));
           json_.field("new", entry.is_new());
           json_.field("vanished", entry.has_vanished());
           json_.field("caller", name_of(entry.caller));
@@ -99,11 +93,11 @@ class DiffJsonWriter {
     constexpr std::array<std::string_view, 3> kKinds = {"hard", "soft", "growth"};
     constexpr std::array<std::string_view, 4> kBases = {"mean", "usual", "median", "highest"};
     const Limit& limit = verdict.limit;
+    // Events are in the CPU recording, and not in that of the heap.
     const bool is_of_other = report_.other_sides && report_.sides[1].profile().heap;
-    const Repeats& after =
-        (is_of_other ? *report_.other_sides : report_.sides)[1];  // has the events
+    const Repeats& after = (is_of_other ? *report_.other_sides : report_.sides)[1];
     json_.field("metric", limit.metric);
-    json_.field("function", limit.function.empty() ? std::nullopt : std::optional(limit.function));
+    json_.field("function", unless_empty(limit.function));
     json_.field("kind", kKinds[static_cast<size_t>(limit.kind)]);
     write_number("limit",
                  limit.bound / (limit.kind == Limit::Kind::kSoft ? 1 : divisor_of(verdict.unit)));

@@ -18,7 +18,7 @@ std::string_view subject_of_diff(const Profile& profile) {
   return mode == HeapMode::kHeap ? "heap" : mode == HeapMode::kCopy ? "copies" : "events";
 }
 
-// A reviewer may read no further than this.
+// It has the verdict, since a reviewer may read no further.
 std::string markdown_title(const DiffReport& report) {
   const Repeats& after = report.sides[1];
   const std::string& name = after.profile().recording.name;

@@ -10,152 +10,136 @@ namespace sonde {
 namespace {
 
 // With the gap before it.
-size_t width_of_diff_column(const std::vector<TextPage::Row>& rows, size_t column,
-                            std::string_view title) {
+size_t width_of_diff_column(const TextRows& rows, size_t column, std::string_view title) {
   size_t width = 0;
   for (const TextPage::Row& row : rows) width = std::max(width, row[column].size());
   return width == 0 ? 0 : std::max(width, title.size()) + 2;
 }
 
-class DiffPrinter {
- public:
-  DiffPrinter(const DiffReport& report, TextPage& page) : report_(report), page_(page) {}
+constexpr size_t kLabelColumn = 5;
+constexpr size_t kPlaceColumn = 6;
+constexpr size_t kCallerColumn = 7;
 
-  void print() {
-    if (report_.diff) {
-      print_total(*report_.diff);
-      print_functions(*report_.diff);
+void add_diff_total(const DiffReport& report, TextPage& page) {
+  const Diff& diff = *report.diff;
+  page.line(fmt::format("{}: {}", weight_title(report.sides[1].profile(), diff.weight),
+                        describe_total(diff)),
+            Tone::kStrong);
+  const auto row = [&](size_t side, const char* name, double figure) {
+    return TextPage::Row{name, format_figure(diff.weight.unit(), figure), report.sides[side].file(),
+                         describe_runs(report, side)};
+  };
+  page.table({{}, figures(), {}, details()},
+             {row(0, "before", diff.total.before), row(1, "after", diff.total.after)});
+}
+
+// The label is left empty, since its room depends on the rest.
+TextPage::Row function_row(const Diff& diff, const FunctionChange& entry) {
+  const Unit unit = diff.weight.unit();
+  return {format_difference(unit, entry.self.difference()),
+          format_growth(entry),
+          entry.self.is_within_noise() ? "noise" : "",
+          format_figure(unit, entry.self.before),
+          format_figure(unit, entry.self.after),
+          "",
+          shorten_name(place_of_change(diff, entry), 20),
+          caller_of_change(diff, entry, 18)};
+}
+
+// Where the page is narrow, the place and the caller go beneath the function.
+void add_change_table(const Diff& diff, const std::vector<const FunctionChange*>& entries,
+                      TextPage& page) {
+  constexpr size_t kLeastLabelWidth = 20;
+  constexpr size_t kGoodLabelWidth = 30;
+  const std::vector<TextPage::Column> columns = {
+      key_figures("change"), figures(),    faint_figures(), figures("before"),
+      figures("after"),      {"function"}, details(),       details()};
+  TextRows rows;
+  for (const FunctionChange* entry : entries) rows.push_back(function_row(diff, *entry));
+  const auto room_beside = [&](size_t column_count) {
+    size_t used = 2;
+    for (size_t at = 0; at < column_count; ++at) {
+      used += width_of_diff_column(rows, at, columns[at].title);
     }
-    print_verdicts();
-    const std::vector<std::string> caveats = caveats_of(report_);
-    if (!caveats.empty()) page_.line();
-    for (const std::string& sentence : caveats) page_.line(sentence, Tone::kWarning);
-  }
-
- private:
-  using Tone = TextPage::Tone;
-  static constexpr size_t kLabelColumn = 5;
-  static constexpr size_t kPlaceColumn = 6;
-  static constexpr size_t kCallerColumn = 7;
-
-  void print_total(const Diff& diff) {
-    page_.line(fmt::format("{}: {}", weight_title(report_.sides[1].profile(), diff.weight),
-                           describe_total(diff)),
-               Tone::kStrong);
-    const auto row = [&](size_t side, const char* name, double figure) {
-      return TextPage::Row{name, format_figure(diff.weight.unit(), figure),
-                           report_.sides[side].file(), describe_runs(report_, side)};
-    };
-    page_.table({{}, {"", true}, {}, {"", false, Tone::kFaint}},
-                {row(0, "before", diff.total.before), row(1, "after", diff.total.after)});
-  }
-
-  // The label is left empty, since its room depends on the rest.
-  static TextPage::Row function_row(const Diff& diff, const FunctionChange& entry) {
-    const Unit unit = diff.weight.unit();
-    return {format_difference(unit, entry.self.difference()),
-            format_growth(entry),
-            entry.self.is_within_noise() ? "noise" : "",
-            format_figure(unit, entry.self.before),
-            format_figure(unit, entry.self.after),
-            "",
-            shorten_name(place_of_change(diff, entry), 20),
-            caller_of_change(diff, entry, 18)};
-  }
-
-  // Where the page is narrow, the place and the caller go beneath the function.
-  void print_table(const Diff& diff, const std::vector<const FunctionChange*>& entries) {
-    constexpr size_t kLeastLabelWidth = 20;
-    constexpr size_t kGoodLabelWidth = 30;
-    const std::vector<TextPage::Column> columns = {{"change", true, Tone::kStrong},
-                                                   {"", true},
-                                                   {"", true, Tone::kFaint},
-                                                   {"before", true},
-                                                   {"after", true},
-                                                   {"function"},
-                                                   {"", false, Tone::kFaint},
-                                                   {"", false, Tone::kFaint}};
-    std::vector<TextPage::Row> rows;
-    for (const FunctionChange* entry : entries) rows.push_back(function_row(diff, *entry));
-    const auto room_beside = [&](size_t column_count) {
-      size_t used = 2;
-      for (size_t at = 0; at < column_count; ++at) {
-        used += width_of_diff_column(rows, at, columns[at].title);
-      }
-      return std::max(page_.width(), used + kLeastLabelWidth) - used;
-    };
-    const bool is_narrow = room_beside(columns.size()) < kGoodLabelWidth;
-    const size_t room = room_beside(is_narrow ? kLabelColumn : columns.size());
-    std::vector<TextPage::Row> lines;
-    for (size_t at = 0; at < rows.size(); ++at) {
-      lines.push_back(rows[at]);
-      lines.back()[kLabelColumn] = label_of_change(diff, *entries[at], room);
-      if (!is_narrow) continue;
-      lines.back().resize(kPlaceColumn);
-      std::string details = "  " + rows[at][kPlaceColumn];
-      const size_t used =
-          details.size() +
-          std::string_view(entries[at]->is_all_from_caller ? "  from " : "  mostly from ").size();
-      if (!rows[at][kCallerColumn].empty() && used + 8 <= room) {
-        details +=
-            (trim(details).empty() ? "" : "  ") + caller_of_change(diff, *entries[at], room - used);
-      }
-      if (!trim(details).empty()) lines.push_back({"", "", "", "", "", cut_to_fit(details, room)});
+    return std::max(page.width(), used + kLeastLabelWidth) - used;
+  };
+  const bool is_narrow = room_beside(columns.size()) < kGoodLabelWidth;
+  const size_t room = room_beside(is_narrow ? kLabelColumn : columns.size());
+  TextRows lines;
+  for (size_t at = 0; at < rows.size(); ++at) {
+    lines.push_back(rows[at]);
+    lines.back()[kLabelColumn] = label_of_change(diff, *entries[at], room);
+    if (!is_narrow) continue;
+    lines.back().resize(kPlaceColumn);
+    std::string details = "  " + rows[at][kPlaceColumn];
+    const size_t used =
+        details.size() +
+        std::string_view(entries[at]->is_all_from_caller ? "  from " : "  mostly from ").size();
+    if (!rows[at][kCallerColumn].empty() && used + 8 <= room) {
+      details +=
+          (trim(details).empty() ? "" : "  ") + caller_of_change(diff, *entries[at], room - used);
     }
-    page_.table(columns, lines);
+    if (!trim(details).empty()) lines.push_back({"", "", "", "", "", cut_to_fit(details, room)});
   }
+  page.table(columns, lines);
+}
 
-  // Changes within the noise are shown only where they are among the largest.
-  void print_functions(const Diff& diff) {
-    constexpr size_t kRowsForNoise = 3;
-    const bool shows_all = report_.most_rows == SIZE_MAX;
-    std::vector<const FunctionChange*> shown;
-    std::array<int64_t, 2> hidden_counts{};
-    std::array<double, 2> hidden_sums{};
-    for (const FunctionChange& entry : diff.functions) {
-      if (entry.self.difference() == 0) break;
-      const bool is_noise = entry.self.is_within_noise();
-      if (shown.size() < report_.most_rows &&
-          (shows_all || !is_noise || shown.size() < kRowsForNoise)) {
-        shown.push_back(&entry);
-      } else {
-        ++hidden_counts[is_noise];
-        hidden_sums[is_noise] += entry.self.difference();
-      }
-    }
-    if (shown.empty()) return;
-    page_.heading(diff.blame == Blame::kSite ? "BY SITE" : "BY FUNCTION");
-    print_table(diff, shown);
-    for (const bool is_noise : {false, true}) {
-      if (hidden_counts[is_noise] == 0) continue;
-      page_.line(fmt::format("  and {} more{}, together {}", format_count(hidden_counts[is_noise]),
-                             is_noise ? " within the noise" : "",
-                             format_difference(diff.weight.unit(), hidden_sums[is_noise])),
-                 Tone::kFaint);
+// Changes within the noise are shown only where they are among the largest.
+void add_changed_functions(const DiffReport& report, TextPage& page) {
+  constexpr size_t kRowsForNoise = 3;
+  const Diff& diff = *report.diff;
+  const bool shows_all = report.most_rows == SIZE_MAX;
+  std::vector<const FunctionChange*> shown;
+  std::array<int64_t, 2> hidden_counts{};
+  std::array<double, 2> hidden_sums{};
+  for (const FunctionChange& entry : diff.functions) {
+    if (entry.self.difference() == 0) break;
+    const bool is_noise = entry.self.is_within_noise();
+    if (shown.size() < report.most_rows &&
+        (shows_all || !is_noise || shown.size() < kRowsForNoise)) {
+      shown.push_back(&entry);
+    } else {
+      ++hidden_counts[is_noise];
+      hidden_sums[is_noise] += entry.self.difference();
     }
   }
-
-  // As lines, which wrap between words.
-  void print_verdicts() {
-    if (report_.verdicts.empty()) return;
-    size_t width = 0;
-    for (const Verdict& verdict : report_.verdicts) {
-      width = std::max(width, name_of(verdict.result).size());
-    }
-    page_.heading("LIMITS");
-    for (const Verdict& verdict : report_.verdicts) {
-      page_.line(
-          fmt::format("  {:{}}  {}", name_of(verdict.result), width, describe_verdict(verdict)),
-          verdict.result == Verdict::Result::kPassed ? Tone::kPlain : Tone::kStrong);
-    }
+  if (shown.empty()) return;
+  page.heading(diff.blame == Blame::kSite ? "BY SITE" : "BY FUNCTION");
+  add_change_table(diff, shown, page);
+  for (const bool is_noise : {false, true}) {
+    if (hidden_counts[is_noise] == 0) continue;
+    page.line(fmt::format("  and {} more{}, together {}", format_count(hidden_counts[is_noise]),
+                          is_noise ? " within the noise" : "",
+                          format_difference(diff.weight.unit(), hidden_sums[is_noise])),
+              Tone::kFaint);
   }
+}
 
-  const DiffReport& report_;
-  TextPage& page_;
-};
+// As lines, which wrap between words.
+void add_verdicts(const DiffReport& report, TextPage& page) {
+  if (report.verdicts.empty()) return;
+  size_t width = 0;
+  for (const Verdict& verdict : report.verdicts) {
+    width = std::max(width, name_of(verdict.result).size());
+  }
+  page.heading("LIMITS");
+  for (const Verdict& verdict : report.verdicts) {
+    page.line(fmt::format("  {:{}}  {}", name_of(verdict.result), width, describe_verdict(verdict)),
+              verdict.result == Verdict::Result::kPassed ? Tone::kPlain : Tone::kStrong);
+  }
+}
 
 }  // namespace
 
-void add_diff_text(const DiffReport& report, TextPage& page) { DiffPrinter(report, page).print(); }
+void add_diff_text(const DiffReport& report, TextPage& page) {
+  if (report.diff) {
+    add_diff_total(report, page);
+    add_changed_functions(report, page);
+  }
+  add_verdicts(report, page);
+  const std::vector<std::string> caveats = caveats_of(report);
+  if (!caveats.empty()) page.line();
+  for (const std::string& sentence : caveats) page.line(sentence, Tone::kWarning);
+}
 
 }  // namespace sonde

@@ -1,4 +1,5 @@
 #include "report/heap_report.h"
+#include "report/json_fields.h"
 
 namespace sonde {
 namespace {
@@ -6,21 +7,18 @@ namespace {
 // Each figure is null unless it is known.
 void write_heap_figures(const HeapSite& site, bool has_lifetimes, bool has_own_peak,
                         JsonWriter& json) {
-  const auto write = [&](const std::string& key, int64_t value, bool is_known) {
-    json.field(key, is_known ? std::optional(value) : std::nullopt);
-  };
   const auto write_amount = [&](const std::string& key, const HeapAmount& amount, bool is_known) {
-    write(key + "_bytes", amount.bytes, is_known);
-    write(key + "_blocks", amount.blocks, is_known);
+    json.field(key + "_bytes", only_if(is_known, amount.bytes));
+    json.field(key + "_blocks", only_if(is_known, amount.blocks));
   };
   write_amount("total", site.total, true);
   write_amount("own_peak", site.at_own_peak, has_lifetimes && has_own_peak);
   write_amount("peak", site.at_peak, has_lifetimes);
   write_amount("leaked", site.at_exit, has_lifetimes);
-  write("lifetimes", site.lifetimes, has_lifetimes);
-  write("read_bytes", site.accesses ? site.accesses->read_bytes : 0, site.accesses.has_value());
-  write("written_bytes", site.accesses ? site.accesses->written_bytes : 0,
-        site.accesses.has_value());
+  json.field("lifetimes", only_if(has_lifetimes, site.lifetimes));
+  const std::optional<Accesses>& accesses = site.accesses;
+  json.field("read_bytes", accesses ? std::optional(accesses->read_bytes) : std::nullopt);
+  json.field("written_bytes", accesses ? std::optional(accesses->written_bytes) : std::nullopt);
 }
 
 void write_mapping_figures(const HeapSite& site, JsonWriter& json) {
@@ -33,8 +31,8 @@ void write_mapping_figures(const HeapSite& site, JsonWriter& json) {
 void write_code_place(const Profile& profile, FunctionId function, StringId file, uint32_t line,
                       JsonWriter& json) {
   json.field("function", function ? std::optional(profile.name_of(function)) : std::nullopt);
-  json.field("file", file ? std::optional(profile.strings[file]) : std::nullopt);
-  json.field("line", line != 0 ? std::optional(line) : std::nullopt);
+  json.field("file", only_if(bool(file), profile.strings[file]));
+  json.field("line", only_if(line != 0, line));
 }
 
 }  // namespace
@@ -77,7 +75,7 @@ void write_heap_json(const Profile& profile, const HeapReport& report, JsonWrite
   json.key("processes").objects(profile.processes, [&](const Process& process) {
     json.field("pid", process.pid);
     json.field("name", process.name);
-    json.field("peak_time", is_heap ? std::optional(process.heap_peak_time) : std::nullopt);
+    json.field("peak_time", only_if(is_heap, process.heap_peak_time));
     json.field("peak_rss_bytes", process.peak_resident_bytes);
     json.key("curve").objects(process.heap, [&](const HeapPoint& point) {
       json.field("time_ns", point.time_ns);

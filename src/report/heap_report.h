@@ -1,8 +1,8 @@
 #pragma once
 
 #include "analysis/heap_sites.h"
+#include "analysis/rows.h"
 #include "base/json_writer.h"
-#include "report/rows.h"
 #include "report/text_page.h"
 
 namespace sonde {

@@ -1,7 +1,7 @@
 #include <fmt/format.h>
 
+#include "analysis/function_names.h"
 #include "report/heap_wording.h"
-#include "report/short_names.h"
 #include "report/units.h"
 
 namespace sonde {
@@ -22,7 +22,7 @@ class HeapSummary {
       constexpr std::array kNothing = {
           "No allocation was seen.", "No call of memcpy or its kin was seen.",
           "No event was seen. A program makes them with ad_hoc_event, from <sonde/dhat.h>."};
-      page_.line(kNothing[static_cast<size_t>(mode)], TextPage::Tone::kWarning);
+      page_.line(kNothing[static_cast<size_t>(mode)], Tone::kWarning);
     }
     add_heap_totals(profile_, totals_, page_);
     const std::vector<HeapSite> sites = sites_by_stack(profile_, {});
@@ -74,28 +74,18 @@ class HeapSummary {
   void add_ranking(std::string_view name, std::span<const HeapSite> sites, int64_t whole,
                    size_t most_rows, int least_percent, const std::string& detail = {}) {
     const Ranking& ranking = find_ranking(profile_, name);
-    std::vector<RankedSite> shown;
     const SiteGrouping grouping =
         page_.width() < kNarrowestWithCallers ? SiteGrouping::kByLine : SiteGrouping::kByCaller;
-    for (const RankedSite& site : rank_sites(profile_, sites, ranking, grouping)) {
-      if (shown.size() == most_rows || site.figure < whole / 100 * least_percent) break;
-      shown.push_back(site);
-    }
-    if (shown.empty()) return;
+    const std::vector<RankedSite> ranked = rank_sites(profile_, sites, ranking, grouping);
+    const int64_t least = whole / 100 * least_percent;
+    if (ranked.empty() || ranked[0].figure < least) return;
+    const auto add_rows = [&](size_t width, TextRows& rows) {
+      for (const RankedSite& site : first_rows(ranked, most_rows)) {
+        if (site.figure >= least) rows.push_back(site_row(ranking, site, whole, width));
+      }
+    };
     page_.heading(std::string(ranking.title) + detail);
-    page_.fitted_table({{"", true, TextPage::Tone::kStrong},
-                        {"", true},
-                        {"", true},
-                        {},
-                        {"", false, TextPage::Tone::kFaint},
-                        {"", false, TextPage::Tone::kFaint}},
-                       [&](size_t width) {
-                         std::vector<TextPage::Row> rows;
-                         for (const RankedSite& site : shown) {
-                           rows.push_back(site_row(ranking, site, whole, width));
-                         }
-                         return rows;
-                       });
+    page_.fitted_table({key_figures(), figures(), figures(), {}, details(), details()}, add_rows);
   }
 
   const Profile& profile_;

@@ -20,7 +20,7 @@ void add_histogram(std::span<const int64_t> histogram, TextPage& page) {
   const size_t step = run_count <= kMostBars ? 1 : (histogram.size() + kMostBars - 1) / kMostBars;
   const auto highest = static_cast<double>(std::max<int64_t>(std::ranges::max(histogram), 1));
 
-  std::vector<TextPage::Row> rows;
+  TextRows rows;
   for (size_t start = 0, end = 0; start < histogram.size(); start = end) {
     end = std::min(start + step, histogram.size());
     while (step == 1 && end < histogram.size() && histogram[end] == histogram[start]) ++end;
@@ -32,7 +32,7 @@ void add_histogram(std::span<const int64_t> histogram, TextPage& page) {
                     (least == most ? "" : format_count(least) + " to ") + format_count(most),
                     std::string(bar, '#')});
   }
-  page.table({{}, {"offset", true}, {"accesses", true}, {}}, rows);
+  page.table({{}, figures("offset"), figures("accesses"), {}}, rows);
 }
 
 std::string describe_accesses(int64_t bytes, int64_t allocated_bytes) {
@@ -58,13 +58,12 @@ void add_site_figures(const Profile& profile, const RankedSite& site, bool is_ma
     return add("at exit", format_counted(sum.at_exit.bytes, "byte"));
   }
   const int64_t blocks = std::max<int64_t>(sum.total.blocks, 1);
-  const bool has_lifetimes = profile.heap->mode == HeapMode::kHeap;
   const char* unit = profile.heap->mode == HeapMode::kAdHoc ? "unit" : "byte";
   add("total", describe_amount(profile, sum.total) +
                    (blocks == 1 ? ""
                                 : fmt::format(", of {} on average",
                                               format_counted(sum.total.bytes / blocks, unit))));
-  if (!has_lifetimes) return;
+  if (profile.heap->mode != HeapMode::kHeap) return;
   add("lifetime",
       format_heap_time(*profile.heap, sum.lifetimes / blocks) + (blocks == 1 ? "" : " on average"));
   // Several stacks have their own peaks at different times.
@@ -84,7 +83,7 @@ void add_site_figures(const Profile& profile, const RankedSite& site, bool is_ma
 void add_site_stack(const Profile& profile, const RankedSite& site, size_t most_frames,
                     TextPage& page) {
   const bool shows_all = most_frames == SIZE_MAX || !site.place.function;
-  std::vector<TextPage::Row> rows;
+  TextRows rows;
   for (StackId at = site.sum.stack; at; at = profile.stacks[at].caller) {
     const Frame& frame = profile.frame_of(at);
     if (!shows_all && frame.address && is_library_frame(profile, frame)) continue;
@@ -96,11 +95,11 @@ void add_site_stack(const Profile& profile, const RankedSite& site, size_t most_
                     shorten_name(profile.name_of(frame.function), page.width() * 55 / 100),
                     locate_site(profile, {frame.function, {}, {}, frame.file, frame.line})});
   }
-  page.table({{}, {}, {"", false, TextPage::Tone::kFaint}}, rows);
+  page.table({{}, {}, details()}, rows);
   if (site.stack_count > 1) {
     page.line(fmt::format("  {:<9} the heaviest of {} stacks; --by-stack lists each", "",
                           format_count(site.stack_count)),
-              TextPage::Tone::kFaint);
+              Tone::kFaint);
   }
 }
 
@@ -121,7 +120,7 @@ void add_heap_sites(const Profile& profile, const HeapReport& report, TextPage& 
   if (count == report.sites.size()) return;
   page.line();
   page.line(fmt::format("and {} more; --top 0 shows all", report.sites.size() - count),
-            TextPage::Tone::kFaint);
+            Tone::kFaint);
 }
 
 }  // namespace sonde

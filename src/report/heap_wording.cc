@@ -3,8 +3,6 @@
 #include <fmt/format.h>
 
 #include "analysis/function_names.h"
-#include "base/text.h"
-#include "report/short_names.h"
 #include "report/units.h"
 
 namespace sonde {
@@ -63,7 +61,7 @@ std::string name_site(const Profile& profile, const CallSite& place, size_t widt
     return callee.empty() ? "[in a library]"
                           : name_function(profile, place.library_callee, {}, width);
   }
-  // The inner workings of containers say nothing that the line does not.
+  // A callee such as strdup is worth naming. An allocator or a container's method is not.
   const bool tells_more = !callee.empty() && callee.size() < width / 2 &&
                           callee.find_first_of(":( ") == std::string_view::npos &&
                           !callee.ends_with("alloc");
@@ -92,7 +90,7 @@ std::string locate_site(const Profile& profile, const CallSite& place) {
 
 void add_heap_totals(const Profile& profile, const HeapTotals& totals, TextPage& page) {
   const HeapSite& heap = totals.heap;
-  std::vector<TextPage::Row> rows{{"Total", describe_amount(profile, heap.total)}};
+  TextRows rows{{"Total", describe_amount(profile, heap.total)}};
   if (profile.heap->mode == HeapMode::kHeap) {
     rows.push_back({"At peak", describe_peak(profile, totals)});
     rows.push_back({"At exit", describe_amount(profile, heap.at_exit)});
@@ -114,7 +112,7 @@ void add_heap_totals(const Profile& profile, const HeapTotals& totals, TextPage&
     }
   }
   page.line();
-  page.table({{"", false, TextPage::Tone::kStrong}, {}}, rows);
+  page.table({{"", false, Tone::kStrong}, {}}, rows);
 }
 
 }  // namespace sonde

@@ -1,6 +1,7 @@
 #include "report/markdown.h"
 
 #include <absl/strings/str_join.h>
+#include <absl/strings/str_replace.h>
 #include <fmt/format.h>
 
 #include <algorithm>
@@ -12,11 +13,9 @@ namespace {
 
 constexpr std::string_view kMarkupCharacters = "\\`*_[]<>|~&$@#:!";
 
-// The bars of a table are found before its code spans.
+// A bar ends the cell even inside a code span, unless it is escaped.
 std::string markdown_cell(std::string_view text) {
-  std::string cell = " ";
-  for (const char c : text) cell += c == '|' ? "\\|" : std::string(1, c);
-  return cell + " |";
+  return " " + absl::StrReplaceAll(std::string(text), {{"|", "\\|"}}) + " |";
 }
 
 }  // namespace

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "report/json_fields.h"
 #include "report/units.h"
 
 namespace sonde {
@@ -30,7 +31,7 @@ void add_origins(const Profile& profile, const Selection& selection, size_t most
   if (order.empty()) return;
   std::ranges::stable_sort(order, std::greater(), [&](OriginId id) { return totals[id].weight; });
   most_rows = std::max<size_t>(most_rows, 2);  // one for each end
-  std::vector<TextPage::Row> rows;
+  TextRows rows;
   for (size_t rank = 0; rank < order.size(); ++rank) {
     if (rank + 1 == most_rows && order.size() - 1 > most_rows) {
       rows.push_back({"", "", fmt::format("({} more)", order.size() - most_rows)});
@@ -44,12 +45,7 @@ void add_origins(const Profile& profile, const Selection& selection, size_t most
                     duration_ns == 0 ? "" : format_duration(duration_ns) + " wall"});
   }
   page.heading("ORIGINS");
-  page.table({{"", true, TextPage::Tone::kStrong},
-              {"", true},
-              {},
-              {"", false, TextPage::Tone::kFaint},
-              {"", true, TextPage::Tone::kFaint}},
-             rows);
+  page.table({key_figures(), figures(), {}, details(), faint_figures()}, rows);
 }
 
 void write_origins_json(const Profile& profile, const Selection& selection, JsonWriter& json) {
@@ -58,9 +54,8 @@ void write_origins_json(const Profile& profile, const Selection& selection, Json
     const Origin& origin = profile.origins[id];
     json.field("file", origin.file);
     json.field("name", origin.name);
-    json.field("host", origin.host.empty() ? std::nullopt : std::optional(origin.host));
-    json.field("start_unix_ms",
-               origin.start_unix_ms == 0 ? std::nullopt : std::optional(origin.start_unix_ms));
+    json.field("host", unless_empty(origin.host));
+    json.field("start_unix_ms", only_if(origin.start_unix_ms != 0, origin.start_unix_ms));
     json.field("start_ns", origin.span_ns.begin);
     json.field("duration_ns", origin.span_ns.end - origin.span_ns.begin);
     json.field("total", in_output_unit(selection.weight, totals[id].weight));

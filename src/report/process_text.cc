@@ -4,24 +4,22 @@
 #include <cmath>
 #include <map>
 
+#include "analysis/rows.h"
 #include "base/clock.h"
 #include "report/command_text.h"
 #include "report/process_report.h"
 #include "report/recording_text.h"
-#include "report/rows.h"
 #include "report/units.h"
 #include "report/wait_summary.h"
 
 namespace sonde {
 namespace {
 
-// Such as "cc1 and as", by their part.
+// Such as "cc1, as", the largest part first.
 std::string name_main_programs(const std::map<std::string_view, int64_t>& parts) {
   constexpr size_t kMostNamed = 3;
-  std::vector<std::pair<std::string_view, int64_t>> sorted(parts.begin(), parts.end());
-  std::ranges::stable_sort(sorted, std::greater(), [](const auto& part) { return part.second; });
   std::vector<std::string> names;
-  for (const auto& part : sorted) {
+  for (const auto& part : largest_first(parts)) {
     names.emplace_back(names.size() == kMostNamed ? "..." : part.first);
     if (names.size() > kMostNamed) break;
   }
@@ -54,7 +52,7 @@ class ProcessPrinter {
   }
 
   void print_programs() {
-    Rows rows;
+    TextRows rows;
     for (const ProgramTotal& total : first_rows(report_.programs, most_rows_)) {
       rows.push_back({weight_if_shown(total.weight), duration_if(total.cpu_ns),
                       format_duration(total.wall_ns), format_count(total.count),
@@ -65,19 +63,16 @@ class ProcessPrinter {
       rows.push_back({fmt::format("and {} more", report_.programs.size() - rows.size())});
     }
     page_.heading("EXECUTABLES");
-    page_.table({{weight_column_title(), true, Tone::kStrong},
+    page_.table({key_figures(weight_column_title()),
                  {"CPU", true, report_.shows_weight ? Tone::kPlain : Tone::kStrong},
-                 {"wall", true},
-                 {"runs", true},
-                 {"peak RSS", true},
+                 figures("wall"),
+                 figures("runs"),
+                 figures("peak RSS"),
                  {}},
                 rows);
   }
 
  private:
-  using Tone = TextPage::Tone;
-  using Rows = std::vector<TextPage::Row>;
-
   static std::string duration_if(const std::optional<int64_t>& duration_ns) {
     return duration_ns ? format_duration(*duration_ns) : "";
   }
@@ -114,10 +109,8 @@ class ProcessPrinter {
   std::string name_step(const PathStep& step) const {
     const Job& job = jobs_[step.job];
     const size_t width = page_.width() * 2 / 5;
-    if (!job.arguments.empty() || !job.parent || jobs_[job.parent].arguments.empty()) {
-      return describe_command(job, width);
-    }
-    const std::string name = describe_command(job, width);
+    std::string name = describe_command(job, width);
+    if (!job.arguments.empty() || !job.parent || jobs_[job.parent].arguments.empty()) return name;
     return fmt::format(
         "{} from {}", name,
         describe_command(jobs_[job.parent], width - std::min(width / 2, name.size() + 6)));
@@ -130,7 +123,7 @@ class ProcessPrinter {
     std::vector<int64_t> sizes;
     for (const PathStep& step : path) sizes.push_back(step.wall_ns());
     const std::vector<bool> is_shown = pick_largest(sizes, most_rows_, least_ns(whole_ns));
-    Rows rows;
+    TextRows rows;
     const auto add_row = [&](Range<int64_t> span_ns, std::string what, std::string how) {
       const int64_t wall_ns = span_ns.end - span_ns.begin;
       rows.push_back({format_percent(wall_ns, whole_ns), format_duration(wall_ns),
@@ -155,7 +148,7 @@ class ProcessPrinter {
     const size_t root_count = report_.tree.roots.size();
     page_.heading(root_count == 1 ? "CRITICAL PATH"
                                   : fmt::format("CRITICAL PATH, of one of {} roots", root_count));
-    page_.table({{"", true, Tone::kStrong}, {"", true}, {"", false, Tone::kFaint}, {}, {}}, rows);
+    page_.table({key_figures(), figures(), details(), {}, {}}, rows);
   }
 
   void print_parallelism() {
@@ -204,7 +197,7 @@ class ProcessPrinter {
   void print_tree() {
     constexpr size_t kDeepestIndent = 16;
     const std::vector<bool> is_shown = pick_jobs();
-    Rows rows;
+    TextRows rows;
     report_.tree.walk([&](JobId id, size_t depth) {
       if (!is_shown[id.index()]) return false;
       const Job& job = jobs_[id];
@@ -222,11 +215,11 @@ class ProcessPrinter {
                                   format_count(static_cast<int64_t>(jobs_.size() - rows.size())))});
     }
     page_.heading("PROCESSES");
-    page_.table({{"start", true, Tone::kFaint},
-                 {"wall", true, Tone::kStrong},
-                 {"CPU", true},
-                 {weight_column_title(), true},
-                 {"pid", true, Tone::kFaint},
+    page_.table({faint_figures("start"),
+                 key_figures("wall"),
+                 figures("CPU"),
+                 figures(weight_column_title()),
+                 faint_figures("pid"),
                  {}},
                 rows);
   }

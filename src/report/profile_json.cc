@@ -1,8 +1,8 @@
-#include "base/json_writer.h"
-#include "report/json_unit.h"
+#include "analysis/call_sites.h"
+#include "analysis/rows.h"
+#include "report/json_fields.h"
 #include "report/origin_report.h"
 #include "report/profile_report.h"
-#include "report/rows.h"
 
 namespace sonde {
 namespace {
@@ -39,11 +39,6 @@ class ReportJsonWriter {
   }
 
  private:
-  template <class T>
-  static std::optional<T> only_if(bool is_known, T value) {
-    return is_known ? std::optional(std::move(value)) : std::nullopt;
-  }
-
   void write_weight(std::string_view key, int64_t weight) {
     json_.field(key, in_output_unit(selection_.weight, weight));
   }
@@ -58,7 +53,7 @@ class ReportJsonWriter {
     const int64_t truncated = selection_.truncated_count;
     const Outcome outcome = recording.outcome.value_or(Outcome());
     json_.field("name", recording.name);
-    json_.field("sampler", only_if(!recording.sampler.empty(), recording.sampler));
+    json_.field("sampler", unless_empty(recording.sampler));
     json_.field("duration_ns", only_if(recording.duration_ns != 0, recording.duration_ns));
     json_.field("exit_status", only_if(recording.outcome.has_value(), outcome.shell_status()));
     json_.field("kernel_sampled", recording.kernel_sampled);
@@ -74,18 +69,12 @@ class ReportJsonWriter {
         json_.field(profile_.events[id].name, selection_.counts_by_event[id]);
       }
     });
-    json_.key("damage").object([&] {
-      for (const DamageKind& kind : kDamageKinds) {
-        json_.field(kind.key, only_if(recording.loss_is_known, profile_.diagnostics[kind.damage]));
-      }
-    });
-    json_.key("notes").values(profile_.diagnostics.notes(),
-                              [](const Note& note) { return note.text; });
+    write_diagnostics(profile_.diagnostics, recording.loss_is_known, json_);
     json_.key("modules").objects(profile_.modules, [&](const Module& module) {
       json_.field("name", module.name);
       json_.field("path", module.path);
-      json_.field("build_id", only_if(!module.build_id.empty(), module.build_id));
-      json_.field("problem", only_if(!module.problem.empty(), module.problem));
+      json_.field("build_id", unless_empty(module.build_id));
+      json_.field("problem", unless_empty(module.problem));
     });
     json_.field("weight", selection_.weight.name);
     json_.field("unit", json_unit_of(profile_, selection_.weight));
@@ -110,8 +99,7 @@ class ReportJsonWriter {
   void write_function(FunctionId id, bool is_inlined) {
     const Function& function = profile_.functions[id];
     json_.field("name", profile_.name_of(id));
-    json_.field("module", function.module ? std::optional(profile_.modules[function.module].name)
-                                          : std::nullopt);
+    json_.field("module", only_if(bool(function.module), module_name(profile_, function.module)));
     json_.field("file", only_if(bool(function.file), profile_.strings[function.file]));
     json_.field("inlined", is_inlined);
   }

@@ -1,16 +1,15 @@
+#include <absl/strings/str_replace.h>
 #include <fmt/format.h>
 
 #include <algorithm>
 
 #include "analysis/function_names.h"
 #include "analysis/hot_spots.h"
-#include "base/text.h"
+#include "analysis/rows.h"
 #include "report/heap_wording.h"
 #include "report/origin_report.h"
 #include "report/profile_report.h"
 #include "report/recording_text.h"
-#include "report/rows.h"
-#include "report/short_names.h"
 #include "report/units.h"
 
 namespace sonde {
@@ -37,9 +36,6 @@ class ReportPrinter {
   }
 
  private:
-  using Tone = TextPage::Tone;
-  using Rows = std::vector<TextPage::Row>;
-
   std::string percent(int64_t weight) const {
     return weight == 0 ? "" : format_percent(weight, selection_.total.weight, 1);
   }
@@ -54,12 +50,11 @@ class ReportPrinter {
     return (whole.size() <= width ? std::string(whole) : brief_name(whole, width)).append(mark);
   }
   std::string task_id(int32_t id) const { return is_folded(profile_) ? "" : std::to_string(id); }
-  std::string module_name(FunctionId id) const {
-    const ModuleId module = profile_.functions[id].module;
-    return module ? profile_.modules[module].name : "";
+  std::string_view module_of(FunctionId id) const {
+    return module_name(profile_, profile_.functions[id].module);
   }
 
-  // A function that only waits has no CPU samples, and the other way round.
+  // Says that `subject` has none of this weight, and points to waits or CPU time if it has those.
   void print_absence(const std::string& subject, std::span<const FunctionId> functions) {
     const Weight::Kind kind = selection_.weight.kind;
     const bool is_cpu = kind == Weight::Kind::kCpu;
@@ -88,37 +83,31 @@ class ReportPrinter {
   }
 
   void print_functions() {
-    const std::vector<TextPage::Column> columns{{"self", true, Tone::kStrong},   {"", true},
-                                                {"total", true, Tone::kStrong},  {"", true},
-                                                {"module", false, Tone::kFaint}, {"function"}};
+    const std::vector<TextPage::Column> columns{key_figures("self"),  figures(),
+                                                key_figures("total"), figures(),
+                                                details("module"),    {"function"}};
     const std::span shown = first_rows(report_.functions, report_.most_rows);
     if (shown.empty() && !selection_.is_filtered) return;
     page_.line();
     if (shown.empty()) return print_absence("what was selected", {});
-    Rows rows;
+    TextRows rows;
     for (const FunctionTotal& entry : shown) {
       rows.push_back(
           {percent(entry.self.weight), amount(entry.self.weight), percent(entry.total.weight),
            amount(entry.total.weight),
-           shorten_name(module_name(entry.function), std::min<size_t>(page_.width() / 6, 20))});
+           shorten_name(module_of(entry.function), std::min<size_t>(page_.width() / 6, 20))});
     }
     const size_t room = page_.room_after(columns, rows);
     for (size_t i = 0; i < shown.size(); ++i) {
       rows[i].push_back(name(shown[i].function, shown[i].is_always_inlined, room));
     }
     page_.table(columns, rows);
-    print_rest(report_.functions.size() - rows.size());
-  }
-
-  void print_rest(size_t count) {
-    if (count != 0) {
-      page_.line(fmt::format("  and {} more; --top 0 shows all", count), Tone::kFaint);
-    }
+    page_.rows_left_out(report_.functions.size() - rows.size());
   }
 
   void print_threads() {
     constexpr size_t kFunctionsForEachThread = 3;
-    Rows rows;
+    TextRows rows;
     const std::span shown = first_rows(selection_.threads, report_.most_rows);
     for (const Selection::ThreadPart& part : shown) {
       const Thread& thread = profile_.threads[part.thread];
@@ -131,30 +120,30 @@ class ReportPrinter {
                           : fmt::format("{} in {}", thread.name, process.name)});
       for (const HotSpot& spot :
            find_hot_spots(profile_, {.threads = {part}}, kFunctionsForEachThread)) {
-        rows.push_back(
-            {"", "", "", "", "",
-             fmt::format("{:>6}  {}", format_percent(spot.weight, part.total.weight),
-                         spot.inlined_callee
-                             ? name_call(profile_.name_of(spot.function),
-                                         profile_.name_of(spot.inlined_callee), page_.width() - 46)
-                             : name(spot.function, false, page_.width() - 46))});
+        const size_t room = page_.width() - 46;
+        const std::string call = spot.inlined_callee
+                                     ? name_call(profile_.name_of(spot.function),
+                                                 profile_.name_of(spot.inlined_callee), room)
+                                     : name(spot.function, false, room);
+        const std::string share = format_percent(spot.weight, part.total.weight);
+        rows.push_back({"", "", "", "", "", fmt::format("{:>6}  {}", share, call)});
       }
     }
     add_origins(profile_, selection_, report_.most_rows, page_);
     page_.heading("THREADS");
-    page_.table({{"total", true, Tone::kStrong},
-                 {"", true},
+    page_.table({key_figures("total"),
+                 figures(),
                  {"origin"},
-                 {"pid", true},
-                 {"tid", true},
+                 figures("pid"),
+                 figures("tid"),
                  {"thread, and its hottest functions"}},
                 rows);
-    print_rest(selection_.threads.size() - shown.size());
+    page_.rows_left_out(selection_.threads.size() - shown.size());
   }
 
   // A call that has no sibling is not indented, or a deep stack would run off the screen.
   void print_tree(std::string_view title, const CallTree& tree, bool shows_self) {
-    Rows rows;
+    TextRows rows;
     std::vector<std::string> margins{""};
     const auto is_shown = [&](CallId id) { return report_.is_worth_showing(tree, tree[id]); };
     const auto enter = [&](const CallTree::Node& node, size_t /*depth*/) {
@@ -174,9 +163,9 @@ class ReportPrinter {
     };
     tree.walk(enter, [&](const CallTree::Node&) { margins.pop_back(); });
     page_.heading(title);
-    page_.table({{"total", true, Tone::kStrong},
-                 {"", true},
-                 {"self", true},
+    page_.table({key_figures("total"),
+                 figures(),
+                 figures("self"),
                  {shows_self ? "function, then what it calls" : "function, then what calls it"}},
                 rows);
     if (report_.least_percent > 0) {
@@ -189,7 +178,7 @@ class ReportPrinter {
   void print_annotation(const Annotation& annotation) {
     page_.heading(fmt::format(
         "{}  {}  {} self, {} total", name(annotation.function, false, page_.width() - 40),
-        module_name(annotation.function), format_weight(selection_.weight, annotation.cost.self),
+        module_of(annotation.function), format_weight(selection_.weight, annotation.cost.self),
         format_weight(selection_.weight, annotation.cost.total)));
     if (annotation.cost.total == 0) {
       print_absence(brief_name(profile_.name_of(annotation.function), 40),
@@ -208,23 +197,18 @@ class ReportPrinter {
             std::move(text)};
   }
 
-  void print_costs(const char* place_title, Rows rows) {
-    page_.table({{"self", true, Tone::kStrong},
-                 {"", true},
-                 {"total", true},
-                 {place_title, true, Tone::kFaint},
-                 {}},
+  void print_costs(const char* place_title, TextRows rows) {
+    page_.table({key_figures("self"), figures(), figures("total"), faint_figures(place_title), {}},
                 std::move(rows));
   }
 
   void print_source(StringId file, const std::map<uint32_t, Annotation::Line>& lines) {
-    Rows rows;
+    TextRows rows;
     bool has_text = false;
     uint32_t previous = lines.begin()->first;
     for (const auto& [number, line] : lines) {
       if (line.text && number > previous + 1) rows.push_back(cost_row({}, "...", ""));
-      std::string text;
-      for (const char c : line.text.value_or("")) text += c == '\t' ? "    " : std::string(1, c);
+      const std::string text = absl::StrReplaceAll(line.text.value_or(""), {{"\t", "    "}});
       constexpr size_t kFiguresWidth = 34;
       rows.push_back(cost_row(line.cost, std::to_string(number),
                               cut_to_fit(text, page_.width() - kFiguresWidth)));
@@ -239,7 +223,7 @@ class ReportPrinter {
   // Long stretches without samples are left out.
   void print_instructions(const Symbol& symbol, const Annotation::Code& code) {
     constexpr size_t kContext = 8;
-    Rows rows;
+    TextRows rows;
     const std::span all(code.instructions);
     for (size_t i = 0; i < all.size(); ++i) {
       const size_t from = i - std::min(i, kContext);

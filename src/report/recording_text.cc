@@ -17,8 +17,6 @@
 namespace sonde {
 namespace {
 
-using Tone = TextPage::Tone;
-
 constexpr size_t kMostModuleCaveats = 4;
 
 std::string describe_outcome(const Outcome& outcome) {
@@ -44,8 +42,7 @@ std::optional<int64_t> whole_cpu_ns(const Profile& profile, const Selection& sel
   }
   if (profile.coverage.kernel_time_in_callers) return selection.total.weight;
   if (!has_exact_runs(profile)) return std::nullopt;
-  const std::optional<int64_t> run_ns =
-      cpu_time_of(profile, choose_threads(profile, {}), {0, INT64_MAX});
+  const std::optional<int64_t> run_ns = cpu_time_of(profile, choose_threads(profile, {}), kAllTime);
   // Switches can be lost.
   return run_ns && !clearly_exceeds(selection.total.weight, *run_ns) ? run_ns : std::nullopt;
 }

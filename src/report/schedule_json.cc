@@ -1,5 +1,5 @@
-#include "base/json_writer.h"
-#include "report/rows.h"
+#include "analysis/rows.h"
+#include "report/json_fields.h"
 #include "report/schedule_report.h"
 
 namespace sonde {
@@ -16,13 +16,7 @@ class ScheduleJsonWriter {
       json_.field("start_ns", report_.origin_ns() + stats_.window.begin);
       json_.field("dropped", profile_.diagnostics[Damage::kLostRecords]);
       json_.key("findings").values(schedule_findings(report_), std::identity());
-      json_.key("damage").object([&] {
-        for (const DamageKind& kind : kDamageKinds) {
-          json_.field(kind.key, profile_.diagnostics[kind.damage]);
-        }
-      });
-      json_.key("notes").values(profile_.diagnostics.notes(),
-                                [](const Note& note) { return note.text; });
+      write_diagnostics(profile_.diagnostics, true, json_);
       json_.key("cpus").objects(stats_.cpus, [&](const CpuStats& cpu) { write_cpu(cpu); });
       json_.key("processes")
           .objects(first_rows(stats_.processes, report_.most_rows),
@@ -49,20 +43,17 @@ class ScheduleJsonWriter {
   }
 
   void write_timing(std::string_view key, const std::optional<Timing>& timing) {
-    write_if(timing.has_value(), key, [&] {
-      const auto if_any = [&](int64_t value) {
-        return timing->count == 0 ? std::nullopt : std::optional(value);
-      };
-      json_.object([&] {
-        json_.field("count", timing->count);
-        json_.field("total_ns", timing->total_ns);
-        json_.field("max_ns", timing->max_ns);
-        json_.field("max_at_ns", if_any(report_.origin_ns() + timing->max_at_ns));
-        json_.field("average_ns", if_any(timing->average_ns()));
-        json_.field("p50_ns", if_any(timing->p50_ns));
-        json_.field("p90_ns", if_any(timing->p90_ns));
-        json_.field("p99_ns", if_any(timing->p99_ns));
-      });
+    if (!timing) return json_.field(key, nullptr);
+    const bool has_any = timing->count != 0;
+    json_.key(key).object([&] {
+      json_.field("count", timing->count);
+      json_.field("total_ns", timing->total_ns);
+      json_.field("max_ns", timing->max_ns);
+      json_.field("max_at_ns", only_if(has_any, report_.origin_ns() + timing->max_at_ns));
+      json_.field("average_ns", only_if(has_any, timing->average_ns()));
+      json_.field("p50_ns", only_if(has_any, timing->p50_ns));
+      json_.field("p90_ns", only_if(has_any, timing->p90_ns));
+      json_.field("p99_ns", only_if(has_any, timing->p99_ns));
     });
   }
 
@@ -88,7 +79,7 @@ class ScheduleJsonWriter {
     json_.field("cpu", cpu.record->cpu);
     write_if(cpu.idle.has_value(), "idle_ns", [&] { json_.value(cpu.idle->total_ns); });
     write_timing("idle", cpu.idle);
-    write_if(cpu.idle.has_value(), "unknown_ns", [&] { json_.value(cpu.unknown_ns); });
+    json_.field("unknown_ns", only_if(cpu.idle.has_value(), cpu.unknown_ns));
     json_.field("dropped", cpu.record->dropped_events);
     json_.field("uncounted_gaps", cpu.record->drops_of_unknown_size);
     json_.key("tasks");
@@ -127,8 +118,7 @@ class ScheduleJsonWriter {
       write_timing(kReportedStateNames[i], task.timings[i]);
     }
     write_wakers(task.wakers);
-    write_if(profile_.coverage.wakeups, "unseen_wakeups",
-             [&] { json_.value(task.sleeps_ended_unseen); });
+    json_.field("unseen_wakeups", only_if(profile_.coverage.wakeups, task.sleeps_ended_unseen));
   }
 
   const ScheduleReport& report_;

@@ -3,9 +3,9 @@
 
 #include <algorithm>
 
+#include "analysis/rows.h"
 #include "base/clock.h"
 #include "report/recording_text.h"
-#include "report/rows.h"
 #include "report/schedule_report.h"
 #include "report/units.h"
 
@@ -20,7 +20,7 @@ class SchedulePrinter {
   SchedulePrinter(const ScheduleReport& report, TextPage& page)
       : report_(report), profile_(report.profile), stats_(report.stats), page_(page) {}
 
-  void print_overview() {
+  void print(bool with_details) {
     page_.line(
         fmt::format("{}  total time {} s  {}  {}", profile_.recording.name,
                     report_.seconds(total_ns()), format_counted(std::ssize(stats_.cpus), "CPU"),
@@ -31,15 +31,16 @@ class SchedulePrinter {
     for (const std::string& finding : findings) page_.line("  " + finding);
     print_cpus();
     print_tasks();
+    if (with_details) {
+      print_processes();
+      print_tasks_by_cpu();
+      print_wakeups();
+      for (const TaskStats& task : first_rows(stats_.tasks, report_.most_rows)) print_task(task);
+    }
+    print_caveats();
   }
 
-  void print_details() {
-    print_processes();
-    print_tasks_by_cpu();
-    print_wakeups();
-    for (const TaskStats& task : shown_rows(stats_.tasks)) print_task(task);
-  }
-
+ private:
   void print_caveats() {
     page_.line();
     page_.line("Times are in seconds.", Tone::kFaint);
@@ -63,10 +64,6 @@ class SchedulePrinter {
     add_damage(profile_.diagnostics, page_);
   }
 
- private:
-  using Tone = TextPage::Tone;
-  using Rows = std::vector<TextPage::Row>;
-
   int64_t total_ns() const { return stats_.window.end - stats_.window.begin; }
   std::string percent(int64_t time_ns) const { return format_percent(time_ns, total_ns()); }
   std::string seconds_or_blank(int64_t time_ns) const {
@@ -76,27 +73,15 @@ class SchedulePrinter {
     return count ? format_count(*count) : kNotRecorded;
   }
 
-  template <class Row>
-  std::span<const Row> shown_rows(const std::vector<Row>& rows, size_t limit = SIZE_MAX) const {
-    const bool shows_all = report_.most_rows == SIZE_MAX;
-    return first_rows(rows, shows_all ? SIZE_MAX : std::min(report_.most_rows, limit));
-  }
-
   // The first `left_count` columns hold names, and the others numbers.
-  void print_table(std::initializer_list<const char*> titles, size_t left_count, Rows rows,
-                   size_t all_count = 0) {
+  void print_table(std::initializer_list<const char*> titles, size_t left_count, TextRows rows) {
     std::vector<TextPage::Column> columns;
     for (const char* title : titles) columns.push_back({title, columns.size() >= left_count});
-    const size_t shown_count = rows.size();
     page_.table(columns, std::move(rows));
-    if (all_count > shown_count) {
-      page_.line(fmt::format("  and {} more; --top 0 shows all", all_count - shown_count),
-                 Tone::kFaint);
-    }
   }
 
   void print_cpus() {
-    Rows rows;
+    TextRows rows;
     for (const CpuStats& cpu : stats_.cpus) {
       TextPage::Row& row =
           rows.emplace_back(TextPage::Row{std::to_string(cpu.record->cpu), kNotRecorded});
@@ -122,8 +107,8 @@ class SchedulePrinter {
   }
 
   void print_tasks() {
-    Rows rows;
-    for (const TaskStats& task : shown_rows(stats_.tasks)) {
+    TextRows rows;
+    for (const TaskStats& task : first_rows(stats_.tasks, report_.most_rows)) {
       const Thread& thread = profile_.threads[task.thread];
       TextPage::Row row{thread.name, report_.origin_file(thread.process).value_or(""),
                         std::to_string(thread.tid), report_.seconds(task.run_ns),
@@ -138,12 +123,13 @@ class SchedulePrinter {
     page_.heading("TASKS");
     print_table({"name", "origin", "tid", "run", "", "wakeup", "preempted", "blocked", "sleeping",
                  "other", "unknown", "faults"},
-                2, rows, stats_.tasks.size());
+                2, rows);
+    page_.rows_left_out(stats_.tasks.size() - rows.size());
   }
 
   void print_processes() {
-    Rows rows;
-    for (const ProcessStats& totals : shown_rows(stats_.processes)) {
+    TextRows rows;
+    for (const ProcessStats& totals : first_rows(stats_.processes, report_.most_rows)) {
       const Process& process = profile_.processes[totals.process];
       rows.push_back({process.name, report_.origin_file(totals.process).value_or(""),
                       std::to_string(process.pid), format_count(totals.thread_count),
@@ -154,15 +140,19 @@ class SchedulePrinter {
     }
     page_.heading("PROCESSES");
     print_table({"name", "origin", "pid", "threads", "run", "for a CPU", "faults", "peak RSS"}, 2,
-                rows, stats_.processes.size());
+                rows);
+    page_.rows_left_out(stats_.processes.size() - rows.size());
   }
 
   void print_tasks_by_cpu() {
     constexpr size_t kMostTasksForEachCpu = 5;
-    Rows rows;
+    const size_t most_rows = report_.most_rows == SIZE_MAX
+                                 ? SIZE_MAX
+                                 : std::min(report_.most_rows, kMostTasksForEachCpu);
+    TextRows rows;
     for (const CpuStats& cpu : stats_.cpus) {
       std::string label = fmt::format("CPU {}", cpu.record->cpu);
-      for (const auto& [thread, run_ns] : shown_rows(cpu.run_ns_by_task, kMostTasksForEachCpu)) {
+      for (const auto& [thread, run_ns] : first_rows(cpu.run_ns_by_task, most_rows)) {
         rows.push_back({std::exchange(label, ""), report_.task_name(thread),
                         report_.seconds(run_ns), percent(run_ns)});
       }
@@ -188,7 +178,7 @@ class SchedulePrinter {
     page_.line();
     int64_t largest = 0;
     for (const auto& bucket : stats_.wakeup_histogram) largest = std::max(largest, bucket.second);
-    Rows rows;
+    TextRows rows;
     for (int64_t bound_ns = stats_.wakeup_histogram.begin()->first;
          bound_ns <= stats_.wakeup_histogram.rbegin()->first; bound_ns *= 2) {
       const auto bucket = stats_.wakeup_histogram.find(bound_ns);
@@ -197,7 +187,7 @@ class SchedulePrinter {
                       format_count(count),
                       std::string((count * bar_width + largest - 1) / largest, '#')});
     }
-    page_.table({{"", true}, {"", true}, {}}, rows);
+    page_.table({figures(), figures(), {}}, rows);
     if (!stats_.wakers.empty()) page_.line("  top wakers: " + list_wakers(stats_.wakers));
   }
 
@@ -212,7 +202,7 @@ class SchedulePrinter {
     return row;
   }
 
-  void print_timings(Rows rows) {
+  void print_timings(TextRows rows) {
     print_table({"", "count", "total", "average", "median", "99%", "longest", "at"}, 1,
                 std::move(rows));
   }
@@ -228,7 +218,7 @@ class SchedulePrinter {
                               task.migrations ? format_counted(*task.migrations, "migration")
                                               : "migrations " + count_of(task.migrations),
                               faults));
-    Rows rows;
+    TextRows rows;
     for (size_t i = 0; i < task.timings.size(); ++i) {
       if (!task.timings[i] || task.timings[i]->count != 0) {
         rows.push_back(timing_row(kReportedStateNames[i], task.timings[i]));
@@ -255,16 +245,11 @@ class SchedulePrinter {
 }  // namespace
 
 void add_schedule_overview(const ScheduleReport& report, TextPage& page) {
-  SchedulePrinter printer(report, page);
-  printer.print_overview();
-  printer.print_caveats();
+  SchedulePrinter(report, page).print(/*with_details=*/false);
 }
 
 void add_schedule_text(const ScheduleReport& report, TextPage& page) {
-  SchedulePrinter printer(report, page);
-  printer.print_overview();
-  printer.print_details();
-  printer.print_caveats();
+  SchedulePrinter(report, page).print(/*with_details=*/true);
 }
 
 }  // namespace sonde

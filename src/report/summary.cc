@@ -11,22 +11,20 @@
 #include "analysis/cpu_use.h"
 #include "analysis/function_names.h"
 #include "analysis/hot_spots.h"
+#include "analysis/rows.h"
 #include "analysis/team_balance.h"
+#include "base/bytes.h"
 #include "base/clock.h"
-#include "report/heap_report.h"
+#include "report/heap_wording.h"
 #include "report/origin_report.h"
 #include "report/process_report.h"
-#include "report/python_advice.h"
 #include "report/recording_text.h"
 #include "report/schedule_report.h"
-#include "report/short_names.h"
 #include "report/units.h"
 #include "report/wait_summary.h"
 
 namespace sonde {
 namespace {
-
-using Tone = TextPage::Tone;
 
 constexpr size_t kMostHotSpots = 8;
 constexpr size_t kMostLesserHotSpots = 3;
@@ -36,12 +34,6 @@ constexpr size_t kFewestProgramsOfBuild = 3;
 constexpr size_t kMostOrigins = 5;
 constexpr int64_t kFewestSamplesToTrust = 20;
 
-std::string describe_place(const Profile& profile, const HotSpot& spot) {
-  if (spot.line != 0) return format_source_line(profile.strings[spot.file], spot.line);
-  const Function& function = profile.functions[spot.function];
-  return function.module && function.is_named ? profile.modules[function.module].name : "";
-}
-
 std::string describe_caller(const Profile& profile, const HotSpot& spot, size_t width) {
   if (!spot.caller) return "";
   const bool has_others = spot.caller_weight < spot.weight - spot.weight / 100;
@@ -50,20 +42,20 @@ std::string describe_caller(const Profile& profile, const HotSpot& spot, size_t 
                      brief_name(profile.name_of(spot.caller), width));
 }
 
-std::vector<TextPage::Row> hot_spot_rows(const Profile& profile, const Selection& selection,
-                                         std::span<const HotSpot> spots, size_t width) {
+void add_hot_spot_rows(const Profile& profile, const Selection& selection,
+                       std::span<const HotSpot> spots, size_t width, TextRows& rows) {
   const size_t side_width = width * 19 / 100;
   const int64_t total = selection.total.weight;
   int64_t rest = total;
-  std::vector<TextPage::Row> rows;
   for (const HotSpot& spot : spots) {
     if (!rows.empty() && spot.weight < (total + 199) / 200) break;
+    const CallSite site{.function = spot.function, .file = spot.file, .line = spot.line};
     rows.push_back({format_percent(spot.weight, total),
                     format_weight(selection.weight, spot.weight),
                     name_call(profile.name_of(spot.function),
                               spot.inlined_callee ? profile.name_of(spot.inlined_callee) : "",
                               width * 40 / 100),
-                    shorten_place(describe_place(profile, spot), side_width + 4),
+                    shorten_place(locate_site(profile, site), side_width + 4),
                     describe_caller(profile, spot, side_width)});
     rest -= spot.weight;
   }
@@ -71,19 +63,16 @@ std::vector<TextPage::Row> hot_spot_rows(const Profile& profile, const Selection
     rows.push_back({format_percent(rest, total), format_weight(selection.weight, rest),
                     "(all other functions)"});
   }
-  return rows;
 }
 
 void add_hot_spots(const Profile& profile, const Selection& selection, size_t limit,
                    TextPage& page) {
   const std::vector<HotSpot> spots = find_hot_spots(profile, selection, limit);
   page.heading(weight_title(profile, selection.weight));
-  page.fitted_table({{"", true, Tone::kStrong},
-                     {"", true},
-                     {},
-                     {"", false, Tone::kFaint},
-                     {"", false, Tone::kFaint}},
-                    [&](size_t width) { return hot_spot_rows(profile, selection, spots, width); });
+  const auto add_rows = [&](size_t width, TextRows& rows) {
+    add_hot_spot_rows(profile, selection, spots, width, rows);
+  };
+  page.fitted_table({key_figures(), figures(), {}, details(), details()}, add_rows);
 }
 
 bool is_in_kernel(const Profile& profile, FunctionId function) {
@@ -97,7 +86,7 @@ void add_hottest_path(const Profile& profile, const Selection& selection, TextPa
   constexpr size_t kMostSteps = 5;
   const CallTree tree = CallTree::top_down(profile, selection, Inlined::kInTheirCallers);
   const int64_t total = selection.total.weight;
-  std::vector<TextPage::Row> rows;
+  TextRows rows;
   std::vector<std::string_view> names;
   HashSet<std::string_view> seen;
   for (const CallTree::Node* node = &tree[kRootCall]; rows.size() < kMostSteps;) {
@@ -128,36 +117,26 @@ void add_hottest_path(const Profile& profile, const Selection& selection, TextPa
   }
   if (rows.empty()) return;
   page.heading("HOTTEST PATH");
-  page.table({{"", true, Tone::kStrong}, {"", true}, {}}, rows);
+  page.table({key_figures(), figures(), {}}, rows);
 }
 
 void add_thread_groups(const Profile& profile, const Selection& selection, TextPage& page) {
-  struct Group {
-    std::string name;
-    int64_t weight = 0;
-    int64_t count = 0;
-  };
-  std::map<std::string_view, Group> by_name;
+  std::map<std::string_view, int64_t> weights;
+  HashMap<std::string_view, int64_t> counts;
   for (const Selection::ThreadPart& part : selection.threads) {
-    const std::string& name = profile.threads[part.thread].name;
-    Group& group = by_name.try_emplace(name, Group{name}).first->second;
-    group.weight += part.total.weight;
-    ++group.count;
+    weights[profile.threads[part.thread].name] += part.total.weight;
+    ++counts[profile.threads[part.thread].name];
   }
-  if (by_name.size() < 2) return;
-  std::vector<Group> groups;
-  for (const auto& entry : by_name) groups.push_back(entry.second);
-  std::ranges::stable_sort(groups, std::greater(), &Group::weight);
-  groups.resize(std::min(groups.size(), kMostThreadGroups));
-  std::vector<TextPage::Row> rows;
-  for (const Group& group : groups) {
-    rows.push_back({format_percent(group.weight, selection.total.weight),
-                    format_weight(selection.weight, group.weight),
-                    shorten_name(group.name, page.width() / 2),
-                    group.count > 1 ? format_counted(group.count, "thread") : ""});
+  if (weights.size() < 2) return;
+  TextRows rows;
+  for (const auto& [name, weight] : largest_first(weights)) {
+    if (rows.size() == kMostThreadGroups) break;
+    rows.push_back({format_percent(weight, selection.total.weight),
+                    format_weight(selection.weight, weight), shorten_name(name, page.width() / 2),
+                    counts[name] > 1 ? format_counted(counts[name], "thread") : ""});
   }
   page.heading("THREADS");
-  page.table({{"", true, Tone::kStrong}, {"", true}, {}, {"", false, Tone::kFaint}}, rows);
+  page.table({key_figures(), figures(), {}, details()}, rows);
 }
 
 void add_uneven_team(const Profile& profile, TextPage& page) {
@@ -176,11 +155,7 @@ bool is_mostly_waiting(const Profile& profile, const Selection& selection) {
   const Recording& recording = profile.recording;
   // Unsampled kernel time is computing too, so the samples alone cannot tell.
   int64_t run_ns = 0;
-  for (const Thread& thread : profile.threads) {
-    thread.for_each_span([&](const StateSpan& span, int64_t end_ns) {
-      if (span.state == RunState::kRunning) run_ns += end_ns - span.start_ns;
-    });
-  }
+  for (const Thread& thread : profile.threads) run_ns += time_in(thread, is_running);
   const std::optional<Outcome>& outcome = recording.outcome;
   const int64_t cpu_ns = std::max(
       {selection.total.weight, run_ns, outcome ? outcome->user_ns + outcome->system_ns : 0});
@@ -191,8 +166,8 @@ bool is_mostly_waiting(const Profile& profile, const Selection& selection) {
          cpu_ns * 2 < recording.duration_ns;
 }
 
-// Of a program that is mostly waiting. A queue for a lock outranks one for a CPU: it has someone to
-// blame, and a busy machine only makes it longer.
+// Whether a program that is mostly waiting does so for a CPU. Not if it waits longer for locks:
+// their holders can be named, and a busy machine only makes those waits longer.
 bool is_kept_from_cpu(const Profile& profile) {
   const std::vector<ThreadId> threads = choose_threads(profile, {});
   int64_t lock_ns = 0;
@@ -201,9 +176,8 @@ bool is_kept_from_cpu(const Profile& profile) {
       if (span.kind == WaitKind::kLock) lock_ns = saturating_sum(lock_ns, end_ns - span.start_ns);
     });
   }
-  if (queued_time_of(profile, threads, {0, INT64_MAX}) <= lock_ns) return false;
-  const TimeOffCpu off_cpu = time_off_cpu(profile, threads);
-  return off_cpu.queued_ns > off_cpu.asleep_ns;
+  return queued_time_of(profile, threads, kAllTime) > lock_ns &&
+         queue_more_than_sleep(profile, threads);
 }
 
 enum class Pace : uint8_t { kComputing, kKeptFromCpu, kWaiting };
@@ -221,7 +195,7 @@ void add_verdict(const Profile& profile, Pace pace, const Selection& selection, 
   } else if (pace == Pace::kKeptFromCpu) {
     page.line(fmt::format(
         "Mostly waiting for a CPU: {} ready to run, on a busy machine or under a quota.",
-        format_duration(queued_time_of(profile, choose_threads(profile, {}), {0, INT64_MAX}))));
+        format_duration(queued_time_of(profile, choose_threads(profile, {}), kAllTime))));
   } else if (profile.has_only_user_time() && outcome.system_ns > outcome.user_ns + 50 * kNsPerMs) {
     page.line("Mostly in the kernel, which was not sampled.");
   } else if (const int64_t count = selection.total.samples - selection.stackless_count;
@@ -236,7 +210,7 @@ void add_verdict(const Profile& profile, Pace pace, const Selection& selection, 
   }
 }
 
-// A whole system has no one end that a path could lead to.
+// None for a recording of the whole system, which has no single end for a critical path.
 std::optional<ProcessReport> report_on_processes(const Profile& profile,
                                                  const Selection& selection) {
   const auto is_child = [](const Process& process) {
@@ -245,6 +219,47 @@ std::optional<ProcessReport> report_on_processes(const Profile& profile,
   if (profile.coverage.all_cpus || std::ranges::none_of(profile.processes, is_child)) return {};
   ProcessReport report(profile, selection);
   return report.delegates() ? std::optional(std::move(report)) : std::nullopt;
+}
+
+// Even a stripped interpreter exports it.
+constexpr std::string_view kInterpreterLoop = "_PyEval_EvalFrameDefault";
+
+bool is_mostly_python(const Profile& profile, const Selection& selection) {
+  const auto name_of = [&](const Function& function) { return profile.strings[function.name]; };
+  if (std::ranges::count(profile.functions, kInterpreterLoop, name_of) == 0) return false;
+  const StackFilter is_in_python(profile, {.functions = {std::string(kInterpreterLoop)}});
+  int64_t weight = 0;
+  selection.for_each_stack([&](StackId stack, const Amount& amount) {
+    if (is_in_python(stack)) weight += amount.weight;
+  });
+  return weight * 2 > selection.total.weight;
+}
+
+// Whether Python's own allocator is in use. The environment is not saved, and functions may have no
+// names, so this goes by the size of its arenas: 1 MiB, or 256 KiB before Python 3.10.
+bool maps_python_arenas(const Profile& profile) {
+  const auto is_of_arenas = [](const HeapSite& site) {
+    const auto bytes =
+        static_cast<size_t>(site.total.bytes / std::max<int64_t>(site.total.blocks, 1));
+    return bytes == kMiB || bytes == 256 * kKiB;
+  };
+  return std::ranges::any_of(profile.threads, [&](const Thread& thread) {
+    return std::ranges::any_of(thread.mapping_sites, is_of_arenas);
+  });
+}
+
+// If the program is CPython, and was run without the setting that shows its functions or its
+// objects, adds a line that names the setting.
+void add_python_advice(const Profile& profile, const Selection& selection, TextPage& page) {
+  if (!is_mostly_python(profile, selection)) return;
+  const auto is_python_code = [&](const Function& function) {
+    return profile.strings[function.name].starts_with("py::");
+  };
+  if (profile.heap && maps_python_arenas(profile)) {
+    page.line("Python's small objects are in a pool of its own. PYTHONMALLOC=malloc counts each.");
+  } else if (!profile.heap && std::ranges::none_of(profile.functions, is_python_code)) {
+    page.line("These are the interpreter's functions. From Python 3.12, -X perf shows your own.");
+  }
 }
 
 }  // namespace

@@ -128,16 +128,20 @@ void TextPage::append_row(const std::vector<Column>& columns, const std::vector<
   text_ += '\n';
 }
 
-void TextPage::fitted_table(const std::vector<Column>& columns,
-                            const std::function<std::vector<Row>(size_t width)>& make_rows) {
+void TextPage::fitted_table(
+    const std::vector<Column>& columns,
+    const std::function<void(size_t width, std::vector<Row>& rows)>& add_rows) {
   constexpr size_t kLeastWidth = 48;
-  size_t width = style_.width;
-  std::vector<Row> rows = make_rows(width);
-  while (width > kLeastWidth && table_width(columns, rows) > style_.width) {
-    width -= width / 24;
-    rows = make_rows(width);
+  for (size_t width = style_.width;; width -= width / 24) {
+    std::vector<Row> rows;
+    add_rows(width, rows);
+    const bool fits = table_width(columns, rows) <= style_.width;
+    if (fits || width <= kLeastWidth) return table(columns, std::move(rows));
   }
-  table(columns, std::move(rows));
+}
+
+void TextPage::rows_left_out(size_t count) {
+  if (count != 0) line(fmt::format("  and {} more; --top 0 shows all", count), Tone::kFaint);
 }
 
 size_t TextPage::room_after(const std::vector<Column>& columns,

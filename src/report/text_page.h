@@ -45,10 +45,12 @@ class TextPage {
   // row of one cell is a remark on the rows above, and spans the columns. Where lines wrap, a cell
   // that would pass the edge goes on the next line.
   void table(const std::vector<Column>& columns, std::vector<Row> rows);
-  // `make_rows` shortens its names as for a page of the given width. It is asked again with less,
+  // `add_rows` shortens its names as for a page of the given width. It is asked again with less,
   // until the table fits or the names would say too little.
   void fitted_table(const std::vector<Column>& columns,
-                    const std::function<std::vector<Row>(size_t width)>& make_rows);
+                    const std::function<void(size_t width, std::vector<Row>& rows)>& add_rows);
+  // Says how many rows `--top` has left out, if any.
+  void rows_left_out(size_t count);
   // What these rows, whose last column is still empty, leave for it.
   size_t room_after(const std::vector<Column>& columns, const std::vector<Row>& rows) const;
 
@@ -67,5 +69,20 @@ class TextPage {
   std::string text_;
   std::vector<Block> blocks_;
 };
+
+using Tone = TextPage::Tone;
+using TextRows = std::vector<TextPage::Row>;
+
+// The usual kinds of column. Figures align right.
+inline TextPage::Column figures(const std::string& title = "") { return {title, true}; }
+inline TextPage::Column key_figures(const std::string& title = "") {
+  return {title, true, Tone::kStrong};
+}
+inline TextPage::Column faint_figures(const std::string& title = "") {
+  return {title, true, Tone::kFaint};
+}
+inline TextPage::Column details(const std::string& title = "") {
+  return {title, false, Tone::kFaint};
+}
 
 }  // namespace sonde

@@ -8,24 +8,22 @@
 
 #include "analysis/function_names.h"
 #include "analysis/lock_blame.h"
+#include "analysis/rows.h"
 #include "analysis/wait_kinds.h"
 #include "analysis/wait_names.h"
 #include "analysis/wait_totals.h"
 #include "base/clock.h"
 #include "base/text.h"
-#include "model/stack_index.h"
-#include "report/short_names.h"
 #include "report/units.h"
 
 namespace sonde {
 namespace {
 
-using Tone = TextPage::Tone;
-
 constexpr size_t kMostWaitRows = 6;
 constexpr size_t kMostIdleSites = 3;
 constexpr size_t kMostLockCauses = 2;
 constexpr size_t kMostBlamedRows = 3;
+constexpr size_t kThreadNameWidth = 16;
 
 std::string chain_of(const Profile& profile, FunctionId outer, FunctionId inner, size_t width,
                      bool is_direct = true) {
@@ -54,10 +52,10 @@ std::vector<std::string> explain_lock(const Profile& profile, const WaitTotal& w
   const int64_t followed_ns = blame.total_ns - (has_folded ? blame.unexplained_ns : 0);
   for (const LockBlame::Cause& cause : blame.causes) {
     if (lines.size() == kMostLockCauses || cause.total_ns * 10 < followed_ns) break;
-    lines.push_back(
-        fmt::format("{} of the lock time while {} {}{}", share(cause.total_ns), cause.thread_name,
-                    describe_cause(profile, cause, width),
-                    cause.inferred_ns * 2 > cause.total_ns ? " (inferred from timing)" : ""));
+    lines.push_back(fmt::format(
+        "{} of the lock time while {} {}{}", share(cause.total_ns),
+        shorten_name(cause.thread_name, kThreadNameWidth), describe_cause(profile, cause, width),
+        cause.inferred_ns * 2 > cause.total_ns ? " (inferred from timing)" : ""));
   }
   if (blame.unexplained_ns * 5 > blame.total_ns) {
     lines.push_back(fmt::format("for {} of the lock time, the waker is not known{}",
@@ -78,11 +76,8 @@ std::string describe_idle(const Profile& profile, const std::vector<WaitTotal>& 
       by_function[{total.kind, total.site.main_function()}] += total.total_ns;
     }
   }
-  std::vector<std::pair<std::pair<WaitKind, FunctionId>, int64_t>> entries(by_function.begin(),
-                                                                           by_function.end());
-  std::ranges::stable_sort(entries, std::greater(), [](const auto& entry) { return entry.second; });
   std::vector<std::string> parts;
-  for (const auto& [key, total_ns] : entries) {
+  for (const auto& [key, total_ns] : largest_first(by_function)) {
     if (total_ns < least_ns || parts.size() == kMostIdleSites) break;
     const auto [kind, function] = key;
     const std::string name = function ? brief_name(profile.name_of(function), 28) : "elsewhere";
@@ -92,11 +87,10 @@ std::string describe_idle(const Profile& profile, const std::vector<WaitTotal>& 
   return absl::StrJoin(parts, ", ");
 }
 
-// Of the longest idle wait that nothing shows to be one for work. Empty if there is none.
-std::string describe_doubt(const Profile& profile, const std::vector<WaitTotal>& totals,
-                           int64_t least_ns) {
+// A warning about the longest idle wait that may really be a stall. Empty if there is none.
+std::string describe_doubt(const Profile& profile, const CallSiteFinder& finder,
+                           const std::vector<WaitTotal>& totals, int64_t least_ns) {
   constexpr int64_t kFewestWaitsForEachThread = 3;
-  const CallSiteFinder finder(profile);
   for (const WaitTotal& total : totals) {
     if (total.kind != WaitKind::kIdle || total.total_ns < least_ns) continue;
     const StackId stack = *total.stacks.begin();
@@ -126,36 +120,22 @@ std::string_view name_of_kind(const Profile& profile, const WaitTotal& total) {
   return primitive == Primitive::kBarrier || primitive == Primitive::kOpenMp ? "barrier" : "lock";
 }
 
-// A thread that has only its process's name goes by the function that it was started in.
-std::string name_of_waiter(const Profile& profile, const CallSiteFinder& finder, ThreadId id) {
-  const Thread& thread = profile.threads[id];
-  if (thread.is_main || thread.name != profile.processes[thread.process].name) return thread.name;
-  for (const StateSpan& span : thread.spans) {
-    if (!is_asleep(span.state) || !span.stack) continue;
-    const std::vector<FunctionId> functions = finder.own_functions(span.stack);
-    const bool is_whole = outermost_frame(profile, span.stack).address.has_value();
-    if (!is_whole || functions.empty()) continue;
-    const std::string_view name = profile.name_of(functions.back());
-    const bool says_little = !profile.functions[functions.back()].is_named ||
-                             contains(name, "operator()") || contains(name, "{closure");
-    return says_little ? thread.name : without_parameters(name);
-  }
-  return thread.name;
-}
-
 std::string describe_waiters(const Profile& profile, const CallSiteFinder& finder,
                              const WaitTotal& total) {
   if (profile.threads.size() < 2) return "";
-  const std::string name = name_of_waiter(profile, finder, *total.threads.begin());
-  const auto is_namesake = [&](ThreadId id) { return name_of_waiter(profile, finder, id) == name; };
+  const auto name_of = [&](ThreadId id) {
+    return name_of_thread(profile, finder, profile.threads[id]);
+  };
+  const std::string name = name_of(*total.threads.begin());
+  const auto is_namesake = [&](ThreadId id) { return name_of(id) == name; };
   if (!std::ranges::all_of(total.threads, is_namesake)) {
     return "in " + format_counted(std::ssize(total.threads), "thread");
   }
-  return fmt::format("in {}{}", shorten_name(name, 16),
+  return fmt::format("in {}{}", shorten_name(name, kThreadNameWidth),
                      total.threads.size() == 1 ? "" : fmt::format(" x{}", total.threads.size()));
 }
 
-// The program's function matters more than the library's, which goes before that is cut.
+// Where room is short, the library's function is dropped before the program's is cut.
 std::string name_waiting_site(const Profile& profile, const CallSite& site, size_t width) {
   std::string chain = chain_of(profile, site.function, site.library_callee, width);
   if (!site.function || !contains(chain, "... > ")) return chain;
@@ -209,52 +189,43 @@ std::string_view describe_activity(std::optional<WaitKind> wait) {
 bool add_wait_summary(const Profile& profile, bool with_waits_for_children, TextPage& page) {
   const std::vector<WaitTotal> totals = total_waits(profile);
   const int64_t least_ns = std::max<int64_t>(profile.recording.duration_ns / 50, 2'000'000);
-  std::vector<const WaitTotal*> shown;
+  const CallSiteFinder finder(profile);
+  std::vector<ShownWait> shown;
+  size_t lock_count = 0;
   for (const WaitTotal& total : totals) {
     if (total.kind == WaitKind::kChild && !with_waits_for_children) continue;
-    const bool is_first_lock = total.kind == WaitKind::kLock &&
-                               std::ranges::count(shown, WaitKind::kLock, &WaitTotal::kind) == 0;
-    if (!is_idle(total.kind) && total.total_ns >= least_ns &&
-        (shown.size() < kMostWaitRows || is_first_lock)) {
-      shown.push_back(&total);
-    }
+    const bool is_lock = total.kind == WaitKind::kLock;
+    const bool has_room = shown.size() < kMostWaitRows || (is_lock && lock_count == 0);
+    if (is_idle(total.kind) || total.total_ns < least_ns || !has_room) continue;
+    // Locks come first, and together: it is they that have someone to blame.
+    shown.insert(is_lock ? shown.begin() + lock_count++ : shown.end(),
+                 {&total, name_of_kind(profile, total), describe_waiters(profile, finder, total)});
   }
-  // Locks come first, and together: it is they that have someone to blame.
-  const auto is_lock = [](const WaitTotal* total) { return total->kind == WaitKind::kLock; };
-  const size_t lock_count =
-      std::stable_partition(shown.begin(), shown.end(), is_lock) - shown.begin();
   const std::string idle = describe_idle(profile, totals, least_ns);
   if (shown.empty() && idle.empty()) return false;
 
   constexpr size_t kLeastBlameWidth = 63;  // these lines wrap, so a narrow page need not cut them
-  const CallSiteFinder finder(profile);
-  std::vector<ShownWait> waits;
-  for (const WaitTotal* total : shown) {
-    waits.push_back(
-        {total, name_of_kind(profile, *total), describe_waiters(profile, finder, *total)});
-    if (waits.size() > std::min(lock_count, kMostBlamedRows)) continue;
-    waits.back().blame =
-        explain_lock(profile, *total, std::max(page.width() / 2, kLeastBlameWidth));
+  for (ShownWait& wait : std::span(shown).first(std::min(lock_count, kMostBlamedRows))) {
+    wait.blame = explain_lock(profile, *wait.total, std::max(page.width() / 2, kLeastBlameWidth));
   }
+  const auto add_rows = [&](size_t width, TextRows& rows) {
+    for (const ShownWait& wait : shown) {
+      rows.push_back(wait_row(profile, wait, width));
+      for (const std::string& line : wait.blame) rows.push_back({line});
+    }
+  };
   page.heading("WAITING");
   page.fitted_table({{"", false, Tone::kStrong},
-                     {"total", true},
-                     {"count", true},
-                     {"longest", true},
-                     {"at", true, Tone::kFaint},
+                     figures("total"),
+                     figures("count"),
+                     figures("longest"),
+                     faint_figures("at"),
                      {},
-                     {"", false, Tone::kFaint},
-                     {"", false, Tone::kFaint}},
-                    [&](size_t width) {
-                      std::vector<TextPage::Row> rows;
-                      for (const ShownWait& wait : waits) {
-                        rows.push_back(wait_row(profile, wait, width));
-                        for (const std::string& line : wait.blame) rows.push_back({line});
-                      }
-                      return rows;
-                    });
+                     details(),
+                     details()},
+                    add_rows);
   if (!idle.empty()) page.line("  idle, not counted: " + idle, Tone::kFaint);
-  if (const std::string doubt = describe_doubt(profile, totals, least_ns); !doubt.empty()) {
+  if (const std::string doubt = describe_doubt(profile, finder, totals, least_ns); !doubt.empty()) {
     page.line("  " + doubt);
   }
   return lock_count != 0;

@@ -3,13 +3,13 @@
 #include <gmock/gmock.h>
 #include <gtest/gtest.h>
 
+#include "analysis/function_names.h"
 #include "base/clock.h"
 #include "passes/wait_classification.h"
 #include "profile_builder.h"
 #include "report/command_text.h"
 #include "report/process_report.h"
 #include "report/recording_text.h"
-#include "report/short_names.h"
 
 namespace sonde {
 namespace {
@@ -103,6 +103,15 @@ TEST_F(SummaryTest, APreemptedHolderIsBlamedByItsFunction) {
   EXPECT_THAT(text,
               HasSubstr("90% of the lock time while janitor waited for a CPU in main > compact"));
   EXPECT_EQ(finding_, Finding::kLocks);
+}
+
+TEST_F(SummaryTest, AnUnnamedHolderIsNamedAsInItsOwnRow) {
+  const ThreadId waiter = add_thread("app", {{1000, "main get", WaitKind::kLock}});
+  const ThreadId holder = add_thread("app", {{1000, "janitor nap", WaitKind::kSleep}});
+  profile_.threads[waiter].holders.push_back({1, holder});
+  const std::string text = summarize();
+  EXPECT_THAT(text, ContainsRegex("nap +in janitor\n"));
+  EXPECT_THAT(text, HasSubstr("100% of the lock time while janitor slept in janitor > nap"));
 }
 
 TEST_F(SummaryTest, AHolderThatRanWithoutSamplesGetsNoFunction) {

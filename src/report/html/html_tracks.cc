@@ -79,7 +79,7 @@ class CallNumbers {
       const std::string short_name = shorten_name(name, kShortNameWidth);
       json.field("name", name);
       json.field("short_name", short_name == name ? "" : short_name);
-      json.field("module", function.module ? profile_.modules[function.module].name : "");
+      json.field("module", module_name(profile_, function.module));
       json.field("file", profile_.strings[function.file]);
       json.field("kind", kind_of_code(profile_, *frame));
     });

@@ -1,7 +1,8 @@
-#include "passes/system_call_frames.h"
+#include "passes/frame_removal.h"
 
 #include <algorithm>
 
+#include "analysis/call_sites.h"
 #include "analysis/function_names.h"
 #include "model/stack_index.h"
 
@@ -9,9 +10,8 @@ namespace sonde {
 namespace {
 
 bool is_helper(std::string_view name) {
-  return name.starts_with("__syscall_cancel") || name.starts_with("__internal_syscall_cancel") ||
-         name.starts_with("__syscall_cp") || name == "__cp_begin" || name == "__cp_end" ||
-         name == "sccp";
+  return starts_with_any(name, {"__syscall_cancel", "__internal_syscall_cancel", "__syscall_cp"}) ||
+         name == "__cp_begin" || name == "__cp_end" || name == "sccp";
 }
 
 // These call nothing else, so what has no name inside them is such a helper.
@@ -32,6 +32,40 @@ bool is_unnamed_in_libc(const Profile& profile, const Frame& frame) {
 }
 
 }  // namespace
+
+void elide_deep_stacks(Profile& profile) {
+  constexpr uint32_t kMostWholeFrames = 2048;
+  constexpr uint32_t kFramesAtEachEnd = 256;
+  if (profile.stacks.size() <= kMostWholeFrames) return;
+  struct Place {
+    uint32_t depth = 0;
+    StackId outer_end;
+  };
+  Table<StackId, Place> places;
+  for (const StackId id : profile.stacks.ids()) {
+    const StackId caller = profile.stacks[id].caller;
+    const Place outer = caller ? places[caller] : Place();
+    places.add({outer.depth + 1, outer.depth < kFramesAtEachEnd ? id : outer.outer_end});
+  }
+
+  StackIndex index(profile.stacks);
+  FrameId label;
+  HashMap<StackId, StackId> shortened;
+  for_each_stack_reference(profile, [&](StackId& stack) {
+    if (!stack || places[stack].depth <= kMostWholeFrames) return;
+    StackId& replacement = shortened[stack];
+    if (!replacement) {
+      if (!label) label = add_label_frame(profile, kElidedName);
+      std::vector<FrameId> inner(kFramesAtEachEnd);
+      StackId at = stack;
+      for (size_t i = inner.size(); i-- > 0; at = profile.stacks[at].caller) {
+        inner[i] = profile.stacks[at].frame;
+      }
+      replacement = index.intern(index.intern(places[stack].outer_end, label), inner);
+    }
+    stack = replacement;
+  });
+}
 
 void remove_system_call_helpers(Profile& profile) {
   const auto is_removable = [&](StackId caller, FrameId id) {
