@@ -19,14 +19,14 @@ bool is_lock_wait(const StateSpan& span) {
   return is_asleep(span.state) && span.kind == WaitKind::kLock;
 }
 
-// Calls `visit(thread, span_index, interval)`.
+// Calls `visit(thread, span_index, length_ns, folded_count)`.
 template <class Visit>
 void for_each_lock_wait(const Profile& profile, const WaitTotal& waits, Visit visit) {
   for (const ThreadId id : waits.threads) {
     const std::vector<StateSpan>& spans = profile.threads[id].spans;
     for (size_t i = 0; i + 1 < spans.size(); ++i) {
       if (!is_lock_wait(spans[i]) || !waits.stacks.contains(spans[i].stack)) continue;
-      visit(id, i, Interval{spans[i].start_ns, spans[i + 1].start_ns});
+      visit(id, i, spans[i + 1].start_ns - spans[i].start_ns, spans[i].folded_count);
     }
   }
 }
@@ -41,19 +41,16 @@ StandIns choose_stand_ins(const Profile& profile, const WaitTotal& waits) {
   constexpr int64_t kFewestStandIns = 100;
   int64_t folded_ns = 0;
   int64_t longest_ns = 0;
-  for_each_lock_wait(profile, waits, [&](ThreadId id, size_t index, Interval wait) {
-    if (const int64_t count = profile.threads[id].spans[index].folded_count) {
-      folded_ns += wait.end - wait.begin;
-      longest_ns = std::max(longest_ns, (wait.end - wait.begin) / count);
-    }
+  for_each_lock_wait(profile, waits, [&](ThreadId, size_t, int64_t length_ns, int folded_count) {
+    if (folded_count == 0) return;
+    folded_ns += length_ns;
+    longest_ns = std::max(longest_ns, length_ns / folded_count);
   });
   int64_t whole_ns = 0;
   int64_t whole_count = 0;
-  for_each_lock_wait(profile, waits, [&](ThreadId id, size_t index, Interval wait) {
-    if (profile.threads[id].spans[index].folded_count != 0 || wait.end - wait.begin > longest_ns) {
-      return;
-    }
-    whole_ns += wait.end - wait.begin;
+  for_each_lock_wait(profile, waits, [&](ThreadId, size_t, int64_t length_ns, int folded_count) {
+    if (folded_count != 0 || length_ns > longest_ns) return;
+    whole_ns += length_ns;
     ++whole_count;
   });
   if (whole_count < kFewestStandIns || whole_ns == 0) return {};
@@ -66,13 +63,15 @@ class Blamer {
 
   LockBlame blame(const WaitTotal& waits) {
     const StandIns stand_ins = choose_stand_ins(profile_, waits);
-    for_each_lock_wait(profile_, waits, [&](ThreadId id, size_t index, Interval wait) {
-      result_.total_ns += wait.end - wait.begin;
-      if (profile_.threads[id].spans[index].folded_count != 0) return;
-      steps_left_ += kMostStepsForEachWait;
-      const bool stands_in = wait.end - wait.begin <= stand_ins.longest_ns;
-      explain_wait(id, index, wait, {.extra_share = stands_in ? stand_ins.extra_share : 0});
-    });
+    for_each_lock_wait(
+        profile_, waits, [&](ThreadId id, size_t index, int64_t length_ns, int folded) {
+          result_.total_ns += length_ns;
+          if (folded != 0) return;
+          steps_left_ += kMostStepsForEachWait;
+          const int64_t start_ns = profile_.threads[id].spans[index].start_ns;
+          const double extra_share = length_ns <= stand_ins.longest_ns ? stand_ins.extra_share : 0;
+          explain_wait(id, index, {start_ns, start_ns + length_ns}, {.extra_share = extra_share});
+        });
     add_causes();
     result_.unexplained_ns = result_.total_ns;
     for (const LockBlame::Cause& cause : result_.causes) result_.unexplained_ns -= cause.total_ns;
@@ -179,7 +178,7 @@ class Blamer {
   void charge(const Thread& thread, std::optional<WaitKind> wait, StackId stack,
               int64_t duration_ns, Path path) {
     if (duration_ns == 0) return;
-    LockBlame::Cause& cause = by_stack_[{thread.name, wait, stack}];
+    LockBlame::Cause& cause = by_thread_[&thread][{wait, stack}];
     const auto extra_ns = static_cast<int64_t>(static_cast<double>(duration_ns) * path.extra_share);
     cause.total_ns += duration_ns + extra_ns;
     if (path.is_inferred) cause.inferred_ns += duration_ns + extra_ns;
@@ -191,13 +190,15 @@ class Blamer {
       std::vector<int64_t> inferred_ns;
     };
     const CallSiteFinder finder(profile_);
-    std::map<std::tuple<std::string_view, std::optional<WaitKind>, FunctionId>, Members>
-        by_function;
-    for (const auto& [key, cause] : by_stack_) {
-      const auto& [thread_name, wait, stack] = key;
-      Members& members = by_function[{thread_name, wait, finder.find(stack).main_function()}];
-      members.amounts.push_back({finder.callers_of_site(stack), cause.total_ns});
-      members.inferred_ns.push_back(cause.inferred_ns);
+    std::map<std::tuple<std::string, std::optional<WaitKind>, FunctionId>, Members> by_function;
+    for (const auto& [thread, by_stack] : by_thread_) {
+      const std::string thread_name = name_of_thread(profile_, finder, *thread);
+      for (const auto& [key, cause] : by_stack) {
+        const auto& [wait, stack] = key;
+        Members& members = by_function[{thread_name, wait, finder.find(stack).main_function()}];
+        members.amounts.push_back({finder.callers_of_site(stack), cause.total_ns});
+        members.inferred_ns.push_back(cause.inferred_ns);
+      }
     }
     for (const auto& [key, members] : by_function) {
       const auto& [thread_name, wait, function] = key;
@@ -216,8 +217,8 @@ class Blamer {
 
   const Profile& profile_;
   const Relatives relatives_;
-  std::map<std::tuple<std::string_view, std::optional<WaitKind>, StackId>, LockBlame::Cause>
-      by_stack_;
+  std::map<const Thread*, std::map<std::pair<std::optional<WaitKind>, StackId>, LockBlame::Cause>>
+      by_thread_;
   int64_t steps_left_ = 1'000'000;
   LockBlame result_;
 };

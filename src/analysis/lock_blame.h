@@ -1,6 +1,6 @@
 #pragma once
 
-#include <string_view>
+#include <string>
 #include <vector>
 
 #include "analysis/wait_totals.h"
@@ -10,7 +10,7 @@ namespace sonde {
 // What the threads that held locks were doing while others waited for those locks.
 struct LockBlame {
   struct Cause {
-    std::string_view thread_name;
+    std::string thread_name;       // from `name_of_thread`
     std::optional<WaitKind> wait;  // none if it was computing
     FunctionId function;
     FunctionId caller;  // none unless it holds for all of this
