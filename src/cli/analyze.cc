@@ -1,4 +1,3 @@
-#include <fmt/format.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -7,7 +6,6 @@
 #include "cli/option_values.h"
 #include "cli/terminal.h"
 #include "cli/verbs.h"
-#include "cli/view_choices.h"
 #include "report/recording_text.h"
 #include "report/schedule_report.h"
 #include "session/profile_input.h"
@@ -19,13 +17,13 @@ constexpr size_t kDefaultTaskRows = 15;
 
 struct AnalyzeOptions {
   std::string input_path;
-  std::optional<std::string> instance;
+  ImportOptions importing;
   Filter filter;
   std::string sort_key = "run";
   std::optional<size_t> most_rows;
   bool shows_nanoseconds = false;
   bool as_json = false;
-  KeptArguments kept_arguments = KeptArguments::kHarmless;
+  IngestOptions ingest{.schedule_only = true};  // samples and stacks take most of the time to read
 };
 
 AnalyzeOptions parse_analyze(const std::vector<std::string>& arguments) {
@@ -41,7 +39,7 @@ AnalyzeOptions parse_analyze(const std::vector<std::string>& arguments) {
   std::vector<std::string> files;
   parser.section("Input");
   parser.list("-i,--input", "FILE", files, "The same as giving FILE");
-  declare_instance_option(parser, options.instance);
+  declare_instance_option(parser, options.importing.instance);
   declare_filter_options(parser, options.filter);
   parser.section("Output");
   parser.flag("--json", options.as_json, "Write JSON");
@@ -54,8 +52,8 @@ AnalyzeOptions parse_analyze(const std::vector<std::string>& arguments) {
   parser.value("--top", "N", "Tasks to show (default 15; 0 or --json: all)",
                [&](const std::string& text) { options.most_rows = parse_count(text, 0); });
   parser.rare_options();
-  declare_argument_options(parser, options.kept_arguments);
-  for (const std::string& operand : parser.parse(arguments, false)) files.push_back(operand);
+  declare_argument_options(parser, options.ingest.kept_arguments);
+  for (const std::string& operand : parser.parse(arguments)) files.push_back(operand);
   if (files.size() > 1) parser.fail_usage(fmt::format("\"{}\" is one file too many", files[1]));
   for (const char* usual : {"trace.dat", "profile.json.gz"}) {
     if (access(usual, F_OK) == 0) files.emplace_back(usual);
@@ -81,9 +79,9 @@ int64_t sort_figure(const TaskStats& task, std::string_view key, const Profile& 
 int run_analyze(const std::vector<std::string>& arguments) {
   const AnalyzeOptions options = parse_analyze(arguments);
   const Profile profile = ProfileInput(options.input_path, terminal())
-                              .read_schedule(options.instance, options.kept_arguments);
-  // The text ends with these, but nobody may be reading that. And a cut file may have lost its
-  // scheduler events, which the error alone would not say.
+                              .read(FileFinder({}), options.ingest, options.importing);
+  // The text report ends with the damage, but JSON or a pipe may have no human reader. And if a cut
+  // file has lost its scheduler events, the error that follows would not say why.
   if (options.as_json || !isatty(STDOUT_FILENO) || !profile.coverage.switches) {
     for (const std::string& line : describe_damage(profile.diagnostics)) print_note(line);
   }

@@ -1,6 +1,9 @@
 #include <unistd.h>
 
+#include <algorithm>
+
 #include "base/environment.h"
+#include "base/error.h"
 #include "base/file.h"
 #include "base/output_file.h"
 #include "base/temporary_directory.h"
@@ -11,30 +14,11 @@
 #include "object/object_file.h"
 #include "os/helper_program.h"
 #include "os/installation.h"
-#include "session/options.h"
 
 namespace sonde {
 namespace {
 
 using Goal = CompilerCommand::Goal;
-
-struct CcOptions {
-  std::vector<std::string> words;  // the compiler, and its arguments
-};
-
-// All that follows the compiler's name is the compiler's.
-CcOptions parse_cc(const std::vector<std::string>& arguments) {
-  VerbParser parser("cc",
-                    "Usage: sonde cc COMPILER ARGUMENTS...\n\n"
-                    "Runs gcc or clang so that `sonde heap` can count the program's reads and\n"
-                    "writes. The program still runs by itself, a little slower.",
-                    "  sonde cc gcc -O2 -g main.c -o main\n"
-                    "  make CC='sonde cc gcc' CXX='sonde cc g++'\n"
-                    "  cmake -B build '-DCMAKE_CXX_COMPILER_LAUNCHER=sonde;cc'\n");
-  CcOptions options{parser.parse(arguments, true)};
-  if (options.words.empty()) parser.fail_usage("no compiler was given");
-  return options;
-}
 
 // How many words name the compiler: two in "ccache gcc".
 size_t compiler_word_count(const std::vector<std::string>& words) {
@@ -107,8 +91,16 @@ void add_runtime(const std::string& object, const std::string& runtime) {
 }  // namespace
 
 int run_cc(const std::vector<std::string>& arguments) {
-  const CcOptions options = parse_cc(arguments);
-  std::vector<std::string> words = options.words;
+  VerbParser parser("cc",
+                    "Usage: sonde cc COMPILER ARGUMENTS...\n\n"
+                    "Runs gcc or clang so that `sonde heap` can count the program's reads and\n"
+                    "writes. The program still runs by itself, a little slower.",
+                    "  sonde cc gcc -O2 -g main.c -o main\n"
+                    "  make CC='sonde cc gcc' CXX='sonde cc g++'\n"
+                    "  cmake -B build '-DCMAKE_CXX_COMPILER_LAUNCHER=sonde;cc'\n");
+  // All that follows the compiler's name is the compiler's.
+  std::vector<std::string> words = parser.parse(arguments, true);
+  if (words.empty()) parser.fail_usage("no compiler was given");
   const size_t count = compiler_word_count(words);
   const CompilerCommand command = understand_compiler_command({words.begin() + count, words.end()});
   if (command.goal == Goal::kNoCode) return run_helper_program(words).shell_status();
@@ -117,9 +109,7 @@ int run_cc(const std::vector<std::string>& arguments) {
   }
   const std::string runtime = find_installed_file("sonde-access.o");
   const bool for_clang = is_clang(words[count - 1]);
-  for (std::string& option : instrumentation_options(for_clang, command.goal)) {
-    words.push_back(std::move(option));
-  }
+  std::ranges::move(instrumentation_options(for_clang, command.goal), std::back_inserter(words));
   std::optional<TemporaryDirectory> directory;
   if (command.goal == Goal::kLink && !for_clang) {
     words.push_back(write_gcc_specs(directory.emplace()));

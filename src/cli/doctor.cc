@@ -1,4 +1,3 @@
-#include <sys/resource.h>
 #include <unistd.h>
 
 #include "agent/channel.h"
@@ -12,28 +11,12 @@
 #include "os/shared_segment.h"
 #include "os/tracee.h"
 #include "os/tracefs.h"
-#include "session/options.h"
 #include "source/perf/perf_access.h"
 #include "source/perf/ring_set.h"
 #include "source/poll/sample_inbox.h"
 
 namespace sonde {
 namespace {
-
-// Returns whether JSON is wanted.
-bool parse_doctor(const std::vector<std::string>& arguments) {
-  VerbParser parser(
-      "doctor",
-      "Usage: sonde doctor [--json]\n\n"
-      "Tries what recording needs, and says how to allow what is missing. It changes\n"
-      "nothing. The status is 1 if `sonde record` cannot work at all.",
-      "  sonde doctor\n");
-  bool as_json = false;
-  parser.section("Output");
-  parser.flag("--json", as_json, "Write JSON");
-  if (!parser.parse(arguments, false).empty()) parser.fail_usage("it takes no file or command");
-  return as_json;
-}
 
 struct Check {
   std::string_view key;
@@ -73,15 +56,14 @@ std::optional<Denial> try_tracing_children() {
 
 std::optional<Denial> try_locking_buffers() {
   constexpr size_t kEnoughRingBytes = 1 * kMiB;
-  const Denial remedy{.remedy = fmt::format("raise `ulimit -l` to {}",
-                                            online_cpus().size() * 4 * kEnoughRingBytes / kKiB)};
+  const std::string remedy =
+      fmt::format("raise `ulimit -l` to {}", online_cpus().size() * 4 * kEnoughRingBytes / kKiB);
   try {
     const size_t ring_bytes = RingSet(kEnoughRingBytes).ring_bytes();
     if (ring_bytes == kEnoughRingBytes) return std::nullopt;
-    return Denial{fmt::format("only {} KB can be locked for each CPU", ring_bytes / kKiB),
-                  remedy.remedy};
+    return Denial{fmt::format("only {} KB can be locked for each CPU", ring_bytes / kKiB), remedy};
   } catch (const Error&) {
-    return Denial{"no memory can be locked", remedy.remedy};
+    return Denial{"no memory can be locked", remedy};
   }
 }
 
@@ -176,7 +158,16 @@ std::string checks_as_text(const std::vector<Check>& checks) {
 }  // namespace
 
 int run_doctor(const std::vector<std::string>& arguments) {
-  const bool as_json = parse_doctor(arguments);
+  VerbParser parser(
+      "doctor",
+      "Usage: sonde doctor [--json]\n\n"
+      "Tries what recording needs, and says how to allow what is missing. It changes\n"
+      "nothing. The status is 1 if `sonde record` cannot work at all.",
+      "  sonde doctor\n");
+  bool as_json = false;
+  parser.section("Output");
+  parser.flag("--json", as_json, "Write JSON");
+  if (!parser.parse(arguments).empty()) parser.fail_usage("it takes no file or command");
   const std::vector<Check> checks = run_checks();
   print_to_stdout(as_json ? checks_as_json(checks) : checks_as_text(checks));
   return chosen_sampler(checks) ? 0 : kFailureStatus;

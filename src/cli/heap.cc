@@ -1,12 +1,10 @@
 #include "cli/option_groups.h"
 #include "cli/profile_output.h"
-#include "cli/terminal.h"
 #include "cli/verbs.h"
 
 namespace sonde {
-namespace {
 
-HeapOptions parse_heap(const std::vector<std::string>& arguments) {
+int run_heap(const std::vector<std::string>& arguments) {
   VerbParser parser("heap",
                     "Usage: sonde heap [OPTIONS] [VAR=value...] [--] COMMAND...\n\n"
                     "Counts every allocation of a program by stack, prints the largest, saves a\n"
@@ -24,21 +22,13 @@ HeapOptions parse_heap(const std::vector<std::string>& arguments) {
                 [&](size_t index) { options.uses_valgrind = index == 1; });
   declare_launch_options(parser, options);
   declare_output_options(parser, options.making);
-  parse_with_command(parser, arguments, options.command, options.making);
+  parse_with_command(parser, arguments, options);
   if (options.command.arguments.empty()) parser.fail_usage("no command was given");
   if (options.uses_valgrind && options.making.ingest.arguments_in_name != 0) {
     print_note(
         "with --engine valgrind, --include-args keeps only the command that sonde was given.");
   }
-  return options;
-}
-
-}  // namespace
-
-int run_heap(const std::vector<std::string>& arguments) {
-  const HeapOptions options = parse_heap(arguments);
-  return record_and_save(options, options.making,
-                         [&](LiveRecording& recording) { recording.record(options); });
+  return record_and_save(options);
 }
 
 }  // namespace sonde

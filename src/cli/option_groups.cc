@@ -3,10 +3,10 @@
 #include "analysis/wait_kinds.h"
 #include "base/output_file.h"
 #include "cli/option_values.h"
-#include "cli/output_extension.h"
 #include "cli/output_name.h"
 
 namespace sonde {
+namespace {
 
 void declare_symbol_options(VerbParser& parser, SymbolOptions& options) {
   parser.section("Symbols");
@@ -27,7 +27,9 @@ void declare_symbol_options(VerbParser& parser, SymbolOptions& options) {
   parser.inert("--windows-symbol-cache", true, kOnlyOnWindows);
 }
 
-void declare_server_options(VerbParser& parser, ServerOptions& options) {
+}  // namespace
+
+void declare_viewer_options(VerbParser& parser, ServerOptions& options, SymbolOptions& symbols) {
   parser.section("Viewer");
   parser.flag("-n,--no-open", options.prints_url_only,
               "Print the viewer's URL, and open no browser");
@@ -37,6 +39,7 @@ void declare_server_options(VerbParser& parser, ServerOptions& options) {
                [&](const std::string& text) { options.address = parse_ip_address(text); });
   parser.rare_options();
   parser.flag("-v,--verbose", options.is_verbose, "Log each request to the server");
+  declare_symbol_options(parser, symbols);
 }
 
 void declare_output_path(VerbParser& parser, std::string& path, bool is_profile) {
@@ -105,11 +108,6 @@ void declare_making_options(VerbParser& parser, MakingOptions& options) {
   }
 }
 
-bool has_server_option(const VerbParser& parser) {
-  return parser.was_given("--no-open") || parser.was_given("--port") ||
-         parser.was_given("--address");
-}
-
 void declare_launch_options(VerbParser& parser, LaunchOptions& options) {
   parser.value(
       "-d,--duration", "SECONDS", "Stop then; a launched program gets SIGTERM",
@@ -120,16 +118,23 @@ void declare_launch_options(VerbParser& parser, LaunchOptions& options) {
               "Go on to the next run even if one fails");
 }
 
+std::vector<std::string> parse_making(VerbParser& parser, const std::vector<std::string>& arguments,
+                                      MakingOptions& options, bool ends_at_command) {
+  declare_viewer_options(parser, options.server, options.symbols);
+  std::vector<std::string> operands = parser.parse(arguments, ends_at_command);
+  options.server.was_configured =
+      parser.was_given("--no-open") || parser.was_given("--port") || parser.was_given("--address");
+  return operands;
+}
+
 void parse_with_command(VerbParser& parser, const std::vector<std::string>& arguments,
-                        Command& command, MakingOptions& making) {
-  declare_server_options(parser, making.server);
-  declare_symbol_options(parser, making.symbols);
-  for (const std::string& operand : parser.parse(arguments, true)) {
+                        LaunchOptions& options) {
+  Command& command = options.command;
+  for (const std::string& operand : parse_making(parser, arguments, options.making, true)) {
     const bool is_setting = command.arguments.empty() && is_environment_setting(operand);
     (is_setting ? command.settings : command.arguments).push_back(operand);
   }
-  making.server.was_configured = has_server_option(parser);
-  command.prints_to_stderr = OutputFile::is_stdout(making.output_path);
+  command.prints_to_stderr = OutputFile::is_stdout(options.making.output_path);
 }
 
 void declare_instance_option(VerbParser& parser, std::optional<std::string>& instance) {
@@ -178,17 +183,17 @@ void declare_reading_options(VerbParser& parser, ReadingOptions& options) {
                   options.filter.wait_kinds.push_back(static_cast<WaitKind>(index));
                   if (options.weight.empty()) options.weight = "wait";
                 });
-  parser.flag("--no-inlines", options.hides_inlined,
-              "Count inlined calls as part of their callers");
+  parser.flag("--no-inlines", "Count inlined calls as part of their callers",
+              [&] { options.inlined = Inlined::kInTheirCallers; });
   parser.rare_options();
-  declare_argument_options(parser, options.kept_arguments);
+  declare_argument_options(parser, options.ingest.kept_arguments);
   declare_symbol_options(parser, options.symbols);
 }
 
 void parse_reading(VerbParser& parser, const std::vector<std::string>& arguments,
                    ReadingOptions& options) {
   declare_reading_options(parser, options);
-  options.input_path = parser.parse_with_file(arguments);
+  options.input_path = parser.only_file(parser.parse(arguments));
   check_time_range(parser, options.filter);
 }
 

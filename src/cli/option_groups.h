@@ -9,8 +9,7 @@ namespace sonde {
 
 inline constexpr const char* kOnlyOnWindows = "it has a meaning only on Windows";
 
-void declare_symbol_options(VerbParser& parser, SymbolOptions& options);
-void declare_server_options(VerbParser& parser, ServerOptions& options);
+void declare_viewer_options(VerbParser& parser, ServerOptions& options, SymbolOptions& symbols);
 // `path` holds the default.
 void declare_output_path(VerbParser& parser, std::string& path, bool is_profile = false);
 void declare_saving_options(VerbParser& parser, MakingOptions& options);
@@ -27,13 +26,14 @@ void declare_filter_options(VerbParser& parser, Filter& filter);
 void declare_reading_options(VerbParser& parser, ReadingOptions& options);
 
 // Each declares the last options of a verb, and parses.
+std::vector<std::string> parse_making(VerbParser& parser, const std::vector<std::string>& arguments,
+                                      MakingOptions& options, bool ends_at_command = false);
 void parse_with_command(VerbParser& parser, const std::vector<std::string>& arguments,
-                        Command& command, MakingOptions& making);
+                        LaunchOptions& options);
 void parse_reading(VerbParser& parser, const std::vector<std::string>& arguments,
                    ReadingOptions& options);
 
-// These are for after parsing.
-bool has_server_option(const VerbParser& parser);
+// For after parsing.
 void check_time_range(const VerbParser& parser, const Filter& filter);
 
 }  // namespace sonde

@@ -118,6 +118,11 @@ std::string parse_ip_address(const std::string& text) {
   return text;
 }
 
+size_t row_limit(std::optional<size_t> chosen, bool is_json, size_t for_people) {
+  const size_t count = chosen.value_or(is_json ? 0 : for_people);
+  return count == 0 ? SIZE_MAX : count;
+}
+
 std::string suggestion_for(std::string_view typed, const std::vector<std::string>& known) {
   // Any short word is near some other.
   const size_t most_edits = typed.size() > 3 ? 2 : typed.size() == 3 ? 1 : 0;

@@ -1,9 +1,5 @@
 #pragma once
 
-#include <string>
-#include <string_view>
-#include <vector>
-
 #include "session/options.h"
 
 // Each parser throws an Error that says what it expected.
@@ -24,6 +20,9 @@ void parse_pids(std::string_view text, std::vector<int32_t>& pids);
 void parse_port_range(std::string_view text, ServerOptions& options);
 std::string parse_arch_name(std::string_view text);
 std::string parse_ip_address(const std::string& text);
+
+// 0 asks for all, and so does JSON unless a number is given.
+size_t row_limit(std::optional<size_t> chosen, bool is_json, size_t for_people);
 
 // " (did you mean X?)" if one of `known` is close to `typed`, and else empty.
 std::string suggestion_for(std::string_view typed, const std::vector<std::string>& known);

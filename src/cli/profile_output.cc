@@ -4,11 +4,8 @@
 
 #include "base/output_file.h"
 #include "base/text.h"
-#include "cli/terminal.h"
-#include "cli/viewer_limit.h"
-#include "cli/viewer_server.h"
 #include "report/summary.h"
-#include "session/saving.h"
+#include "store/firefox_writer.h"
 
 namespace sonde {
 namespace {
@@ -56,18 +53,6 @@ bool should_serve(const MakingOptions& options) {
   const bool has_terminal = isatty(STDERR_FILENO) && tcgetpgrp(STDERR_FILENO) == getpgrp();
   return !options.save_only && (options.server.was_configured ||
                                 (has_terminal && !OutputFile::is_stdout(options.output_path)));
-}
-
-int record_and_save(const LaunchOptions& launch, const MakingOptions& making,
-                    const std::function<void(LiveRecording&)>& record) {
-  LiveRecording recording(launch, making, terminal());
-  record(recording);
-  save_and_summarize(recording.profile(), making, &recording);
-  const auto [status, was_told_to_exit] = recording.see_program_out();
-  if (!was_told_to_exit && should_serve(making)) {
-    serve_profile(recording.profile(), making.server, recording.finder());
-  }
-  return status;
 }
 
 }  // namespace sonde

@@ -1,7 +1,7 @@
 #pragma once
 
-#include <functional>
-
+#include "cli/terminal.h"
+#include "cli/viewer_server.h"
 #include "session/live_recording.h"
 
 // What the verbs that make a profile do with it.
@@ -15,9 +15,18 @@ void save_and_summarize(Profile& profile, const MakingOptions& options,
 // A script must not hang on a server that it did not ask for.
 bool should_serve(const MakingOptions& options);
 
-// Calls `record`, and then saves and perhaps serves the profile.
-// Returns the program's exit status.
-int record_and_save(const LaunchOptions& launch, const MakingOptions& making,
-                    const std::function<void(LiveRecording&)>& record);
+// Records, saves and perhaps serves the profile. Returns the program's exit status.
+template <class Options>
+int record_and_save(const Options& options) {
+  const MakingOptions& making = options.making;
+  LiveRecording recording(options, terminal());
+  recording.record(options);
+  save_and_summarize(recording.profile(), making, &recording);
+  const auto [status, was_told_to_exit] = recording.see_program_out();
+  if (!was_told_to_exit && should_serve(making)) {
+    serve_profile(recording.profile(), making.server, recording.finder());
+  }
+  return status;
+}
 
 }  // namespace sonde

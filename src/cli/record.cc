@@ -38,7 +38,9 @@ void declare_sampling_options(VerbParser& parser, RecordOptions& options) {
   for (const char* name : {"--gfx", "--browsers"}) parser.inert(name, false, kOnlyOnWindows);
 }
 
-RecordOptions parse_record(const std::vector<std::string>& arguments) {
+}  // namespace
+
+int run_record(const std::vector<std::string>& arguments) {
   VerbParser parser("record",
                     "Usage: sonde record [OPTIONS] [VAR=value...] [--] COMMAND...\n"
                     "       sonde record [OPTIONS] -p PID | -a\n\n"
@@ -49,13 +51,12 @@ RecordOptions parse_record(const std::vector<std::string>& arguments) {
   RecordOptions options;
   declare_sampling_options(parser, options);
   declare_making_options(parser, options.making);
-  Command& command = options.command;
-  parse_with_command(parser, arguments, command, options.making);
+  parse_with_command(parser, arguments, options);
   options.has_own_rate = parser.was_given("--rate");
   options.sampling.hurries_for_arguments = options.making.ingest.arguments_in_name != 0;
   options.sampling.is_whole_system = options.whole_system;
   if (options.wants_faults) options.sampling.extra_events.emplace_back("page-faults");
-  const bool launches = !command.arguments.empty();
+  const bool launches = !options.command.arguments.empty();
   if (!options.pids.empty() && (launches || options.whole_system)) {
     parser.fail_usage(
         "--pid goes with neither a command nor --all; several pids are written -p 1,2");
@@ -63,19 +64,11 @@ RecordOptions parse_record(const std::vector<std::string>& arguments) {
   if (!launches && options.pids.empty() && !options.whole_system) {
     parser.fail_usage("no command was given");
   }
-  if (!launches &&
-      (options.iteration_count != 1 || options.ignore_exit_code || !command.settings.empty())) {
+  if (!launches && (options.iteration_count != 1 || options.ignore_exit_code ||
+                    !options.command.settings.empty())) {
     parser.fail_usage("--iteration-count, -i, --coreclr and VAR=value need a command to run");
   }
-  return options;
-}
-
-}  // namespace
-
-int run_record(const std::vector<std::string>& arguments) {
-  const RecordOptions options = parse_record(arguments);
-  return record_and_save(options, options.making,
-                         [&](LiveRecording& recording) { recording.record(options); });
+  return record_and_save(options);
 }
 
 }  // namespace sonde

@@ -3,16 +3,14 @@
 #include <algorithm>
 
 #include "analysis/function_names.h"
-#include "cli/misspelled_names.h"
+#include "base/text.h"
 #include "cli/option_groups.h"
 #include "cli/option_values.h"
 #include "cli/terminal.h"
 #include "cli/verbs.h"
-#include "cli/view_choices.h"
 #include "report/profile_report.h"
 #include "report/summary.h"
 #include "session/profile_input.h"
-#include "session/symbol_places.h"
 #include "symbols/disassembler.h"
 #include "symbols/module_symbols.h"
 
@@ -156,7 +154,7 @@ void add_heap_report(const ReportOptions& options, Report& report) {
 
 Report make_report(const Profile& profile, const ReportOptions& options, const FileFinder& finder) {
   const ReadingOptions& reading = options.reading;
-  const Inlined inlined = inlined_calls(reading);
+  const Inlined inlined = reading.inlined;
   Report report{profile,
                 select_samples(profile, find_weight(profile, reading.weight), reading.filter)};
   report.filter = reading.filter;
@@ -189,6 +187,53 @@ Report make_report(const Profile& profile, const ReportOptions& options, const F
   return report;
 }
 
+void check_spelling(const char* noun, const std::string& typed,
+                    const std::vector<std::string>& known) {
+  const auto has_it = [&](const std::string& name) { return contains(name, typed); };
+  if (parse_integer<int32_t>(typed) || std::ranges::any_of(known, has_it)) return;
+  const std::string suggestion = suggestion_for(typed, known);
+  if (!suggestion.empty()) fail("no {} matches \"{}\"{}", noun, typed, suggestion);
+}
+
+// As people type them: without parameters, and with or without their scopes.
+std::vector<std::string> typed_function_names(const Profile& profile) {
+  std::vector<std::string> names;
+  for (const FunctionId id : profile.functions.ids()) {
+    std::string_view name = name_across_builds(profile.name_of(id));
+    name = name.substr(0, name.find('(', name.rfind("(anonymous namespace)") + 1));
+    names.emplace_back(name);
+    for (size_t at = 0; (at = name.find("::")) < name.find('<');) {
+      name.remove_prefix(at + 2);
+      names.emplace_back(name.substr(0, name.find('<')));
+    }
+  }
+  return names;
+}
+
+template <class Tasks>
+std::vector<std::string> task_names(const Tasks& tasks) {
+  std::vector<std::string> names;
+  for (const auto& task : tasks) names.push_back(task.name);
+  return names;
+}
+
+// Throws, with a suggestion, if the filter names a function, a thread or a process that the profile
+// lacks, and the profile has one that is spelled nearly so.
+void fail_if_misspelled(const Profile& profile, const Filter& filter) {
+  for (const std::string& name : filter.functions) {
+    if (match_functions(profile, name).functions.empty()) {
+      check_spelling("function", name, typed_function_names(profile));
+    }
+  }
+  if (is_folded(profile)) return;
+  for (const std::string& name : filter.processes) {
+    check_spelling("process", name, task_names(profile.processes));
+  }
+  for (const std::string& name : filter.threads) {
+    check_spelling("thread", name, task_names(profile.threads));
+  }
+}
+
 Report make_report_or_suggest(const Profile& profile, const ReportOptions& options,
                               const FileFinder& finder) {
   try {
@@ -208,9 +253,8 @@ Report make_report_or_suggest(const Profile& profile, const ReportOptions& optio
 int run_report(const std::vector<std::string>& arguments) {
   const ReportOptions options = parse_report(arguments);
   ProfileInput input(options.reading.input_path, terminal());
-  const FileFinder finder =
-      make_file_finder(options.reading.symbols, terminal(), options.reading.input_path);
-  const Profile profile = input.read(finder, options.reading.kept_arguments);
+  const FileFinder finder = input.make_finder(options.reading.symbols);
+  const Profile profile = input.read(finder, options.reading.ingest);
   TextPage page(text_style_for(STDOUT_FILENO));
   if (options.shows_summary) {
     add_summary(profile, page);

@@ -19,17 +19,6 @@ namespace {
 
 constexpr std::string_view kEraseLine = "\r\x1b[K";
 
-struct ProgressLine {
-  std::mutex mutex;
-  bool is_shown = false;
-  int64_t shown_at_ns = 0;
-};
-
-ProgressLine& progress_line() {
-  static ProgressLine line;
-  return line;
-}
-
 // A closed stderr must not end us: the exit status is the program's. SIGPIPE is blocked, and not
 // ignored, because a program would inherit that.
 void write_to_stderr(std::string_view text) {
@@ -39,38 +28,46 @@ void write_to_stderr(std::string_view text) {
 
 bool is_capable_terminal(int fd) { return isatty(fd) && environment_value("TERM") != "dumb"; }
 
-void show_progress(std::string_view activity, uint64_t done_bytes, uint64_t total_bytes) {
-  constexpr int64_t kRedrawNs = 50 * kNsPerMs;
-  constexpr uint64_t kBarWidth = 24;
-  ProgressLine& line = progress_line();
-  const std::lock_guard lock(line.mutex);
-  const int64_t now_ns = monotonic_now_ns();
-  if ((done_bytes != 0 && now_ns - line.shown_at_ns < kRedrawNs) ||
-      !is_capable_terminal(STDERR_FILENO)) {
-    return;
-  }
-  std::string text = printable(activity.substr(0, 40));
-  if (total_bytes != 0) {
-    const uint64_t percent = std::min<uint64_t>(done_bytes * 100 / total_bytes, 100);
-    text += fmt::format(" [{:<{}}] {}%", std::string(percent * kBarWidth / 100, '='), kBarWidth,
-                        percent);
-  } else if (done_bytes != 0) {
-    text += fmt::format(" {} MB", done_bytes / 1'000'000);
-  }
-  write_to_stderr(std::string(kEraseLine) + text);
-  line.is_shown = true;
-  line.shown_at_ns = now_ns;
-}
-
-class TerminalObserver final : public Observer {
+class Terminal final : public Observer {
  public:
-  void on_note(std::string_view sentence) override { print_note(sentence); }
-  void on_command_error(std::string_view line) override { print_to_stderr(printable(line) + "\n"); }
-  void on_progress(std::string_view activity, uint64_t done_bytes, uint64_t total_bytes) override {
-    show_progress(activity, done_bytes, total_bytes);
+  void print(std::string_view text) {
+    const std::lock_guard lock(mutex_);
+    if (std::exchange(shows_progress_, false)) write_to_stderr(kEraseLine);
+    write_to_stderr(text);
   }
-  void on_progress_end() override { print_to_stderr(""); }
+
+  void on_note(std::string_view sentence) override { print_note(sentence); }
+  void on_command_error(std::string_view line) override { print(printable(line) + "\n"); }
+  void on_progress_end() override { print(""); }
+  void on_progress(std::string_view activity, uint64_t done_bytes, uint64_t total_bytes) override {
+    constexpr int64_t kRedrawNs = 50 * kNsPerMs;
+    constexpr uint64_t kBarWidth = 24;
+    const std::lock_guard lock(mutex_);
+    const int64_t now_ns = monotonic_now_ns();
+    if ((done_bytes != 0 && now_ns - progress_shown_at_ns_ < kRedrawNs) ||
+        !is_capable_terminal(STDERR_FILENO)) {
+      return;
+    }
+    std::string text = printable(activity.substr(0, 40));
+    if (total_bytes != 0) {
+      const uint64_t percent = std::min<uint64_t>(done_bytes * 100 / total_bytes, 100);
+      text += fmt::format(" [{:<{}}] {}%", std::string(percent * kBarWidth / 100, '='), kBarWidth,
+                          percent);
+    } else if (done_bytes != 0) {
+      text += fmt::format(" {} MB", done_bytes / 1'000'000);
+    }
+    write_to_stderr(std::string(kEraseLine) + text);
+    shows_progress_ = true;
+    progress_shown_at_ns_ = now_ns;
+  }
+
+ private:
+  std::mutex mutex_;
+  bool shows_progress_ = false;
+  int64_t progress_shown_at_ns_ = 0;
 };
+
+Terminal the_terminal;
 
 }  // namespace
 
@@ -85,12 +82,7 @@ TextStyle text_style_for(int fd) {
   return style;
 }
 
-void print_to_stderr(std::string_view text) {
-  ProgressLine& line = progress_line();
-  const std::lock_guard lock(line.mutex);
-  if (std::exchange(line.is_shown, false)) write_to_stderr(kEraseLine);
-  write_to_stderr(text);
-}
+void print_to_stderr(std::string_view text) { the_terminal.print(text); }
 
 void print_note(std::string_view sentence) {
   print_to_stderr(fmt::format("sonde: {}\n", printable(sentence)));
@@ -100,10 +92,7 @@ void print_notes(const Diagnostics& diagnostics) {
   for (const Note& note : diagnostics.notes()) print_note(note.text);
 }
 
-Observer& terminal() {
-  static TerminalObserver observer;
-  return observer;
-}
+Observer& terminal() { return the_terminal; }
 
 void print_to_stdout(std::string_view text) {
   terminal().on_progress_end();

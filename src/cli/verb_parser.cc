@@ -163,8 +163,7 @@ std::vector<std::string> VerbParser::parse(const std::vector<std::string>& argum
   return operands;
 }
 
-std::string VerbParser::parse_with_file(const std::vector<std::string>& arguments) {
-  const std::vector<std::string> operands = parse(arguments, false);
+std::string VerbParser::only_file(const std::vector<std::string>& operands) const {
   if (operands.empty()) fail_usage("no file was given");
   if (operands.size() > 1) fail_usage(fmt::format("\"{}\" is one file too many", operands[1]));
   return operands[0];
@@ -173,7 +172,7 @@ std::string VerbParser::parse_with_file(const std::vector<std::string>& argument
 std::vector<std::string> VerbParser::parse_with_choices(const std::vector<std::string>& arguments,
                                                         const std::vector<std::string>& choices) {
   manual_.operand_choices = choices;
-  std::vector<std::string> operands = parse(arguments, false);
+  std::vector<std::string> operands = parse(arguments);
   try {
     for (const std::string& operand : operands) parse_choice(operand, choices);
   } catch (const Error& error) {

@@ -56,13 +56,14 @@ class VerbParser {
   void inert(const std::string& name, bool takes_value, const std::string& reason);
 
   // Returns the operands. If `ends_at_command`, options end at the first one that is not VAR=value.
-  std::vector<std::string> parse(const std::vector<std::string>& arguments, bool ends_at_command);
-  // Returns the one file that the verb reads.
-  std::string parse_with_file(const std::vector<std::string>& arguments);
+  std::vector<std::string> parse(const std::vector<std::string>& arguments,
+                                 bool ends_at_command = false);
   // Returns the operands, each of which is one of `choices`.
   std::vector<std::string> parse_with_choices(const std::vector<std::string>& arguments,
                                               const std::vector<std::string>& choices);
 
+  // Throws unless there is just one.
+  std::string only_file(const std::vector<std::string>& operands) const;
   bool was_given(const std::string& name) const;
   [[noreturn]] void fail_usage(std::string_view problem) const;
 

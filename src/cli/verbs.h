@@ -1,33 +1,17 @@
 #pragma once
 
-#include <span>
 #include <string>
-#include <string_view>
 #include <vector>
-
-#include "cli/manual/verb_manual.h"
 
 namespace sonde {
 
 inline constexpr int kFailureStatus = 1;
 inline constexpr int kUsageStatus = 2;
 
-struct Verb {
-  std::string_view name;
-  std::string_view purpose;
-  // Takes the arguments after the verb's name, and returns the exit status.
-  int (*run)(const std::vector<std::string>& arguments);
-};
+// Takes the arguments after "sonde", and returns the exit status.
+int run_verb(const std::vector<std::string>& arguments);
 
-std::span<const Verb> all_verbs();
-std::vector<std::string> verb_names();
-// Throws UsageError if there is none.
-const Verb& verb_named(std::string_view name);
-
-VerbManual manual_of(const Verb& verb);
-Manual manual_of_all_verbs();
-std::string overview_of_verbs();
-
+// Each takes the arguments after the verb's name.
 int run_record(const std::vector<std::string>& arguments);
 int run_heap(const std::vector<std::string>& arguments);
 int run_cc(const std::vector<std::string>& arguments);

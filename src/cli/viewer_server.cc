@@ -6,7 +6,6 @@
 #include "base/gzip.h"
 #include "base/text.h"
 #include "cli/terminal.h"
-#include "cli/viewer_limit.h"
 #include "os/browser.h"
 #include "os/machine.h"
 #include "report/html/html_report.h"
@@ -22,20 +21,17 @@ std::string url_setting(const char* name, const std::string& fallback) {
   return url.empty() ? fallback : std::string(url);
 }
 
-class LoggingHandler final : public HttpHandler {
- public:
-  explicit LoggingHandler(Routes& routes) : routes_(routes) {}
+// The viewer reads a profile as one string, and Chrome's hold 2^29 characters.
+constexpr uint64_t kUsualLimitBytes = 500'000'000;
 
-  bool admits(const HttpRequest& request) const override { return routes_.admits(request); }
-  HttpResponse respond(const HttpRequest& request) override {
-    HttpResponse response = routes_.respond(request);
-    print_note(fmt::format("{} {} {}", response.status, request.method, request.path));
-    return response;
-  }
+uint64_t viewer_limit_bytes() {
+  const auto chosen = parse_integer<uint64_t>(environment_value("SONDE_VIEWER_LIMIT_BYTES"));
+  return chosen > uint64_t{0} ? *chosen : kUsualLimitBytes;
+}
 
- private:
-  Routes& routes_;
-};
+std::string in_megabytes(uint64_t bytes) {
+  return fmt::format("{:.{}f} MB", static_cast<double>(bytes) / 1e6, bytes < 10'000'000 ? 2 : 0);
+}
 
 // On every address, or behind a proxy, the server cannot know what it will be called.
 std::vector<std::string> expected_hosts(const std::string& host) {
@@ -70,53 +66,63 @@ void wait_for_stop_signal(SignalInbox& signals) {
   }
 }
 
-std::string make_html(const Profile& profile) {
-  StringWriter page;
-  write_html({profile}, page);
-  return std::move(page.text);
+}  // namespace
+
+void warn_if_too_large(uint64_t json_bytes, const std::string& path, bool is_heap) {
+  const uint64_t limit = viewer_limit_bytes();
+  if (json_bytes <= limit) return;
+  const std::string fact = fmt::format(
+      "the profile is {} of JSON, and a browser can load about {}. `sonde report` still reads it.",
+      in_megabytes(json_bytes), in_megabytes(limit));
+  if (is_heap) return print_note(fact);
+  // Aims well below the limit: names and stacks hardly shrink, and a thinned sample takes more
+  // text.
+  print_note(fmt::format("{} For the viewer, run: sonde import --thin {} -o {}.json.gz {}", fact,
+                         4 * json_bytes / limit + 1,
+                         base_name(path) == "thin.json.gz" ? "thinner" : "thin",
+                         path.empty() ? "FILE" : quoted_for_shell(path)));
 }
 
-void serve_gzip(std::string compressed_json, Table<ModuleId, Module> modules,
-                Routes::PageMaker make_page, const ServerOptions& options,
+void serve_json(const std::function<void(Writer&)>& write_json, Table<ModuleId, Module> modules,
+                const std::function<void(Writer&)>& write_report, const ServerOptions& options,
                 const FileFinder& finder) {
+  StringWriter compressed;
+  GzipWriter gzip(compressed);
+  write_json(gzip);
+  gzip.finish();
+  const auto make_page = [&] {
+    StringWriter page;
+    write_report(page);
+    return std::move(page.text);
+  };
   const std::string host =
       contains(options.address, ":") ? "[" + options.address + "]" : options.address;
   SymbolApi symbols(std::move(modules), finder);
-  Routes routes(std::move(compressed_json), std::move(make_page), symbols, expected_hosts(host));
-  LoggingHandler logged_routes(routes);
+  Routes routes(std::move(compressed.text), make_page, symbols, expected_hosts(host));
+  const auto respond = [&](const HttpRequest& request) {
+    HttpResponse response = routes.respond(request);
+    if (options.is_verbose) {
+      print_note(fmt::format("{} {} {}", response.status, request.method, request.path));
+    }
+    return response;
+  };
   SignalInbox signals;
   const HttpServer server(options.address, options.first_port, options.last_port,
-                          options.is_verbose ? static_cast<HttpHandler&>(logged_routes) : routes);
+                          {std::bind_front(&Routes::admits, &routes), respond});
   const std::string origin =
       url_setting("SAMPLY_SERVER_URL", fmt::format("http://{}:{}", host, server.port()));
   announce_server(origin + routes.prefix(), server.port(), options);
   wait_for_stop_signal(signals);
 }
 
-}  // namespace
-
 void serve_profile(const Profile& profile, const ServerOptions& options, const FileFinder& finder,
                    const std::optional<std::string>& loaded_path) {
-  StringWriter compressed;
-  GzipWriter gzip(compressed);
-  const size_t json_bytes = write_firefox_profile(profile, gzip);
-  gzip.finish();
-  if (loaded_path) warn_if_too_large(json_bytes, *loaded_path, profile.heap.has_value());
-  serve_gzip(
-      std::move(compressed.text), profile.modules, [&] { return make_html(profile); }, options,
-      finder);
-}
-
-void serve_json(std::string_view json, Table<ModuleId, Module> modules,
-                const std::function<Profile()>& read_profile, const ServerOptions& options,
-                const FileFinder& finder) {
-  StringWriter compressed;
-  GzipWriter gzip(compressed);
-  gzip.write(json);
-  gzip.finish();
-  serve_gzip(
-      std::move(compressed.text), std::move(modules), [&] { return make_html(read_profile()); },
-      options, finder);
+  const auto write_json = [&](Writer& out) {
+    const size_t json_bytes = write_firefox_profile(profile, out);
+    if (loaded_path) warn_if_too_large(json_bytes, *loaded_path, profile.heap.has_value());
+  };
+  const auto write_report = [&](Writer& out) { write_html({profile}, out); };
+  serve_json(write_json, profile.modules, write_report, options, finder);
 }
 
 }  // namespace sonde

@@ -11,6 +11,7 @@ import { Timeline } from "./timeline.js";
 import { formatExactWeight, formatMoment, formatPercent, formatWeight } from "./units.js";
 
 /** @typedef {import("./selection.js").FunctionSums} FunctionSums */
+/** @typedef {import("./sortable_table.js").TableColumn<FunctionSums>} FunctionColumn */
 
 /**
  * A part of a name in any case, or a regular expression between slashes. Throws if that is bad.
@@ -99,28 +100,24 @@ export class Explorer {
     });
   }
 
-  /** @returns {import("./sortable_table.js").TableColumn<FunctionSums>[]} */
+  /** @returns {FunctionColumn[]} */
   #tableColumns() {
     const code = (/** @type {FunctionSums} */ row) => this.data.functions[row.id];
-    const figure = (/** @type {string} */ title, /** @type {"self" | "total"} */ key) => {
-      const value = (/** @type {FunctionSums} */ row) => row[key];
-      /** @type {import("./sortable_table.js").TableColumn<FunctionSums>[]} */
-      const columns = [
-        {
-          title,
-          value,
-          format: (sum) => formatWeight(this.weight, sum),
-          hint: (row) => formatExactWeight(this.weight, row[key]),
-        },
-        {
-          title: `${title} %`,
-          value,
-          format: (sum) => formatPercent(sum, this.sums.total[0]),
-          share: (row) => row[key] / this.sums.total[0],
-        },
-      ];
-      return columns;
-    };
+    /** @type {(title: string, key: "self" | "total") => FunctionColumn[]} */
+    const figure = (title, key) => [
+      {
+        title,
+        value: (row) => row[key],
+        format: (sum) => formatWeight(this.weight, sum),
+        hint: (row) => formatExactWeight(this.weight, row[key]),
+      },
+      {
+        title: `${title} %`,
+        value: (row) => row[key],
+        format: (sum) => formatPercent(sum, this.sums.total[0]),
+        share: (row) => row[key] / this.sums.total[0],
+      },
+    ];
     return [
       ...figure("Self", "self"),
       ...figure("Total", "total"),

@@ -61,9 +61,6 @@ export class FlameGraph {
       const frame = this.#frameAt(event);
       if (frame) this.zoomTo(frame);
     });
-    for (const type of ["focus", "blur"]) {
-      this.element.addEventListener(type, () => this.view.drawSoon());
-    }
     bindKeys(this.element, {
       ArrowUp: () => this.#moveTo(this.cursor.parent),
       ArrowDown: () => {

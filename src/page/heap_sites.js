@@ -79,7 +79,7 @@ function accessHistogram(counts) {
   for (let offset = 0; offset < counts.length; offset += stride) {
     ticks.push({ width: Math.min(stride, counts.length - offset), text: String(offset) });
   }
-  const chart = histogram(bars.map(({ lines }) => lines.join(": ")).join(", "), bars, ticks);
+  const chart = histogram(bars, ticks);
   bars.forEach(({ count }, at) => chart.bars[at].classList.toggle("never", count === 0));
   const highest = bars.reduce((most, { count }) => Math.max(most, count), 0);
   const more = unused.length > 12 ? ` and ${unused.length - 12} more stretches` : "";

@@ -3,15 +3,14 @@ import { addTooltip } from "./tooltip.js";
 
 /**
  * Bars side by side. One that is not empty can always be seen.
- * @param {string} label For those who cannot see it.
  * @param {{width: number, count: number, lines: string[]}[]} bars `lines` are its tooltip.
  * @param {{width: number, text: string}[]} ticks Each starts where the one before it ends.
  */
-export function histogram(label, bars, ticks) {
+export function histogram(bars, ticks) {
   const highest = bars.reduce((most, { count }) => Math.max(most, count), 1);
   const chart = make("div", bars.length <= 128 ? "histogram spaced" : "histogram");
   chart.setAttribute("role", "img");
-  chart.setAttribute("aria-label", label);
+  chart.setAttribute("aria-label", bars.map(({ lines }) => lines.join(": ")).join(", "));
   const elements = bars.map(({ width, count }) => {
     const bar = chart.appendChild(make("div"));
     bar.style.flexGrow = String(width);

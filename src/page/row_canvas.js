@@ -19,7 +19,9 @@ export class RowCanvas {
     this.scrollPx = 0;
     this.letterWidthPx = 1;
     this.isDrawPending = false;
-    scroller.addEventListener("scroll", () => this.drawSoon());
+    for (const type of ["scroll", "focus", "blur"]) {
+      scroller.addEventListener(type, () => this.drawSoon());
+    }
     addEventListener("themechange", () => this.drawSoon());
     new ResizeObserver(() => {
       if (this.content.clientWidth !== this.widthPx) this.drawSoon();

@@ -15,6 +15,7 @@ import { formatCount, formatCounted, formatDuration, formatMoment } from "./unit
  *   & Record<"migrations" | "faults", number | null>
  *   & Record<"wakeup" | "preempted" | "blocked" | "sleeping" | "other", Timing | null>
  *   & {wakers: ((TaskName | {tid: null}) & {count: number})[] | null}} Task
+ * @typedef {import("./sortable_table.js").TableColumn<Task>} TaskColumn
  *
  * @typedef {object} Schedule
  * @property {number} start_ns
@@ -32,9 +33,8 @@ const TIMED_STATES = /** @type {const} */ ([
   ["other", "Other"],
 ]);
 
-/** @param {Task[]} tasks @param {(task: Task) => string} nameOf */
+/** @param {Task[]} tasks @param {(task: Task) => string} nameOf @returns {TaskColumn[]} */
 function taskColumns(tasks, nameOf) {
-  /** @typedef {import("./sortable_table.js").TableColumn<Task>} TaskColumn */
   /** @type {(title: string, value: (task: Task) => number | null) => TaskColumn} */
   const time = (title, value) => ({
     title,
@@ -44,8 +44,7 @@ function taskColumns(tasks, nameOf) {
   });
   const longestRunNs = tasks.reduce((most, task) => Math.max(most, task.run_ns), 0);
   const lostEvents = tasks.some((task) => task.unknown_ns > 0);
-  /** @type {TaskColumn[]} */
-  const columns = [
+  return [
     { title: "Task", value: nameOf, className: "code" },
     { title: "tid", value: (task) => task.tid, format: String, className: "faint" },
     { title: "pid", value: (task) => task.pid, format: String, className: "faint" },
@@ -56,7 +55,6 @@ function taskColumns(tasks, nameOf) {
     { title: "Migrations", value: (task) => task.migrations, format: formatCount },
     { title: "Faults", value: (task) => task.faults, format: formatCount },
   ];
-  return columns;
 }
 
 /** @param {Task} task @param {string | undefined} command */
@@ -105,7 +103,7 @@ function latencyHistogram(buckets) {
   }
   const stride = Math.ceil(bars.length / 9);
   const ticks = bars.map(({ text }, at) => ({ width: 1, text: at % stride === 0 ? text : "" }));
-  return histogram(bars.map(({ lines }) => lines.join(": ")).join(", "), bars, ticks).element;
+  return histogram(bars, ticks).element;
 }
 
 /** @param {Schedule} schedule @param {import("./data.js").Data} data */

@@ -6,7 +6,7 @@ import { formatCount } from "./units.js";
  * @typedef {object} TableColumn
  * @property {string} title
  * @property {(row: Row) => number | string | null} value To sort by. Null was not measured.
- * @property {(value: number, row: Row) => string} [format] For numbers.
+ * @property {(value: number) => string} [format] For numbers.
  * @property {(row: Row) => string} [hint] What the pointer reveals.
  * @property {(row: Row) => number} [share] The length of a bar, from 0 to 1.
  * @property {string} [className]
@@ -162,7 +162,7 @@ export class SortableTable {
 function tableCell({ value: valueOf, format, hint, share, className }, row) {
   const value = valueOf(row);
   if (value === null) return make("td", "right faint", "not measured");
-  const text = format && typeof value === "number" ? format(value, row) : String(value);
+  const text = format && typeof value === "number" ? format(value) : String(value);
   const cell = make("td", className, text);
   if (format) cell.classList.add("right");
   if (value === 0) cell.classList.add("faint");

@@ -69,9 +69,6 @@ export class TrackList {
       if (!track || (x < scale.leftPx && track.thread === undefined)) return [];
       return track.describe(x < scale.leftPx ? -Infinity : scale.timeAt(x));
     });
-    for (const type of ["focus", "blur"]) {
-      this.element.addEventListener(type, () => this.view.drawSoon());
-    }
   }
 
   /** Its height does not shrink, so that the page stays still. @param {Track[]} tracks */

@@ -87,12 +87,8 @@ class ConnectionStream final : public httplib::Stream {
 
 // The library's own loop gives each connection a worker before it has sent a byte, so a few silent
 // ones would take them all. Here it only binds, parses and answers.
-class RequestServer final : public httplib::Server {
- public:
-  RequestServer() = default;
-  RequestServer(const RequestServer&) = delete;
-  RequestServer& operator=(const RequestServer&) = delete;
-  ~RequestServer() override { const UniqueFd closed(svr_sock_.exchange(INVALID_SOCKET)); }
+struct HttpServer::State final : httplib::Server {
+  ~State() override { const UniqueFd closed(svr_sock_.exchange(INVALID_SOCKET)); }
 
   int listening_fd() const { return svr_sock_; }
 
@@ -102,7 +98,6 @@ class RequestServer final : public httplib::Server {
     process_one(*this, stream);
   }
 
- private:
   // Later versions also take both ends' addresses.
   static void process_one(auto& server, httplib::Stream& stream) {
     bool is_closed = false;
@@ -112,10 +107,7 @@ class RequestServer final : public httplib::Server {
       server.process_request(stream, "", 0, "", 0, true, is_closed, nullptr);
     }
   }
-};
 
-struct HttpServer::State {
-  RequestServer server;
   int port = -1;
   std::optional<Acceptor> acceptor;
   std::optional<httplib::ThreadPool> workers;
@@ -123,14 +115,14 @@ struct HttpServer::State {
 };
 
 HttpServer::HttpServer(const std::string& address, int first_port, int last_port,
-                       HttpHandler& handler)
+                       const HttpHandler& handler)
     : state_(std::make_unique<State>()) {
   using Handling = httplib::Server::HandlerResponse;
-  RequestServer& server = state_->server;
+  State& server = *state_;
   server.set_socket_options(set_listening_options);
   server.set_payload_max_length(kLargestBodyBytes);
   server.set_pre_routing_handler(
-      [&handler](const httplib::Request& request, httplib::Response& response) {
+      [handler](const httplib::Request& request, httplib::Response& response) {
         // The library would promise any range that is asked for, even one past the end. A server
         // may always send the whole instead.
         const_cast<httplib::Request&>(request).ranges.clear();
@@ -146,8 +138,8 @@ HttpServer::HttpServer(const std::string& address, int first_port, int last_port
         return Handling::Handled;
       });
   // With a reader, the library does not try to parse the body as a form, which curl says it is.
-  server.Post(".*", [&handler](const httplib::Request& request, httplib::Response& response,
-                               const httplib::ContentReader& read) {
+  server.Post(".*", [handler](const httplib::Request& request, httplib::Response& response,
+                              const httplib::ContentReader& read) {
     std::string body;
     if (!request.is_multipart_form_data()) {
       read([&](const char* data, size_t size) { return !body.append(data, size).empty(); });

@@ -25,18 +25,16 @@ struct HttpResponse {
   std::vector<std::pair<std::string, std::string>> headers;
 };
 
-class HttpHandler {
- public:
-  virtual ~HttpHandler() = default;
-  // Asked before the body is read. Both are called from several threads.
-  virtual bool admits(const HttpRequest& request) const = 0;
-  virtual HttpResponse respond(const HttpRequest& request) = 0;
+// Both are called from several threads.
+struct HttpHandler {
+  std::function<bool(const HttpRequest&)> admits;  // asked before the body is read
+  std::function<HttpResponse(const HttpRequest&)> respond;
 };
 
 class HttpServer {
  public:
   // Listens on the first free port of the range, or on any if it starts at 0. Throws if it cannot.
-  HttpServer(const std::string& address, int first_port, int last_port, HttpHandler& handler);
+  HttpServer(const std::string& address, int first_port, int last_port, const HttpHandler& handler);
   ~HttpServer();
 
   int port() const;

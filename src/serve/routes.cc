@@ -3,7 +3,6 @@
 #include <absl/strings/match.h>
 
 #include <algorithm>
-#include <cctype>
 
 #include "base/error.h"
 #include "base/text.h"

@@ -9,7 +9,7 @@ namespace sonde {
 
 // What the server answers. Any web page can send requests to a loopback port, so everything lies
 // under a path that cannot be guessed, and only there may other origins read the answers.
-class Routes final : public HttpHandler {
+class Routes {
  public:
   // Returns the HTML report, or throws. It is called when that is first asked for.
   using PageMaker = std::function<std::string()>;
@@ -22,8 +22,9 @@ class Routes final : public HttpHandler {
   // "/" and the token.
   const std::string& prefix() const { return prefix_; }
 
-  bool admits(const HttpRequest& request) const override;
-  HttpResponse respond(const HttpRequest& request) override;
+  // The two parts of an HttpHandler.
+  bool admits(const HttpRequest& request) const;
+  HttpResponse respond(const HttpRequest& request);
 
  private:
   bool is_known_host(std::string_view host) const;

@@ -40,8 +40,8 @@ void add_reading_options(const ReadingOptions& reading, std::vector<std::string>
   add_each("--breakpad-symbol-server", symbols.breakpad_servers);
   add_each("--breakpad-symbol-cache", {symbols.breakpad_cache});
   if (symbols.use_debuginfod) words.emplace_back("--debuginfod");
-  if (reading.kept_arguments == KeptArguments::kNone) words.emplace_back("--no-args");
-  if (reading.kept_arguments == KeptArguments::kAll) words.emplace_back("--include-args=0");
+  if (reading.ingest.kept_arguments == KeptArguments::kNone) words.emplace_back("--no-args");
+  if (reading.ingest.kept_arguments == KeptArguments::kAll) words.emplace_back("--include-args=0");
 }
 
 }  // namespace
@@ -52,8 +52,8 @@ CommandPair::CommandPair(const DiffOptions& options, Observer& observer)
   bool labels_tell = true;
   for (size_t side = 0; side < 2; ++side) {
     words_[side] = words_of_command(options.operands[side]);
-    labels_[side] = printable(
-        absl::StrJoin(launched_command_to_save(words_[side], options.reading.kept_arguments), " "));
+    labels_[side] = printable(absl::StrJoin(
+        launched_command_to_save(words_[side], options.reading.ingest.kept_arguments), " "));
     labels_tell &= words_[side][0] != kShellPath && labels_[side].size() <= kLongestLabel;
   }
   if (!labels_tell || labels_[0] == labels_[1]) std::ranges::copy(kSideNames, labels_.begin());
@@ -117,7 +117,7 @@ Profile CommandPair::record(size_t side, const std::vector<std::string>& verb) {
   Profile profile;
   if (access(path.c_str(), F_OK) == 0) {
     profile = ProfileInput(path, observer_)
-                  .read(make_file_finder({}, observer_), options_.reading.kept_arguments);
+                  .read(make_file_finder({}, observer_), options_.reading.ingest);
   }
   if (!profile.recording.outcome || profile.recording.runs.size() != 1) {
     report_last_errors();

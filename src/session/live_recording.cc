@@ -13,10 +13,12 @@
 #include "os/procfs.h"
 #include "session/heap_obstacles.h"
 #include "session/program_accounts.h"
-#include "session/sampler_choice.h"
-#include "session/saving.h"
 #include "session/symbol_places.h"
 #include "session/valgrind_engine.h"
+#include "source/perf/perf_access.h"
+#include "source/perf/perf_source.h"
+#include "source/poll/poll_source.h"
+#include "store/firefox_writer.h"
 
 namespace sonde {
 namespace {
@@ -37,6 +39,46 @@ std::vector<int32_t> find_processes(const std::vector<int32_t>& ids) {
   return pids;
 }
 
+// Null if there is none.
+const char* option_that_needs_perf(const RecordOptions& options) {
+  if (options.whole_system) return "--all";
+  if (options.wants_faults) return "--faults";
+  if (options.sampling.wants_scheduler) return "--sched";
+  if (options.sampling.wants_rss) return "--rss";
+  if (options.making.ingest.per_cpu_threads) return "--per-cpu-threads";
+  return options.sampling.extra_events.empty() ? nullptr : "--event";
+}
+
+// Perf events if they are allowed, and else polling, with a note on what that misses. Throws if the
+// options need more than the sampler has.
+std::unique_ptr<Sampler> open_sampler(const RecordOptions& options,
+                                      const std::vector<int32_t>& pids, EventSink& sink,
+                                      Diagnostics& diagnostics) {
+  using enum RecordOptions::SamplerChoice;
+  SamplingRequest request = options.sampling;
+  const std::optional<Denial> denial =
+      options.sampler == kAuto ? try_perf_ability(PerfAbility::kOwnPrograms) : std::nullopt;
+  if (options.sampler != kPoll && !denial) {
+    for (const int32_t pid : pids.empty() ? pids : list_process_trees(pids)) {
+      request.thread_count += list_threads(pid).size();
+    }
+    return std::make_unique<PerfSource>(request, sink, diagnostics);
+  }
+
+  if (const char* option = option_that_needs_perf(options)) {
+    if (denial) fail("cannot record: {} needs perf events, but {}", option, denial->as_clause());
+    throw UsageError(fmt::format("{} needs perf events, and not --sampler poll", option));
+  }
+  if (denial) {
+    diagnostics.note(
+        fmt::format("Perf events would give more samples at less cost, and exact waits, but {}.",
+                    denial->as_clause()));
+  }
+  const PollingRequest polling{options.has_own_rate ? request.rate_hz : PollSource::kDefaultRateHz,
+                               request.stack_bytes, !request.skips_fault_counts};
+  return std::make_unique<PollSource>(polling, sink, diagnostics);
+}
+
 std::string name_of_attached_recording(const std::vector<int32_t>& pids) {
   std::vector<std::string> names;
   for (const int32_t pid : pids) {
@@ -47,38 +89,24 @@ std::string name_of_attached_recording(const std::vector<int32_t>& pids) {
 
 }  // namespace
 
-LiveRecording::LiveRecording(const LaunchOptions& launch, const MakingOptions& making,
-                             Observer& observer)
-    : making_(making),
+LiveRecording::LiveRecording(const LaunchOptions& options, Observer& observer)
+    : making_(options.making),
       observer_(observer),
-      finder_(make_file_finder(making.symbols, observer)),
+      finder_(make_file_finder(making_.symbols, observer)),
       next_seal_ns_(monotonic_now_ns() + kSegmentNs) {
-  OutputFile::check_writable(making.output_path);
+  OutputFile::check_writable(making_.output_path);
   profile_.recording.command =
-      launched_command_to_save(launch.command.arguments, making.ingest.kept_arguments);
-  progress_.emplace(making.output_path, profile_, observer);
-  program_.emplace(launch, profile_, observer);
+      launched_command_to_save(options.command.arguments, making_.ingest.kept_arguments);
+  progress_.emplace(making_.output_path, profile_, observer);
+  supervisor_.emplace(options, profile_, observer);
 }
 
-void LiveRecording::record(const RecordOptions& options) {
-  naming_partial_file_on_failure([&] { record_cpu(options); });
-}
-
-void LiveRecording::record(const HeapOptions& options) {
-  if (options.uses_valgrind) return record_with_valgrind(options, *program_, profile_);
-  naming_partial_file_on_failure([&] { record_heap_with_agent(options); });
-}
-
-void LiveRecording::naming_partial_file_on_failure(const std::function<void()>& record) {
-  try {
-    record();
-  } catch (const std::exception& error) {
-    if (progress_->path().empty()) throw;
-    const bool is_out_of_memory = dynamic_cast<const std::bad_alloc*>(&error) != nullptr;
-    profile_ = {};  // which makes room for the message
-    fail("{}; what was saved while recording is in {}",
-         is_out_of_memory ? "out of memory" : error.what(), progress_->path());
-  }
+void LiveRecording::rethrow_naming_partial_file(const std::exception& error) {
+  if (progress_->path().empty()) throw;
+  const bool is_out_of_memory = dynamic_cast<const std::bad_alloc*>(&error) != nullptr;
+  profile_ = {};  // which makes room for the message
+  fail("{}; what was saved while recording is in {}",
+       is_out_of_memory ? "out of memory" : error.what(), progress_->path());
 }
 
 void LiveRecording::seal_segment_if_due(Ingestor& ingestor) {
@@ -94,24 +122,26 @@ void LiveRecording::seal_segment_if_due(Ingestor& ingestor) {
   next_seal_ns_ = now_ns + std::max(kSegmentNs, cost_ns * kTimePerSavingTime);
 }
 
-void LiveRecording::record_cpu(const RecordOptions& options) {
+void LiveRecording::record(const RecordOptions& options) try {
   using enum Pipeline::Preloading;
   // A whole system has thousands of binaries mapped. Few will run, most of those get one sample,
   // and our reading of them would be in the profile.
   IngestOptions ingest = making_.ingest;
   ingest.opens_files_lazily = options.whole_system;
   Pipeline pipeline(profile_, ingest, finder_, options.whole_system ? kNever : kOnIdleCpu);
-  const Ending ending = sample(options, pipeline.ingestor());
-  program_->stop(ending);
-  pipeline.finish_ingesting(ending.clock_ns);
-  if (program_->pid() != 0) check_against_accounts(profile_, options, program_->pid());
+  sample(options, pipeline.ingestor());
+  supervisor_->stop();
+  pipeline.finish_ingesting(supervisor_->end_clock_ns());
+  if (supervisor_->pid() != 0) check_against_accounts(profile_, options, supervisor_->pid());
   const std::optional<Outcome>& outcome = profile_.recording.outcome;
   const bool has_account = outcome && !options.whole_system && profile_.diagnostics.lost() == 0;
   pipeline.finish_profile(
       observer_, has_account ? std::optional(outcome->user_ns + outcome->system_ns) : std::nullopt);
+} catch (const std::exception& error) {
+  rethrow_naming_partial_file(error);
 }
 
-Ending LiveRecording::sample(const RecordOptions& options, Ingestor& ingestor) {
+void LiveRecording::sample(const RecordOptions& options, Ingestor& ingestor) {
   raise_open_file_limit();  // for rings, events, and the files that we hold for each process
   // Setting up is mostly waiting for the kernel. Later, even an idle thread slows the program.
   if (geteuid() == 0) finder_.kernel_symbols().read_ahead();
@@ -124,51 +154,50 @@ Ending LiveRecording::sample(const RecordOptions& options, Ingestor& ingestor) {
     ingestor.start_at(monotonic_now_ns());
     source->start_attached(pids);
   }
-  Supervisor supervisor(*source, program_->signals(), options.duration_ns,
-                        [&] { seal_segment_if_due(ingestor); });
+  const Supervisor::Feed feed{source.get(), [&] { seal_segment_if_due(ingestor); }};
   if (options.command.arguments.empty()) {
     profile_.recording.name = name_of_attached_recording(pids);
     observer_.on_note(
         fmt::format("recording {}. Ctrl-C stops and saves.", profile_.recording.name));
-    supervisor.follow(pids, observer_);
+    supervisor_->follow(pids, feed);
   } else {
     Command command = options.command;
     source->add_settings(path_of_command(command), command.settings);
-    program_->run(command, supervisor, [&](int32_t pid) {
+    supervisor_->run(command, feed, [&](int32_t pid) {
       if (!options.whole_system) source->follow_from_exec(pid);
       ingestor.start_at(monotonic_now_ns());
     });
   }
   source->finish();
-  return supervisor.ending();
 }
 
-void LiveRecording::record_heap_with_agent(const HeapOptions& options) {
+void LiveRecording::record(const HeapOptions& options) try {
+  if (options.uses_valgrind) return record_with_valgrind(options, *supervisor_, profile_);
   refuse_unreachable_program(options.command);
   raise_open_file_limit();  // for the files that we hold for each process
   const PreloadableLibrary agent("libsonde-agent.so");
   Pipeline pipeline(profile_, making_.ingest, finder_, Pipeline::Preloading::kAtOnce);
   Ingestor& ingestor = pipeline.ingestor();
   HeapSource source(options.mode, ingestor, profile_.diagnostics);
-  Supervisor supervisor(source, program_->signals(), options.duration_ns,
-                        [&] { seal_segment_if_due(ingestor); });
+  const Supervisor::Feed feed{&source, [&] { seal_segment_if_due(ingestor); }};
   // The agent comes first, so that it stands in front of an allocator that is preloaded too.
   Command command = options.command;
   preload_first(agent.path(), command.settings);
   command.settings.push_back(source.channel_setting());
-  program_->run(command, supervisor,
-                [&](int32_t /*pid*/) { ingestor.start_at(monotonic_now_ns()); });
+  supervisor_->run(command, feed, [&](int32_t /*pid*/) { ingestor.start_at(monotonic_now_ns()); });
   const HeapPrograms programs = source.finish();
-  program_->stop(supervisor.ending());
+  supervisor_->stop();
 
-  pipeline.finish_ingesting(supervisor.ending().clock_ns);
+  pipeline.finish_ingesting(supervisor_->end_clock_ns());
   for (const std::string& path : programs.loaded) {
     if (!programs.instrumented.contains(path)) profile_.heap->uninstrumented.push_back(path);
   }
   add_final_peak(profile_);
-  note_survivors(profile_, program_->pid());
+  note_survivors(profile_, supervisor_->pid());
   note_unseen_memory(profile_, options.command, programs);
   pipeline.finish_profile(observer_);
+} catch (const std::exception& error) {
+  rethrow_naming_partial_file(error);
 }
 
 size_t LiveRecording::save() {
@@ -201,8 +230,8 @@ std::string LiveRecording::save_elsewhere() {
 }
 
 LiveRecording::Exit LiveRecording::see_program_out() {
-  const Exit exit{program_->exit_status(), program_->was_told_to_exit()};
-  program_.reset();
+  const Exit exit{supervisor_->exit_status(), supervisor_->was_told_to_exit()};
+  supervisor_.reset();
   return exit;
 }
 

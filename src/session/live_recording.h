@@ -2,8 +2,8 @@
 
 #include "passes/span_folding.h"
 #include "session/pipeline.h"
-#include "session/program_run.h"
 #include "session/progress_file.h"
+#include "session/supervisor.h"
 
 namespace sonde {
 
@@ -12,7 +12,7 @@ namespace sonde {
 class LiveRecording {
  public:
   // Throws if the output could not be written.
-  LiveRecording(const LaunchOptions& launch, const MakingOptions& making, Observer& observer);
+  LiveRecording(const LaunchOptions& options, Observer& observer);
 
   // Each leaves a finished profile. If it throws, the error names the partial file.
   void record(const RecordOptions& options);
@@ -32,10 +32,9 @@ class LiveRecording {
   Exit see_program_out();
 
  private:
-  void record_cpu(const RecordOptions& options);
-  Ending sample(const RecordOptions& options, Ingestor& ingestor);
-  void record_heap_with_agent(const HeapOptions& options);
-  void naming_partial_file_on_failure(const std::function<void()>& record);
+  void sample(const RecordOptions& options, Ingestor& ingestor);
+  // Call while handling `error`.
+  [[noreturn]] void rethrow_naming_partial_file(const std::exception& error);
   void seal_segment_if_due(Ingestor& ingestor);
   std::string save_elsewhere();
 
@@ -46,7 +45,7 @@ class LiveRecording {
   SpanBudget span_budget_;
   int64_t next_seal_ns_;
   std::optional<ProgressFile> progress_;
-  std::optional<ProgramRun> program_;
+  std::optional<Supervisor> supervisor_;
 };
 
 }  // namespace sonde

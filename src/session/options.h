@@ -1,15 +1,12 @@
 #pragma once
 
-#include <optional>
-#include <string>
-#include <vector>
-
 #include "analysis/joint_tree.h"
 #include "analysis/limits.h"
 #include "analysis/selection.h"
 #include "base/error.h"
 #include "base/heap_mode.h"
 #include "ingest/options.h"
+#include "object/file_finder.h"
 #include "os/child.h"
 #include "source/perf/sampling_plan.h"
 
@@ -22,11 +19,8 @@ class UsageError : public Error {
   using Error::Error;
 };
 
-struct SymbolOptions {
-  std::vector<std::string> directories;
-  std::vector<std::string> breakpad_directories;
-  std::vector<std::string> breakpad_servers;
-  std::string breakpad_cache;
+// The places that the user named. `make_file_finder` fills in the rest.
+struct SymbolOptions : SymbolPlaces {
   bool use_debuginfod = false;
 };
 
@@ -55,6 +49,7 @@ struct LaunchOptions {
   std::optional<int64_t> duration_ns;
   size_t iteration_count = 1;
   bool ignore_exit_code = false;
+  MakingOptions making;
 };
 
 // The command may have no arguments if there are `pids`, or for the whole system.
@@ -67,21 +62,17 @@ struct RecordOptions : LaunchOptions {
   bool whole_system = false;
   SamplingRequest sampling;
   bool wants_faults = false;
-  MakingOptions making;
 };
 
 struct HeapOptions : LaunchOptions {
   HeapMode mode = HeapMode::kHeap;
   bool uses_valgrind = false;
-  MakingOptions making;
 };
 
+// How to read a recording that another tool made.
 struct ImportOptions {
-  std::string input_path;
   std::string arch_name;
   std::optional<std::string> instance;  // of a trace
-  size_t thinning = 1;
-  MakingOptions making;
 };
 
 // For the verbs that add a profile up.
@@ -89,8 +80,8 @@ struct ReadingOptions {
   std::string input_path;
   std::string weight;
   Filter filter;
-  bool hides_inlined = false;
-  KeptArguments kept_arguments = KeptArguments::kHarmless;
+  Inlined inlined = Inlined::kAsFrames;
+  IngestOptions ingest;  // only which arguments are kept
   SymbolOptions symbols;
 };
 

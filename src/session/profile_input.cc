@@ -9,6 +9,7 @@
 #include "passes/argument_removal.h"
 #include "passes/profile_repair.h"
 #include "session/pipeline.h"
+#include "session/symbol_places.h"
 #include "source/ftrace/trace_source.h"
 #include "source/perf/data_source.h"
 #include "store/firefox_reader.h"
@@ -75,8 +76,7 @@ ProfileInput::Kind ProfileInput::identify() {
   const std::string_view start = file_.peek(256);
   if (trim(start).starts_with('{')) return Kind::kJson;  // its reader says what is wrong
   if (start.empty()) fail("{} is not a profile: it is empty", file_.name());
-  if (start.starts_with("\x7f"
-                        "ELF")) {
+  if (start.starts_with("\177ELF")) {
     fail("{0} is not a profile but a program; to profile it, run `sonde record {0}`", file_.name());
   }
   fail(
@@ -100,38 +100,29 @@ void ProfileInput::refuse_to_replace(const std::string& output_path) const {
   }
 }
 
-Profile ProfileInput::read(const FileFinder& finder, const ImportOptions& options) {
+FileFinder ProfileInput::make_finder(const SymbolOptions& options) const {
+  return make_file_finder(options, observer_, path_);
+}
+
+Profile ProfileInput::read(const FileFinder& finder, const IngestOptions& ingest,
+                           const ImportOptions& options) {
   if (options.instance && kind_ != Kind::kTraceDat && kind_ != Kind::kTraceText) {
     observer_.on_note("--instance does nothing: only traces have instances.");
   }
-  const KeptArguments kept = options.making.ingest.kept_arguments;
-  Profile profile = kind_ == Kind::kPartial  ? read_partial(finder, options.making.ingest)
+  const KeptArguments kept = ingest.kept_arguments;
+  Profile profile = kind_ == Kind::kPartial  ? read_partial(finder, ingest)
                     : kind_ == Kind::kFolded ? read_folded_stacks()
-                    : is_recording()         ? import_recording(finder, options)
+                    : is_recording()         ? import_recording(finder, ingest, options)
                                              : read_json(finder, kept);
   if (kept == KeptArguments::kNone && may_hold_arguments()) remove_all_arguments(profile);
   naming_file_on_failure(file_.name(), [&] {
     bound_figures(profile);
-    if (options.making.ingest.schedule_only && is_recording()) return;
+    if (ingest.schedule_only && is_recording()) return;
     check_stack_depths(profile);
     drop_mislabelled_stacks(profile);
   });
   observer_.on_progress_end();
   return profile;
-}
-
-Profile ProfileInput::read(const FileFinder& finder, KeptArguments kept) {
-  ImportOptions options;
-  options.making.ingest.kept_arguments = kept;
-  return read(finder, options);
-}
-
-Profile ProfileInput::read_schedule(const std::optional<std::string>& instance,
-                                    KeptArguments kept) {
-  ImportOptions options{.instance = instance};
-  options.making.ingest.kept_arguments = kept;
-  options.making.ingest.schedule_only = true;
-  return read(FileFinder({}), options);
 }
 
 ProfileInput::ViewerInput ProfileInput::read_for_viewer() {
@@ -150,8 +141,8 @@ ProfileInput::ViewerInput ProfileInput::read_for_viewer() {
   return input;
 }
 
-Profile ProfileInput::import_recording(const FileFinder& finder, const ImportOptions& options) {
-  IngestOptions ingest = options.making.ingest;
+Profile ProfileInput::import_recording(const FileFinder& finder, IngestOptions ingest,
+                                       const ImportOptions& options) {
   ingest.aux_directories.push_back(directory_name(path_));
   ingest.input_written_unix_ns = file_.modified_unix_ns();
   Profile profile;

@@ -1,9 +1,7 @@
 #pragma once
 
 #include "base/input_file.h"
-#include "base/json_reader.h"
 #include "model/profile.h"
-#include "object/file_finder.h"
 #include "session/observer.h"
 #include "session/options.h"
 
@@ -25,12 +23,13 @@ class ProfileInput {
   // Throws if writing `output_path` would destroy this file.
   void refuse_to_replace(const std::string& output_path) const;
 
+  // It also looks in this file's directory.
+  FileFinder make_finder(const SymbolOptions& options) const;
+
   // Only one of these may be called. The options matter only for a recording, apart from which
   // arguments are kept. Our own files keep those that they were saved with, unless none is wanted.
-  Profile read(const FileFinder& finder, const ImportOptions& options = {});
-  Profile read(const FileFinder& finder, KeptArguments kept);
-  // Of a recording, all but the samples and stacks, which take most of the time to read.
-  Profile read_schedule(const std::optional<std::string>& instance, KeptArguments kept);
+  Profile read(const FileFinder& finder, const IngestOptions& ingest = {},
+               const ImportOptions& options = {});
   struct ViewerInput {
     std::string json;
     Table<ModuleId, Module> modules;
@@ -43,7 +42,8 @@ class ProfileInput {
   enum class Kind : uint8_t { kJson, kFolded, kPartial, kPerfData, kTraceDat, kTraceText };
 
   Kind identify();
-  Profile import_recording(const FileFinder& finder, const ImportOptions& options);
+  Profile import_recording(const FileFinder& finder, IngestOptions ingest,
+                           const ImportOptions& options);
   Profile read_partial(const FileFinder& finder, const IngestOptions& options);
   Profile read_folded_stacks();
   Profile read_json(const FileFinder& finder, KeptArguments kept);

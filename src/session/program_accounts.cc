@@ -5,7 +5,6 @@
 #include <algorithm>
 
 #include "base/clock.h"
-#include "base/text.h"
 #include "os/procfs.h"
 
 namespace sonde {

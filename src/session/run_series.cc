@@ -3,37 +3,22 @@
 #include "analysis/blind_spots.h"
 #include "analysis/limit_judge.h"
 #include "analysis/run_joiner.h"
-#include "base/text.h"
 
 namespace sonde {
 namespace {
 
 constexpr size_t kUsualRounds = 5;
+constexpr int64_t kDefaultBudgetNs = 60 * kNsPerSecond;
 
 bool is_timed_metric(std::string_view name) { return name == "cpu" || name == kElapsedMetric; }
 
-// When to stop running, if the limits are not decided first.
-class RunBudget {
- public:
-  explicit RunBudget(const DiffOptions& options)
-      : options_(options),
-        end_ns_(monotonic_now_ns() + options.budget_ns.value_or(kDefaultBudgetNs)) {}
-
-  bool allows_more_than(size_t round_count) const {
-    if (round_count >= options_.most_runs) return false;
-    return round_count < (options_.budget_ns ? 1 : kUsualRounds) || monotonic_now_ns() < end_ns_;
-  }
-
- private:
-  static constexpr int64_t kDefaultBudgetNs = 60 * kNsPerSecond;
-
-  const DiffOptions& options_;
-  int64_t end_ns_;
-};
-
 void run_rounds(const DiffOptions& options, Observer& observer, CommandPair& commands,
                 std::span<RunSeries* const> all_series) {
-  const RunBudget budget(options);
+  const int64_t end_ns = monotonic_now_ns() + options.budget_ns.value_or(kDefaultBudgetNs);
+  const auto allows_more_than = [&](size_t round_count) {
+    if (round_count >= options.most_runs) return false;
+    return round_count < (options.budget_ns ? 1 : kUsualRounds) || monotonic_now_ns() < end_ns;
+  };
   // This round fills the caches, and does not count.
   observer.on_activity("Warming up");
   const bool are_short = std::ranges::any_of(
@@ -44,7 +29,7 @@ void run_rounds(const DiffOptions& options, Observer& observer, CommandPair& com
     observer.on_activity(fmt::format("Round {}", round));
     bool has_run = false;
     for (RunSeries* series : all_series) {
-      if (series->is_settled() || !budget.allows_more_than(series->round_count())) continue;
+      if (series->is_settled() || !allows_more_than(series->round_count())) continue;
       series->run_round(commands, are_short);
       has_run = true;
       if (round == next_look) series->judge(commands);

@@ -1,52 +1,76 @@
 #pragma once
 
 #include <functional>
-#include <optional>
 
 #include "event/running_source.h"
+#include "model/profile.h"
 #include "os/job_control.h"
 #include "os/signal_relay.h"
 #include "session/observer.h"
+#include "session/options.h"
 #include "session/stop_policy.h"
 
 namespace sonde {
 
-// When a recording ended, and what asked for that.
-struct Ending {
-  int64_t clock_ns = 0;
-  int attached_signal = 0;  // the one that ended a recording without a program of ours, or 0
-  StopPolicy policy;
-};
-
-// Keeps a recording flowing, and decides when it is over.
+// Keeps a recording flowing, and decides when it is over. A program of ours is started as often as
+// was asked, and seen to its end. How it ended goes into the profile.
 class Supervisor {
  public:
-  Supervisor(RunningSource& source, SignalRelay& signals, std::optional<int64_t> duration_ns,
-             std::function<void()> after_delivery = {});
+  // What has to be kept flowing. Without a source, the supervisor only waits.
+  struct Feed {
+    RunningSource* source = nullptr;
+    std::function<void()> after_delivery;
+  };
 
-  // Returns when the program has ended, or when it is time to stop without it.
-  void follow(Child& child, JobControl& job_control);
+  Supervisor(const LaunchOptions& options, Profile& profile, Observer& observer);
+
+  // Returns when the last run has ended, or when it is time to stop without it. `prepare(pid)` is
+  // called for each run, while the new process is held before its exec.
+  void run(const Command& command, const Feed& feed, const std::function<void(int32_t)>& prepare);
   // Returns when they have all ended, or when it is time to stop. With no pids, only then.
-  void follow(const std::vector<int32_t>& pids, Observer& observer);
+  void follow(const std::vector<int32_t>& pids, const Feed& feed);
+  // When either of those returned.
+  int64_t end_clock_ns() const { return end_clock_ns_; }
+  // 0 if no program was started.
+  int32_t pid() const { return child_ ? child_->pid() : 0; }
 
-  // Whether a signal or the time limit has asked for the end.
-  bool should_stop() const;
-  const Ending& ending() const { return ending_; }
+  // Call when the recording is over. If the time limit or a second Ctrl-C ended it, the program is
+  // sent SIGTERM.
+  void stop();
+  // Waits for the program, unless it ignores what was meant to end it. 0 if none was started.
+  int exit_status();
+
+  // SIGTERM and SIGHUP mean that nobody is waiting for a viewer.
+  bool was_told_to_exit() const;
 
  private:
   void start_timer();
-  void deliver_for_a_while();
+  // Whether a signal or the time limit has asked for the end.
+  bool should_stop() const;
+  // Returns when a signal comes, the program changes its state or the deadline is reached, and
+  // after a tenth of a second at most.
+  void wait_and_deliver(const Feed& feed, int64_t deadline_ns);
+  void take_signals_for_program();
+  void wait_for_news(int64_t deadline_ns);
+  void follow_program(const Feed& feed);
+  int64_t elapsed_ns() const;
+  void add_outcome(Outcome outcome);
+  // Returns a sentence about it, which is empty if it sent nothing.
+  std::string end_program_if_due();
+  void wait_for_program(int64_t deadline_ns);
+  void see_program_out();
 
-  RunningSource& source_;
-  SignalRelay& signals_;
-  std::function<void()> after_delivery_;
-  std::optional<int64_t> duration_ns_;  // until the timer starts
-  Ending ending_;
+  const LaunchOptions& options_;
+  Profile& profile_;
+  Observer& observer_;
+  SignalRelay signals_;  // must live until the profile is saved, so that no signal can lose it
+  std::optional<JobControl> job_control_;  // while a program of ours is recorded
+  std::shared_ptr<Child> child_;
+  StopPolicy policy_;
+  int64_t end_clock_ns_ = 0;
+  int attached_signal_ = 0;      // the one that ended a recording without a program of ours, or 0
+  bool is_being_ended_ = false;  // by us
+  bool is_left_running_ = false;
 };
-
-// Waits until a signal comes, the program changes its state or the deadline is reached, and for a
-// tenth of a second at most. `policy` is told of the signals.
-void wait_for_news(const Child& child, SignalRelay& signals, StopPolicy& policy,
-                   int64_t deadline_ns);
 
 }  // namespace sonde

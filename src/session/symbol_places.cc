@@ -1,14 +1,19 @@
 #include "session/symbol_places.h"
 
+#include <absl/strings/ascii.h>
+#include <dlfcn.h>
+#include <elfutils/debuginfod.h>
 #include <unistd.h>
 
+#include <atomic>
+#include <cstdlib>
 #include <mutex>
 #include <set>
+#include <system_error>
 
 #include "base/environment.h"
 #include "base/text.h"
 #include "serve/http.h"
-#include "session/debuginfod_client.h"
 
 namespace sonde {
 namespace {
@@ -53,14 +58,106 @@ class Downloader {
   std::set<std::string> failed_servers_;
 };
 
+// Safe to use from several threads: each request has a client of its own.
+class DebuginfodLibrary {
+ public:
+  DebuginfodLibrary(void* handle, Observer& observer) : handle_(handle), observer_(observer) {}
+
+  std::optional<std::string> fetch(const DebuginfodRequest& request) {
+    if (has_given_up_) return std::nullopt;
+    const std::unique_ptr<debuginfod_client, decltype(end_)> client(begin_(), end_);
+    if (!client) return std::nullopt;
+    // The callback takes no context, and runs in this thread.
+    static thread_local Observer* observer;
+    observer = &observer_;
+    set_progress_(client.get(), [](debuginfod_client* /*client*/, long done, long total) {
+      observer->on_progress("Fetching from debuginfod", total > 0 ? done : 0, std::max(total, 0L));
+      return 0;
+    });
+    char* path = nullptr;
+    const int result = find(client.get(), request, &path);
+    const std::unique_ptr<char, decltype(&std::free)> owned_path(path, std::free);
+    if (result < 0) {
+      on_failure(-result);
+      return std::nullopt;
+    }
+    const UniqueFd file(result);
+    if (const char* url = get_url_(client.get())) {  // null if it was in the cache
+      has_fetched_ = true;
+      observer_.on_note(fmt::format("fetched {}", url));
+    }
+    return path;
+  }
+
+ private:
+  template <class Function>
+  Function* look_up(const char* name) const {
+    return reinterpret_cast<Function*>(dlsym(handle_, name));
+  }
+
+  int find(debuginfod_client* client, const DebuginfodRequest& request, char** path) const {
+    using enum DebuginfodRequest::Kind;
+    const std::string hex = absl::AsciiStrToLower(request.build_id);
+    const uint8_t* id = as_bytes(hex).data();  // a length of 0 says that it is in hex
+    if (request.kind == kSource) return find_source_(client, id, 0, request.source.c_str(), path);
+    return (request.kind == kBinary ? find_binary_ : find_debug_file_)(client, id, 0, path);
+  }
+
+  // A dead server costs its time-out for each file. The library asks all servers at once, so it is
+  // dropped only if none has answered.
+  void on_failure(int error) {
+    if (error == ENOENT) return;
+    if (error == ETIME && !has_fetched_) {
+      if (!has_given_up_.exchange(true)) observer_.on_note("giving up on debuginfod: it timed out");
+    } else if (!has_reported_failure_.exchange(true)) {
+      observer_.on_note("a debuginfod server failed: " + std::generic_category().message(error));
+    }
+  }
+
+  void* handle_;
+  Observer& observer_;
+  // All of these are in every release since 0.179.
+  decltype(&debuginfod_begin) begin_ = look_up<decltype(debuginfod_begin)>("debuginfod_begin");
+  decltype(&debuginfod_end) end_ = look_up<decltype(debuginfod_end)>("debuginfod_end");
+  decltype(&debuginfod_get_url) get_url_ =
+      look_up<decltype(debuginfod_get_url)>("debuginfod_get_url");
+  decltype(&debuginfod_set_progressfn) set_progress_ =
+      look_up<decltype(debuginfod_set_progressfn)>("debuginfod_set_progressfn");
+  decltype(&debuginfod_find_executable) find_binary_ =
+      look_up<decltype(debuginfod_find_executable)>("debuginfod_find_executable");
+  decltype(&debuginfod_find_debuginfo) find_debug_file_ =
+      look_up<decltype(debuginfod_find_debuginfo)>("debuginfod_find_debuginfo");
+  decltype(&debuginfod_find_source) find_source_ =
+      look_up<decltype(debuginfod_find_source)>("debuginfod_find_source");
+  std::atomic<bool> has_fetched_ = false;
+  std::atomic<bool> has_given_up_ = false;
+  std::atomic<bool> has_reported_failure_ = false;
+};
+
+// Fetches through libdebuginfod, which reads its own variables. The library is loaded only here,
+// since libcurl and its dependencies would slow every start. Empty, with a note, if it cannot be
+// used.
+DebuginfodFetch open_debuginfod(Observer& observer) {
+  if (trim(environment_value(DEBUGINFOD_URLS_ENV_VAR)).empty()) {
+    observer.on_note("debuginfod is not used: DEBUGINFOD_URLS names no server.");
+    return {};
+  }
+  void* handle = dlopen("libdebuginfod.so.1", RTLD_NOW);
+  if (!handle || !dlsym(handle, "debuginfod_get_url")) {
+    observer.on_note(
+        fmt::format("debuginfod is not used: {}. Install elfutils' libdebuginfod.",
+                    dlerror()));  // NOLINT(concurrency-mt-unsafe): glibc's is per thread
+    return {};
+  }
+  return std::bind_front(&DebuginfodLibrary::fetch,
+                         std::make_shared<DebuginfodLibrary>(handle, observer));
+}
+
 }  // namespace
 
 FileFinder make_file_finder(const SymbolOptions& options, Observer& observer,
                             const std::string& input_path) {
-  SymbolPlaces places{.directories = options.directories,
-                      .breakpad_directories = options.breakpad_directories,
-                      .breakpad_servers = options.breakpad_servers,
-                      .breakpad_cache = options.breakpad_cache};
+  SymbolPlaces places = options;
   for (const auto* directories : {&options.directories, &options.breakpad_directories}) {
     for (const std::string& directory : *directories) {
       if (access((directory + "/.").c_str(), X_OK) != 0) {
@@ -78,10 +175,7 @@ FileFinder make_file_finder(const SymbolOptions& options, Observer& observer,
   }
   places.were_chosen = !options.directories.empty() || !options.breakpad_directories.empty() ||
                        !options.breakpad_servers.empty() || places.debuginfod != nullptr;
-  places.download = [downloader = std::make_shared<Downloader>(observer)](const std::string& url,
-                                                                          const std::string& path) {
-    return downloader->download(url, path);
-  };
+  places.download = std::bind_front(&Downloader::download, std::make_shared<Downloader>(observer));
   return FileFinder(std::move(places));
 }
 

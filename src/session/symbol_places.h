@@ -1,6 +1,5 @@
 #pragma once
 
-#include "object/file_finder.h"
 #include "session/observer.h"
 #include "session/options.h"
 

@@ -1,7 +1,6 @@
 #include "session/valgrind_engine.h"
 
 #include <absl/strings/str_join.h>
-#include <poll.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -20,15 +19,6 @@
 
 namespace sonde {
 namespace {
-
-// DHAT says nothing until its end.
-class SilentSource final : public RunningSource {
- public:
-  void wait_and_deliver(int wake_fd, int timeout_ms) override {
-    pollfd watched{wake_fd, POLLIN};
-    poll(&watched, 1, timeout_ms);
-  }
-};
 
 // Returns the path of the copy.
 std::string copy_with_loader(const ObjectFile& program, const std::string& directory) {
@@ -172,7 +162,7 @@ void read_dhat_files(const std::string& directory, Profile& profile) {
 
 }  // namespace
 
-void record_with_valgrind(const HeapOptions& options, ProgramRun& program, Profile& profile) {
+void record_with_valgrind(const HeapOptions& options, Supervisor& supervisor, Profile& profile) {
   const std::string path = path_of_command(options.command);
   if (path.empty()) {
     const bool exists = access(options.command.arguments[0].c_str(), F_OK) == 0 &&
@@ -195,16 +185,14 @@ void record_with_valgrind(const HeapOptions& options, ProgramRun& program, Profi
     profile.diagnostics.note(fmt::format(
         "{} is static, so Valgrind ran a copy that has a loader, from another directory.", path));
   }
-  SilentSource source;
-  Supervisor supervisor(source, program.signals(), options.duration_ns);
   Recording& recording = profile.recording;
   recording.start_unix_ms = clock_now_ns(CLOCK_REALTIME) / kNsPerMs;
   recording.start_clock_ns = monotonic_now_ns();
-  program.run(under_dhat(command, options.mode, loading, directory.path()), supervisor,
-              [](int32_t /*pid*/) {});
+  // There is no feed: DHAT says nothing until its end.
+  supervisor.run(under_dhat(command, options.mode, loading, directory.path()), {}, [](int32_t) {});
   recording.duration_ns = monotonic_now_ns() - recording.start_clock_ns;
-  program.stop(supervisor.ending());
-  program.exit_status();
+  supervisor.stop();
+  supervisor.exit_status();
 
   read_dhat_files(directory.path(), profile);
   note_unseen_by_valgrind(profile, options.command);

@@ -1,10 +1,10 @@
 #pragma once
 
-#include "session/program_run.h"
+#include "session/supervisor.h"
 
 namespace sonde {
 
 // Runs the program under Valgrind's DHAT, and reads what that wrote.
-void record_with_valgrind(const HeapOptions& options, ProgramRun& program, Profile& profile);
+void record_with_valgrind(const HeapOptions& options, Supervisor& supervisor, Profile& profile);
 
 }  // namespace sonde

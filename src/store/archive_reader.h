@@ -51,9 +51,7 @@ class ColumnReader {
       if (column.is_absent) return;
       if ((rules & kUniform) && values.is_number()) return void(column.uniform = values.integer());
       column.numbers = values.numbers();
-      if (const size_t size = column.numbers.size(); size != length_.value_or(size)) {
-        fail("\"{}\" has {} entries, not {}", key, size, *length_);
-      }
+      if (length_) check_length(key, column.numbers.size(), *length_);
       length_ = column.numbers.size();
     };
     Row any;
@@ -117,9 +115,7 @@ class ArchiveReader {
   void each(std::string_view key, auto& rows, auto describe_row, Rules rules = 0) {
     if (is_absent(key, rules)) return;
     const std::vector<JsonValue> items = object_[key].items();
-    if (items.size() != rows.size()) {
-      fail("\"{}\" has {} entries, not {}", key, items.size(), rows.size());
-    }
+    check_length(key, items.size(), rows.size());
     auto item = items.begin();
     for (auto& row : rows) inside(*item++, [&] { describe_row(row); });
   }

@@ -1,7 +1,9 @@
 #pragma once
 
+#include <algorithm>
 #include <span>
 
+#include "base/hash_map.h"
 #include "base/json_writer.h"
 #include "store/histogram_runs.h"
 #include "store/schema.h"
@@ -66,10 +68,34 @@ class ArchiveWriter {
   // An array for each field of the rows, in the present object.
   template <class Rows>
   void columns(const Rows& rows);
-  void notes(const Diagnostics& diagnostics);
+  void notes(const Diagnostics& diagnostics) {
+    std::vector<std::string> texts;
+    std::vector<BlindSpotRow> spots;
+    for (const auto& [text, kind, program] : diagnostics.notes()) {
+      if (kind != BlindSpot::kNone) spots.push_back({texts.size(), kind, program});
+      texts.push_back(text);
+    }
+    (*this)("notes", texts);
+    list("blindSpots", spots);
+  }
 
  protected:
-  void span_columns(std::span<const StateSpan> spans);
+  void span_columns(std::span<const StateSpan> spans) {
+    std::vector<StateSpan> shapes;
+    HashMap<StateSpan, uint32_t> shape_indexes;
+    std::vector<SpanRow> rows;
+    rows.reserve(spans.size());
+    for (StateSpan shape : spans) {
+      SpanRow& row = rows.emplace_back();
+      row.start_ns = std::exchange(shape.start_ns, 0);
+      row.folded_count = std::exchange(shape.folded_count, 0);
+      const auto [entry, is_new] = shape_indexes.try_emplace(shape, shapes.size());
+      if (is_new) shapes.push_back(shape);
+      row.shape = entry->second;
+    }
+    columns(rows);
+    list("shapes", shapes);
+  }
 
   JsonWriter& json_;
 

@@ -1,6 +1,5 @@
-#include "store/firefox_code_writer.h"
-
-#include "store/json_columns.h"
+#include "base/hash_map.h"
+#include "store/firefox_writer_parts.h"
 #include "store/sonde_key.h"
 
 namespace sonde {
@@ -10,16 +9,6 @@ constexpr int kLibraryResource = 1;
 // In the order of RunState.
 constexpr std::array kStateMarkerNames = {"Running", "Woken",      "Preempted", "Sleeping",
                                           "Blocked", "Other wait", "Unknown"};
-
-template <class Rows, class WriteColumns>
-void write_table(std::string_view name, const Rows& rows, JsonWriter& json,
-                 WriteColumns write_columns) {
-  json.key(name).object([&] {
-    json.field("length", rows.size());
-    write_columns(
-        [&](std::string_view column, auto project) { json.key(column).values(rows, project); });
-  });
-}
 
 template <class Tag>
 int64_t index_or_minus_one(Id<Tag> id) {

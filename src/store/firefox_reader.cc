@@ -77,9 +77,7 @@ class SampleCursor {
  private:
   JsonNumbers column(JsonValue table, std::string_view name, bool is_needed) const {
     JsonNumbers numbers = table[name].numbers();
-    if ((is_needed || table[name]) && numbers.size() != stacks_.size()) {
-      fail("\"{}\" has {} entries, not {}", name, numbers.size(), stacks_.size());
-    }
+    if (is_needed || table[name]) check_length(name, numbers.size(), stacks_.size());
     return numbers;
   }
 

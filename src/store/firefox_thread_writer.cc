@@ -1,14 +1,12 @@
-#include "store/firefox_thread_writer.h"
-
 #include <fmt/format.h>
 
 #include <algorithm>
 
 #include "analysis/weight.h"
-#include "store/firefox_code_writer.h"
+#include "base/clock.h"
+#include "base/hash_map.h"
 #include "store/firefox_format.h"
-#include "store/firefox_timeline.h"
-#include "store/json_columns.h"
+#include "store/firefox_writer_parts.h"
 
 namespace sonde {
 namespace {
@@ -30,6 +28,109 @@ class UniqueIds {
 
 std::optional<JsonMilliseconds> optional_time(std::optional<int64_t> time_ns) {
   return time_ns ? std::optional(JsonMilliseconds{*time_ns}) : std::nullopt;
+}
+
+struct TimelineSample {
+  int64_t time_ns = 0;
+  StackId stack;
+  uint32_t cpu_delta_us = 0;
+  int64_t weight = 1;
+};
+using VisitTimelineSample = std::function<void(const TimelineSample&)>;
+
+template <class Visit>
+void for_each_wait_sample(const Thread& thread, int64_t interval_ns, Visit visit) {
+  // Enough that selecting a part of a long wait gives about that part of its weight.
+  constexpr int64_t kMostSamplesForEachWait = 16;
+  int64_t unsampled_ns = interval_ns / 2;
+  thread.for_each_span([&](const StateSpan& span, int64_t end_ns) {
+    if (!is_waiting(span.state) || !span.stack) return;
+    unsampled_ns += end_ns - span.start_ns;
+    const int64_t weight = unsampled_ns / interval_ns;
+    unsampled_ns %= interval_ns;
+    const int64_t count = std::min(weight, kMostSamplesForEachWait);
+    const int64_t step_ns = count < 2 ? 0 : (end_ns - 1 - span.start_ns) / (count - 1);
+    for (int64_t i = 0; i < count; ++i) {
+      visit({span.start_ns + i * step_ns, span.stack, 0,
+             weight * (i + 1) / count - weight * i / count});
+    }
+  });
+}
+
+// In time order: the thread's samples of `timeline_events`; and with `wait_interval_ns`, samples
+// that stand for its waits, with one unit of weight for each interval waited. They are made anew
+// for each column, because a list of them would take more memory than the profile.
+void for_each_timeline_sample(const Thread& thread, const std::vector<bool>& timeline_events,
+                              std::optional<int64_t> wait_interval_ns,
+                              const VisitTimelineSample& visit) {
+  size_t next = 0;
+  const auto visit_until = [&](int64_t time_ns) {
+    for (; next < thread.samples.size() && thread.samples.time_ns_at(next) <= time_ns; ++next) {
+      const Sample sample = thread.samples[next];
+      if (!timeline_events[sample.event.index()]) continue;
+      visit({sample.time_ns, sample.stack, sample.cpu_delta_us, sample.count});
+    }
+  };
+  if (wait_interval_ns) {
+    for_each_wait_sample(thread, *wait_interval_ns, [&](const TimelineSample& wait) {
+      visit_until(wait.time_ns);
+      visit(wait);
+    });
+  }
+  visit_until(INT64_MAX);
+}
+
+// One for each site, at its first allocation and with its bytes as the weight.
+std::vector<TimelineSample> make_heap_samples(const Thread& thread) {
+  std::vector<TimelineSample> samples;
+  for (const HeapSite& site : thread.heap_sites) {
+    samples.push_back({site.first_time_ns, site.stack, 0, site.total.bytes});
+  }
+  std::ranges::stable_sort(samples, {}, &TimelineSample::time_ns);
+  return samples;
+}
+
+// The table from which the viewer shows what was allocated, freed and retained.
+// The viewer finds what is retained by pairing each release with an allocation at its address.
+void write_native_allocations(const Thread& thread, JsonWriter& json) {
+  struct Row {
+    const HeapSite* site;
+    int64_t bytes;
+    size_t address;
+  };
+  std::vector<Row> rows;
+  for (const HeapSite& site : thread.heap_sites) {
+    const int64_t freed = site.total.bytes - site.at_exit.bytes;
+    const size_t address = rows.size() + 1;
+    if (freed > 0) rows.insert(rows.end(), {{&site, freed, address}, {&site, -freed, address}});
+    if (site.at_exit.bytes > 0) rows.push_back({&site, site.at_exit.bytes, rows.size() + 1});
+  }
+  if (rows.empty()) return;
+  std::ranges::stable_sort(rows, {}, [](const Row& row) { return row.site->first_time_ns; });
+  write_table("nativeAllocations", rows, json, [&](auto column) {
+    json.field("weightType", "bytes");
+    column("time", [](const Row& row) { return JsonMilliseconds{row.site->first_time_ns}; });
+    column("weight", [](const Row& row) { return row.bytes; });
+    column("stack", [](const Row& row) { return row.site->stack; });
+    column("memoryAddress", [](const Row& row) { return row.address; });
+    column("threadId", same_in_each_row(thread.tid));
+  });
+}
+
+// The viewer slows down with many markers, so the shortest states are left out of a long trace.
+// Returns the least duration that is shown; none if the recording has no states worth marking.
+std::optional<int64_t> shortest_marked_state_ns(const Profile& profile) {
+  constexpr size_t kMostMarkers = 200'000;
+  if (!profile.coverage.sleep_states) return std::nullopt;
+  std::vector<int64_t> durations;
+  for (const Thread& thread : profile.threads) {
+    thread.for_each_span([&](const StateSpan& span, int64_t end_ns) {
+      durations.push_back(end_ns - span.start_ns);
+    });
+  }
+  if (durations.size() <= kMostMarkers) return 0;
+  std::ranges::nth_element(durations, durations.begin() + kMostMarkers, std::greater());
+  return durations[kMostMarkers] + 1;
 }
 
 class ThreadWriter {
@@ -85,13 +186,18 @@ class ThreadWriter {
     const bool shows_waits = profile_.events.empty() || has_cpu_samples(profile_);
     const auto wait_interval_ns =
         shows_waits ? std::optional(timeline_interval_ns(profile_)) : std::nullopt;
-    const std::vector<TimelineSample> sums =
-        is_folded(profile_) ? make_folded_samples(thread) : make_heap_samples(thread);
+    const std::vector<TimelineSample> heap_samples = make_heap_samples(thread);
     const auto for_each_sample = [&](const VisitTimelineSample& visit) {
-      if (!profile_.heap && !is_folded(profile_)) {
-        return for_each_timeline_sample(thread, timeline_events_, wait_interval_ns, visit);
+      if (is_folded(profile_)) {
+        // One for each stack, with its count as the weight.
+        for (const Sample& sample : thread.samples) {
+          visit({sample.time_ns, sample.stack, 0, static_cast<int64_t>(sample.period)});
+        }
+      } else if (profile_.heap) {
+        for (const TimelineSample& sample : heap_samples) visit(sample);
+      } else {
+        for_each_timeline_sample(thread, timeline_events_, wait_interval_ns, visit);
       }
-      for (const TimelineSample& sample : sums) visit(sample);
     };
     streamed_table("samples", for_each_sample, [&](auto column) {
       int64_t previous_ns = 0;
@@ -175,6 +281,11 @@ class ThreadWriter {
 };
 
 }  // namespace
+
+int64_t timeline_interval_ns(const Profile& profile) {
+  const auto clock = std::ranges::find_if(profile.events, &SampledEvent::measures_cpu);
+  return clock != profile.events.end() && clock->interval_ns > 0 ? clock->interval_ns : kNsPerMs;
+}
 
 Table<ProcessId, std::string> make_unique_pids(const Profile& profile) {
   UniqueIds unique;

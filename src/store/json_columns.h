@@ -1,16 +1,11 @@
 #pragma once
 
-#include <algorithm>
-#include <array>
 #include <cmath>
-#include <functional>
 #include <vector>
 
 #include "base/clock.h"
 #include "base/error.h"
-#include "base/id.h"
 #include "base/json_reader.h"
-#include "base/json_writer.h"
 
 // The tables of a profile file are objects of equally long arrays, which refer to each other by
 // index. Nothing in them is trusted.
@@ -19,10 +14,14 @@ namespace sonde {
 
 inline constexpr int64_t kLatestNs = int64_t{1} << 56;
 
+inline void check_length(std::string_view name, size_t length, size_t expected) {
+  if (length != expected) fail("\"{}\" has {} entries, not {}", name, length, expected);
+}
+
 // Null reads as -1.
 inline std::vector<int64_t> read_column(JsonValue table, std::string_view name, size_t length) {
   std::vector<int64_t> column = table[name].integers();
-  if (column.size() != length) fail("\"{}\" has {} entries, not {}", name, column.size(), length);
+  check_length(name, column.size(), length);
   return column;
 }
 
@@ -43,11 +42,6 @@ inline size_t checked_index(int64_t index, size_t size, std::string_view what) {
 template <class RowId>
 RowId optional_row(int64_t index, const std::vector<RowId>& rows, std::string_view what) {
   return index == -1 ? RowId() : rows[checked_index(index, rows.size(), what)];
-}
-
-template <class Value>
-auto same_in_each_row(Value value) {
-  return [value](const auto&) { return value; };
 }
 
 inline int64_t checked_count(int64_t count, std::string_view what) {

@@ -46,8 +46,7 @@ const FileFinder& local_finder() {
 // Every kind of file goes this way, since sonde tells them by their content.
 void import_file(std::string_view input) {
   const uint64_t choices = choices_for(input);
-  ImportOptions options;
-  IngestOptions& ingest = options.making.ingest;
+  IngestOptions ingest;
   ingest.reuse_threads = (choices >> 8 & 3) == 0;
   ingest.fold_recursive_prefix = (choices >> 10 & 3) == 0;
   ingest.per_cpu_threads = (choices >> 12 & 3) == 0;
@@ -55,7 +54,7 @@ void import_file(std::string_view input) {
   ingest.main_thread_only = (choices >> 16 & 7) == 0;
   Observer observer;
   ProfileInput file(save_temporary("input", input), observer);
-  Profile profile = file.read(local_finder(), options);
+  Profile profile = file.read(local_finder(), ingest);
   if (!file.is_recording()) shape_tracks(profile, ingest);
   exercise(profile, choices);
 }

@@ -1,20 +1,27 @@
-#include "cli/manual/completion_scripts.h"
-
 #include <absl/strings/str_join.h>
 #include <absl/strings/str_replace.h>
 #include <fmt/format.h>
 
+#include "cli/manual/verb_manual.h"
+
 namespace sonde {
 namespace {
 
-// What a shell can offer for a value.
-enum class Offer : uint8_t { kNothing, kChoices, kFiles, kDirectories, kPids };
+// How each shell is told what to offer for an option's value.
+struct Offer {
+  std::string bash;
+  std::string zsh;
+  std::string fish;
+};
 
 Offer offer_for(const OptionManual& option) {
-  if (!option.choices.empty()) return Offer::kChoices;
-  if (option.placeholder == "FILE") return Offer::kFiles;
-  if (option.placeholder == "DIR") return Offer::kDirectories;
-  return option.placeholder.starts_with("PID") ? Offer::kPids : Offer::kNothing;
+  const std::string words = absl::StrJoin(option.choices, " ");
+  if (!words.empty()) return {words, "(" + words + ")", " -xa '" + words + "'"};
+  const std::string& value = option.placeholder;
+  if (value == "FILE") return {"-f", "_files", " -rF"};
+  if (value == "DIR") return {"-d", "_directories", " -xa '(__fish_complete_directories)'"};
+  if (value.starts_with("PID")) return {"-p", "_pids", " -xa '(__fish_complete_pids)'"};
+  return {"", " ", option.needs_value() ? " -x" : ""};
 }
 
 std::vector<OptionManual> options_of(const VerbManual& verb) {
@@ -80,17 +87,6 @@ _sonde() {{
 complete -F _sonde sonde
 )bash";
 
-std::string bash_offer(const OptionManual& option) {
-  switch (offer_for(option)) {
-    case Offer::kChoices: return absl::StrJoin(option.choices, " ");
-    case Offer::kFiles: return "-f";
-    case Offer::kDirectories: return "-d";
-    case Offer::kPids: return "-p";
-    case Offer::kNothing: break;
-  }
-  return "";
-}
-
 std::string bash_case(const VerbManual& verb) {
   std::vector<std::string> long_names;
   std::vector<std::string> values;
@@ -98,7 +94,7 @@ std::string bash_case(const VerbManual& verb) {
     long_names.push_back(option.long_name);
     if (!option.needs_value()) continue;
     for (const std::string& name : names_of(option)) {
-      values.push_back(fmt::format("[:{}]='{}'", name, bash_offer(option)));
+      values.push_back(fmt::format("[:{}]='{}'", name, offer_for(option).bash));
     }
   }
   const std::string operands = verb.runs_command ? "-c"
@@ -110,17 +106,6 @@ std::string bash_case(const VerbManual& verb) {
       absl::StrJoin(long_names, " "), absl::StrJoin(values, " "), operands);
 }
 
-std::string zsh_action(const OptionManual& option) {
-  switch (offer_for(option)) {
-    case Offer::kChoices: return fmt::format("({})", absl::StrJoin(option.choices, " "));
-    case Offer::kFiles: return "_files";
-    case Offer::kDirectories: return "_directories";
-    case Offer::kPids: return "_pids";
-    case Offer::kNothing: break;
-  }
-  return " ";
-}
-
 std::string zsh_case(const VerbManual& verb) {
   std::vector<std::string> specifications;
   for (const OptionManual& option : options_of(verb)) {
@@ -129,7 +114,7 @@ std::string zsh_case(const VerbManual& verb) {
       specifications.push_back(in_single_quotes(
           option.needs_value()
               ? fmt::format("*{}{}[{}]:{}:{}", name, name == option.long_name ? "=" : "+", help,
-                            option.placeholder, zsh_action(option))
+                            option.placeholder, offer_for(option).zsh)
               : fmt::format("{}[{}]", name, help)));
     }
   }
@@ -142,28 +127,16 @@ std::string zsh_case(const VerbManual& verb) {
                      absl::StrJoin(specifications, " \\\n      "));
 }
 
-std::string fish_offer(const OptionManual& option) {
-  if (!option.needs_value()) return "";
-  switch (offer_for(option)) {
-    case Offer::kChoices: return fmt::format(" -xa '{}'", absl::StrJoin(option.choices, " "));
-    case Offer::kFiles: return " -rF";
-    case Offer::kDirectories: return " -xa '(__fish_complete_directories)'";
-    case Offer::kPids: return " -xa '(__fish_complete_pids)'";
-    case Offer::kNothing: break;
-  }
-  return " -x";
-}
-
 std::string fish_lines(const VerbManual& verb) {
   const std::string start = fmt::format("complete -c sonde -n '__sonde_is {}'", verb.name);
   std::string text = fmt::format("\ncomplete -c sonde -n __fish_use_subcommand -fa {} -d {}\n",
                                  verb.name, in_single_quotes(verb.purpose));
   std::vector<std::string> names_with_values;
   for (const OptionManual& option : options_of(verb)) {
-    text +=
-        fmt::format("{}{} -l {}{} -d {}\n", start,
-                    option.short_name.empty() ? "" : " -s " + option.short_name.substr(1),
-                    option.long_name.substr(2), fish_offer(option), in_single_quotes(option.help));
+    text += fmt::format("{}{} -l {}{} -d {}\n", start,
+                        option.short_name.empty() ? "" : " -s " + option.short_name.substr(1),
+                        option.long_name.substr(2), offer_for(option).fish,
+                        in_single_quotes(option.help));
     if (option.needs_value()) names_with_values.push_back(absl::StrJoin(names_of(option), " "));
   }
   if (verb.runs_command) {

@@ -1,11 +1,10 @@
-#include "cli/manual/help_text.h"
-
 #include <absl/strings/str_join.h>
 #include <fmt/format.h>
 
 #include <utility>
 
 #include "base/text.h"
+#include "cli/manual/verb_manual.h"
 
 namespace sonde {
 namespace {

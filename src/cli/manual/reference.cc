@@ -1,5 +1,3 @@
-#include "cli/manual/reference.h"
-
 #include <absl/strings/ascii.h>
 #include <absl/strings/str_join.h>
 #include <absl/strings/str_replace.h>
@@ -9,6 +7,7 @@
 #include <span>
 
 #include "base/text.h"
+#include "cli/manual/verb_manual.h"
 
 namespace sonde {
 namespace {

@@ -45,4 +45,14 @@ struct VerbManual {
 
 using Manual = std::vector<VerbManual>;
 
+std::string help_text(const VerbManual& verb, bool explains_rare_options);
+
+// The whole manual: every verb, the exit statuses and the environment.
+std::string man_page(const Manual& manual);
+std::string markdown_reference(const Manual& manual);  // docs/commands.md
+
+std::string bash_completions(const Manual& manual);
+std::string zsh_completions(const Manual& manual);
+std::string fish_completions(const Manual& manual);
+
 }  // namespace sonde
