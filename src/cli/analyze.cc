@@ -15,55 +15,6 @@ namespace {
 
 constexpr size_t kDefaultTaskRows = 15;
 
-struct AnalyzeOptions {
-  std::string input_path;
-  ImportOptions importing;
-  Filter filter;
-  std::string sort_key = "run";
-  std::optional<size_t> most_rows;
-  bool shows_nanoseconds = false;
-  bool as_json = false;
-  IngestOptions ingest{.schedule_only = true};  // samples and stacks take most of the time to read
-};
-
-AnalyzeOptions parse_analyze(const std::vector<std::string>& arguments) {
-  VerbParser parser(
-      "analyze",
-      "Usage: sonde analyze [OPTIONS] [FILE]\n\n"
-      "Prints run time, waits, latency, faults and memory for each task and CPU, from\n"
-      "a profile, a perf.data or a trace. The default is trace.dat, or else\n"
-      "profile.json.gz.",
-      "  sonde analyze profile.json.gz\n"
-      "  sonde analyze -i trace.dat --sort max-wakeup --top 5\n");
-  AnalyzeOptions options;
-  std::vector<std::string> files;
-  parser.section("Input");
-  parser.list("-i,--input", "FILE", files, "The same as giving FILE");
-  declare_instance_option(parser, options.importing.instance);
-  declare_filter_options(parser, options.filter);
-  parser.section("Output");
-  parser.flag("--json", options.as_json, "Write JSON");
-  parser.flag("-t,--nanoseconds", options.shows_nanoseconds, "Print nanoseconds, not microseconds");
-  const std::vector<std::string> keys = {"run",        "wakeup", "preempted",  "blocked",
-                                         "sleeping",   "other",  "max-wakeup", "faults",
-                                         "migrations", "tid"};
-  parser.choice("--sort", "KEY", keys, "run, a state, max-wakeup, faults, migrations, tid",
-                [&](size_t index) { options.sort_key = keys[index]; });
-  parser.value("--top", "N", "Tasks to show (default 15; 0 or --json: all)",
-               [&](const std::string& text) { options.most_rows = parse_count(text, 0); });
-  parser.rare_options();
-  declare_argument_options(parser, options.ingest.kept_arguments);
-  for (const std::string& operand : parser.parse(arguments)) files.push_back(operand);
-  if (files.size() > 1) parser.fail_usage(fmt::format("\"{}\" is one file too many", files[1]));
-  for (const char* usual : {"trace.dat", "profile.json.gz"}) {
-    if (access(usual, F_OK) == 0) files.emplace_back(usual);
-  }
-  if (files.empty()) fail("no file was given, and neither trace.dat nor profile.json.gz is here");
-  options.input_path = files[0];
-  check_time_range(parser, options.filter);
-  return options;
-}
-
 int64_t sort_figure(const TaskStats& task, std::string_view key, const Profile& profile) {
   for (size_t i = 0; i < task.timings.size(); ++i) {
     if (key == kReportedStateNames[i]) return task.timings[i].value_or(Timing()).total_ns;
@@ -77,21 +28,60 @@ int64_t sort_figure(const TaskStats& task, std::string_view key, const Profile& 
 }  // namespace
 
 int run_analyze(const std::vector<std::string>& arguments) {
-  const AnalyzeOptions options = parse_analyze(arguments);
-  const Profile profile = ProfileInput(options.input_path, terminal())
-                              .read(FileFinder({}), options.ingest, options.importing);
+  VerbParser parser(
+      "analyze",
+      "Usage: sonde analyze [OPTIONS] [FILE]\n\n"
+      "Prints run time, waits, latency, faults and memory for each task and CPU, from\n"
+      "a profile, a perf.data or a trace. The default is trace.dat, or else\n"
+      "profile.json.gz.",
+      "  sonde analyze profile.json.gz\n"
+      "  sonde analyze -i trace.dat --sort max-wakeup --top 5\n");
+  ImportOptions importing;
+  IngestOptions ingest{.schedule_only = true};  // samples and stacks take most of the time to read
+  Filter filter;
+  std::string sort_key = "run";
+  std::optional<size_t> most_rows;
+  bool shows_nanoseconds = false;
+  bool as_json = false;
+  std::vector<std::string> files;
+  parser.section("Input");
+  parser.list("-i,--input", "FILE", files, "The same as giving FILE");
+  declare_instance_option(parser, importing.instance);
+  declare_filter_options(parser, filter);
+  parser.section("Output");
+  parser.flag("--json", as_json, "Write JSON");
+  parser.flag("-t,--nanoseconds", shows_nanoseconds, "Print nanoseconds, not microseconds");
+  const std::vector<std::string> keys = {"run",        "wakeup", "preempted",  "blocked",
+                                         "sleeping",   "other",  "max-wakeup", "faults",
+                                         "migrations", "tid"};
+  parser.choice("--sort", "KEY", keys, "run, a state, max-wakeup, faults, migrations, tid",
+                [&](size_t index) { sort_key = keys[index]; });
+  parser.value("--top", "N", "Tasks to show (default 15; 0 or --json: all)",
+               [&](const std::string& text) { most_rows = parse_count(text, 0); });
+  parser.rare_options();
+  declare_argument_options(parser, ingest.kept_arguments);
+  for (const std::string& operand : parser.parse(arguments)) files.push_back(operand);
+  if (files.size() > 1) parser.fail_usage(fmt::format("\"{}\" is one file too many", files[1]));
+  for (const char* usual : {"trace.dat", "profile.json.gz"}) {
+    if (access(usual, F_OK) == 0) files.emplace_back(usual);
+  }
+  if (files.empty()) fail("no file was given, and neither trace.dat nor profile.json.gz is here");
+  check_time_range(parser, filter);
+
+  const Profile profile =
+      ProfileInput(files[0], terminal()).read(FileFinder({}), ingest, importing);
   // The text report ends with the damage, but JSON or a pipe may have no human reader. And if a cut
   // file has lost its scheduler events, the error that follows would not say why.
-  if (options.as_json || !isatty(STDOUT_FILENO) || !profile.coverage.switches) {
+  if (as_json || !isatty(STDOUT_FILENO) || !profile.coverage.switches) {
     for (const std::string& line : describe_damage(profile.diagnostics)) print_note(line);
   }
-  ScheduleReport report{profile, analyze_schedule(profile, options.filter)};
-  report.most_rows = row_limit(options.most_rows, options.as_json, kDefaultTaskRows);
-  report.shows_nanoseconds = options.shows_nanoseconds;
+  ScheduleReport report{profile, analyze_schedule(profile, filter)};
+  report.most_rows = row_limit(most_rows, as_json, kDefaultTaskRows);
+  report.shows_nanoseconds = shows_nanoseconds;
   std::ranges::stable_sort(report.stats.tasks, std::greater(), [&](const TaskStats& task) {
-    return sort_figure(task, options.sort_key, profile);
+    return sort_figure(task, sort_key, profile);
   });
-  if (options.as_json) {
+  if (as_json) {
     StringWriter json;
     write_schedule_json(report, json);
     print_to_stdout(json.text);

@@ -130,7 +130,7 @@ DiffOptions parse_diff(const std::vector<std::string>& arguments) {
   return options;
 }
 
-// A program that dies early uses little of everything.
+// A program that dies early uses little time and memory, and would pass every limit.
 void refuse_new_failure(const Sides& sides) {
   const auto status_of = [](const Repeats& side) {
     return side.profile().recording.outcome.value_or(Outcome()).shell_status();

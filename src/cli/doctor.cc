@@ -1,7 +1,10 @@
 #include <unistd.h>
 
+#include <algorithm>
+
 #include "agent/channel.h"
 #include "base/json_writer.h"
+#include "base/sampled_event.h"
 #include "cli/terminal.h"
 #include "cli/verb_parser.h"
 #include "cli/verbs.h"

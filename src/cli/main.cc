@@ -8,7 +8,7 @@
 namespace sonde {
 namespace {
 
-// Else our first file would become stdout or stderr. The program still finds them closed.
+// Or our first file would become stdout or stderr. A launched program still finds them closed.
 void occupy_closed_standard_streams() {
   for (const int fd : {STDIN_FILENO, STDOUT_FILENO, STDERR_FILENO}) {
     if (fcntl(fd, F_GETFD) < 0) open("/dev/null", O_RDONLY | O_CLOEXEC);

@@ -6,7 +6,7 @@ import { formatCounted, formatPercent } from "./units.js";
 
 /** @typedef {{label: string, threads: number[]}} ThreadGroup */
 
-// The timeline can choose any other.
+// A thread that is left out of the list can still be chosen in the timeline.
 const MOST_GROUPS_OF_A_KIND = 100;
 
 /** @param {{name: string, tid: number}} thread */
@@ -16,7 +16,7 @@ export function threadLabel({ name, tid }) {
 
 /**
  * @param {(number | null)[]} keys By thread. @param {string[]} names By key.
- * @param {number} leastCount Of the threads in a group. None has them all.
+ * @param {number} leastCount Of threads in a group. A group of all threads is left out too.
  * @returns {ThreadGroup[]}
  */
 function groupThreads(keys, names, leastCount) {

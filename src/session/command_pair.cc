@@ -80,7 +80,7 @@ void CommandPair::report_last_errors() const {
   for (const std::string& line : runner_.last_errors()) observer_.on_command_error(line);
 }
 
-// A program that dies early uses little of everything.
+// A program that dies early uses little time and memory, and would pass every limit.
 void CommandPair::check_status(size_t side, const Outcome& outcome) const {
   const int status = outcome.shell_status();
   const bool never_ran = status == kNotFoundStatus || status == kNotRunnableStatus;

@@ -116,7 +116,7 @@ void LiveRecording::seal_segment_if_due(Ingestor& ingestor) {
   const int64_t start_cpu_ns = clock_now_ns(CLOCK_THREAD_CPUTIME_ID);
   ingestor.seal_segment(now_ns);
   const bool has_folded_again = span_budget_.apply(profile_);
-  // The accounts of a heap are sums, which all change. So each of its segments is the whole.
+  // A heap profile holds running sums, which all change, so its partial file is written anew.
   progress_->save_segment(has_folded_again || profile_.heap);
   const int64_t cost_ns = profile_.heap ? clock_now_ns(CLOCK_THREAD_CPUTIME_ID) - start_cpu_ns : 0;
   next_seal_ns_ = now_ns + std::max(kSegmentNs, cost_ns * kTimePerSavingTime);

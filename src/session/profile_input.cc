@@ -172,7 +172,7 @@ Profile ProfileInput::import_recording(const FileFinder& finder, IngestOptions i
   return profile;
 }
 
-// It takes the last steps that the recording never came to.
+// Runs the passes, which the unfinished recording never reached.
 Profile ProfileInput::read_partial(const FileFinder& finder, const IngestOptions& options) {
   Profile profile = naming_file_on_failure(file_.name(), [&] {
     Profile saved = read_partial_file(file_.read_rest());

@@ -35,7 +35,7 @@ class ProfileInput {
     Table<ModuleId, Module> modules;
   };
   ViewerInput read_for_viewer();
-  // Given the JSON from that, lets `read` follow it.
+  // Takes back the JSON of `read_for_viewer`, so that `read` can still be called.
   void put_back(std::string json) { file_.put_back(std::move(json)); }
 
  private:

@@ -8,7 +8,7 @@ namespace sonde {
 // decide.
 class RunSeries {
  public:
-  // So many are always recorded, for the table of what changed.
+  // At least this many rounds run under the profiler, to fill the table of what changed.
   static constexpr size_t kLeastRecordedRounds = 3;
 
   RunSeries(const DiffOptions& options, bool is_of_heap);

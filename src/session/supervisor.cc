@@ -202,7 +202,7 @@ void Supervisor::see_program_out() {
 
 int Supervisor::exit_status() {
   if (!child_) return 0;
-  wait_for_news(0);  // of what came while we saved
+  wait_for_news(0);  // takes the signals that came while we saved
   if (!is_left_running_) see_program_out();
   const int signal = policy_.signal();
   return child_->outcome()
