@@ -59,10 +59,12 @@ class SleepCounter final : public EventSink {
     EXPECT_GE(event.time_ns, last_ns_);
     if (is_asleep_) slept_ns += event.time_ns - last_ns_;
     is_asleep_ = change.out && !change.preempted;
+    sleep_count += is_asleep_ ? 1 : 0;
     last_ns_ = event.time_ns;
   }
 
   int64_t slept_ns = 0;
+  int sleep_count = 0;
 
  private:
   int64_t last_ns_ = 0;
@@ -80,6 +82,18 @@ TEST(ThreadClock, DoesNotTakeTheLagOfTheSumsForSleep) {
     clock.see_running(in_ns(20 * round + 17), {in_ns(10 * round + 4), 0, round + 1}, false);
   }
   EXPECT_NEAR(counter.slept_ns, in_ns(500), in_ns(8));
+}
+
+// The thread falls asleep between the reading of its sums and that of its state.
+TEST(ThreadClock, DoesNotSplitASleepWhoseSumsCameLate) {
+  SleepCounter counter;
+  ThreadClock clock({0, 1, 1}, {}, kTickNs, counter);
+  EXPECT_TRUE(clock.see_asleep(in_ns(2), {in_ns(1), 0, 1}));
+  EXPECT_FALSE(clock.see_asleep(in_ns(6), {in_ns(2), 0, 1}));
+  EXPECT_TRUE(clock.see_asleep(in_ns(22), {in_ns(3), 0, 2}));
+  clock.see_running(in_ns(40), {in_ns(3), 0, 3}, true);
+  EXPECT_EQ(counter.sleep_count, 2);
+  EXPECT_EQ(counter.slept_ns, in_ns(37));
 }
 
 class TickVerdict : public testing::Test {

@@ -65,10 +65,11 @@ std::optional<PolledThread::Sighting> PolledThread::look(int64_t now_ns) {
   return std::nullopt;
 }
 
-// Without the kernel's sums, the times in `stat` must do.
+// Without the kernel's sums, the times in `stat` and the count of sleeps must do.
 SchedulerSums PolledThread::sums_or_guess(const Sighting& seen) const {
-  return seen.sums.value_or(SchedulerSums{
-      std::max(cpu_ns_, seen.stat.user_ns + seen.stat.system_ns), 0, clock_.settled_sums().turns});
+  return seen.sums.value_or(
+      SchedulerSums{std::max(cpu_ns_, seen.stat.user_ns + seen.stat.system_ns), 0,
+                    seen.status.voluntary_switches});
 }
 
 void PolledThread::settle(const Sighting& seen) {
@@ -88,10 +89,7 @@ void PolledThread::settle(const Sighting& seen) {
   if (stat_.is_running) {
     clock_.see_running(seen.time_ns, sums, has_slept);
     context_.sleepers.on_switch(pid_, tid_, seen.time_ns, false);
-  } else if (clock_.is_asleep() && !seen.sums && !has_slept) {
-    clock_.see_same_sleep(seen.time_ns);
-  } else {
-    clock_.see_asleep(seen.time_ns, sums);
+  } else if (clock_.see_asleep(seen.time_ns, sums)) {
     context_.sleepers.on_switch(pid_, tid_, clock_.asleep_since_ns(), true);
   }
 }

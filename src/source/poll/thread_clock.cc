@@ -46,11 +46,19 @@ int64_t ThreadClock::queue_and_run(int64_t time_ns, const Parts& parts) {
   return time_ns + parts.queued_ns + parts.run_ns;
 }
 
-void ThreadClock::see_asleep(int64_t now_ns, const SchedulerSums& sums) {
+bool ThreadClock::see_asleep(int64_t now_ns, const SchedulerSums& sums) {
+  // No new turn on a CPU: the last look read the sums just before it fell asleep.
+  if (is_asleep_ && sums.turns == sums_.turns) {
+    unplaced_run_ns_ += sums.run_ns - sums_.run_ns;
+    sums_ = sums;
+    see_same_sleep(now_ns);
+    return false;
+  }
   const int64_t start_ns = settled_ns_;
   const Parts parts = settle(now_ns, sums, true);
   unplaced_run_ns_ = std::max<int64_t>(unplaced_run_ns_, 0);  // now the sums are exact
   switch_at(queue_and_run(start_ns + (is_asleep_ ? parts.slept_ns / 2 : 0), parts), {.out = true});
+  return true;
 }
 
 void ThreadClock::see_running(int64_t now_ns, const SchedulerSums& sums, bool has_slept) {

@@ -19,7 +19,8 @@ class ThreadClock {
 
   // It has not run since the last look.
   void see_same_sleep(int64_t now_ns) { settled_ns_ = now_ns; }
-  void see_asleep(int64_t now_ns, const SchedulerSums& sums);
+  // Returns whether that is a new sleep.
+  bool see_asleep(int64_t now_ns, const SchedulerSums& sums);
   // `has_slept` tells sleep from the lag of the sums.
   void see_running(int64_t now_ns, const SchedulerSums& sums, bool has_slept);
 
