@@ -10,7 +10,9 @@ namespace sonde {
 struct StackCopy {
   uint64_t lowest_address = 0;
   std::vector<uint8_t> bytes;
-  int64_t time_ns = 0;  // on the clock of the events
+  // On the clock of the events. They are far apart if the reader lost its CPU.
+  int64_t start_ns = 0;
+  int64_t end_ns = 0;
 };
 
 // What a live source offers for stacks that are deeper than a sample's own copy.

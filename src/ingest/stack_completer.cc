@@ -98,7 +98,7 @@ void StackCompleter::on_cut_stack(ThreadState& thread, const Cursor& junction, i
     if (is_new) evidence.trials.emplace_back();
     proposal.trials = entry->second;
     const int64_t clock_ns = time_ns + profile_.recording.start_clock_ns;
-    if (evidence.live_stacks.empty() || evidence.live_stacks.back().time_ns < clock_ns) {
+    if (evidence.live_stacks.empty() || evidence.live_stacks.back().start_ns < clock_ns) {
       read_live_stack(evidence, thread, outermost.sp);
     }
     proposal.live_callers = callers_between_reads(evidence, thread, junction, clock_ns, proposal);
@@ -128,9 +128,9 @@ StackId StackCompleter::callers_between_reads(ThreadEvidence& evidence, ThreadSt
                                               Proposal& proposal) {
   Trials& trials = evidence.trials[proposal.trials];
   std::vector<LiveStack>& reads = evidence.live_stacks;
-  const auto after = std::ranges::lower_bound(reads, time_ns, {}, &LiveStack::time_ns);
+  const auto after = std::ranges::lower_bound(reads, time_ns, {}, &LiveStack::start_ns);
   if (after == reads.begin() || after == reads.end() ||
-      after->time_ns - after[-1].time_ns > kWidestReadsNs) {
+      after->end_ns - after[-1].start_ns > kWidestReadsNs) {
     return {};
   }
   const auto callers_at = [&](LiveStack& live) {
@@ -140,17 +140,21 @@ StackId StackCompleter::callers_between_reads(ThreadEvidence& evidence, ThreadSt
   const StackId earlier = later ? callers_at(after[-1]) : StackId();
   if (!earlier) return {};
   proposal.gap_ns =
-      static_cast<int64_t>(std::bit_ceil<uint64_t>(after->time_ns - after[-1].time_ns));
-  const bool is_new_read = std::exchange(evidence.last_tried_ns, after->time_ns) != after->time_ns;
-  if (earlier != later && trials.changes_ns.end != after->time_ns) {
-    if (trials.change_count++ == 0) trials.changes_ns.begin = after->time_ns;
-    trials.changes_ns.end = after->time_ns;
+      static_cast<int64_t>(std::bit_ceil<uint64_t>(after->end_ns - after[-1].start_ns));
+  const bool is_new_read =
+      std::exchange(evidence.last_tried_ns, after->start_ns) != after->start_ns;
+  if (earlier != later && trials.changes_ns.end != after->start_ns) {
+    if (trials.change_count++ == 0) trials.changes_ns.begin = after->start_ns;
+    trials.changes_ns.end = after->start_ns;
   }
   if (is_new_read && after - reads.begin() >= 2 && callers_at(after[-2]) == later) {
     ++trials.count;
     if (earlier != later) ++trials.hidden_changes;
   }
-  return earlier == later ? later : StackId();
+  // A read that was under way at the time of the sample may show what came after it.
+  const bool is_enclosed =
+      after[-1].end_ns <= time_ns || (after - reads.begin() >= 2 && callers_at(after[-2]) == later);
+  return earlier == later && is_enclosed ? later : StackId();
 }
 
 // None unless the walk from `cursor` reaches the root.
@@ -194,9 +198,12 @@ StackId StackCompleter::start_up_stack_at(ThreadId thread, RuntimeAddress addres
 bool StackCompleter::Trials::is_steady_for(int64_t gap_ns) const {
   constexpr int64_t kTrialsPerHiddenChange = 200;
   constexpr int64_t kFewestTrialsAfterChange = 8;
-  // When sonde is held up, a whole turn of another caller can fit between two reads.
+  // When sonde is held up, a whole turn of another caller can fit between two reads. The mean of
+  // a few turns says little about the shortest.
+  constexpr int64_t kWidestReadsAfterChangeNs = 100 * kNsPerMs;
   const bool could_hide_turn =
-      change_count > 1 && gap_ns > (changes_ns.end - changes_ns.begin) / (change_count - 1);
+      (change_count > 0 && gap_ns > kWidestReadsAfterChangeNs) ||
+      (change_count > 1 && gap_ns > (changes_ns.end - changes_ns.begin) / (change_count - 1));
   return !could_hide_turn && hidden_changes * kTrialsPerHiddenChange <= count &&
          (change_count == 0 || count >= kFewestTrialsAfterChange);
 }

@@ -136,6 +136,7 @@ class ScriptedStacks final : public LiveStacks {
 
 // The completer reads the stack just after each sample. Both strings have a letter for each sample:
 // 'l' or 's' for the caller "load" or "save", and '-' for none. A '.' is time without a sample.
+// An 'L' is an 'l' whose read is held up until the caller is "save".
 void expect_live_callers(std::string_view true_callers, std::string_view expected) {
   constexpr uint64_t kTop = 0x7000'0000;
   const auto live = std::make_shared<ScriptedStacks>();
@@ -144,11 +145,15 @@ void expect_live_callers(std::string_view true_callers, std::string_view expecte
   for (const char caller : true_callers) {
     time_ns += 10;
     if (caller == '.') continue;
-    const FakeStack stack(caller == 'l' ? "_start load parse walk" : "_start save parse walk",
+    const FakeStack stack(caller == 's' ? "_start save parse walk" : "_start load parse walk",
                           kTop);
-    const auto* bytes = reinterpret_cast<const uint8_t*>(stack.words.data());
-    const size_t size = stack.words.size() * sizeof(uint64_t);
-    live->present = {kTop - size, {bytes, bytes + size}, script.clock_ns(time_ns + 1)};
+    const FakeStack read(caller == 'l' ? "_start load parse walk" : "_start save parse walk", kTop);
+    const auto* bytes = reinterpret_cast<const uint8_t*>(read.words.data());
+    const size_t size = read.words.size() * sizeof(uint64_t);
+    live->present = {kTop - size,
+                     {bytes, bytes + size},
+                     script.clock_ns(time_ns + 1),
+                     script.clock_ns(time_ns + (caller == 'L' ? 12 : 1))};
     script.sample_copy(time_ns, kLeader, stack, 2);
   }
   script.finish(time_ns);
@@ -174,6 +179,10 @@ TEST(LiveStackReads, OnceTheCallerHasChangedItTakesEightTrialsOfThreeReads) {
 TEST(LiveStackReads, ReadsThatAreFurtherApartThanACallerStaysVouchForNothing) {
   expect_live_callers("llllllssssssllllllll", "-lllll-sssss-lllllll");
   expect_live_callers("llllllssssssllllll......ll", "-lllll-sssss-lllll-l");
+}
+
+TEST(LiveStackReads, AReadThatWasHeldUpPastASampleIsNotFromBeforeIt) {
+  expect_live_callers("llllllllllLLss", "-lllllllll--ss");
 }
 
 TEST(LiveStackReads, AChangeThatHidBetweenTwoReadsCastsDoubtOnAll) {

@@ -31,7 +31,7 @@ std::optional<StackCopy> LiveStackReader::copy_stack(int32_t pid, int32_t tid, u
     mappings_.erase(tid);
     return std::nullopt;
   }
-  last_read_ns_ = copy.time_ns;
+  last_read_ns_ = copy.end_ns = monotonic_now_ns();
   return copy;
 }
 
