@@ -10,7 +10,7 @@ import pytest
 
 from harness import PROGRAMS, holds, needs_full_speed, needs_perf, run, tool, wait_until
 from live import PIPES, attach, open_gate, reach_gate, stat_fields
-from margins import about_share
+from margins import about_share, between
 from waiting import (analysis, as_each_user, by_name, kinds_by_thread, main_kinds, sleeps_of,
                      total_under, wait_stacks, waiting_section)
 
@@ -26,8 +26,11 @@ def test_known_waits(sonde, build, prefix):
     profile = sonde.record(build("known_waits.c"), prefix=prefix)
     truth = json.loads(profile.result.stdout)
     waits = wait_stacks(profile)
-    assert total_under(waits, "napper", "take_nap") == pytest.approx(truth["nap_us"], rel=0.1)
-    assert total_under(waits, "waiter", "take_lock") == pytest.approx(truth["lock_us"], rel=0.1)
+    for thread, name in (("napper", "nap"), ("waiter", "lock")):
+        # A wait for a CPU has the stack of a CPU sample, and these threads may have none.
+        whole_us, queued_us = truth[f"{name}_us"], truth[f"{name}_queued_us"]
+        assert total_under(waits, thread, f"take_{name}") == between(0.9 * (whole_us - queued_us),
+                                                                     1.1 * whole_us)
     assert total_under(waits, "[truncated]") < 0.02 * sum(waits.values())
 
     analyzed = analysis(profile)
