@@ -35,6 +35,8 @@ class ObjectFile {
 
   const std::string& path() const { return path_; }
   Bytes bytes() const { return content_.bytes(); }
+  // See `file_identity`. Empty if it was not read from a file.
+  const std::string& identity() const { return file_identity_; }
   // The file at `path()`, if that is still this one.
   UniqueFd reopen() const;
 

@@ -1,14 +1,39 @@
 #include "object/running_kernel.h"
 
+#include <absl/strings/str_join.h>
+#include <fmt/format.h>
 #include <pthread.h>
 
 #include <array>
 
 #include "base/build_id.h"
-#include "base/file.h"
+#include "base/file_cache.h"
 #include "base/text.h"
 
 namespace sonde {
+namespace {
+
+// Returns false if `visit` did.
+bool visit_symbol_lines(std::string_view lines, const KernelSymbolList::Visit& visit) {
+  while (!lines.empty()) {
+    std::string_view line = take_until(lines, '\n');
+    const std::optional<uint64_t> address = parse_integer<uint64_t>(take_until(line, ' '), 16);
+    const std::string_view type = take_until(line, ' ');
+    if (address && !type.empty() && !visit({*address, type[0], take_until(line, '\t')}))
+      return false;
+  }
+  return true;
+}
+
+// Empty if the kernel hides its addresses from us.
+std::string key_of_cached_image() {
+  const std::optional<uint64_t> text_address = running_kernel_text_address();
+  const std::string boot_id = read_file("/proc/sys/kernel/random/boot_id").value_or("");
+  if (!text_address || boot_id.empty()) return "";
+  return fmt::format("kallsyms-{}-{}", running_kernel_build_id(), trim(boot_id));
+}
+
+}  // namespace
 
 std::string running_kernel_build_id() {
   return build_id_in_notes(as_bytes(read_file("/sys/kernel/notes").value_or("")));
@@ -27,6 +52,7 @@ bool KernelSymbolList::read_more() {
 }
 
 void KernelSymbolList::read_ahead() {
+  if (FileCache().contains(key_of_cached_image())) return;
   reader_ = std::thread([this] {
     while (!should_stop_ && read_more()) {
     }
@@ -44,16 +70,31 @@ void KernelSymbolList::stop_reading_ahead() {
   reader_.join();
 }
 
-void KernelSymbolList::for_each(const std::function<bool(const KernelSymbol&)>& visit) {
+void KernelSymbolList::for_each(const Visit& visit) {
   stop_reading_ahead();
   for (size_t index = 0; index < chunks_.size() || read_more(); ++index) {
-    for (std::string_view lines = chunks_[index]; !lines.empty();) {
-      std::string_view line = take_until(lines, '\n');
-      const std::optional<uint64_t> address = parse_integer<uint64_t>(take_until(line, ' '), 16);
-      const std::string_view type = take_until(line, ' ');
-      if (address && !type.empty() && !visit({*address, type[0], take_until(line, '\t')})) return;
-    }
+    if (!visit_symbol_lines(chunks_[index], visit)) return;
   }
+}
+
+void KernelSymbolList::for_each_in_image(const Visit& visit) {
+  const std::string key = key_of_cached_image();
+  if (key.empty()) return;
+  const FileCache cache;
+  if (!cached_image_) cached_image_ = cache.load(key);
+  bool is_wanted = true;
+  bool has_ended = false;
+  const Visit visit_image = [&](const KernelSymbol& symbol) {
+    is_wanted = is_wanted && visit(symbol);
+    has_ended = symbol.name == "_etext";
+    return !has_ended && (is_wanted || !cached_image_);
+  };
+  if (cached_image_) {
+    visit_symbol_lines(as_text(cached_image_->bytes()), visit_image);
+    return;
+  }
+  for_each(visit_image);
+  if (has_ended) cache.store(key, as_bytes(absl::StrJoin(chunks_, "")));
 }
 
 std::optional<uint64_t> running_kernel_text_address() {

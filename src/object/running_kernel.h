@@ -9,6 +9,7 @@
 #include <string_view>
 #include <thread>
 
+#include "base/blob.h"
 #include "base/file.h"
 
 // The kernel that we run on, as a binary: recordings refer to it, and symbols come from it.
@@ -25,7 +26,7 @@ struct KernelSymbol {
 };
 
 // /proc/kallsyms, which takes the kernel some 50 ms to format. It is read once, and only as far as
-// anyone looks.
+// anyone looks. The part that holds until the next boot is cached.
 class KernelSymbolList {
  public:
   ~KernelSymbolList() { stop_reading_ahead(); }
@@ -34,7 +35,10 @@ class KernelSymbolList {
   void read_ahead();
   void stop_reading_ahead();
   // Until `visit` returns false. The names stay valid as long as this does.
-  void for_each(const std::function<bool(const KernelSymbol&)>& visit);
+  using Visit = std::function<bool(const KernelSymbol&)>;
+  void for_each(const Visit& visit);
+  // Only the code of the kernel's own image, in order. Modules and BPF programs come after that.
+  void for_each_in_image(const Visit& visit);
 
  private:
   bool read_more();
@@ -42,6 +46,7 @@ class KernelSymbolList {
   UniqueFd file_;
   std::deque<std::string> chunks_;  // of whole lines
   std::string partial_line_;
+  std::optional<Blob> cached_image_;
   std::thread reader_;
   std::atomic<bool> should_stop_ = false;
 };

@@ -12,6 +12,7 @@
 #include <system_error>
 
 #include "base/environment.h"
+#include "base/file_cache.h"
 #include "base/text.h"
 #include "serve/http.h"
 
@@ -19,12 +20,6 @@ namespace sonde {
 namespace {
 
 constexpr int kBreakpadTimeoutSeconds = 15;
-
-std::string cache_directory() {
-  const std::string_view base = environment_value("XDG_CACHE_HOME");
-  return base.empty() ? fmt::format("{}/.cache/sonde", environment_value("HOME"))
-                      : fmt::format("{}/sonde", base);
-}
 
 // Gives up on a server at its first failure, so that a dead one costs one time-out.
 class Downloader {
@@ -166,7 +161,7 @@ FileFinder make_file_finder(const SymbolOptions& options, Observer& observer,
     }
   }
   if (!input_path.empty()) places.directories.push_back(directory_name(input_path));
-  if (places.breakpad_cache.empty()) places.breakpad_cache = cache_directory() + "/breakpad";
+  if (places.breakpad_cache.empty()) places.breakpad_cache = user_cache_directory() + "/breakpad";
 
   // Distributions set DEBUGINFOD_URLS for everyone, so that alone is no consent.
   if (options.use_debuginfod || !environment_value("SONDE_USE_DEBUGINFOD").empty() ||

@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "base/error.h"
+#include "base/file_cache.h"
 #include "object/debug_section.h"
 
 namespace sonde {
@@ -22,7 +23,7 @@ bool has_compressed_dwarf(const ElfFile& file) {
 
 // libdw would inflate every section, with zlib, and before 0.189 it cannot read zstd at all. This
 // gives it an ELF file of just the needed sections, already plain.
-SharedElf with_plain_dwarf(const ElfFile& file) {
+Blob plain_dwarf_image(const ElfFile& file) {
   std::string names(1, '\0');
   std::vector<Elf64_Shdr> headers(1);
   std::vector<DebugSection> sections;
@@ -61,7 +62,23 @@ SharedElf with_plain_dwarf(const ElfFile& file) {
   for (size_t i = 0; i < sections.size(); ++i) {
     sections[i].copy_plain_to(bytes.subspan(headers[i + 1].sh_offset, headers[i + 1].sh_size));
   }
-  return std::make_shared<ElfFile>(std::move(image), file.path());
+  return image;
+}
+
+// Inflating is most of what it costs to name a few addresses in a large library.
+SharedElf with_plain_dwarf(const ElfFile& file) {
+  constexpr size_t kLeastWorthCachingBytes = 256 * kKiB;
+  const FileCache cache;
+  const std::string key =
+      fmt::format("dwarf{}-{}-{}", kNeededSections.size(), file.build_id(), file.identity());
+  std::optional<Blob> image = cache.load(key);
+  if (!image) {
+    image = plain_dwarf_image(file);
+    if (image->size() >= kLeastWorthCachingBytes && !file.identity().empty()) {
+      cache.store(key, image->bytes());
+    }
+  }
+  return std::make_shared<ElfFile>(std::move(*image), file.path());
 }
 
 }  // namespace

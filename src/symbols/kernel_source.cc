@@ -14,18 +14,23 @@ constexpr uint32_t kLongestKernelFunctionBytes = 128 * kKiB;
 class KernelSource final : public SymbolSource {
  public:
   KernelSource(KernelSymbolList& list, uint64_t text_address, ModuleOffset highest) {
-    // The kernel's own symbols come first, and in order. Those of modules and BPF are in none.
-    bool is_in_image = true;
-    list.for_each([&](const KernelSymbol& symbol) {
-      const bool is_code = contains("tTwW", {&symbol.type, 1}) && symbol.address >= text_address;
+    // Returns whether it lies past all that will be asked for.
+    const auto add = [&](const KernelSymbol& symbol) {
+      if (!contains("tTwW", {&symbol.type, 1}) || symbol.address < text_address) return false;
       const uint64_t offset = symbol.address - text_address;
-      if (is_code) {
-        const uint8_t rank = symbol.type == 'T' ? 2 : symbol.type == 't' ? 1 : 0;
-        symbols_.add({offset, kLongestKernelFunctionBytes, false, rank, symbol.name});
-      }
-      if (symbol.name == "_etext") is_in_image = false;
-      return !(is_in_image && is_code && offset > highest.value);
-    });
+      const uint8_t rank = symbol.type == 'T' ? 2 : symbol.type == 't' ? 1 : 0;
+      symbols_.add({offset, kLongestKernelFunctionBytes, false, rank, symbol.name});
+      return offset > highest.value;
+    };
+    bool is_enough = false;
+    list.for_each_in_image([&](const KernelSymbol& symbol) { return !(is_enough = add(symbol)); });
+    if (!is_enough) {
+      symbols_ = {};
+      list.for_each([&](const KernelSymbol& symbol) {
+        add(symbol);
+        return true;
+      });
+    }
     symbols_.finish();
   }
 
