@@ -2,6 +2,7 @@
 
 import argparse
 import multiprocessing
+import os
 import shutil
 import sys
 import tempfile
@@ -16,6 +17,7 @@ from measure import Setting
 from merging import merging
 from page_speed import page_speed
 from peers import let_samply_start
+from program_cost import PROGRAM_GROUPS
 from reading_speed import analyze_speed, import_callchains, import_dwarf, report_speed
 from recording_cost import fault_cost, long_programs, overhead, polling_cost, start_up, switch_cost
 from rows import Row
@@ -26,6 +28,7 @@ Group = Callable[[Setting], Iterator[Row]]
 
 # These do --size times their usual work.
 SIZED_GROUPS: dict[str, Group] = {
+    **PROGRAM_GROUPS,
     "start-up": start_up,
     "overhead": overhead,
     "long": long_programs,
@@ -79,6 +82,7 @@ def main() -> int:
         let_samply_start(Path(path))
         setting = Setting((options.keep or Path(path)).resolve(), options.rounds, options.size)
         setting.directory.mkdir(exist_ok=True)
+        os.environ["XDG_CACHE_HOME"] = str(Path(path) / "cache")
         for name in options.only or available:
             if name in GROUPS_WITH_PERF and not shutil.which("perf"):
                 print(f"{name} is skipped: perf is not installed.")

@@ -9,13 +9,13 @@ from measure import Command
 
 ROOT = Path(__file__).resolve().parents[1]
 SONDE = ROOT / "build" / "sonde"
+CACHE = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
+PEERS = Path(os.environ.get("SONDE_PEERS") or CACHE / "sonde" / "peers")
 PARANOID = Path("/proc/sys/kernel/perf_event_paranoid")
 
 
 def find_peer(name: str) -> str:
-    cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
-    peers = Path(os.environ.get("SONDE_PEERS") or cache / "sonde" / "peers")
-    path = shutil.which(str(peers / name / "bin" / name)) or shutil.which(name)
+    path = shutil.which(str(PEERS / name / "bin" / name)) or shutil.which(name)
     if not path:
         raise SystemExit(f"{name} is missing; run scripts/fetch-peers {name}")
     return path
@@ -51,10 +51,10 @@ def mount_tracefs() -> bool:
 
 
 def recorders(program: Command, rate_hz: int = 1000) -> dict[str, Command]:
-    """Both unwind from copies of the stack. Only sonde's time includes naming the addresses."""
+    """Both unwind from copies of the stack, and name the addresses. 1000 Hz is their default."""
+    record = ["record", "-s", *(["-r", rate_hz] if rate_hz != 1000 else [])]
     return {
-        "sonde": [SONDE, "record", "-s", "-r", rate_hz, "-o", "sonde.json.gz", *program],
-        "samply": [
-            find_peer("samply"), "record", "-s", "-r", rate_hz, "-o", "samply.json.gz", *program
-        ],
+        "sonde": [SONDE, *record, "-o", "sonde.json.gz", *program],
+        "samply": [find_peer("samply"), *record, "--unstable-presymbolicate", "-o",
+                   "samply.json.gz", *program],
     }

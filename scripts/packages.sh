@@ -21,7 +21,9 @@ test_packages=(
 )
 sanitizer_packages=(python3 python3-pytest binutils clang libclang-rt-dev lld llvm)
 lint_packages=(python3 clang-format flake8 mypy shellcheck libc6-dev-arm64-cross)
-bench_packages=(python3 python3-dbg binutils "${perf_package[@]}")
+bench_packages=(
+  python3 python3-dbg binutils make nodejs redis-server sqlite3 xz-utils "${perf_package[@]}"
+)
 # For the tests that run a virtual machine, or code for another processor.
 emulation_packages=(
   qemu-system-x86 busybox-static cpio qemu-user gcc-aarch64-linux-gnu libc6-dev-arm64-cross
