@@ -9,10 +9,11 @@ namespace sonde {
 // Keeps a kind of work within a share of the time that passes, while allowing it a burst.
 class TimeBudget {
  public:
-  TimeBudget(int64_t percent, int64_t burst_ns) : percent_(percent), burst_ns_(burst_ns) {}
+  TimeBudget(double percent, int64_t burst_ns)
+      : time_per_cost_(static_cast<int64_t>(100 / percent)), burst_ns_(burst_ns) {}
 
   bool allows_work() const {
-    return monotonic_now_ns() >= paid_off_ns_ - burst_ns_ * 100 / percent_;
+    return monotonic_now_ns() >= paid_off_ns_ - burst_ns_ * time_per_cost_;
   }
 
   template <class Work>
@@ -21,11 +22,11 @@ class TimeBudget {
     const int64_t start_cpu_ns = clock_now_ns(CLOCK_THREAD_CPUTIME_ID);
     work();
     const int64_t cost_ns = clock_now_ns(CLOCK_THREAD_CPUTIME_ID) - start_cpu_ns;
-    paid_off_ns_ = std::max(paid_off_ns_, start_ns) + cost_ns * 100 / percent_;
+    paid_off_ns_ = std::max(paid_off_ns_, start_ns) + cost_ns * time_per_cost_;
   }
 
  private:
-  int64_t percent_;
+  int64_t time_per_cost_;
   int64_t burst_ns_;
   int64_t paid_off_ns_ = 0;
 };

@@ -119,7 +119,7 @@ struct Event {
   std::variant<SampleEvent, MappingEvent, ForkEvent, NameEvent, ExitEvent, SwitchEvent, LossEvent,
                ThrottleEvent, ActivityEvent, HandoverEvent, WakeEvent, BlockedEvent, HolderEvent,
                FaultEvent, RssEvent, MemoryEvent, HeapEvent, LaneEvent, TallyEvent, HeapEndEvent,
-               OffCpuEvent, MultiplexEvent>
+               OffCpuEvent, MultiplexEvent, MinorFaultTotalEvent>
       body;
 };
 

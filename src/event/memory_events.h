@@ -13,6 +13,12 @@ struct FaultEvent {
   int64_t major_count = 0;
 };
 
+// All of the thread's so far.
+struct MinorFaultTotalEvent {
+  int64_t count = 0;
+  bool is_final = false;
+};
+
 // kmem:rss_stat: one counter of some address space has a new value.
 struct RssEvent {
   uint32_t space_id = 0;

@@ -182,6 +182,15 @@ class Ingestor::Trackers {
     counts.major += faults.major_count;
   }
 
+  void handle(const Event& event, const MinorFaultTotalEvent& total) {
+    ThreadState* thread = tasks_.find_thread(event.tid);
+    if (!thread || thread->process->pid != event.pid || (thread->has_ended && !total.is_final))
+      return;
+    FaultCounts& counts = profile_.threads[thread->id].faults;
+    const int64_t added = total.count - std::exchange(thread->minor_fault_total, total.count);
+    counts.all = std::max(counts.all + added, counts.major);
+  }
+
   void handle(const Event& event, const RssEvent& rss) {
     ThreadState* thread = event.tid > 0 ? &tasks_.thread_of(event) : nullptr;
     ProcessState* owner = memory_.on_rss(event, rss, thread, tracepoint_stack_);

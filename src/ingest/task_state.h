@@ -56,6 +56,7 @@ struct ThreadState {
   ThreadId id;
   ProcessState* process = nullptr;
   bool has_ended = false;
+  int64_t minor_fault_total = 0;  // the task's latest, with those of its tracks before an exec
   // A trace names threads alone, and each then has a process of its own until more is known.
   bool process_is_guessed = false;
   ProcessState* shares_memory_with = nullptr;

@@ -203,14 +203,17 @@ void TaskTracker::on_exec(const Event& event) {
     return;
   }
   // The thread that called exec takes over the main thread's id, and reports no exit of its own.
+  const ThreadState* caller = &main_thread;
   end_thread(main_thread, event.time_ns);
   for (auto thread = threads_.rbegin(); old.live_threads > 0; ++thread) {
-    if (thread->process == &old) end_thread(*thread, event.time_ns);
+    if (thread->process != &old || thread->has_ended) continue;
+    caller = &*thread;
+    end_thread(*thread, event.time_ns);
   }
   ProcessState& fresh = add_process(event.tid, "", event.time_ns);
   adopt(old, fresh);
   profile_.processes[fresh.id].replaced_parent = true;
-  add_thread(fresh, event.tid, "", event.time_ns);
+  add_thread(fresh, event.tid, "", event.time_ns).minor_fault_total = caller->minor_fault_total;
 }
 
 void TaskTracker::on_exit(const Event& event) {

@@ -60,7 +60,7 @@ std::unique_ptr<Sampler> open_sampler(const RecordOptions& options,
       options.sampler == kAuto ? try_perf_ability(PerfAbility::kOwnPrograms) : std::nullopt;
   if (options.sampler != kPoll && !denial) {
     for (const int32_t pid : pids.empty() ? pids : list_process_trees(pids)) {
-      request.thread_count += list_threads(pid).size();
+      request.attached_thread_count += list_threads(pid).size();
     }
     return std::make_unique<PerfSource>(request, sink, diagnostics);
   }

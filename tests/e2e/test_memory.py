@@ -7,6 +7,7 @@ import re
 import pytest
 
 from harness import UNPRIVILEGED, needs_perf, needs_root
+from live import launch_to_gate
 from test_profiler_cli import NO_SYMBOL_SERVER, functions, viewer  # noqa: F401
 from waiting import analysis, as_each_user, by_name, total_under
 
@@ -37,6 +38,26 @@ def test_faults_and_the_peak_are_in_every_recording(sonde, build, prefix):
     assert tasks["napper"]["faults"] < 50
     assert peaks(profile) == {"known_waits": a_little_over(64)}
     assert re.search(r"peak RSS (6[7-9]|70) MB", profile.summary)
+
+
+def check_faults_of_threads(profile):
+    faults = {task["name"]: task["faults"] for task in analysis(profile)["tasks"]}
+    assert 3000 <= faults.pop("faulting_thread") < 3400
+    assert len(faults) == 40
+    for name, count in faults.items():
+        assert 0 <= count - int(name.removeprefix("pages_")) < 20
+
+
+@as_each_user
+def test_each_thread_tells_its_own_faults_as_it_ends(sonde, build, prefix):
+    check_faults_of_threads(sonde.record(build("faulting_threads.c"), prefix=prefix))
+
+
+@as_each_user
+def test_threads_that_outlive_the_recording_have_their_faults(sonde, build, start, prefix):
+    recording = launch_to_gate(sonde, start, build("faulting_threads.c"), "stay", prefix=prefix)
+    recording.process.terminate()
+    check_faults_of_threads(recording.finish(143))
 
 
 def test_faults_that_were_not_counted_are_null(sonde):

@@ -22,6 +22,35 @@ TEST(Memory, TheKernelsPeakCountsOnlyOnceItHasRisenDuringTheRecording) {
   }
 }
 
+TEST(Faults, AThreadsOwnLastCountReplacesTheReadings) {
+  Script script;
+  script.add(10, kLeader, FaultEvent{1, 1});
+  script.add(20, kLeader, MinorFaultTotalEvent{500});
+  script.exit(30, kLeader);
+  script.add(31, kLeader, MinorFaultTotalEvent{450, true});
+  script.add(32, kLeader, MinorFaultTotalEvent{510});
+  script.add(33, kChild, MinorFaultTotalEvent{7, true});  // not one of the program's
+  script.finish(40);
+  EXPECT_EQ(script.profile().threads.size(), 1);
+  EXPECT_EQ(script.thread(kLeader).faults.all, 451);
+  EXPECT_EQ(script.thread(kLeader).faults.major, 1);
+}
+
+TEST(Faults, ThoseBeforeAnExecAreNotCountedAgainForTheNewProgram) {
+  Script script;
+  script.fork(5, kLeader, kSecond);
+  script.add(10, kSecond, MinorFaultTotalEvent{300});
+  script.exit(20, kLeader);
+  script.add(21, kLeader, MinorFaultTotalEvent{50, true});
+  script.exec(30, kLeader, "next");
+  script.exit(40, kLeader);
+  script.add(41, kLeader, MinorFaultTotalEvent{320, true});
+  script.finish(50);
+  EXPECT_EQ(script.thread(kLeader).faults.all, 50);
+  EXPECT_EQ(script.thread(kSecond).faults.all, 300);
+  EXPECT_EQ(script.thread(kLeader, 1).faults.all, 20);
+}
+
 TEST(Memory, EachMillisecondKeepsItsLastSizeAndThePeak) {
   Script script;
   int64_t time_ns = 0;

@@ -11,6 +11,7 @@
 #include "os/machine.h"
 #include "os/own_resources.h"
 #include "os/procfs.h"
+#include "source/perf/exit_counts.h"
 #include "source/perf/perf_access.h"
 #include "source/perf/perf_syscall.h"
 
@@ -40,37 +41,57 @@ constexpr uint64_t kSpareFds = 16;
   fail("cannot attach to process {}: {}", pid, errno_text(error));
 }
 
+struct EventTotals {
+  uint64_t count, enabled_ns, running_ns, lost;
+};
+
+// All 0 if they cannot be read.
+EventTotals read_totals(const UniqueFd& fd) {
+  EventTotals totals{};
+  return read(fd.get(), &totals, sizeof totals) > 0 ? totals : EventTotals();
+}
+
 }  // namespace
 
 EventSet::EventSet(const SamplingPlan& plan, const RingSet& rings)
     : plan_(plan), rings_(rings), open_file_limit_(raise_open_file_limit()) {
   for (uint32_t index = 0; index < plan.entries.size(); ++index) {
-    layouts_.add({plan.entries[index].attributes, index, plan.entries[index].role});
+    const SamplingPlan::Entry& entry = plan.entries[index];
+    layouts_.add({entry.attributes, index, entry.role});
+    if (!entry.role.is_minor_fault_counter) continue;
+    fault_counter_ = open_exit_counter(entry.attributes, rings.members().back().fd.get());
+    if (!fault_counter_ || !add_layout_id(fault_counter_, index)) fail_to_open_perf_events(errno);
   }
+}
+
+bool EventSet::add_layout_id(const UniqueFd& fd, uint32_t index) {
+  uint64_t id = 0;
+  if (ioctl(fd.get(), PERF_EVENT_IOC_ID, &id) != 0) return false;
+  layouts_.add_id(id, index);
+  return true;
 }
 
 int EventSet::open_for(int32_t tid, bool from_exec) {
   for (uint32_t index = 0; index < plan_.entries.size(); ++index) {
+    if (plan_.entries[index].role.is_minor_fault_counter) continue;
     perf_event_attr attributes = plan_.entries[index].attributes;
     attributes.enable_on_exec = from_exec;
     attributes.inherit = tid != -1;
     attributes.exclude_idle = tid == -1 && EventCode{attributes.type, attributes.config}.is_clock();
-    const bool is_for_tasks = attributes.task && index != 0;
+    const auto use = attributes.task && index != 0 ? RingSet::Use::kTasks : RingSet::Use::kSamples;
     for (const RingSet::Member& ring : rings_.members()) {
-      if (ring.is_for_tasks != is_for_tasks) continue;
+      if (ring.use != use) continue;
       UniqueFd fd = open_perf_event(attributes, tid, ring.cpu);
       // A hardware event belongs to one kind of core, and the plan has found that some CPU has it.
       if (!fd && errno == ENOENT && EventCode{attributes.type, attributes.config}.is_hardware() &&
           has_hybrid_cores()) {
         continue;
       }
-      uint64_t id = 0;
       if (!fd || ioctl(fd.get(), PERF_EVENT_IOC_SET_OUTPUT, ring.fd.get()) != 0 ||
-          ioctl(fd.get(), PERF_EVENT_IOC_ID, &id) != 0) {
+          !add_layout_id(fd, index)) {
         return errno;
       }
       if (fd.get() + kSpareFds > open_file_limit_) return EMFILE;
-      layouts_.add_id(id, index);
       open_events_.push_back({std::move(fd), index, ring.cpu});
     }
   }
@@ -142,16 +163,15 @@ void EventSet::disable() const {
 uint64_t EventSet::close() {
   uint64_t lost = 0;
   for (const OpenEvent& event : std::exchange(open_events_, {})) {
-    struct {
-      uint64_t count, enabled_ns, running_ns, lost;
-    } totals{};
-    if (read(event.fd.get(), &totals, sizeof totals) <= 0) continue;
+    const EventTotals totals = read_totals(event.fd);
     lost += totals.lost;
     running_ns_.try_emplace(event.cpu, plan_.entries.size()).first->second[event.index] +=
         totals.running_ns;
   }
   return lost;
 }
+
+uint64_t EventSet::lost_by_counter() const { return read_totals(fault_counter_).lost; }
 
 // The time that an event was enabled includes its thread's time on other CPUs. So the measure is
 // the event that ran longest on the same CPU: a software event never waits for a counter.

@@ -61,7 +61,8 @@ PerfSource::PerfSource(const SamplingRequest& request, EventSink& sink, Diagnost
       diagnostics_(diagnostics),
       has_exact_memory_(request.wants_rss),
       plan_(plan_sampling(request, diagnostics)),
-      rings_(plan_.wanted_ring_bytes, plan_.has_task_rings()),
+      has_fault_counter_(plan_.has_fault_counter()),
+      rings_(plan_.wanted_ring_bytes, plan_.has_task_rings(), has_fault_counter_),
       events_(fitted(plan_, request, rings_, diagnostics), rings_),
       reader_(rings_, plan_.entries[0].attributes,
               request.hurries_for_arguments ? kLongestWaitForArgumentsMs : kLongestWaitMs),
@@ -112,6 +113,7 @@ void PerfSource::deliver() {
   blocked_threads_.look();
   memory_.look();
   for (std::shared_ptr<const Batch>& batch : batches) take_in(std::exchange(batch, {}));
+  faults_.look();
 }
 
 void PerfSource::finish() {
@@ -119,8 +121,10 @@ void PerfSource::finish() {
   events_.disable();
   reader_.stop();
   deliver();
-  merger_.finish(lost_total_ + events_.close(), reader_.a_ring_ended_full());
+  merger_.finish(lost_total_ + events_.close() + events_.lost_by_counter(),
+                 reader_.a_ring_ended_full());
   observations_.deliver_until(end_ns, sink_);
+  faults_.look_now();
   for (const MultiplexEvent& turns : events_.multiplexed_events()) sink_.on_event({.body = turns});
 }
 
@@ -128,15 +132,12 @@ void PerfSource::finish() {
 // would be over by then.
 void PerfSource::preview(const Batch& batch) {
   const int32_t own_pid = getpid();
-  int32_t last_pid = 0;
   for (Bytes rest = batch.memory.bytes().first(batch.used_bytes); !rest.empty();) {
     const perf_event_header header = header_of(rest.data());
     const RecordStamp stamp = events_.layouts().read_stamp(rest.first(header.size));
     rest = rest.subspan(header.size);
     if (stamp.tid <= 0 || stamp.pid == own_pid) continue;
-    if (!has_exact_memory_ && std::exchange(last_pid, stamp.pid) != stamp.pid) {
-      memory_.on_activity(stamp.pid);
-    }
+    if (!has_exact_memory_) memory_.on_activity(stamp.pid);
     if (is_switch(header)) {
       blocked_threads_.on_switch(stamp.pid, stamp.tid, stamp.time_ns, is_switch_to_sleep(header));
     } else if (header.type == PERF_RECORD_EXIT) {
@@ -194,6 +195,7 @@ void PerfSource::forward(Event& event, const RecordStamp& stamp) {
   latest_event_ns_ = event.time_ns;
   observations_.deliver_until(event.time_ns, sink_);
   recover_mappings(event);
+  if (has_fault_counter_ && event.pid > 0) faults_.on_activity(event.pid);
   std::vector<std::string> arguments;
   if (auto* name = std::get_if<NameEvent>(&event.body)) {
     arguments = exec_arguments_.take(stamp.time_ns);

@@ -40,6 +40,7 @@ class PerfSource final : public Sampler {
   Diagnostics& diagnostics_;
   const bool has_exact_memory_;
   SamplingPlan plan_;
+  const bool has_fault_counter_;
   RingSet rings_;
   EventSet events_;
   RingReader reader_;
@@ -49,6 +50,7 @@ class PerfSource final : public Sampler {
   BlockedThreadWatcher blocked_threads_;
   std::shared_ptr<LiveStackReader> live_stacks_ = std::make_shared<LiveStackReader>();
   MemoryPoller memory_{observations_};
+  FaultPoller faults_{sink_};
   ExecArguments exec_arguments_;
   std::optional<DuplicateFilter> duplicates_;
   std::deque<int64_t> task_gap_ends_ns_;            // that the sorted stream has yet to reach

@@ -5,6 +5,8 @@
 
 namespace sonde {
 
+inline constexpr int kAnyCpu = -1;
+
 // A disabled event that needs no privilege, on the clock that all of our events share.
 perf_event_attr base_attributes(EventCode code);
 

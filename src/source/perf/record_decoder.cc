@@ -59,6 +59,11 @@ bool RecordDecoder::decode(const perf_event_header& header, const RecordStamp& s
       read_task_pair(reader, event);
       event.body = ExitEvent{};
       break;
+    case PERF_RECORD_READ:
+      if (!stamp.layout->role.is_minor_fault_counter) return false;
+      read_task_ids(reader, event);
+      event.body = MinorFaultTotalEvent{reader.read<int64_t>(), true};
+      break;
     case PERF_RECORD_SWITCH:
     case PERF_RECORD_SWITCH_CPU_WIDE:
       event.body =

@@ -73,7 +73,6 @@ bool drain_ring(Ring& ring, uint64_t end, const perf_event_attr& attributes, She
       batch.has_task_changes |= header.type != PERF_RECORD_SAMPLE && !is_switch(header) &&
                                 !maps_plain_memory(ring, position, header);
       batch.has_sleeps |= is_switch_to_sleep(header);
-      batch.has_faults |= header.type == PERF_RECORD_SAMPLE;
     } else if (shedding == Shedding::kSamples) {
       ++batch.dropped_samples;
     } else {

@@ -26,7 +26,6 @@ struct Batch {
   bool has_task_changes = false;  // any record but samples, switches and plain memory
   bool task_ring_was_full = false;
   bool has_sleeps = false;
-  bool has_faults = false;  // or other samples without a stack
 
   void clear() { *this = {.memory = std::move(memory)}; }
 };

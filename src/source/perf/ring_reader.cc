@@ -22,9 +22,6 @@ constexpr size_t kMostSpareBatches = 8;
 // longer it has been quiet, the rarer they get.
 constexpr int kShortWaitMs = 2;
 constexpr int64_t kQuietTimePerWait = 16;
-// While it faults, its memory is changing. The curve of a long-lived program needs fewer points.
-constexpr int64_t kWaitWhileFaultingMs = 10;
-constexpr int64_t kQuietTimePerWaitWhileFaulting = 48;
 
 UniqueFd new_eventfd() {
   UniqueFd fd(eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK));
@@ -101,8 +98,8 @@ int RingReader::drain_all() {
       // The kernel got no room back while we copied.
       const uint64_t head = ring.head();
       if (head - start > ring.size() / 4 * 3) head_when_full_[index] = head;
-      task_ring_was_full |=
-          rings_.members()[index].is_for_tasks && head - start + kLongestMappingBytes > ring.size();
+      task_ring_was_full |= rings_.members()[index].use == RingSet::Use::kTasks &&
+                            head - start + kLongestMappingBytes > ring.size();
     }
     batch->reads.push_back({index, batch->used_bytes});
   }
@@ -110,10 +107,8 @@ int RingReader::drain_all() {
   batch->task_ring_was_full |= task_ring_was_full;
   if (batch->has_sleeps || batch->has_task_changes) last_change_ns_ = start_ns;
   const int64_t quiet_ms = (start_ns - last_change_ns_) / kNsPerMs;
-  const auto wait_ms = static_cast<int>(std::clamp<int64_t>(
-      quiet_ms / kQuietTimePerWait, kShortWaitMs,
-      batch->has_faults ? std::max(kWaitWhileFaultingMs, quiet_ms / kQuietTimePerWaitWhileFaulting)
-                        : INT32_MAX));
+  const auto wait_ms =
+      static_cast<int>(std::clamp<int64_t>(quiet_ms / kQuietTimePerWait, kShortWaitMs, INT32_MAX));
   // One empty pass is news: it lets the sorter release the records of the pass before.
   if (std::exchange(last_pass_was_empty_, is_empty) && is_empty && !was_taken_back) {
     recycle(batch.release());
@@ -133,7 +128,7 @@ std::unique_ptr<Batch> RingReader::take_back_batch() {
   std::unique_ptr<Batch> batch = std::move(queue_.back());
   queue_.pop_back();
   bytes_in_flight_ -= batch->used_bytes;
-  batch->has_sleeps = batch->has_task_changes = batch->has_faults = false;  // they are of one pass
+  batch->has_sleeps = batch->has_task_changes = false;  // they are of one pass
   return batch;
 }
 

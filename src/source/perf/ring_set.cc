@@ -21,8 +21,10 @@ constexpr size_t kLargestTaskRingBytes = kMiB;
 }  // namespace
 
 // Part of the budget is shared by all of a user's processes, so it can only be found by trying.
-RingSet::RingSet(size_t wanted_ring_bytes, bool has_task_rings)
-    : ring_bytes_(wanted_ring_bytes), has_task_rings_(has_task_rings) {
+RingSet::RingSet(size_t wanted_ring_bytes, bool has_task_rings, bool has_counter_ring)
+    : ring_bytes_(wanted_ring_bytes),
+      has_task_rings_(has_task_rings),
+      has_counter_ring_(has_counter_ring) {
   const std::vector<int> cpus = online_cpus();
   while (!try_to_map(cpus, wanted_ring_bytes)) {
     const int error = errno;
@@ -40,7 +42,7 @@ RingSet::RingSet(size_t wanted_ring_bytes, bool has_task_rings)
 bool RingSet::try_to_map(const std::vector<int>& cpus, size_t wanted_ring_bytes) {
   // A ring that had to shrink leaves the reader less time.
   if (!add_rings(cpus, ring_bytes_, ring_bytes_ / (ring_bytes_ == wanted_ring_bytes ? 2 : 4),
-                 false)) {
+                 Use::kSamples)) {
     return false;
   }
   if (!has_task_rings_) return true;
@@ -48,14 +50,16 @@ bool RingSet::try_to_map(const std::vector<int>& cpus, size_t wanted_ring_bytes)
   const size_t least_bytes = std::clamp(ring_bytes_ / 16, kSmallestRingBytes, kEnoughTaskRingBytes);
   for (size_t bytes = std::clamp(ring_bytes_ / 2, least_bytes, kLargestTaskRingBytes);
        bytes >= least_bytes; bytes /= 2) {
-    if (add_rings(cpus, bytes, bytes / 8, true)) return true;
+    if (add_rings(cpus, bytes, bytes / 8, Use::kTasks) &&
+        (!has_counter_ring_ || add_rings({kAnyCpu}, bytes, bytes / 8, Use::kCounter))) {
+      return true;
+    }
     unmap_from(cpus.size());
   }
   return false;
 }
 
-bool RingSet::add_rings(const std::vector<int>& cpus, size_t bytes, size_t wakeup_bytes,
-                        bool for_tasks) {
+bool RingSet::add_rings(const std::vector<int>& cpus, size_t bytes, size_t wakeup_bytes, Use use) {
   perf_event_attr attributes = base_attributes(kDummyEvent);
   attributes.watermark = 1;
   attributes.wakeup_watermark = wakeup_bytes;
@@ -66,7 +70,7 @@ bool RingSet::add_rings(const std::vector<int>& cpus, size_t bytes, size_t wakeu
     if (!fd) fail_to_open_perf_events(errno);
     void* pages = mmap(nullptr, size, PROT_READ | PROT_WRITE, MAP_SHARED, fd.get(), 0);
     if (pages == MAP_FAILED) return false;
-    members_.push_back({cpu, for_tasks, std::move(fd), {static_cast<uint8_t*>(pages), size}});
+    members_.push_back({cpu, use, std::move(fd), {static_cast<uint8_t*>(pages), size}});
   }
   return true;
 }

@@ -9,19 +9,21 @@ namespace sonde {
 
 // Two rings for each online CPU, which every recorded thread writes to. The smaller is for mappings
 // and task events, so that samples cannot crowd them out. The rings belong to idle events of our
-// own, so they outlive any task that is recorded.
+// own, so they outlive any task that is recorded. A counter has one more, for all CPUs.
 class RingSet {
  public:
+  enum class Use : uint8_t { kSamples, kTasks, kCounter };
   struct Member {
     int cpu;
-    bool is_for_tasks;
+    Use use;
     UniqueFd fd;
     std::span<uint8_t> mapping;
   };
 
   // The rings are as large as the limit on locked memory allows, up to `wanted_ring_bytes`.
   // Where open files are short, the smaller are left out.
-  explicit RingSet(size_t wanted_ring_bytes, bool has_task_rings = true);
+  explicit RingSet(size_t wanted_ring_bytes, bool has_task_rings = true,
+                   bool has_counter_ring = false);
   RingSet(const RingSet&) = delete;
   RingSet& operator=(const RingSet&) = delete;
   ~RingSet() { unmap_from(0); }
@@ -34,11 +36,12 @@ class RingSet {
  private:
   // These three leave the reason for a failure in errno.
   bool try_to_map(const std::vector<int>& cpus, size_t wanted_ring_bytes);
-  bool add_rings(const std::vector<int>& cpus, size_t bytes, size_t wakeup_bytes, bool for_tasks);
+  bool add_rings(const std::vector<int>& cpus, size_t bytes, size_t wakeup_bytes, Use use);
   void unmap_from(size_t first);
 
   size_t ring_bytes_;
   bool has_task_rings_;
+  bool has_counter_ring_;
   std::vector<Member> members_;
 };
 

@@ -10,6 +10,7 @@
 #include "os/own_resources.h"
 #include "os/tracefs.h"
 #include "source/perf/event_names.h"
+#include "source/perf/exit_counts.h"
 #include "source/perf/perf_access.h"
 #include "source/perf/perf_syscall.h"
 #include "source/perf/sample_decoder.h"
@@ -159,22 +160,32 @@ void add_tracepoints(SamplingPlan& plan, const SamplingRequest& request, double 
 bool has_files_for(const SamplingRequest& request, size_t event_count) {
   constexpr size_t kRingsPerCpu = 2;
   constexpr size_t kOtherFiles = 64;
-  const size_t files_per_cpu = request.thread_count * event_count + kRingsPerCpu;
+  const size_t files_per_cpu =
+      std::max<size_t>(request.attached_thread_count, 1) * event_count + kRingsPerCpu;
   return files_per_cpu * online_cpus().size() + kOtherFiles < raise_open_file_limit();
 }
 
-// A counter would cost less, but it cannot say which of the threads that inherited it faulted.
-void add_fault_counting(SamplingPlan& plan, const SamplingRequest& request,
+// Major faults are rare, and each gets a record. So does each minor one, unless a counter will do.
+// `counts_loss` stands for Linux 6.0, which is new enough to write that counter's records in turn.
+void add_fault_counting(SamplingPlan& plan, const SamplingRequest& request, bool counts_loss,
                         Diagnostics& diagnostics) {
-  plan.counts_faults = has_files_for(request, plan.entries.size() + 2);
+  const bool uses_counter = !request.is_whole_system && request.attached_thread_count == 0 &&
+                            counts_loss && kernel_writes_exit_counts();
+  plan.counts_faults = has_files_for(request, plan.entries.size() + (uses_counter ? 1 : 2));
   if (!plan.counts_faults) {
     return diagnostics.note("Page faults were not counted: `ulimit -n` is too low for that.");
   }
-  for (const uint64_t config : {PERF_COUNT_SW_PAGE_FAULTS_MIN, PERF_COUNT_SW_PAGE_FAULTS_MAJ}) {
-    plan.entries.push_back(
-        {.attributes = stackless_attributes({PERF_TYPE_SOFTWARE, config}, plan.kernel_sampled),
-         .role{false, true, config == PERF_COUNT_SW_PAGE_FAULTS_MAJ}});
-  }
+  const auto attributes_of = [&](uint64_t config) {
+    return stackless_attributes({PERF_TYPE_SOFTWARE, config}, plan.kernel_sampled);
+  };
+  SamplingPlan::Entry minor{
+      .attributes = attributes_of(PERF_COUNT_SW_PAGE_FAULTS_MIN),
+      .role{.is_kept = false, .counts_faults = true, .is_minor_fault_counter = uses_counter}};
+  if (uses_counter) minor.attributes.sample_period = 0;
+  plan.entries.push_back(minor);
+  plan.entries.push_back(
+      {.attributes = attributes_of(PERF_COUNT_SW_PAGE_FAULTS_MAJ),
+       .role{.is_kept = false, .counts_faults = true, .counts_major_faults = true}});
 }
 
 // An event writes to one ring only, so these records need another event to reach their own ring.
@@ -207,6 +218,11 @@ size_t wanted_ring_bytes(const SamplingPlan& plan, const SamplingRequest& reques
 
 }  // namespace
 
+bool SamplingPlan::has_fault_counter() const {
+  return std::ranges::any_of(entries,
+                             [](const Entry& entry) { return entry.role.is_minor_fault_counter; });
+}
+
 SamplingPlan plan_sampling(const SamplingRequest& request, Diagnostics& diagnostics) {
   if (this_machine().arch() == Arch::kOther) {
     fail("cannot record on {}: sonde can unwind only x86-64 and aarch64", this_machine().arch_name);
@@ -219,12 +235,12 @@ SamplingPlan plan_sampling(const SamplingRequest& request, Diagnostics& diagnost
     add_extra_event(plan, name, rate_hz, diagnostics);
   }
   add_tracepoints(plan, request, rate_hz);
-  if (!request.skips_fault_counts) add_fault_counting(plan, request, diagnostics);
-  separate_task_records(plan, request);
-
   perf_event_attr probe = base_attributes(kDummyEvent);
   probe.read_format = kReadLostCount;
   const bool counts_loss = can_open(probe);
+  if (!request.skips_fault_counts) add_fault_counting(plan, request, counts_loss, diagnostics);
+  separate_task_records(plan, request);
+
   for (SamplingPlan::Entry& entry : plan.entries) {
     entry.attributes.read_format = PERF_FORMAT_TOTAL_TIME_ENABLED | PERF_FORMAT_TOTAL_TIME_RUNNING |
                                    (counts_loss ? kReadLostCount : 0);

@@ -20,7 +20,7 @@ struct SamplingRequest {
   bool wants_rss = false;
   bool skips_fault_counts = false;
   bool is_whole_system = false;
-  size_t thread_count = 1;  // that there are to attach to
+  size_t attached_thread_count = 0;
 };
 
 // The request, fitted to what this machine and this user allow.
@@ -41,6 +41,7 @@ struct SamplingPlan {
   size_t wanted_ring_bytes = 0;
 
   bool has_task_rings() const { return !entries.front().attributes.task; }
+  bool has_fault_counter() const;
 };
 
 // Throws if an event cannot be recorded. Notes whatever it had to change.
