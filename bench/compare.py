@@ -82,11 +82,11 @@ def main() -> int:
         let_samply_start(Path(path))
         setting = Setting((options.keep or Path(path)).resolve(), options.rounds, options.size)
         setting.directory.mkdir(exist_ok=True)
-        os.environ["XDG_CACHE_HOME"] = str(Path(path) / "cache")
         for name in options.only or available:
             if name in GROUPS_WITH_PERF and not shutil.which("perf"):
                 print(f"{name} is skipped: perf is not installed.")
                 continue
+            os.environ["XDG_CACHE_HOME"] = tempfile.mkdtemp(dir=path)
             # A program's peak memory starts at that of its parent, so ours must not grow.
             process = multiprocessing.get_context("fork").Process(
                 target=run_group, args=(name, setting))

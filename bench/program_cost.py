@@ -8,10 +8,10 @@ import statistics
 import subprocess
 import time
 from pathlib import Path
-from typing import Callable, Iterator, Mapping
+from typing import Callable, Iterator
 
 from measure import Command, Run, Setting, interleave, medians
-from peers import SONDE, find_peer, recorders
+from peers import SONDE, recorders
 from real_programs import real_programs
 from rows import Row, ratio_row
 from workloads import OWN_PROGRAMS, compile_program
@@ -46,61 +46,47 @@ def own_peak_mb(command: Command, directory: Path) -> float:
     return peak_kb / 1000
 
 
-def for_nobody(command: Command, home: Path, prefix: Command = ()) -> Command:
-    """Runs a copy of the profiler, with files and a cache of that user's own."""
-    copy = home / Path(str(command[0])).name
-    return [*NOBODY, "env", "-C", home, f"HOME={home}", f"XDG_CACHE_HOME={home}", *prefix, copy,
-            *command[1:]]
-
-
-def make_home(setting: Setting) -> Path:
+def as_nobody(setting: Setting) -> Command:
+    """A prefix for running in that user's home, which has its own cache and a copy of sonde."""
     home = setting.directory / "nobody"
-    home.mkdir(exist_ok=True)
-    for path in (SONDE, *SONDE.parent.glob("*.so"), SONDE.parent / "sigwitness",
-                 find_peer("samply")):
+    shutil.rmtree(home, ignore_errors=True)
+    home.mkdir()
+    for path in (SONDE, *SONDE.parent.glob("*.so"), SONDE.parent / "sigwitness"):
         shutil.copy(path, home)
     real_programs(home, setting.size)
     setting.directory.chmod(0o755)
     for path in (home, *home.iterdir()):
         os.chown(path, 65534, 65534)
-    return home
-
-
-def comparison(title: str, runs: Mapping[str, list[Run]], commands: Mapping[str, Command],
-               user: str, directory: Path) -> Iterator[Row]:
-    pair = {name: f"{name} as {user}" for name in ("sonde", "samply")}
-    points = {name: slowdown_points(runs[key], runs["alone"])[0] for name, key in pair.items()}
-    gap, error = slowdown_points(runs[pair["sonde"]], runs[pair["samply"]])
-    yield Row(f"{title} as {user}: slowdown", points, "{:+.1f}%",
-              f"{gap:+.1f} ± {error:.1f} points over samply, at most 1", gap <= 1)
-    own = medians({name: runs[key] for name, key in pair.items()},
-                  lambda one: one.cpu_seconds - timed_figure(one, 0))
-    yield ratio_row("Own CPU time", own, "{:.3f} s", "samply", 0.5, "0.25")
-    peaks = {name: own_peak_mb(commands[key], directory) for name, key in pair.items()}
-    yield ratio_row("Own peak memory", peaks, "{:.0f} MB", "samply", 1, "0.5")
+    return [*NOBODY, "env", "-C", home, f"HOME={home}", f"XDG_CACHE_HOME={home}"]
 
 
 def program_cost(name: str, setting: Setting) -> Iterator[Row]:
+    """samply runs as root, since it needs more than an ordinary user is allowed by default."""
     directory = setting.directory
     program = [compile_program("timed", directory, OWN_PROGRAMS),
                *real_programs(directory, setting.size)[name]]
     profilers = recorders(program)
-    home = make_home(setting)
-    commands = {
-        "alone": program,
-        "discarding": [compile_program("discard", directory, OWN_PROGRAMS), 1000, *program],
-        **{f"{key} as root": command for key, command in profilers.items()},
-        **{f"{key} as nobody": for_nobody(command, home) for key, command in profilers.items()},
-        "polled": for_nobody(profilers["sonde"], home,
-                             [compile_program("deny_calls", directory), "perf"]),
-    }
-    interleave(commands, 1, directory)  # fills the caches
-    runs = interleave(commands, setting.rounds, directory)
-    others = {key: slowdown_points(runs[key], runs["alone"])[0] for key in ("discarding", "polled")}
-    seconds = medians(runs, lambda one: timed_figure(one, 2))["alone"]
-    yield Row(f"{name}, {seconds:.2f} s alone: slowdown", others, "{:+.1f}%")
-    for user in ("root", "nobody"):
-        yield from comparison(name, runs, commands, user, directory)
+    nobody, own_copy = as_nobody(setting), ["./sonde", *profilers["sonde"][1:]]
+    profilers["as nobody"] = [*nobody, *own_copy]
+    profilers["polled"] = [*nobody, compile_program("deny_calls", directory), "perf", *own_copy]
+    discarding = [compile_program("discard", directory, OWN_PROGRAMS), 1000, *program]
+    cold = interleave(profilers, 1, directory)
+    runs = interleave({"alone": program, "discarding": discarding, **profilers}, setting.rounds,
+                      directory)
+
+    alone = runs.pop("alone")
+    seconds = statistics.median(timed_figure(one, 2) for one in alone)
+    gaps = {key: slowdown_points(runs[key], runs["samply"]) for key in ("sonde", "as nobody")}
+    yield Row(f"Slowdown of {name}, which takes {seconds:.2f} s alone",
+              {key: slowdown_points(runs[key], alone)[0] for key in runs}, "{:+.1f}%",
+              ", ".join(f"{key} {gap:+.1f} ± {error:.1f}" for key, (gap, error) in gaps.items())
+              + " points over samply, at most 1", all(gap <= 1 for gap, _ in gaps.values()))
+    own = {**{key: runs[key] for key in profilers}, "sonde with a cold cache": cold["sonde"]}
+    yield ratio_row("The profiler's own CPU time",
+                    medians(own, lambda one: one.cpu_seconds - timed_figure(one, 0)), "{:.3f} s",
+                    "samply", 0.5, "0.25")
+    peaks = {key: own_peak_mb(command, directory) for key, command in profilers.items()}
+    yield ratio_row("Its peak memory", peaks, "{:.0f} MB", "samply", 1, "0.5")
 
 
 PROGRAM_GROUPS: dict[str, Callable[[Setting], Iterator[Row]]] = {

@@ -39,6 +39,7 @@ static void* run(void* pages) {
 int main(int argc, char** argv) {
   stays = argc > 1;
   signal(SIGTERM, SIG_IGN);
+  close(STDERR_FILENO);  // so that the test sees the end of what sonde writes there
   pthread_t threads[kThreadCount];
   pthread_barrier_init(&all_done, NULL, kThreadCount + 1);
   for (long i = 0; i < kThreadCount; ++i) {
