@@ -5,7 +5,7 @@ set(in_process_options -fno-exceptions -fno-rtti -fno-threadsafe-statics -fno-sa
     -U_GLIBCXX_ASSERTIONS)
 
 file(GLOB agent_sources CONFIGURE_DEPENDS src/agent/*.cc)
-foreach(name apply_rule cfi_entry expression linker_table rule x86_64 x86_64_frame_search)
+foreach(name apply_rule cfi_entry expression rule x86_64 x86_64_frame_search)
   list(APPEND agent_sources src/unwind/${name}.cc)
 endforeach()
 add_library(sonde_agent MODULE ${agent_sources})

@@ -3,7 +3,6 @@
 #include "agent/loaded_object.h"
 #include "agent/process.h"
 #include "agent/quick_rule.h"
-#include "unwind/apply_rule.h"
 #include "unwind/x86_64.h"
 
 namespace sonde::agent {

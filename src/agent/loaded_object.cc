@@ -8,7 +8,6 @@
 
 #include "agent/kernel.h"
 #include "base/build_id.h"
-#include "unwind/linker_table.h"
 
 namespace sonde::agent {
 namespace {

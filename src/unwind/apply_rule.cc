@@ -1,5 +1,4 @@
-#include "unwind/apply_rule.h"
-
+#include "unwind/architecture.h"
 #include "unwind/expression.h"
 
 namespace sonde {

@@ -55,6 +55,10 @@ struct Architecture {
   const FrameSearch* frame_search = nullptr;  // may be null
 };
 
+// Moves `cursor` to its caller, leaving `cursor.region` as it is. Sets `cfa` once that is known.
+Step apply_rule(const Architecture& architecture, const Rule& rule, Cursor& cursor,
+                const StackMemory& memory, uint64_t& cfa);
+
 extern const Architecture kX86_64Architecture;
 extern const Architecture kAarch64Architecture;
 

@@ -8,12 +8,18 @@ namespace {
 constexpr uint8_t kValueFormatMask = 0x0f;
 constexpr uint8_t kRelativeToMask = 0x70;
 
+// The only layout that linkers write: two 32-bit offsets from the header.
+constexpr uint8_t kLinkerTableEncoding = DW_EH_PE_datarel | DW_EH_PE_sdata4;
+constexpr size_t kLinkerEntryBytes = 8;
+
 struct EntryHeader {
   uint64_t end_offset = 0;
   std::optional<uint64_t> cie_offset;  // none if this entry is a CIE
 };
 
-std::optional<EntryHeader> read_entry_header(QuietByteReader& reader, const CfiSection& section) {
+std::optional<EntryHeader> read_entry_header(QuietByteReader& reader, uint64_t offset,
+                                             const CfiSection& section) {
+  reader.seek(offset);
   uint64_t length = reader.u32();
   const bool is_64_bit = length == UINT32_MAX;
   if (is_64_bit) length = reader.u64();
@@ -51,8 +57,7 @@ void read_augmentation(QuietByteReader& reader, std::string_view letters, const 
 
 std::optional<Cie> parse_cie(const CfiSection& section, uint64_t offset) {
   QuietByteReader reader(section.bytes);
-  reader.seek(offset);
-  const std::optional<EntryHeader> header = read_entry_header(reader, section);
+  const std::optional<EntryHeader> header = read_entry_header(reader, offset, section);
   if (!header || header->cie_offset) return std::nullopt;
 
   Cie cie;
@@ -107,8 +112,7 @@ std::optional<uint64_t> read_encoded_pointer(QuietByteReader& reader, uint8_t en
 
 std::optional<Fde> parse_fde(const CfiSection& section, uint64_t offset) {
   QuietByteReader reader(section.bytes);
-  reader.seek(offset);
-  const std::optional<EntryHeader> header = read_entry_header(reader, section);
+  const std::optional<EntryHeader> header = read_entry_header(reader, offset, section);
   if (!header || !header->cie_offset) return std::nullopt;
   const std::optional<Cie> cie = parse_cie(section, *header->cie_offset);
   if (!cie) return std::nullopt;
@@ -123,10 +127,42 @@ std::optional<Fde> parse_fde(const CfiSection& section, uint64_t offset) {
 
 std::optional<uint64_t> next_entry_offset(const CfiSection& section, uint64_t offset) {
   QuietByteReader reader(section.bytes);
-  reader.seek(offset);
-  const std::optional<EntryHeader> header = read_entry_header(reader, section);
+  const std::optional<EntryHeader> header = read_entry_header(reader, offset, section);
   if (!header) return std::nullopt;
   return header->end_offset;
+}
+
+LinkerTable::LinkerTable(const CfiSection& header) : header_address_(header.address) {
+  QuietByteReader reader(header.bytes);
+  if (reader.u8() != 1) return;
+  const uint8_t address_encoding = reader.u8();
+  const uint8_t count_encoding = reader.u8();
+  const uint8_t table_encoding = reader.u8();
+  if (const auto address = read_encoded_pointer(reader, address_encoding, header)) {
+    frames_address_ = {*address};
+  }
+  const std::optional<uint64_t> count = read_encoded_pointer(reader, count_encoding, header);
+  if (count && table_encoding == kLinkerTableEncoding) {
+    entries_ = reader.take_array(*count, kLinkerEntryBytes);
+  }
+}
+
+std::optional<Fde> LinkerTable::find(const CfiSection& frames, ElfAddress address) const {
+  const auto field = [&](size_t entry, size_t offset) {
+    return header_address_ + load_unaligned<int32_t>(&entries_[entry * kLinkerEntryBytes + offset]);
+  };
+  size_t low = 0;
+  for (size_t high = entries_.size() / kLinkerEntryBytes; low < high;) {
+    const size_t middle = low + (high - low) / 2;
+    if (field(middle, 0) <= address) {
+      low = middle + 1;
+    } else {
+      high = middle;
+    }
+  }
+  if (low == 0) return std::nullopt;
+  const std::optional<Fde> fde = parse_fde(frames, field(low - 1, 4) - frames.address);
+  return fde && fde->range.contains(address) ? fde : std::nullopt;
 }
 
 }  // namespace sonde

@@ -42,4 +42,22 @@ std::optional<uint64_t> next_entry_offset(const CfiSection& section, uint64_t of
 std::optional<uint64_t> read_encoded_pointer(QuietByteReader& reader, uint8_t encoding,
                                              const CfiSection& section);
 
+// The sorted table of functions that a linker puts in .eh_frame_hdr.
+class LinkerTable {
+ public:
+  LinkerTable() = default;
+  explicit LinkerTable(const CfiSection& header);
+
+  // True also if it has a layout that we do not know.
+  bool empty() const { return entries_.empty(); }
+  // Where .eh_frame is, for when there are no section headers to say.
+  std::optional<ElfAddress> frames_address() const { return frames_address_; }
+  std::optional<Fde> find(const CfiSection& frames, ElfAddress address) const;
+
+ private:
+  ElfAddress header_address_;
+  std::optional<ElfAddress> frames_address_;
+  Bytes entries_;
+};
+
 }  // namespace sonde

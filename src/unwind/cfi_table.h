@@ -3,7 +3,7 @@
 #include <optional>
 #include <vector>
 
-#include "unwind/linker_table.h"
+#include "unwind/cfi_entry.h"
 
 namespace sonde {
 

@@ -1,7 +1,5 @@
 #include "unwind/unwinder.h"
 
-#include "unwind/apply_rule.h"
-
 namespace sonde {
 namespace {
 
