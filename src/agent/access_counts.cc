@@ -36,7 +36,7 @@ constinit thread_local BorrowedTallies borrowed;
 TallySegment& tally_segment() { return *reinterpret_cast<TallySegment*>(tally_memory.words()); }
 Tally& tally_at(uint32_t index) { return *reinterpret_cast<Tally*>(tally_memory.words() + index); }
 
-// A part of a site's accesses would pass for all of them.
+// Marks the site's counts as incomplete, or they would be taken for its total.
 void give_up_on(uint32_t origin) {
   tally_at(origin).is_incomplete = true;
   report_shortage(Shortage::kAccesses);
@@ -90,7 +90,7 @@ template <uint64_t Tally::*kTotal>
   add_access<kTotal>(*tally, shadow, address, size);
 }
 
-// It calls nothing but at its end, so it saves no registers.
+// The hot path. Its only call is a tail call, so it has no registers to save.
 template <uint64_t Tally::*kTotal>
 inline void count_access(const void* pointer, size_t size) {
   const uint64_t address = address_of(pointer);

@@ -18,23 +18,19 @@ void count_text_read(const char* text, size_t limit = SIZE_MAX) {
   count_read(text, text_bytes(text, limit));
 }
 
-// Up to the first difference, or the end of the text.
-void count_comparison(const void* one, const void* other, size_t limit, bool is_text) {
-  size_t size = 0;
-  while (size < limit) {
-    const char byte = static_cast<const char*>(one)[size];
-    if (byte != static_cast<const char*>(other)[size++] || (is_text && byte == '\0')) break;
-  }
-  count_read(one, size);
-  count_read(other, size);
-}
+enum class Compared : uint8_t { kBytes, kText, kCaselessText };
 
-void count_caseless_comparison(const char* one, const char* other, size_t limit) {
-  const auto lower = [](char c) { return std::tolower(static_cast<unsigned char>(c)); };
+// Up to the first difference, or the end of the text.
+template <Compared kCompared>
+void count_comparison(const void* one, const void* other, size_t limit = SIZE_MAX) {
+  const auto byte_at = [](const void* bytes, size_t index) -> int {
+    const uint8_t byte = static_cast<const uint8_t*>(bytes)[index];
+    return kCompared == Compared::kCaselessText ? std::tolower(byte) : byte;
+  };
   size_t size = 0;
   while (size < limit) {
-    const int byte = lower(one[size]);
-    if (byte != lower(other[size++]) || byte == '\0') break;
+    const int byte = byte_at(one, size);
+    if (byte != byte_at(other, size++) || (kCompared != Compared::kBytes && byte == '\0')) break;
   }
   count_read(one, size);
   count_read(other, size);
@@ -81,32 +77,32 @@ SONDE_HOOK(void*, memset, void* to, int byte, size_t size) {
 }
 
 SONDE_HOOK(int, memcmp, const void* one, const void* other, size_t size) {
-  if (counts_this_access()) count_comparison(one, other, size, false);
+  if (counts_this_access()) count_comparison<Compared::kBytes>(one, other, size);
   return next_memcmp(one, other, size);
 }
 
 SONDE_HOOK(int, bcmp, const void* one, const void* other, size_t size) {
-  if (counts_this_access()) count_comparison(one, other, size, false);
+  if (counts_this_access()) count_comparison<Compared::kBytes>(one, other, size);
   return next_bcmp(one, other, size);
 }
 
 SONDE_HOOK(int, strcmp, const char* one, const char* other) {
-  if (counts_this_access()) count_comparison(one, other, SIZE_MAX, true);
+  if (counts_this_access()) count_comparison<Compared::kText>(one, other);
   return next_strcmp(one, other);
 }
 
 SONDE_HOOK(int, strncmp, const char* one, const char* other, size_t limit) {
-  if (counts_this_access()) count_comparison(one, other, limit, true);
+  if (counts_this_access()) count_comparison<Compared::kText>(one, other, limit);
   return next_strncmp(one, other, limit);
 }
 
 SONDE_HOOK(int, strcasecmp, const char* one, const char* other) {
-  if (counts_this_access()) count_caseless_comparison(one, other, SIZE_MAX);
+  if (counts_this_access()) count_comparison<Compared::kCaselessText>(one, other);
   return next_strcasecmp(one, other);
 }
 
 SONDE_HOOK(int, strncasecmp, const char* one, const char* other, size_t limit) {
-  if (counts_this_access()) count_caseless_comparison(one, other, limit);
+  if (counts_this_access()) count_comparison<Compared::kCaselessText>(one, other, limit);
   return next_strncasecmp(one, other, limit);
 }
 

@@ -49,14 +49,4 @@ bool grant(size_t size_bytes, Need need) {
 
 void end_grant(size_t size_bytes) { granted_bytes -= size_bytes; }
 
-void* take_bytes(size_t size_bytes, Need need, int more_mmap_flags) {
-  if (!grant(size_bytes, need)) return nullptr;
-  const long address =
-      system_call(SYS_mmap, 0, size_bytes, PROT_READ | PROT_WRITE,
-                  MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE | more_mmap_flags, -1, 0);
-  if (address >= 0) return pointer_to<void>(address);
-  end_grant(size_bytes);
-  return nullptr;
-}
-
 }  // namespace sonde::agent

@@ -29,6 +29,9 @@ void report_free(void* block, const Caller& caller);
 void* reallocate_and_report(Next<void*(void*, size_t)>& reallocate, void* old, size_t size,
                             const Caller& caller);
 
+// Decides how new and delete are served. Call it once malloc works.
+void choose_operator_route();
+
 // `allocate` returns the block, or null.
 template <class Allocate>
 [[gnu::always_inline]] inline void* allocate_and_report(size_t size, Allocate allocate) {

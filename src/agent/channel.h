@@ -5,6 +5,7 @@
 #include <array>
 #include <atomic>
 #include <cstdint>
+#include <string_view>
 
 #include "base/heap_mode.h"
 #include "event/heap_events.h"
@@ -15,8 +16,8 @@
 
 namespace sonde {
 
-// Holds the id of the segment of the Channel.
-inline constexpr const char* kChannelVariable = "SONDE_HEAP_CHANNEL";
+// In the environment, followed by the id of the segment of the Channel.
+inline constexpr std::string_view kChannelSetting = "SONDE_HEAP_CHANNEL=";
 // Changes with this file, since the agent and sonde could be of different releases.
 inline constexpr uint64_t kChannelMagic = 0x03'6c'6e'61'68'63'64'73;
 

@@ -13,13 +13,6 @@
 namespace sonde::agent {
 namespace {
 
-template <class Call>
-int start_through(const Launch& launch, const Call& call) {
-  return start_program(launch, {&call, [](const void* context, Strings environment) {
-                                  return (*static_cast<const Call*>(context))(environment);
-                                }});
-}
-
 template <class Spawn>
 int spawn_through(Launch launch, int32_t* pid, Spawn& spawn, const void* actions,
                   const void* attributes) {
@@ -27,7 +20,7 @@ int spawn_through(Launch launch, int32_t* pid, Spawn& spawn, const void* actions
   if (!pid) pid = &unwanted_pid;
   launch.spawned_pid = pid;
   launch.has_file_actions = actions != nullptr;
-  return start_through(launch, [&](Strings ours) {
+  return start_program(launch, [&](Strings ours) {
     return spawn(pid, launch.path, actions, attributes, launch.arguments, ours);
   });
 }
@@ -49,24 +42,24 @@ int with_listed_arguments(const char* first, va_list rest, Start start) {
 }  // namespace
 
 SONDE_HOOK(int, execve, const char* path, Strings arguments, Strings environment) {
-  return start_through({path, arguments, environment},
+  return start_program({path, arguments, environment},
                        [&](Strings ours) { return next_execve(path, arguments, ours); });
 }
 
 SONDE_HOOK(int, execvpe, const char* name, Strings arguments, Strings environment) {
-  return start_through({name, arguments, environment, true},
+  return start_program({name, arguments, environment, true},
                        [&](Strings ours) { return next_execvpe(name, arguments, ours); });
 }
 
 SONDE_HOOK(int, fexecve, int fd, Strings arguments, Strings environment) {
-  return start_through({"", arguments, environment, false, fd},
+  return start_program({"", arguments, environment, false, fd},
                        [&](Strings ours) { return next_fexecve(fd, arguments, ours); });
 }
 
 // Some libcs lack it.
 SONDE_EXPORT(int, execveat, int fd, const char* path, Strings arguments, Strings environment,
              int flags) {
-  return start_through({path, arguments, environment, false, fd}, [&](Strings ours) {
+  return start_program({path, arguments, environment, false, fd}, [&](Strings ours) {
     return static_cast<int>(syscall(SYS_execveat, fd, path, arguments, ours, flags));
   });
 }

@@ -28,6 +28,12 @@ struct alignas(16) Next {
   }
 };
 
+// The linker defines these.
+extern "C" [[gnu::visibility("hidden")]] Next<void()> __start_sonde_next[], __stop_sonde_next[];
+
+// The definitions that all the hooks lead to.
+inline std::span<Next<void()>> next_functions() { return {__start_sonde_next, __stop_sonde_next}; }
+
 // The state of the function that called a hook, as it will be when the hook returns.
 struct Caller {
   uint64_t pc;

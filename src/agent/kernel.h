@@ -38,9 +38,10 @@ long system_call(long number, Arguments... arguments) {
 
 // Zeroed, and free until it is touched. Null on failure.
 template <class T>
-T* map_array(size_t count) {
-  const long address = system_call(SYS_mmap, 0, count * sizeof(T), PROT_READ | PROT_WRITE,
-                                   MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+T* map_array(size_t count, int more_mmap_flags = 0) {
+  const long address =
+      system_call(SYS_mmap, 0, count * sizeof(T), PROT_READ | PROT_WRITE,
+                  MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE | more_mmap_flags, -1, 0);
   return address < 0 ? nullptr : pointer_to<T>(address);
 }
 

@@ -95,8 +95,13 @@ template <size_t kNamespace>
 struct CountingAllocator {
   static inline constinit LibcAllocator real;
 
-  static void* malloc(size_t size) {
-    return allocate_and_report(size, [&] { return real.malloc(size); });
+  template <auto kFunction>
+  static void* allocate(size_t size) {
+    return allocate_and_report(size, [&] { return (real.*kFunction)(size); });
+  }
+  template <auto kFunction>
+  static void* allocate_aligned(size_t alignment, size_t size) {
+    return allocate_and_report(size, [&] { return (real.*kFunction)(alignment, size); });
   }
   static void* calloc(size_t count, size_t size) {
     return allocate_and_report(count * size, [&] { return real.calloc(count, size); });
@@ -104,35 +109,23 @@ struct CountingAllocator {
   static void* realloc(void* old, size_t size) {
     return reallocate_and_report(real.realloc, old, size, this_caller());
   }
-  static void* aligned_alloc(size_t alignment, size_t size) {
-    return allocate_and_report(size, [&] { return real.aligned_alloc(alignment, size); });
-  }
-  static void* memalign(size_t alignment, size_t size) {
-    return allocate_and_report(size, [&] { return real.memalign(alignment, size); });
-  }
   static int posix_memalign(void** result, size_t alignment, size_t size) {
     const int error =
         inside_allocator([&] { return real.posix_memalign(result, alignment, size); });
     report_allocation(error == 0 ? *result : nullptr, size, this_caller());
     return error;
   }
-  static void* valloc(size_t size) {
-    return allocate_and_report(size, [&] { return real.valloc(size); });
-  }
-  static void* pvalloc(size_t size) {
-    return allocate_and_report(size, [&] { return real.pvalloc(size); });
-  }
   static void free(void* block) { report_and_free(block, real.free); }
 
   static void install(const SymbolWriter& writer) {
-    writer.wrap(real.malloc, malloc);
+    writer.wrap(real.malloc, allocate<&LibcAllocator::malloc>);
     writer.wrap(real.calloc, calloc);
     writer.wrap(real.realloc, realloc);
-    writer.wrap(real.aligned_alloc, aligned_alloc);
-    writer.wrap(real.memalign, memalign);
+    writer.wrap(real.aligned_alloc, allocate_aligned<&LibcAllocator::aligned_alloc>);
+    writer.wrap(real.memalign, allocate_aligned<&LibcAllocator::memalign>);
     writer.wrap(real.posix_memalign, posix_memalign);
-    writer.wrap(real.valloc, valloc);
-    writer.wrap(real.pvalloc, pvalloc);
+    writer.wrap(real.valloc, allocate<&LibcAllocator::valloc>);
+    writer.wrap(real.pvalloc, allocate<&LibcAllocator::pvalloc>);
     writer.wrap(real.free, free);
   }
 };

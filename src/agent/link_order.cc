@@ -1,7 +1,6 @@
 #include <link.h>
 
 #include "agent/hook.h"
-#include "agent/kernel.h"
 
 // AddressSanitizer's shared runtime ends the program unless it is the first library that
 // dl_iterate_phdr lists, and a preloaded library comes before it. So where that runtime is loaded,

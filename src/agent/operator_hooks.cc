@@ -1,5 +1,3 @@
-#include "agent/operator_hooks.h"
-
 #include <dlfcn.h>
 
 #include <cstdlib>
@@ -41,7 +39,7 @@ bool is_plain_operator(const void* address) {
          name.find("libc++.so") != std::string_view::npos;
 }
 
-// The real one calls the new-handler, and throws.
+// After a failed allocation: the C++ library's operator, which calls the new-handler and throws.
 void* operator_for_failure(const Operator& hooked) {
   if (hooked.next) return hooked.next;
   for (const char* library : {"libstdc++.so.6", "libc++.so.1"}) {

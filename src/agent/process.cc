@@ -7,16 +7,11 @@
 
 #include <charconv>
 
-#include "agent/access_counts.h"
+#include "agent/allocation.h"
+#include "agent/exec_hooks.h"
 #include "agent/libc_symbols.h"
 #include "agent/loaded_object.h"
-#include "agent/loader_watch.h"
-#include "agent/operator_hooks.h"
-#include "agent/recorder_pool.h"
 #include "agent/sanitizer.h"
-
-// The linker defines these.
-extern "C" sonde::agent::Next<void()> __start_sonde_next[], __stop_sonde_next[];
 
 namespace sonde::agent {
 
@@ -50,16 +45,6 @@ bool create_thread_end_key() {
   return true;
 }
 
-// Before libc's constructor has run, getenv finds nothing.
-const char* find_channel_setting(char** environment) {
-  const std::string_view name = kChannelVariable;
-  for (; environment && *environment; ++environment) {
-    const std::string_view setting = *environment;
-    if (setting.starts_with(name) && (*environment)[name.size()] == '=') return *environment;
-  }
-  return nullptr;
-}
-
 Channel* attach_channel(std::string_view setting) {
   // Programs that set their title overwrite the original.
   static std::array<char, 64> copy;
@@ -67,7 +52,7 @@ Channel* attach_channel(std::string_view setting) {
   process.channel_setting = copy.data();
 
   int id = -1;
-  std::from_chars(setting.begin() + setting.find('=') + 1, setting.end(), id);
+  std::from_chars(setting.begin() + kChannelSetting.size(), setting.end(), id);
   auto* channel = attach_segment<Channel>(id, sizeof(Channel));
   if (!channel || (channel->magic == kChannelMagic && !channel->is_closed)) return channel;
   system_call(SYS_shmdt, channel);
@@ -86,7 +71,8 @@ void find_next_functions() {
   found_sanitizer ? remove_hooks(*process.loader) : choose_operator_route();
 }
 
-// libc has no name for it, so it is read from a context that is made and never run.
+// Where a function from makecontext returns to. libc does not export that address, so it is read
+// from a context that is made and never run.
 uint64_t find_context_return_address() {
   std::array<uint64_t, 16> stack{};
   ucontext_t context{};
@@ -128,8 +114,9 @@ void start(char** environment) {
   static bool has_started = false;
   find_next_functions();
   if (!environment || std::exchange(has_started, true)) return;
-  const char* setting = find_channel_setting(environment);
-  process.channel = setting ? attach_channel(setting) : nullptr;
+  // Before libc's constructor has run, getenv finds nothing.
+  const Strings setting = find_setting(environment, kChannelSetting);
+  process.channel = setting ? attach_channel(*setting) : nullptr;
   if (!process.channel) return;
   process.allowance_bytes = process.channel->allowance_bytes;
   if (!attach_lane_bank()) return report_shortage(Shortage::kMemory);
@@ -174,8 +161,6 @@ void start(char** environment) {
 }  // namespace
 
 void start_on_first_call() { start(environ); }
-
-std::span<Next<void()>> next_functions() { return {__start_sonde_next, __stop_sonde_next}; }
 
 void notice_this_thread() {
   static std::atomic<uint32_t> thread_count;

@@ -41,9 +41,6 @@ struct ThreadState {
 extern constinit ProcessState process;
 extern constinit thread_local ThreadState this_thread;
 
-// The definitions that all the hooks lead to.
-std::span<Next<void()>> next_functions();
-
 // Gives the thread its serial, and arranges to be told of its end.
 void notice_this_thread();
 

@@ -8,7 +8,7 @@
 
 namespace sonde::agent {
 
-// The kernel reads the new mask before it finds that the action makes no sense.
+// Probes with an invalid sigprocmask: the kernel reads the mask first, so a bad page gives EFAULT.
 inline bool is_readable(uint64_t address) {
   constexpr int kNoAction = -1;
   constexpr size_t kMaskBytes = 8;

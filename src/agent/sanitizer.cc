@@ -7,7 +7,6 @@
 
 #include "agent/exported_symbols.h"
 #include "agent/kernel.h"
-#include "base/address.h"
 
 namespace sonde::agent {
 namespace {
@@ -24,38 +23,6 @@ std::optional<Sanitizer> sanitizer_in(const ExportedSymbols& symbols) {
 }
 
 bool is_function(const Elf64_Sym& symbol) { return ELF64_ST_TYPE(symbol.st_info) == STT_FUNC; }
-
-// Writes to the agent's own symbol table and code, which is running meanwhile.
-class OwnCodeWriter {
- public:
-  explicit OwnCodeWriter(Range<uint64_t> range) : range_(range) {
-    if (protect(PROT_READ | PROT_WRITE | PROT_EXEC)) return;
-    memory_fd_ = system_call(SYS_openat, AT_FDCWD, "/proc/self/mem", O_WRONLY | O_CLOEXEC);
-  }
-  OwnCodeWriter(const OwnCodeWriter&) = delete;
-  OwnCodeWriter& operator=(const OwnCodeWriter&) = delete;
-  ~OwnCodeWriter() {
-    if (!memory_fd_) protect(PROT_READ | PROT_EXEC);
-    if (memory_fd_ >= 0) system_call(SYS_close, *memory_fd_);
-  }
-
-  template <class T>
-  void write(uint64_t address, const T& value) const {
-    if (memory_fd_) {
-      system_call(SYS_pwrite64, *memory_fd_, &value, sizeof value, address);
-    } else {
-      *pointer_to<T>(address) = value;
-    }
-  }
-
- private:
-  bool protect(int protection) const {
-    return system_call(SYS_mprotect, range_.begin, range_.size(), protection) == 0;
-  }
-
-  Range<uint64_t> range_;
-  std::optional<long> memory_fd_;  // where no page may be both written and run
-};
 
 // jmp *distance(%rip)
 struct [[gnu::packed]] IndirectJump {
@@ -83,7 +50,20 @@ void remove_hooks(const r_debug& loader) {
   for (const Elf64_Sym& hook : hooks.all()) {
     if (is_function(hook)) code_end = std::max(code_end, hook.st_value + hook.st_size);
   }
-  const OwnCodeWriter writer({agent.l_addr, agent.l_addr + code_end});
+
+  // The code is running meanwhile. If no page may be both written and run, /proc does the writing.
+  const bool is_writable =
+      system_call(SYS_mprotect, agent.l_addr, code_end, PROT_READ | PROT_WRITE | PROT_EXEC) == 0;
+  const long memory_fd =
+      is_writable ? -1 : system_call(SYS_openat, AT_FDCWD, "/proc/self/mem", O_WRONLY | O_CLOEXEC);
+  const auto write = [&]<class T>(uint64_t address, const T& value) {
+    if (is_writable) {
+      *pointer_to<T>(address) = value;
+    } else {
+      system_call(SYS_pwrite64, memory_fd, &value, sizeof value, address);
+    }
+  };
+
   size_t count = 0;
   for (const Elf64_Sym& hook : hooks.all()) {
     const uint64_t entry = agent.l_addr + hook.st_value;
@@ -95,10 +75,12 @@ void remove_hooks(const r_debug& loader) {
     if (count < kMostHooks && hook.st_size >= sizeof(IndirectJump) && find_after_us(loader, name)) {
       void*& target = targets[count++] = dlsym(RTLD_NEXT, name);
       const uint64_t distance = address_of(&target) - (entry + sizeof(IndirectJump));
-      if (target) writer.write(entry, IndirectJump{.distance = static_cast<int32_t>(distance)});
+      if (target) write(entry, IndirectJump{.distance = static_cast<int32_t>(distance)});
     }
-    writer.write(address_of(&hook.st_value), Elf64_Addr{0});  // the loader skips such a symbol
+    write(address_of(&hook.st_value), Elf64_Addr{0});  // the loader skips such a symbol
   }
+  if (is_writable) system_call(SYS_mprotect, agent.l_addr, code_end, PROT_READ | PROT_EXEC);
+  if (memory_fd >= 0) system_call(SYS_close, memory_fd);
 }
 
 }  // namespace sonde::agent

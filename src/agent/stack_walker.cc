@@ -139,7 +139,7 @@ uint32_t StackWalker::walk_and_note(const Caller& caller, size_t memo_index) {
   return stack;
 }
 
-// Of the path that was just walked.
+// Saves the words that the last walk read, so that the memo can check them in its place.
 [[gnu::noinline]] void StackWalker::note_witnesses(const Caller& caller, size_t memo_index) {
   StackMemo::Entry& entry = memo_.entry(memo_index);
   StackMemo::Witness* witnesses = memo_.witnesses(memo_index);

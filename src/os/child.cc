@@ -24,17 +24,6 @@ std::vector<std::string> environment_with(const std::vector<std::string>& settin
   return environment;
 }
 
-[[noreturn]] void exec_when_released(int channel, const SignalInbox& signals,
-                                     const InheritedMemory& memory) {
-  char go = 0;
-  if (TEMP_FAILURE_RETRY(read(channel, &go, 1)) == 1) {
-    // Not before: a signal to the group would kill it while its recording is being set up.
-    signals.restore_original_state();
-    memory.drop_and_exec(channel, kNotFoundStatus);
-  }
-  _exit(kNotFoundStatus);
-}
-
 }  // namespace
 
 Child::Child(const Command& command, const SignalInbox& signals) : program_(command.arguments[0]) {
@@ -57,7 +46,11 @@ Child::Child(const Command& command, const SignalInbox& signals) : program_(comm
     channel_.reset();
     if (command.prints_to_stderr) dup2(STDERR_FILENO, STDOUT_FILENO);
     restore_limit_and_priority();
-    exec_when_released(childs_end.get(), signals, memory);
+    char go = 0;
+    if (TEMP_FAILURE_RETRY(read(childs_end.get(), &go, 1)) != 1) _exit(kNotFoundStatus);
+    // Not before: a signal to the group would kill it while its recording is being set up.
+    signals.restore_original_state();
+    memory.drop_and_exec(childs_end.get(), kNotFoundStatus);
   }
 }
 

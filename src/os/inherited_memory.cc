@@ -18,7 +18,7 @@
 #include <span>
 
 #include "base/file.h"
-#include "base/text.h"
+#include "os/procfs.h"
 
 namespace sonde {
 namespace {
@@ -90,16 +90,14 @@ void InheritedMemory::find_droppable_ranges() {
   dl_iterate_phdr(add_needed_data, &needed);
   add_strings(arguments_, needed);
   add_strings(environment_, needed);
-  const std::string maps = read_file("/proc/self/maps").value_or("");
-  for_each_line(maps, [&](std::string_view line) {
-    const auto begin = parse_integer<uintptr_t>(take_until(line, '-'), 16);
-    const auto end = parse_integer<uintptr_t>(take_word(line), 16);
-    if (!begin || !end || droppable_.size() == kMostRanges) return;
+  for (const MemoryMapping& mapping : parse_mappings(read_file("/proc/self/maps").value_or(""))) {
+    const Range<uintptr_t> mapped{mapping.range.begin.value, mapping.range.end.value};
     const auto overlaps = [&](Range<uintptr_t> range) {
-      return range.begin < *end && *begin < range.end;
+      return range.begin < mapped.end && mapped.begin < range.end;
     };
-    if (std::ranges::none_of(needed, overlaps)) droppable_.push_back({*begin, *end});
-  });
+    if (droppable_.size() == kMostRanges) break;
+    if (std::ranges::none_of(needed, overlaps)) droppable_.push_back(mapped);
+  }
 }
 
 void InheritedMemory::drop_and_exec(int channel, int failure_status) const {

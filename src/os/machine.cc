@@ -11,22 +11,6 @@
 #include "base/text.h"
 
 namespace sonde {
-namespace {
-
-// Such as "0-3,8".
-std::vector<int> parse_cpu_list(std::string_view list) {
-  std::vector<int> cpus;
-  for (list = trim(list); !list.empty();) {
-    std::string_view range = take_until(list, ',');
-    const std::optional<int> first = parse_integer<int>(take_until(range, '-'));
-    if (!first) continue;
-    const int last = parse_integer<int>(range).value_or(*first);
-    for (int cpu = *first; cpu <= last; ++cpu) cpus.push_back(cpu);
-  }
-  return cpus;
-}
-
-}  // namespace
 
 MachineIdentity this_machine() {
   utsname names{};
@@ -42,8 +26,17 @@ bool kernel_is_at_least(int major, int minor) {
 }
 
 std::vector<int> online_cpus() {
-  const std::optional<std::string> list = read_file("/sys/devices/system/cpu/online");
-  return parse_cpu_list(list ? *list : fmt::format("0-{}", sysconf(_SC_NPROCESSORS_ONLN) - 1));
+  std::optional<std::string> text = read_file("/sys/devices/system/cpu/online");  // such as "0-3,8"
+  if (!text) text = fmt::format("0-{}", sysconf(_SC_NPROCESSORS_ONLN) - 1);
+  std::vector<int> cpus;
+  for (std::string_view list = trim(*text); !list.empty();) {
+    std::string_view range = take_until(list, ',');
+    const std::optional<int> first = parse_integer<int>(take_until(range, '-'));
+    if (!first) continue;
+    const int last = parse_integer<int>(range).value_or(*first);
+    for (int cpu = *first; cpu <= last; ++cpu) cpus.push_back(cpu);
+  }
+  return cpus;
 }
 
 std::optional<int64_t> kernel_setting(std::string_view name) {

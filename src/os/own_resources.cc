@@ -35,6 +35,12 @@ uint64_t raise_open_file_limit() {
   return limit.rlim_cur;
 }
 
+uint64_t address_space_limit_bytes() {
+  rlimit limit{RLIM_INFINITY, RLIM_INFINITY};
+  getrlimit(RLIMIT_AS, &limit);
+  return limit.rlim_cur;
+}
+
 void restore_limit_and_priority() {
   setrlimit(RLIMIT_NOFILE, &original_open_file_limit());
   setpriority(PRIO_PROCESS, 0, original_niceness());

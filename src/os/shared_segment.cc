@@ -3,17 +3,16 @@
 #include <sys/mman.h>
 #include <sys/shm.h>
 
+#include <tuple>
+
 #include "base/error.h"
 
 namespace sonde {
 
 SharedSegment::SharedSegment(int id, int flags, size_t size_bytes)
-    : id_(id), address_(shmat(id, nullptr, flags)), mapped_bytes_(size_bytes) {
-  if (reinterpret_cast<intptr_t>(address_) == -1) address_ = nullptr;
-}
-
-SharedSegment::~SharedSegment() {
-  if (address_) shmdt(address_);
+    : id_(id), address_(nullptr, shmdt), mapped_bytes_(size_bytes) {
+  void* address = shmat(id, nullptr, flags);
+  if (reinterpret_cast<intptr_t>(address) != -1) address_.reset(address);
 }
 
 SharedSegment SharedSegment::create(size_t size_bytes) {
@@ -59,9 +58,10 @@ std::optional<SharedSegment> SharedSegment::attach(int id, size_t size_bytes) {
 }
 
 bool SharedSegment::map_only_first(size_t size_bytes) {
-  void* address = mremap(address_, mapped_bytes_, size_bytes, MREMAP_MAYMOVE);
+  void* address = mremap(address_.get(), mapped_bytes_, size_bytes, MREMAP_MAYMOVE);
   if (address == MAP_FAILED) return false;
-  address_ = address;
+  std::ignore = address_.release();  // mremap has unmapped it, or kept it in place
+  address_.reset(address);
   mapped_bytes_ = size_bytes;
   return true;
 }

@@ -4,8 +4,9 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <memory>
 #include <optional>
-#include <utility>
+#include <string_view>
 
 namespace sonde {
 
@@ -17,20 +18,8 @@ class SharedSegment {
   // For reading. Nothing unless it has exactly that size.
   static std::optional<SharedSegment> attach(int id, size_t size_bytes);
 
-  SharedSegment(SharedSegment&& other) noexcept
-      : id_(other.id_),
-        address_(std::exchange(other.address_, nullptr)),
-        mapped_bytes_(other.mapped_bytes_) {}
-  SharedSegment& operator=(SharedSegment&& other) noexcept {
-    std::swap(id_, other.id_);
-    std::swap(address_, other.address_);
-    std::swap(mapped_bytes_, other.mapped_bytes_);
-    return *this;
-  }
-  ~SharedSegment();
-
   int id() const { return id_; }
-  void* address() const { return address_; }
+  void* address() const { return address_.get(); }
   // Its owner and its mode, as for a file. Its creator keeps the rights of the owner.
   void permit(uint32_t uid, uint16_t mode) const;
   // At first all of it is mapped. This maps less or more, and may change the address. False, with
@@ -41,9 +30,17 @@ class SharedSegment {
   SharedSegment(int id, int flags, size_t size_bytes);
 
   int id_;
-  void* address_;
+  std::unique_ptr<void, int (*)(const void*)> address_;
   size_t mapped_bytes_;
 };
+
+// Takes a struct from the front of what an agent wrote. Fields that are cut off are zero.
+template <class Fields>
+Fields take_fields(std::string_view& content) {
+  Fields fields{};
+  content.remove_prefix(content.copy(reinterpret_cast<char*>(&fields), sizeof fields));
+  return fields;
+}
 
 // For a lock in shared memory, by which others can tell whether the calling thread is still there.
 void hold_until_thread_ends(pthread_mutex_t& lock);

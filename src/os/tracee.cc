@@ -15,15 +15,10 @@
 #include "os/procfs.h"
 
 namespace sonde {
-namespace {
-
-bool seize_thread(int32_t tid) { return ptrace(PTRACE_SEIZE, tid, 0L, 0L) == 0; }
-
-}  // namespace
 
 ThreadStop::ThreadStop(int32_t tid, const std::function<bool()>& may_stop) : tid_(tid) {
   constexpr int kQuickTries = 200;
-  if (!seize_thread(tid)) error_ = errno;
+  if (ptrace(PTRACE_SEIZE, tid, 0L, 0L) != 0) error_ = errno;
   if (error_ != 0 || !may_stop() || ptrace(PTRACE_INTERRUPT, tid, 0L, 0L) != 0) return;
   // The stop is not taken, only looked at: were we killed, the kernel would drop its signal. And a
   // wait without end could be for a main thread that has exited before the others.
@@ -74,7 +69,7 @@ int try_ptrace() {
     _exit(static_cast<int>(read(reading.get(), &nothing, 1)));
   }
   if (pid < 0) return errno;
-  const int error = seize_thread(pid) ? 0 : errno;
+  const int error = ptrace(PTRACE_SEIZE, pid, 0L, 0L) == 0 ? 0 : errno;
   kill(pid, SIGKILL);
   waitpid(pid, nullptr, __WALL);
   return error;

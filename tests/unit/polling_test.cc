@@ -5,7 +5,7 @@
 #include "os/job_control.h"
 #include "source/poll/cpu_ledger.h"
 #include "source/poll/io_uring_search.h"
-#include "source/poll/look_pace.h"
+#include "source/poll/poll_source.h"
 #include "source/poll/syscall_site_search.h"
 #include "source/poll/thread_clock.h"
 #include "source/poll/tick_watch.h"

@@ -64,23 +64,8 @@ class ProgramFile {
 
 // What follows the prefix. Its data is null if there is no such setting.
 std::string_view value_of(Strings environment, std::string_view prefix) {
-  for (; environment && *environment; ++environment) {
-    if (std::string_view(*environment).starts_with(prefix)) return *environment + prefix.size();
-  }
-  return {};
-}
-
-size_t size_of_joined(std::initializer_list<std::string_view> parts) {
-  size_t size = 1;
-  for (const std::string_view part : parts) size += part.size();
-  return size;
-}
-
-char* join_at(void* place, std::initializer_list<std::string_view> parts) {
-  char* end = static_cast<char*>(place);
-  for (const std::string_view part : parts) end += part.copy(end, part.size());
-  *end = '\0';
-  return static_cast<char*>(place);
+  const Strings setting = find_setting(environment, prefix);
+  return setting ? *setting + prefix.size() : std::string_view();
 }
 
 Preloading preloading_of(const Launch& launch) {
@@ -121,7 +106,7 @@ auto with_our_settings(Strings environment, bool must_outlive_call, Start start)
   constexpr size_t kMostBytesOnAnyStack = 2048;
   constexpr size_t kMostBytesAfterVfork = 32768;
   // Another sonde is starting a program of its own.
-  if (value_of(environment, kSampleChannelSetting).data()) return start(environment);
+  if (find_setting(environment, kSampleChannelSetting)) return start(environment);
   const std::string_view others = value_of(environment, kPreloadSetting);
   const std::initializer_list<std::string_view> ours = {kPreloadSetting, own_library_path(),
                                                         others.empty() ? "" : ":", others};

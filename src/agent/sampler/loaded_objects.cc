@@ -2,9 +2,6 @@
 
 #include <link.h>
 
-#include <algorithm>
-#include <array>
-
 #include "agent/exported_symbols.h"
 #include "agent/kernel.h"
 
@@ -29,24 +26,6 @@ const char* own_library_path() { return first_object() ? own_object(*loader()).l
 
 void* find_next_symbol(const char* name) {
   return first_object() ? find_after_us(*loader(), name) : nullptr;
-}
-
-std::string_view ProgramSegments::bytes_of(const Elf64_Phdr& segment) const {
-  return {pointer_to<char>(bias + segment.p_vaddr), segment.p_filesz};
-}
-
-// The program may have no libc to ask for its auxiliary vector.
-ProgramSegments read_program_segments() {
-  std::array<Elf64_auxv_t, 32> entries{};
-  ReadOnlyFile("/proc/self/auxv").read_struct_at(0, entries);
-  const auto value_of = [&](uint64_t type) {
-    const auto* entry = std::ranges::find(entries, type, &Elf64_auxv_t::a_type);
-    return entry == entries.end() ? 0 : entry->a_un.a_val;
-  };
-  const std::span headers(pointer_to<const Elf64_Phdr>(value_of(AT_PHDR)), value_of(AT_PHNUM));
-  const auto own_segment = std::ranges::find(headers, PT_PHDR, &Elf64_Phdr::p_type);
-  if (own_segment == headers.end()) return {};
-  return {headers, address_of(headers.data()) - own_segment->p_vaddr};
 }
 
 // Where a file's dynamic section lies, and what it holds, change with nearly any of its code.

@@ -1,10 +1,6 @@
 #pragma once
 
-#include <elf.h>
-
 #include <cstdint>
-#include <span>
-#include <string_view>
 
 // What the loader has loaded, read from its list. glibc and musl keep that alike, and unlike dlsym
 // this needs no libc, takes no lock and leaves no error behind.
@@ -16,14 +12,6 @@ const char* own_library_path();
 
 // The first definition in the objects that come after ours. Null if there is none.
 void* find_next_symbol(const char* name);
-
-struct ProgramSegments {
-  std::span<const Elf64_Phdr> headers;  // empty if they cannot be found
-  uint64_t bias = 0;
-
-  std::string_view bytes_of(const Elf64_Phdr& segment) const;
-};
-ProgramSegments read_program_segments();
 
 // The same in each run of a program with the same libraries, and never 0.
 uint64_t signature_of_loaded_code();

@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <cerrno>
 
-#include "agent/sampler/signal_stack.h"
 #include "agent/sampler/tick_signal.h"
 #include "base/clock.h"
 
@@ -20,6 +19,37 @@ std::atomic<size_t> used_thread_count;
 constinit std::array<SampledThread, kMostThreads> threads{};
 
 std::span<SampledThread> used_threads() { return std::span(threads).first(used_thread_count); }
+
+// An alternate stack for the ticks of one thread. Its `ss_sp` is null on failure.
+//
+// A handler of the program runs on it too, if that asks for an alternate stack and the program has
+// set up none. So it grows as far as the main thread's stack may, and only what it has grown to
+// counts against `ulimit -v` and `mlockall`.
+stack_t map_signal_stack() {
+  // gVisor never grows a mapping.
+  constexpr uint64_t kInitialBytes = 256 << 10;
+  constexpr uint64_t kGrownBytes = 64 << 20;
+  // The kernel fills the address space from the libraries on, so the gap below each stack stays
+  // free. Any further away, ThreadSanitizer and MemorySanitizer would refuse to start.
+  constexpr uint64_t kDistanceFromLibrariesBytes = uint64_t{256} << 30;
+  static std::atomic<uint64_t> stack_count;
+  const auto map_stack = [](uint64_t wanted_address, int more_flags) {
+    return system_call(SYS_mmap, wanted_address, kInitialBytes, PROT_READ | PROT_WRITE,
+                       MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE | more_flags, -1, 0);
+  };
+
+  const uint64_t end = (address_of(&stack_count) & -kGrownBytes) - kDistanceFromLibrariesBytes -
+                       stack_count++ * kGrownBytes;
+  long start = map_stack(end - kInitialBytes, MAP_GROWSDOWN);
+  if (start + kInitialBytes == end) return {pointer_to<void>(end - kGrownBytes), 0, kGrownBytes};
+
+  // The program has taken that place. A stack among other mappings needs a guard page.
+  if (start >= 0) system_call(SYS_munmap, start, kInitialBytes);
+  start = map_stack(0, 0);
+  if (start < 0) return {};
+  system_call(SYS_mprotect, start, kPageBytes, PROT_NONE);
+  return {pointer_to<void>(start + kPageBytes), 0, kInitialBytes - kPageBytes};
+}
 
 TickClock wanted_clock(const SampledThread& thread) {
   const ChannelLease channel;

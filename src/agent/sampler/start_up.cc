@@ -9,10 +9,6 @@
 
 // How a preloaded agent begins and ends.
 
-// The linker defines these.
-extern "C" [[gnu::visibility("hidden")]] sonde::agent::Next<void()> __start_sonde_next[],
-    __stop_sonde_next[];
-
 namespace sonde::agent {
 namespace {
 
@@ -21,16 +17,9 @@ SONDE_NEXT(int*, __errno_location, void);
 // Programs that set their title overwrite the original.
 std::array<char, 48> own_channel_setting;
 
-char** find_setting(char** environment, std::string_view prefix) {
-  for (; *environment; ++environment) {
-    if (std::string_view(*environment).starts_with(prefix)) return environment;
-  }
-  return nullptr;
-}
-
 // Takes out the two settings that brought us here, and returns that of the channel.
 const char* restore_environment(char** environment) {
-  char** channel = environment ? find_setting(environment, kSampleChannelSetting) : nullptr;
+  char** channel = find_setting(environment, kSampleChannelSetting);
   char** preload = channel ? find_setting(environment, kPreloadSetting) : nullptr;
   if (!preload) return nullptr;
   const char* setting = *channel;
@@ -66,7 +55,7 @@ int32_t channel_id_in(std::string_view setting) {
   claim_tick_signal();
   SampledThread* thread = take_thread();
   if (!thread) return;
-  // Both lie above all frames.
+  // The kernel put both the arguments and the environment on the stack, above all frames.
   thread->stack_end = is_loaded_by_glibc() ? address_of(arguments) : address_of(setting);
   start_sampling(*thread);
 }
@@ -89,8 +78,8 @@ void send_last_records() {
 
 // A function that is missing now may come with a library that is loaded later.
 void start_on_first_call() {
-  for (Next<void()>* next = __start_sonde_next; next != __stop_sonde_next; ++next) {
-    if (!next->address) next->address = reinterpret_cast<void (*)()>(find_next_symbol(next->name));
+  for (Next<void()>& next : next_functions()) {
+    if (!next.address) next.address = reinterpret_cast<void (*)()>(find_next_symbol(next.name));
   }
 }
 

@@ -1,14 +1,16 @@
 #include "agent/sampler/syscall_sites.h"
 
+#include <elf.h>
+
 #include <algorithm>
 #include <cstring>
 
+#include "agent/kernel.h"
 #include "agent/sampler/go_program.h"
 #include "agent/sampler/guards.h"
-#include "agent/sampler/loaded_objects.h"
 
-// It gets the registers of a system call, and in r11 the address of its `syscall` instruction. That
-// instruction destroys r11 and rcx, so the program has nothing in them.
+// A patched site jumps here with the registers of its system call, and in r11 the address of its
+// `syscall` instruction. That instruction destroys r11 and rcx, so the program has nothing in them.
 asm(R"(
     .text
     .hidden sonde_on_syscall_site
@@ -162,17 +164,30 @@ void patch_syscall_sites(std::span<const SyscallSite> sites) {
 }
 
 void patch_go_program() {
-  const ProgramSegments program = read_program_segments();
-  const auto is_go_note = [&](const Elf64_Phdr& segment) {
-    return segment.p_type == PT_NOTE && has_go_note(program.bytes_of(segment));
+  // The program may have no libc to ask for its auxiliary vector.
+  std::array<Elf64_auxv_t, 32> entries{};
+  ReadOnlyFile("/proc/self/auxv").read_struct_at(0, entries);
+  const auto value_of = [&](uint64_t type) {
+    const auto* entry = std::ranges::find(entries, type, &Elf64_auxv_t::a_type);
+    return entry == entries.end() ? 0 : entry->a_un.a_val;
   };
-  const auto code = std::ranges::find_if(program.headers, [](const Elf64_Phdr& segment) {
+  const std::span headers(pointer_to<const Elf64_Phdr>(value_of(AT_PHDR)), value_of(AT_PHNUM));
+  const auto own_segment = std::ranges::find(headers, PT_PHDR, &Elf64_Phdr::p_type);
+  if (own_segment == headers.end()) return;
+  const auto bytes_of = [&](const Elf64_Phdr& segment) {
+    const uint64_t bias = address_of(headers.data()) - own_segment->p_vaddr;
+    return std::string_view(pointer_to<char>(bias + segment.p_vaddr), segment.p_filesz);
+  };
+  const auto is_go_note = [&](const Elf64_Phdr& segment) {
+    return segment.p_type == PT_NOTE && has_go_note(bytes_of(segment));
+  };
+  const auto code = std::ranges::find_if(headers, [](const Elf64_Phdr& segment) {
     return segment.p_type == PT_LOAD && (segment.p_flags & PF_X);
   });
-  if (std::ranges::none_of(program.headers, is_go_note) || code == program.headers.end()) return;
+  if (std::ranges::none_of(headers, is_go_note) || code == headers.end()) return;
   std::array<SyscallSite, kMostSyscallSites> sites;
   size_t count = 0;
-  const std::string_view bytes = program.bytes_of(*code);
+  const std::string_view bytes = bytes_of(*code);
   for_each_go_syscall_site(bytes, address_of(bytes.data()), [&](const SyscallSite& site) {
     if (count < sites.size()) sites[count++] = site;
   });

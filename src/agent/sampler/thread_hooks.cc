@@ -34,7 +34,7 @@ void on_thread_end(void* thread) {
   if (const ChannelLease channel{}) send_thread(*channel, thread);
 }
 
-// It ends in a jump, and so is in no stack.
+// It ends in a tail call, and so appears in no sample's stack.
 void* run_thread(void* place) {
   auto& thread = *static_cast<SampledThread*>(place);
   const auto function = reinterpret_cast<ThreadFunction>(const_cast<void*>(thread.start[0]));

@@ -14,8 +14,8 @@ sonde_return_from_signal:
 )");
 extern "C" [[gnu::visibility("hidden")]] void sonde_return_from_signal();
 
-// A silenced tick makes no system call. `sonde_on_go_syscall` sets the one, and waits for the
-// other.
+// A silenced tick makes no system call. `sonde_on_go_syscall` sets the flag, and then waits for the
+// count to reach 0.
 [[gnu::used]] constinit std::atomic<bool> sonde_ticks_are_silenced;
 [[gnu::used]] constinit std::atomic<int32_t> sonde_running_tick_count;
 
@@ -67,7 +67,7 @@ uint64_t find_unblocked_signals() {
   if (++thread.tick_count % kTicksBetweenAdaptations == 0 && sampled_process.has_threads) {
     adapt_tick_signal();
   }
-  // By a call that no guard saw.
+  // The program has changed its alternate stack, by a call that no guard saw.
   if (context.uc_stack.ss_sp != thread.seen_stack) note_signal_stack(thread, context.uc_stack);
   update_timer(thread);
 }

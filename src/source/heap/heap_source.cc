@@ -11,7 +11,6 @@
 #include "base/text.h"
 #include "os/own_resources.h"
 #include "os/procfs.h"
-#include "source/heap/memory_limits.h"
 #include "source/heap/tally_reader.h"
 #include "source/proc/live_info.h"
 
@@ -19,14 +18,6 @@ namespace sonde {
 namespace {
 
 constexpr int32_t kMostPids = 1 << 22;
-
-// Takes a message's struct from the front of its content.
-template <class Fields>
-Fields take_fields(std::string_view& content) {
-  Fields fields{};
-  content.remove_prefix(content.copy(reinterpret_cast<char*>(&fields), sizeof fields));
-  return fields;
-}
 
 uint64_t inode_of(const std::string& path) {
   struct stat status {};
@@ -58,7 +49,7 @@ HeapSource::HeapSource(HeapMode mode, EventSink& sink, Diagnostics& diagnostics)
 }
 
 std::string HeapSource::channel_setting() const {
-  return fmt::format("{}={}", kChannelVariable, lanes_.segment_id());
+  return fmt::format("{}{}", kChannelSetting, lanes_.segment_id());
 }
 
 // A futex cannot be polled together with a descriptor, so the sleep is short instead.
@@ -70,7 +61,7 @@ void HeapSource::wait_and_deliver(int /*wake_fd*/, int timeout_ms) {
 bool HeapSource::is_gone(Image& image) {
   if (image.id_offset == 0) image.pid_here = image.pid;
   for (const int32_t pid : image.pid_here == 0 ? list_processes() : std::vector<int32_t>()) {
-    if (inode_of(fmt::format("/proc/{}/ns/pid", pid)) == image.pid_namespace &&
+    if (namespace_of(pid, "pid") == image.pid_namespace &&
         read_task_status(pid).value_or(TaskStatus()).innermost_pid == image.pid - image.id_offset) {
       image.pid_here = pid;
     }

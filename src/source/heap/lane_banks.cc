@@ -3,12 +3,13 @@
 #include <algorithm>
 
 #include "base/error.h"
-#include "source/heap/memory_limits.h"
+#include "os/own_resources.h"
 
 namespace sonde {
 
 LaneBanks::LaneBanks(Channel& channel) : channel_(channel) {
-  const uint64_t most_lanes = std::max<uint64_t>(most_lane_bytes() / kLaneBytes, 1);
+  // Most of our address space is left for the Profile.
+  const uint64_t most_lanes = std::max<uint64_t>(address_space_limit_bytes() / 4 / kLaneBytes, 1);
   bool has_any = false;
   for (size_t index = 0; index < kBanks.size(); ++index) {
     OwnBank& bank = banks_[index];

@@ -7,9 +7,21 @@
 #include <algorithm>
 
 #include "base/clock.h"
-#include "source/heap/memory_limits.h"
+#include "base/environment.h"
+#include "base/error.h"
+#include "base/text.h"
+#include "os/own_resources.h"
 
 namespace sonde {
+
+uint64_t agent_allowance_bytes() {
+  constexpr uint32_t kUsualMegabytes = 4;
+  const std::string_view text = environment_value(kAllowanceVariable);
+  const std::optional<uint32_t> megabytes =
+      text.empty() ? kUsualMegabytes : parse_integer<uint32_t>(text);
+  if (!megabytes) fail("{} is '{}'; give a whole number of megabytes", kAllowanceVariable, text);
+  return uint64_t{*megabytes} * kMiB;
+}
 
 LaneReader::LaneReader(HeapMode mode, EventSink& sink, Diagnostics& diagnostics,
                        std::function<void(const LaneMessage&)> on_message)
@@ -22,7 +34,7 @@ LaneReader::LaneReader(HeapMode mode, EventSink& sink, Diagnostics& diagnostics,
   channel_.mode = mode;
   channel_.ticks_are_cycles = clock_.counts_cycles();
   channel_.allowance_bytes = agent_allowance_bytes();
-  channel_.most_tally_bytes = most_tally_bytes();
+  channel_.most_tally_bytes = address_space_limit_bytes() / 16;  // the Profile needs most of it
   hold_until_thread_ends(channel_.reader_lock);
 }
 
@@ -31,10 +43,14 @@ LaneReader::~LaneReader() {
   pthread_mutex_unlock(&channel_.reader_lock);
 }
 
-// A lane that was claimed and never written to is known from no message.
+// It searches all lanes, since no message tells of one that was claimed and never written to.
 void LaneReader::free_lanes_of(uint32_t image) {
   banks_.for_each_used_lane([&](uint16_t lane) {
-    if (channel_.lanes[lane].image == image) free_lane(lane);
+    LaneHeader& header = channel_.lanes[lane];
+    if (header.image != image) return;
+    give_room(lane, header.write_position);
+    header.is_spare = false;
+    header.image = 0;
   });
 }
 
@@ -63,13 +79,6 @@ void LaneReader::give_room(uint16_t lane, uint64_t position) {
   if (header.writer_is_waiting.exchange(0) != 0) {
     syscall(SYS_futex, &header.writer_is_waiting, FUTEX_WAKE, 1);
   }
-}
-
-void LaneReader::free_lane(uint16_t lane) {
-  LaneHeader& header = channel_.lanes[lane];
-  give_room(lane, header.write_position);
-  header.is_spare = false;
-  header.image = 0;
 }
 
 bool LaneReader::read() {

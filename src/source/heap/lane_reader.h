@@ -13,6 +13,11 @@
 
 namespace sonde {
 
+inline constexpr const char* kAllowanceVariable = "SONDE_HEAP_ALLOWANCE_MB";
+
+// What the agent may map in a process that has a memory limit. Throws if the variable is invalid.
+uint64_t agent_allowance_bytes();
+
 struct LaneMessage {
   Message kind = Message::kImage;
   uint16_t lane = 0;
@@ -59,7 +64,6 @@ class LaneReader {
   bool read_until(Cursor& cursor, int64_t last_ticks);
   void read_message(Cursor& cursor, const HeapOperation& header);
   void flush();
-  void free_lane(uint16_t lane);
   void give_room(uint16_t lane, uint64_t position);
 
   EventSink& sink_;

@@ -20,9 +20,9 @@ int64_t CpuLedger::weigh_sample(int64_t cpu_ns, bool covers_kernel_time,
   if (covers_kernel_time && !(has_covered && is_after_system_call)) {
     skip_until(cpu_ns - (has_covered ? longest_gap_ns() : interval_ns_));
   }
-  // A sample stands for the ticks that it is of. The end of a system call after its last tick is
-  // for the next, as is the rest of any function. With a timer of user time, more than one interval
-  // may have been the kernel's.
+  // A sample gets one interval for each tick that it covers. CPU time after the last of those, such
+  // as the end of a system call, is left for the next sample. With a timer of user time it gets
+  // only one, since any more may have been spent in the kernel.
   const int64_t pending_ns = std::max<int64_t>(cpu_ns - charged_ns_, 0);
   const int64_t tick_count =
       covers_kernel_time ? (pending_ns + interval_ns_ / 16) / interval_ns_ : 1;

@@ -97,8 +97,8 @@ std::optional<T> read_struct(const EntryStub& stub, uint64_t address) {
   return load_unaligned<T>(as_bytes(bytes).data());
 }
 
-// Our stop has overtaken a thread that an idle CPU took over in the last microsecond. A wait that
-// it had only just begun can begin again.
+// An idle CPU ran the thread just before our stop, which then interrupted its system call. If that
+// was a wait, it had only just begun, and can safely be restarted.
 void restart_interrupted_wait(int32_t tid, user_regs_struct registers) {
   constexpr int64_t kRestartUnlessHandled = -514;
   if (static_cast<int64_t>(registers.rax) != -EINTR || registers.orig_rax == SYS_close) return;

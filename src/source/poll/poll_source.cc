@@ -2,17 +2,18 @@
 
 #include <poll.h>
 #include <signal.h>
+#include <sys/xattr.h>
 #include <unistd.h>
 
 #include <algorithm>
 
+#include "agent/sampler/preloading.h"
 #include "base/error.h"
 #include "base/text.h"
+#include "os/launching.h"
 #include "os/machine.h"
 #include "os/own_resources.h"
 #include "os/tracee.h"
-#include "source/poll/agent_preloading.h"
-#include "source/poll/look_pace.h"
 #include "source/poll/tick_watch.h"
 #include "source/proc/live_info.h"
 #include "source/proc/live_stack_reader.h"
@@ -38,7 +39,37 @@ int64_t timer_period_ns(const PollingContext& context) {
   return context.interval_ns > context.tick_ns ? context.interval_ns : 10 * kNsPerUs;
 }
 
+// As `preloading_into` wants it.
+class ProgramFile {
+ public:
+  explicit ProgramFile(const char* path) : file_(open_regular_file(path)) {}
+
+  bool is_runnable() const { return bool(file_); }
+  bool gains_privileges() const {
+    struct stat status {};
+    return fstat(file_.get(), &status) != 0 || (status.st_mode & (S_ISUID | S_ISGID)) ||
+           fgetxattr(file_.get(), "security.capability", nullptr, 0) > 0;
+  }
+  std::string_view read_at(uint64_t offset, std::span<char> buffer) const {
+    return {buffer.data(),
+            sonde::read_at(file_.get(), offset, buffer.size()).copy(buffer.data(), buffer.size())};
+  }
+
+ private:
+  UniqueFd file_;
+};
+
 }  // namespace
+
+int64_t pause_between_looks_ns(int64_t usual_ns, int64_t cost_ns, size_t running_thread_count,
+                               size_t cpu_count) {
+  constexpr int64_t kLongestPauseNs = 32'000'000;  // the channel has room for that many samples
+  const int64_t wanted_ns =
+      running_thread_count < cpu_count
+          ? 2 * cost_ns
+          : std::max<int64_t>(2, 200 / static_cast<int64_t>(cpu_count)) * cost_ns;
+  return std::max(usual_ns, std::min(wanted_ns, kLongestPauseNs));
+}
 
 PollSource::PollSource(const PollingRequest& request, EventSink& sink, Diagnostics& diagnostics)
     : sink_(sink),
@@ -66,8 +97,17 @@ PollSource::PollSource(const PollingRequest& request, EventSink& sink, Diagnosti
                      .live_stacks = std::make_shared<LiveStackReader>()}));
 }
 
+// Those that preload the agent, if the program can take it unnoticed.
 void PollSource::add_settings(const std::string& path, std::vector<std::string>& settings) {
-  add_preloading_settings(path, agent_.path(), inbox_.segment().id(), settings);
+  if (getuid() != geteuid() || getgid() != getegid() ||
+      preloading_into(ProgramFile(path.c_str())) != Preloading::kWorks) {
+    return;
+  }
+  if (const std::optional<std::string> others = value_for_program("LD_PRELOAD", settings)) {
+    settings.push_back(fmt::format("{}{}", kFormerPreloadSetting, *others));
+  }
+  preload_first(agent_.path(), settings);
+  settings.push_back(fmt::format("{}{}", kSampleChannelSetting, inbox_.segment().id()));
 }
 
 // It is looked at only after its exec: until then it is a copy of us.
@@ -224,18 +264,19 @@ void PollSource::on_record(AgentRecord& record) {
   if (!thread) return;
   switch (header.kind) {
     case RecordKind::kThread:
-      process.image().entry_address = record.take<ThreadRecord>().entry_address;
+      process.image().entry_address = take_fields<ThreadRecord>(record.content).entry_address;
       return thread->on_timer_start(header, covers_kernel_time(process));
     case RecordKind::kSample: return on_sample(process, *thread, record);
-    case RecordKind::kUsage: return thread->on_usage(header, record.take<UsageRecord>());
+    case RecordKind::kUsage:
+      return thread->on_usage(header, take_fields<UsageRecord>(record.content));
     case RecordKind::kExecFailure: return process.image().announced_exec.reset();
-    case RecordKind::kMappings: return;  // its samples have looked ahead to it
+    case RecordKind::kMappings: return;  // `on_sample` has peeked at it already
     default: diagnostics_.count(Damage::kBadRecords);
   }
 }
 
 void PollSource::on_image(const RecordHeader& header, AgentRecord& record) {
-  const auto image = record.take<ImageRecord>();
+  const auto image = take_fields<ImageRecord>(record.content);
   const auto known = processes_.find(header.pid);
   const bool is_known = known != processes_.end() && known->second.has_threads();
   const int64_t start_ns = std::max(header.time_ns - header.cpu_ns, launch_ns_);
@@ -262,8 +303,8 @@ void PollSource::on_image(const RecordHeader& header, AgentRecord& record) {
 }
 
 void PollSource::on_sample(PolledProcess& process, PolledThread& thread, AgentRecord& record) {
-  const auto sample = record.take<SampleRecord>();
-  // /proc is read first: if that was too late, the image's last words are there by now.
+  const auto sample = take_fields<SampleRecord>(record.content);
+  // /proc is read first: if the image was gone by then, its agent has sent its mappings by now.
   const auto read = [&] {
     std::vector<MemoryMapping> mappings = read_mappings(process.pid());
     const std::optional<AgentRecord> last = inbox_.peek(RecordKind::kMappings, record.header);
@@ -279,7 +320,7 @@ bool PollSource::covers_kernel_time(PolledProcess& process) {
 }
 
 void PollSource::judge_code(PolledProcess& process) {
-  // Before that, a timer that expired in a system call sent its signal there.
+  // Before Linux 5.10, a timer that expired in a system call interrupted that call.
   static const bool kMayBeCleared = kernel_is_at_least(5, 10);
   PolledProcess::Image& image = process.image();
   const uint64_t signature = image.code_signature;

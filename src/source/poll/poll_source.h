@@ -17,6 +17,14 @@ struct PollingRequest {
   bool counts_faults = true;
 };
 
+// How long to wait from the start of one look to the next. `cost_ns` is the CPU time that one
+// takes.
+//
+// With very many threads, the looks must leave time for them to run. And if the program keeps every
+// CPU busy, our time is taken from it, so we keep to half a percent of them all.
+int64_t pause_between_looks_ns(int64_t usual_ns, int64_t cost_ns, size_t running_thread_count,
+                               size_t cpu_count);
+
 // Samples without perf events, and without tracing or stopping the program. Each thread has a timer
 // on its own CPU clock, at which an agent in the process copies its stack. All else is read from
 // /proc. All calls must come from one thread.

@@ -37,21 +37,21 @@ PolledThread& PolledProcess::add_thread(int32_t tid, int64_t start_ns, bool is_n
   return threads_.try_emplace(tid, Event{start_ns, pid_, tid}, is_new, context_).first->second;
 }
 
-void PolledProcess::on_exec(int64_t time_ns, std::string_view name,
-                            std::span<const std::string> arguments) {
+void PolledProcess::on_exec(const Exec& exec) {
   // Whichever thread called it has taken the place of the main one, and the others are gone.
   const bool had_other_threads = threads_.size() > threads_.count(pid_);
   if (had_other_threads) close();
-  context_.sink.on_event({time_ns, pid_, pid_, kUnknownCpu, NameEvent{name, true, arguments}});
-  image_ = {.name = std::string(name)};
+  context_.sink.on_event(
+      {exec.time_ns, pid_, pid_, kUnknownCpu, NameEvent{exec.name, true, exec.arguments}});
+  image_ = {.name = exec.name};
   mid_exec_look_count_ = 0;
   has_unknown_image_ = has_unknown_threads_ = has_main_thread_ended_ = false;
   if (had_other_threads) add_thread(pid_, monotonic_now_ns(), false);
-  if (PolledThread* thread = find_thread(pid_)) thread->on_exec(name);
+  if (PolledThread* thread = find_thread(pid_)) thread->on_exec(exec.name);
 }
 
 void PolledProcess::on_found_exec(Exec exec) {
-  on_exec(exec.time_ns, exec.name, exec.arguments);
+  on_exec(exec);
   image_.found_exec = std::move(exec);
 }
 
@@ -60,7 +60,7 @@ void PolledProcess::on_reported_exec(const Exec& exec) {
   // The two cut a long command at different lengths.
   const bool is_known = found && found->name == exec.name && !found->arguments.empty() &&
                         !exec.arguments.empty() && found->arguments[0] == exec.arguments[0];
-  if (!is_known) on_exec(exec.time_ns, exec.name, exec.arguments);
+  if (!is_known) on_exec(exec);
   image_.stack_start = 0;  // a look during the exec may have seen it move
 }
 
@@ -135,8 +135,7 @@ void PolledProcess::add_unknown_threads() {
 void PolledProcess::act_on_look() {
   const auto has_ended = [](const auto& entry) { return entry.second.has_ended(); };
   if (image_.announced_exec && (has_unknown_image_ || std::ranges::all_of(threads_, has_ended))) {
-    const Exec exec = *image_.announced_exec;
-    on_exec(exec.time_ns, exec.name, exec.arguments);
+    on_exec(Exec(*image_.announced_exec));  // a copy, since it replaces the image
   } else if (has_unknown_image_) {
     // In the middle of an exec, /proc has no arguments yet.
     constexpr int kMostMidExecLooks = 25;
@@ -149,16 +148,12 @@ void PolledProcess::act_on_look() {
   // First, so that the process never seems to have ended between two of its threads.
   if (std::exchange(has_unknown_threads_, false)) add_unknown_threads();
   last_look_ns_ = monotonic_now_ns();
-  for (auto entry = threads_.begin(); entry != threads_.end();) {
-    auto& [tid, thread] = *entry;
-    if (!thread.has_ended()) {
-      ++entry;
-      continue;
-    }
+  for (auto& [tid, thread] : threads_) {
+    if (!thread.has_ended()) continue;
     context_.sink.on_event({thread.close(), pid_, tid, kUnknownCpu, ExitEvent{}});
     has_main_thread_ended_ |= tid == pid_;
-    entry = threads_.erase(entry);
   }
+  std::erase_if(threads_, has_ended);
 }
 
 void PolledProcess::close() {

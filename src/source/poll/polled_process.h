@@ -49,7 +49,6 @@ class PolledProcess {
 
   // `start_ns` is when it began if it is new, or else the present.
   PolledThread& add_thread(int32_t tid, int64_t start_ns, bool is_new);
-  void on_exec(int64_t time_ns, std::string_view name, std::span<const std::string> arguments);
   void on_found_exec(Exec exec);
   // For the report of the agent that has started in the new program.
   void on_reported_exec(const Exec& exec);
@@ -72,6 +71,7 @@ class PolledProcess {
   bool has_entry_failed();
 
  private:
+  void on_exec(const Exec& exec);
   void take_process_status(const PolledThread::Sighting& seen);
   void add_unknown_threads();
   // Null unless one is on its way to the agent.

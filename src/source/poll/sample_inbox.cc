@@ -10,17 +10,15 @@
 #include "base/bytes.h"
 #include "base/clock.h"
 #include "base/parallel.h"
+#include "os/own_resources.h"
 
 namespace sonde {
 namespace {
 
 // The channel counts towards each program's limit on its address space.
 uint32_t channel_scale() {
-  rlimit address_space{};
-  getrlimit(RLIMIT_AS, &address_space);
-  return address_space.rlim_cur != RLIM_INFINITY
-             ? 1
-             : std::clamp<size_t>(usable_cpu_count() / 4, 1, 16);
+  if (address_space_limit_bytes() != RLIM_INFINITY) return 1;
+  return std::clamp<size_t>(usable_cpu_count() / 4, 1, 16);
 }
 
 uint32_t signal_frame_bytes() {

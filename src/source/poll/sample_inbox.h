@@ -14,14 +14,6 @@ namespace sonde {
 struct AgentRecord {
   RecordHeader header;
   std::string_view content;
-
-  // Takes the struct from the front of the content.
-  template <class Fields>
-  Fields take() {
-    Fields fields{};
-    content.remove_prefix(content.copy(reinterpret_cast<char*>(&fields), sizeof fields));
-    return fields;
-  }
 };
 
 // Our end of the channel to the sampling agents. They stop when it is destroyed, or when the thread

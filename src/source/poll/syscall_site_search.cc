@@ -17,11 +17,6 @@ std::vector<SyscallSite> find_go_syscall_sites(Bytes code, uint64_t address) {
   return sites;
 }
 
-bool is_go_program(const UniqueFd& file) {
-  constexpr size_t kNotesBytes = 16 * kKiB;
-  return file && has_go_note(read_at(file.get(), 0, kNotesBytes));
-}
-
 }  // namespace
 
 std::vector<SyscallSite> find_syscall_sites(Bytes code, uint64_t address) {
@@ -78,8 +73,10 @@ std::vector<SyscallSite> find_syscall_sites(int32_t tid,
     std::ranges::copy(search(code.first(std::min(code.size(), range.size())), range.begin),
                       std::back_inserter(sites));
   };
+  constexpr size_t kNotesBytes = 16 * kKiB;
+  const UniqueFd program_file = open_mapped_file(tid, *program);
+  const bool is_go = program_file && has_go_note(read_at(program_file.get(), 0, kNotesBytes));
   // The patterns of libc also match in Go's runtime, whose stacks have no room for their guard.
-  const bool is_go = is_go_program(open_mapped_file(tid, *program));
   if (libc != mappings.end() || !is_go) {
     search_file(libc != mappings.end() ? *libc : *program, find_syscall_sites);
   }
