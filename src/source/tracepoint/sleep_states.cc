@@ -1,7 +1,5 @@
 #include "source/tracepoint/sleep_states.h"
 
-#include <array>
-
 #include "base/text.h"
 
 namespace sonde {
