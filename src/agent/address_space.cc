@@ -49,4 +49,11 @@ bool grant(size_t size_bytes, Need need) {
 
 void end_grant(size_t size_bytes) { granted_bytes -= size_bytes; }
 
+void* take_bytes(size_t size_bytes, Need need, int more_mmap_flags) {
+  if (!grant(size_bytes, need)) return nullptr;
+  void* bytes = map_array<char>(size_bytes, more_mmap_flags);
+  if (!bytes) end_grant(size_bytes);
+  return bytes;
+}
+
 }  // namespace sonde::agent

@@ -29,12 +29,11 @@ bool grant(size_t size_bytes, Need need);
 void end_grant(size_t size_bytes);
 
 // Zeroed. Null if the allowance or the kernel has no room.
+void* take_bytes(size_t size_bytes, Need need, int more_mmap_flags);
+
 template <class T>
 T* take_array(size_t count, Need need, int more_mmap_flags = 0) {
-  if (!grant(count * sizeof(T), need)) return nullptr;
-  T* array = map_array<T>(count, more_mmap_flags);
-  if (!array) end_grant(count * sizeof(T));
-  return array;
+  return static_cast<T*>(take_bytes(count * sizeof(T), need, more_mmap_flags));
 }
 
 template <class T>
