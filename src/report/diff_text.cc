@@ -9,13 +9,6 @@
 namespace sonde {
 namespace {
 
-// With the gap before it.
-size_t width_of_diff_column(const TextRows& rows, size_t column, std::string_view title) {
-  size_t width = 0;
-  for (const TextPage::Row& row : rows) width = std::max(width, row[column].size());
-  return width == 0 ? 0 : std::max(width, title.size()) + 2;
-}
-
 constexpr size_t kLabelColumn = 5;
 constexpr size_t kPlaceColumn = 6;
 constexpr size_t kCallerColumn = 7;
@@ -56,10 +49,11 @@ void add_change_table(const Diff& diff, const std::vector<const FunctionChange*>
       figures("after"),      {"function"}, details(),       details()};
   TextRows rows;
   for (const FunctionChange* entry : entries) rows.push_back(function_row(diff, *entry));
+  const std::vector<size_t> widths = column_widths(columns, rows);
   const auto room_beside = [&](size_t column_count) {
     size_t used = 2;
     for (size_t at = 0; at < column_count; ++at) {
-      used += width_of_diff_column(rows, at, columns[at].title);
+      if (widths[at] != 0) used += widths[at] + 2;  // with the gap before it
     }
     return std::max(page.width(), used + kLeastLabelWidth) - used;
   };

@@ -17,7 +17,17 @@ size_t character_count(std::string_view utf8) {
 
 constexpr size_t kColumnGap = 2;
 
-// 0 for a column with no content.
+size_t table_width(const std::vector<TextPage::Column>& columns,
+                   const std::vector<TextPage::Row>& rows) {
+  size_t total = 0;
+  for (const size_t width : column_widths(columns, rows)) {
+    if (width != 0) total += kColumnGap + width;
+  }
+  return total;
+}
+
+}  // namespace
+
 std::vector<size_t> column_widths(const std::vector<TextPage::Column>& columns,
                                   const std::vector<TextPage::Row>& rows) {
   std::vector<size_t> widths(columns.size());
@@ -29,17 +39,6 @@ std::vector<size_t> column_widths(const std::vector<TextPage::Column>& columns,
   }
   return widths;
 }
-
-size_t table_width(const std::vector<TextPage::Column>& columns,
-                   const std::vector<TextPage::Row>& rows) {
-  size_t total = 0;
-  for (const size_t width : column_widths(columns, rows)) {
-    if (width != 0) total += kColumnGap + width;
-  }
-  return total;
-}
-
-}  // namespace
 
 std::string TextPage::toned(std::string_view text, Tone tone) const {
   constexpr std::array kCodes = {"", "1", "2", "33"};

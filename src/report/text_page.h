@@ -73,6 +73,10 @@ class TextPage {
 using Tone = TextPage::Tone;
 using TextRows = std::vector<TextPage::Row>;
 
+// In characters, and without the gaps. 0 for a column with no content.
+std::vector<size_t> column_widths(const std::vector<TextPage::Column>& columns,
+                                  const TextRows& rows);
+
 // The usual kinds of column. Figures align right.
 inline TextPage::Column figures(const std::string& title = "") { return {title, true}; }
 inline TextPage::Column key_figures(const std::string& title = "") {

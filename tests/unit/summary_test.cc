@@ -8,6 +8,7 @@
 #include "passes/wait_classification.h"
 #include "profile_builder.h"
 #include "report/command_text.h"
+#include "report/diff_report.h"
 #include "report/process_report.h"
 #include "report/recording_text.h"
 
@@ -222,6 +223,28 @@ TEST(ShortNames, LeaveOutWhatSaysNothing) {
   EXPECT_EQ(name_call("flush", "wait() [clone .isra.0]", 40), "flush > wait()");
   EXPECT_EQ(name_call("kv::Store::Get", "pthread_mutex_lock", 20), "kv::Store::Get");
   EXPECT_EQ(shorten_place("unicodeobject.c:1234", 16), "unicodeo...:1234");
+}
+
+TEST(DiffText, AMicroSignTakesOneColumn) {
+  const auto profile_of = [](uint32_t cpu_ns) {
+    ProfileBuilder builder;
+    const StackId stack = builder.stack(std::string(200, 'x'));
+    builder.profile.threads[ThreadId(0)].samples.push_back({0, 1, stack, EventId(0), cpu_ns});
+    return std::move(builder.profile);
+  };
+  const Profile before = profile_of(300'000);
+  const Profile after = profile_of(900'000);
+  const Sides sides = pair_up(before, "a", after, "b", {});
+  TextPage page({.width = 80});
+  add_diff_text({sides, diff_profiles(sides, "cpu", {}, std::nullopt)}, page);
+
+  std::string_view row;
+  for (std::string_view rest = page.text(); !rest.empty() && !contains(row, "xxx");) {
+    row = take_until(rest, '\n');
+  }
+  const size_t micro_signs = std::ranges::count(row, std::string_view("µ")[0]);
+  EXPECT_EQ(micro_signs, 3U) << row;
+  EXPECT_EQ(row.size() - micro_signs, 80U) << row;
 }
 
 }  // namespace
