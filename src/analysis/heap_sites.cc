@@ -57,7 +57,7 @@ std::string what_ranking_lacks(const Profile& profile, const Ranking& ranking) {
     return "access counts; build the program with `sonde cc`, or use `sonde heap --engine "
            "valgrind`";
   }
-  if (ranking.needs == Needs::kMappings && !profile.heap->is_from_agent) {
+  if (ranking.needs == Needs::kMappings && !profile.heap->has_mappings()) {
     return "a profile from sonde's own agent: DHAT does not see mmap";
   }
   return "";

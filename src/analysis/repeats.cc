@@ -27,7 +27,7 @@ std::vector<Repeat> split_into_repeats(const Profile& profile, const Filter& fil
     }
     return {whole};
   }
-  const bool has_times = !profile.heap || profile.heap->is_from_agent;
+  const bool has_times = !profile.heap || profile.heap->has_times();
   const size_t most = order == RunOrder::kInTurn ? runs.size() : kMostRepeats;
   std::vector<Repeat> repeats(has_times ? std::min(runs.size(), most) : 1, {filter, 0});
   for (size_t i = 0; i < runs.size(); ++i) {

@@ -35,7 +35,7 @@ std::vector<Weight> heap_weights(const Profile& profile) {
   const HeapMode mode = profile.heap->mode;
   std::vector<HeapFigure> figures{kBytes, kBlocks};
   if (mode == HeapMode::kHeap) figures.insert(figures.end(), {kPeak, kLeaked});
-  if (mode == HeapMode::kHeap && profile.heap->is_from_agent) figures.push_back(kMapped);
+  if (mode == HeapMode::kHeap && profile.heap->has_mappings()) figures.push_back(kMapped);
   if (has_access_counts(profile)) figures.insert(figures.end(), {kReads, kWrites});
   std::vector<Weight> weights;
   for (const HeapFigure figure : figures) {

@@ -11,12 +11,22 @@
 
 namespace sonde {
 
+// Sums can overflow: a program chooses the weights of its own events, and lifetimes add up fast.
+inline int64_t saturating_sum(int64_t one, int64_t other) {
+  int64_t sum = 0;
+  return __builtin_add_overflow(one, other, &sum) ? INT64_MAX : sum;
+}
+
 // In copy mode these are bytes and calls, and in ad hoc mode units and events.
 struct HeapAmount {
   int64_t bytes = 0;
   int64_t blocks = 0;
 
-  HeapAmount& operator+=(const HeapAmount& other);
+  HeapAmount& operator+=(const HeapAmount& other) {
+    bytes = saturating_sum(bytes, other.bytes);
+    blocks = saturating_sum(blocks, other.blocks);
+    return *this;
+  }
   bool operator==(const HeapAmount&) const = default;
 };
 
@@ -26,7 +36,15 @@ struct Accesses {
   std::vector<int64_t> histogram;  // reads and writes of each byte of a block; may be empty
 
   // Histograms of different sizes leave none.
-  Accesses& operator+=(const Accesses& other);
+  Accesses& operator+=(const Accesses& other) {
+    read_bytes = saturating_sum(read_bytes, other.read_bytes);
+    written_bytes = saturating_sum(written_bytes, other.written_bytes);
+    if (histogram.size() != other.histogram.size()) histogram.clear();
+    for (size_t i = 0; i < histogram.size(); ++i) {
+      histogram[i] = saturating_sum(histogram[i], other.histogram[i]);
+    }
+    return *this;
+  }
   bool operator==(const Accesses&) const = default;
 };
 
@@ -42,7 +60,19 @@ struct HeapSite {
   std::optional<Accesses> accesses;
 
   // Keeps its own stack.
-  HeapSite& operator+=(const HeapSite& other);
+  HeapSite& operator+=(const HeapSite& other) {
+    total += other.total;
+    at_own_peak += other.at_own_peak;
+    at_peak += other.at_peak;
+    at_exit += other.at_exit;
+    lifetimes = saturating_sum(lifetimes, other.lifetimes);
+    if (accesses && other.accesses) {
+      *accesses += *other.accesses;
+    } else if (other.accesses) {
+      accesses = other.accesses;
+    }
+    return *this;
+  }
   bool operator==(const HeapSite&) const = default;
 };
 
@@ -56,7 +86,7 @@ struct HeapPoint {
 
 struct HeapRecording {
   HeapMode mode = HeapMode::kHeap;
-  bool is_from_agent = true;  // else from a DHAT file, which has no mappings, threads or curve
+  bool is_from_agent = true;  // else from a DHAT file
   // DHAT counts time in instructions.
   std::string time_unit = "ns";
   std::string million_time_units = "ms";
@@ -64,43 +94,10 @@ struct HeapRecording {
   int64_t end_time = 0;
   std::vector<std::string> uninstrumented;  // libraries whose accesses were not counted
 
+  bool has_mappings() const { return is_from_agent; }
+  bool has_times() const { return is_from_agent; }  // by a clock
+  bool has_threads() const { return is_from_agent; }
   bool operator==(const HeapRecording&) const = default;
 };
-
-// Weights of events are the program's to choose, and lifetimes add up fast.
-inline int64_t saturating_sum(int64_t one, int64_t other) {
-  int64_t sum = 0;
-  return __builtin_add_overflow(one, other, &sum) ? INT64_MAX : sum;
-}
-
-inline HeapAmount& HeapAmount::operator+=(const HeapAmount& other) {
-  bytes = saturating_sum(bytes, other.bytes);
-  blocks = saturating_sum(blocks, other.blocks);
-  return *this;
-}
-
-inline Accesses& Accesses::operator+=(const Accesses& other) {
-  read_bytes = saturating_sum(read_bytes, other.read_bytes);
-  written_bytes = saturating_sum(written_bytes, other.written_bytes);
-  if (histogram.size() != other.histogram.size()) histogram.clear();
-  for (size_t i = 0; i < histogram.size(); ++i) {
-    histogram[i] = saturating_sum(histogram[i], other.histogram[i]);
-  }
-  return *this;
-}
-
-inline HeapSite& HeapSite::operator+=(const HeapSite& other) {
-  total += other.total;
-  at_own_peak += other.at_own_peak;
-  at_peak += other.at_peak;
-  at_exit += other.at_exit;
-  lifetimes = saturating_sum(lifetimes, other.lifetimes);
-  if (accesses && other.accesses) {
-    *accesses += *other.accesses;
-  } else if (other.accesses) {
-    accesses = other.accesses;
-  }
-  return *this;
-}
 
 }  // namespace sonde

@@ -68,7 +68,7 @@ void write_heap_json(const Profile& profile, const HeapReport& report, JsonWrite
   json.field("time_unit", heap.time_unit);
   write_heap_figures(report.totals.heap, is_heap, false, json);
   json.key("mapped");
-  const bool has_mappings = is_heap && heap.is_from_agent;
+  const bool has_mappings = is_heap && heap.has_mappings();
   has_mappings ? json.object([&] { write_mapping_figures(report.totals.mappings, json); })
                : json.value(nullptr);
   json.key("uninstrumented").values(heap.uninstrumented, std::identity());

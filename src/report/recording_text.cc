@@ -238,7 +238,7 @@ void add_headline(const Profile& profile, const Selection& selection, TextPage& 
   if (processes.size() > 1) {
     parts.push_back(format_counted(static_cast<int64_t>(processes.size()), "process", "processes"));
   }
-  if (profile.heap ? profile.heap->is_from_agent : !is_folded(profile)) {
+  if (profile.heap ? profile.heap->has_threads() : !is_folded(profile)) {
     parts.push_back(format_counted(thread_count, "thread"));
   }
   int64_t peak_bytes = recording.outcome ? recording.outcome->peak_resident_bytes : 0;
