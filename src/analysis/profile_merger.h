@@ -36,4 +36,8 @@ class ProfileMerger {
   HashSet<int64_t> intervals_ns_;  // between samples of CPU time
 };
 
+// Makes of several recordings of one command what `--iteration-count` would have given: a profile
+// whose figures are those of a run, and not sums as in a merged one. Needs at least one.
+Profile join_runs(std::vector<Profile> recordings);
+
 }  // namespace sonde

@@ -13,7 +13,7 @@
 #include "cli/terminal.h"
 #include "cli/verbs.h"
 #include "report/diff_wording.h"
-#include "report/flame/diff_flames.h"
+#include "report/flame/flame_graphs.h"
 #include "session/profile_input.h"
 #include "session/run_series.h"
 #include "store/firefox_writer.h"

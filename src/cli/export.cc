@@ -8,7 +8,7 @@
 #include "export/dhat_writer.h"
 #include "export/folded_writer.h"
 #include "export/pprof_writer.h"
-#include "report/flame/profile_flames.h"
+#include "report/flame/flame_graphs.h"
 #include "report/html/html_report.h"
 #include "session/profile_input.h"
 

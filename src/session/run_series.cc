@@ -2,7 +2,7 @@
 
 #include "analysis/blind_spots.h"
 #include "analysis/limit_judge.h"
-#include "analysis/run_joiner.h"
+#include "analysis/profile_merger.h"
 
 namespace sonde {
 namespace {
