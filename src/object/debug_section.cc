@@ -5,7 +5,6 @@
 #include <algorithm>
 
 #include "base/byte_reader.h"
-#include "base/decompress.h"
 #include "base/error.h"
 #include "base/text.h"
 
@@ -42,15 +41,15 @@ DebugSection::DebugSection(const ElfFile& file, std::string_view name) {
   const ElfSection* old_style = section ? nullptr : find_zdebug_section(file, name);
   if (!section && !old_style) return;
   ByteReader reader(section ? section->bytes : old_style->bytes);
-  is_compressed_ = old_style || (section->flags & SHF_COMPRESSED);
   const auto read_header = [&](auto header) {
-    is_zstd_ = header.ch_type == kElfCompressZstd;
+    compression_ = header.ch_type == kElfCompressZstd ? Compression::kZstd : Compression::kZlib;
     plain_size_ = header.ch_size;
   };
   if (old_style) {
+    compression_ = Compression::kZlib;
     reader.skip(4);  // "ZLIB"
     plain_size_ = __builtin_bswap64(reader.u64());
-  } else if (!is_compressed_) {
+  } else if (!(section->flags & SHF_COMPRESSED)) {
     plain_size_ = reader.remaining();
   } else if (file.is_64_bit()) {
     read_header(reader.read<Elf64_Chdr>());
@@ -65,8 +64,8 @@ DebugSection::DebugSection(const ElfFile& file, std::string_view name) {
 }
 
 void DebugSection::copy_plain_to(std::span<uint8_t> target) const {
-  if (is_compressed_) {
-    decompress_into(is_zstd_ ? Compression::kZstd : Compression::kZlib, stored_, target);
+  if (compression_) {
+    decompress_into(*compression_, stored_, target);
   } else {
     std::ranges::copy(stored_, target.begin());
   }

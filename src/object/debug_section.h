@@ -1,5 +1,6 @@
 #pragma once
 
+#include "base/decompress.h"
 #include "object/elf_file.h"
 
 namespace sonde {
@@ -11,7 +12,7 @@ class DebugSection {
   DebugSection(const ElfFile& file, std::string_view name);
 
   bool exists() const { return !stored_.empty(); }
-  bool is_compressed() const { return is_compressed_; }
+  bool is_compressed() const { return compression_.has_value(); }
   size_t plain_size() const { return plain_size_; }
   void copy_plain_to(std::span<uint8_t> target) const;
   Blob plain_copy() const;
@@ -19,8 +20,7 @@ class DebugSection {
  private:
   Bytes stored_;
   size_t plain_size_ = 0;
-  bool is_compressed_ = false;
-  bool is_zstd_ = false;
+  std::optional<Compression> compression_;
 };
 
 bool has_debug_section(const ElfFile& file, std::string_view name);

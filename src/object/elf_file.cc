@@ -11,8 +11,6 @@
 
 namespace sonde {
 
-void EndElf::operator()(Elf* elf) const { elf_end(elf); }
-
 ElfFile::ElfFile(Blob content, std::string path) : ObjectFile(std::move(content), std::move(path)) {
   const ElfHandle elf = open_handle();
   GElf_Ehdr header;
@@ -32,7 +30,7 @@ ElfHandle ElfFile::open_handle() const {
   [[maybe_unused]] static const unsigned kVersion = elf_version(EV_CURRENT);
   // The pages are a private copy, so it would do no harm if libelf wrote to them.
   char* image = const_cast<char*>(as_text(bytes()).data());
-  return ElfHandle(elf_memory(image, bytes().size()));
+  return {elf_memory(image, bytes().size()), elf_end};
 }
 
 void ElfFile::read_segments(Elf* elf) {

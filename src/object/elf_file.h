@@ -27,10 +27,7 @@ struct ElfSegment {
   uint64_t memory_size = 0;
 };
 
-struct EndElf {
-  void operator()(Elf* elf) const;
-};
-using ElfHandle = std::unique_ptr<Elf, EndElf>;
+using ElfHandle = std::unique_ptr<Elf, int (*)(Elf*)>;
 
 class ElfFile final : public ObjectFile {
  public:

@@ -19,8 +19,9 @@ bool visit_symbol_lines(std::string_view lines, const KernelSymbolList::Visit& v
     std::string_view line = take_until(lines, '\n');
     const std::optional<uint64_t> address = parse_integer<uint64_t>(take_until(line, ' '), 16);
     const std::string_view type = take_until(line, ' ');
-    if (address && !type.empty() && !visit({*address, type[0], take_until(line, '\t')}))
+    if (address && !type.empty() && !visit({*address, type[0], take_until(line, '\t')})) {
       return false;
+    }
   }
   return true;
 }
@@ -53,8 +54,8 @@ bool KernelSymbolList::read_more() {
 
 void KernelSymbolList::read_ahead() {
   if (FileCache().contains(key_of_cached_image())) return;
-  reader_ = std::thread([this] {
-    while (!should_stop_ && read_more()) {
+  reader_ = std::jthread([this](const std::stop_token& stop) {
+    while (!stop.stop_requested() && read_more()) {
     }
   });
   const sched_param no_priority{};
@@ -66,7 +67,7 @@ void KernelSymbolList::stop_reading_ahead() {
   // On a busy machine, an idle thread could keep us waiting.
   const sched_param no_priority{};
   pthread_setschedparam(reader_.native_handle(), SCHED_OTHER, &no_priority);
-  should_stop_ = true;
+  reader_.request_stop();
   reader_.join();
 }
 

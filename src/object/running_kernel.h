@@ -1,6 +1,5 @@
 #pragma once
 
-#include <atomic>
 #include <cstdint>
 #include <deque>
 #include <functional>
@@ -47,8 +46,7 @@ class KernelSymbolList {
   std::deque<std::string> chunks_;  // of whole lines
   std::string partial_line_;
   std::optional<Blob> cached_image_;
-  std::thread reader_;
-  std::atomic<bool> should_stop_ = false;
+  std::jthread reader_;
 };
 
 // Where the kernel's code starts. Nothing if we may not know.

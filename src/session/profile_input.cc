@@ -15,7 +15,6 @@
 #include "store/firefox_reader.h"
 #include "store/firefox_writer.h"
 #include "store/partial_file.h"
-#include "symbols/resymbolicate.h"
 #include "symbols/symbolicate.h"
 
 namespace sonde {

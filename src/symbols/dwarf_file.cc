@@ -1,7 +1,5 @@
 #include "symbols/dwarf_file.h"
 
-#include <elfutils/libdw.h>
-
 #include <algorithm>
 
 #include "base/error.h"
@@ -83,15 +81,14 @@ SharedElf with_plain_dwarf(const ElfFile& file) {
 
 }  // namespace
 
-void DwarfFile::EndDwarf::operator()(Dwarf* dwarf) const { dwarf_end(dwarf); }
-
 DwarfFile::DwarfFile(SharedElf file, SharedElf supplement) : file_(std::move(file)) {
   // Left with the link, libdw would take whatever file has the supplement's name.
   const bool lacks_supplement = !supplement && read_supplement_link(*file_);
   if (lacks_supplement || has_compressed_dwarf(*file_)) file_ = with_plain_dwarf(*file_);
   // libdw looks for .dwo and .dwp files beside the binary only if it has the binary's descriptor.
   fd_ = file_->reopen();
-  elf_ = fd_ ? ElfHandle(elf_begin(fd_.get(), ELF_C_READ_MMAP, nullptr)) : file_->open_handle();
+  elf_ = fd_ ? ElfHandle(elf_begin(fd_.get(), ELF_C_READ_MMAP, nullptr), elf_end)
+             : file_->open_handle();
   dwarf_.reset(dwarf_begin_elf(elf_.get(), DWARF_C_READ, nullptr));
   if (!dwarf_) fail("{}", dwarf_errmsg(-1));
   if (!supplement) return;

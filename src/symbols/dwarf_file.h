@@ -1,10 +1,10 @@
 #pragma once
 
+#include <elfutils/libdw.h>
+
 #include <memory>
 
 #include "object/elf_file.h"
-
-struct Dwarf;
 
 namespace sonde {
 
@@ -21,16 +21,12 @@ class DwarfFile {
   SharedElf plain_supplement() const { return supplement_ ? supplement_->file_ : nullptr; }
 
  private:
-  struct EndDwarf {
-    void operator()(Dwarf* dwarf) const;
-  };
-
   // In the order in which each needs the ones before it.
   SharedElf file_;
   UniqueFd fd_;
-  ElfHandle elf_;
+  ElfHandle elf_{nullptr, elf_end};
   std::unique_ptr<DwarfFile> supplement_;
-  std::unique_ptr<Dwarf, EndDwarf> dwarf_;
+  std::unique_ptr<Dwarf, int (*)(Dwarf*)> dwarf_{nullptr, dwarf_end};
 };
 
 }  // namespace sonde

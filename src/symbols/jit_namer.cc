@@ -1,6 +1,9 @@
 #include "symbols/jit_namer.h"
 
+#include <fmt/format.h>
+
 #include <algorithm>
+#include <array>
 #include <map>
 
 #include "base/blob.h"
@@ -8,7 +11,6 @@
 #include "model/stack_index.h"
 #include "symbols/demangle.h"
 #include "symbols/jit_files.h"
-#include "symbols/jit_runtimes.h"
 
 namespace sonde {
 namespace {
@@ -18,6 +20,79 @@ constexpr size_t kUnnamedPercentWorthAdvice = 50;
 
 bool has_module(const Profile& profile, std::string_view name) {
   return std::ranges::count(profile.modules, name, &Module::name) != 0;
+}
+
+struct TierPrefix {
+  std::string_view prefix;
+  Category category;
+  bool is_part_of_name = false;
+};
+
+constexpr std::array kTierPrefixes = std::to_array<TierPrefix>({
+    // V8
+    {"JS:~", Category::kInterpreter},
+    {"Script:~", Category::kInterpreter},
+    {"Eval:~", Category::kInterpreter},
+    {"LazyCompile:~", Category::kInterpreter},
+    {"InterpretedFunction:", Category::kInterpreter},
+    {"BytecodeHandler:", Category::kInterpreter, true},
+    {"JS:*'", Category::kJit},
+    {"JS:+'", Category::kJit},
+    {"JS:*", Category::kJit},
+    {"JS:+", Category::kJit},
+    {"JS:^", Category::kJit},
+    {"LazyCompile:*", Category::kJit},
+    {"LazyCompile:^", Category::kJit},
+    {"JS:wasm-", Category::kWasm, true},
+    // SpiderMonkey
+    {"Interpreter: ", Category::kInterpreter},
+    {"BaselineInterpreter: ", Category::kInterpreter},
+    {"Baseline: ", Category::kJit},
+    {"Ion: ", Category::kJit},
+    {"Wasm: ", Category::kWasm},
+    // JavaScriptCore
+    {"JSC-Baseline: ", Category::kJit},
+    {"JSC-DFG: ", Category::kJit},
+    {"JSC-FTL: ", Category::kJit},
+    // HotSpot, Wasmtime and CPython
+    {"Interpreter", Category::kInterpreter, true},
+    {"wasm[", Category::kWasm, true},
+    {"py::", Category::kPython, true},
+});
+
+struct JitName {
+  std::string_view name;
+  Category category = Category::kJit;
+};
+
+// Runtimes put the tier of the code before its name, as V8 does in "JS:*parse". Without it, a
+// function is one entry however often it was compiled.
+JitName classify_jit_name(std::string_view name) {
+  for (const TierPrefix& tier : kTierPrefixes) {
+    if (!name.starts_with(tier.prefix)) continue;
+    const std::string_view rest = trim(name.substr(tier.prefix.size()));
+    return {tier.is_part_of_name || rest.empty() ? name : rest, tier.category};
+  }
+  const bool is_v8_wasm = name.ends_with("-liftoff") || name.ends_with("-turbofan");
+  return {name, is_v8_wasm ? Category::kWasm : Category::kJit};
+}
+
+// A sentence on how to make the runtime of this process name its code.
+std::string advice_for_unnamed_code(const Profile& profile, std::string_view process_name) {
+  std::string_view remedy = "make its runtime write a jitdump or /tmp/perf-PID.map";
+  if (process_name.starts_with("node") || process_name == "MainThread") {
+    remedy = "run node with --perf-prof or --perf-basic-prof";
+  } else if (process_name.starts_with("deno") || process_name.starts_with("chrom")) {
+    remedy = "pass --perf-prof to V8";
+  } else if (has_module(profile, "libjvm.so")) {
+    remedy =
+        "run java with -XX:+UnlockDiagnosticVMOptions -XX:+DumpPerfMapAtExit "
+        "-XX:+PreserveFramePointer";
+  } else if (has_module(profile, "libcoreclr.so")) {
+    remedy = "record with --coreclr";
+  }
+  return fmt::format("JIT code in {} has no names: {}.", printable(take_word(process_name)),
+                     remedy);
 }
 
 class JitNamer {
@@ -44,9 +119,7 @@ class JitNamer {
       unnamed_count += holders.empty() ? 1 : 0;
     }
     if (unnamed_count * 100 >= code.frames.size() * kUnnamedPercentWorthAdvice) {
-      profile_.diagnostics.note(advice_for_unnamed_code(code.process_name,
-                                                        has_module(profile_, "libjvm.so"),
-                                                        has_module(profile_, "libcoreclr.so")));
+      profile_.diagnostics.note(advice_for_unnamed_code(profile_, code.process_name));
     }
   }
 
@@ -194,7 +267,7 @@ void name_generated_code(Profile& profile, const std::vector<GeneratedCode>& gen
   });
   if (!has_advised && has_module(profile, "libjvm.so") &&
       many_stacks_break_in_generated_code(profile)) {
-    profile.diagnostics.note(std::string(kAdviceForBrokenJavaStacks));
+    profile.diagnostics.note("Stacks break in Java code: run java with -XX:+PreserveFramePointer.");
   }
 }
 

@@ -5,21 +5,12 @@
 
 namespace sonde {
 
-SymbolPreloader::~SymbolPreloader() {
-  {
-    const std::lock_guard lock(mutex_);
-    is_stopping_ = true;
-  }
-  changed_.notify_all();
-  if (thread_.joinable()) thread_.join();
-}
-
 void SymbolPreloader::preload(ModuleId id, const Module& module, SharedObject binary) {
   // Fetching prints its progress, which must not mix with the program's output.
   if ((!binary && module.kind != ModuleKind::kKernel) || finder_.has_chosen_places()) return;
   const std::lock_guard lock(mutex_);
   waiting_.push_back({id, module, std::move(binary)});
-  if (!thread_.joinable()) thread_ = std::thread([this] { work(); });
+  if (!thread_.joinable()) thread_ = std::jthread(std::bind_front(&SymbolPreloader::work, this));
   changed_.notify_all();
 }
 
@@ -32,14 +23,12 @@ std::optional<ModuleSymbols> SymbolPreloader::take(ModuleId id, const SharedObje
   return std::move(entry.mapped());
 }
 
-void SymbolPreloader::work() {
+void SymbolPreloader::work(const std::stop_token& stop) {
   std::unique_lock lock(mutex_);
-  while (true) {
-    changed_.wait(lock, [&] { return is_stopping_ || !waiting_.empty(); });
-    if (is_stopping_) return;
+  while (changed_.wait(lock, stop, [&] { return !waiting_.empty(); }) && !stop.stop_requested()) {
     if (may_work_) {
       constexpr std::chrono::milliseconds kPause(250);
-      if (changed_.wait_for(lock, kPause, [&] { return is_stopping_; })) return;
+      if (changed_.wait_for(lock, stop, kPause, [&] { return stop.stop_requested(); })) return;
       if (waiting_.empty() || !may_work_()) continue;
     }
     const Request request = std::move(waiting_.front());

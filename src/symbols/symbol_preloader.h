@@ -17,7 +17,6 @@ class SymbolPreloader {
   // If `may_work` is given, each file is read only once it says so. It is asked now and then.
   explicit SymbolPreloader(const FileFinder& finder, std::function<bool()> may_work = {})
       : finder_(finder), may_work_(std::move(may_work)) {}
-  ~SymbolPreloader();
 
   void preload(ModuleId id, const Module& module, SharedObject binary);
   // Waits if they are being read just now. Nothing unless they were read, and from this binary.
@@ -30,17 +29,16 @@ class SymbolPreloader {
     SharedObject binary;
   };
 
-  void work();
+  void work(const std::stop_token& stop);
 
   const FileFinder& finder_;
   const std::function<bool()> may_work_;
   std::mutex mutex_;
-  std::condition_variable changed_;
+  std::condition_variable_any changed_;
   std::deque<Request> waiting_;
   ModuleId in_hand_;
   std::map<ModuleId, ModuleSymbols> ready_;
-  bool is_stopping_ = false;
-  std::thread thread_;
+  std::jthread thread_;  // last, so that it is stopped before the rest goes
 };
 
 }  // namespace sonde

@@ -104,6 +104,17 @@ void replace_frames(Profile& profile, Replacements& replacements, FrameBuilder& 
   });
 }
 
+// A module whose file was missing has offsets in place of addresses. They are of use only if the
+// linker made the two equal.
+bool has_usable_addresses(const Module& module, const FileFinder& finder) {
+  if (module.problem.empty()) return true;
+  const SharedObject binary = find_module_binary(module, finder);
+  return binary && std::ranges::all_of(binary->code_segments(), [&](const CodeSegment& segment) {
+           return segment.file_size == 0 ||
+                  segment.address - binary->base_address() == segment.offset.value;
+         });
+}
+
 }  // namespace
 
 void symbolicate(Profile& profile, CodeFiles files, const FileFinder& finder, bool add_jit_markers,
@@ -118,6 +129,27 @@ void symbolicate(Profile& profile, CodeFiles files, const FileFinder& finder, bo
   Replacements replacements(profile.frames.size());
   for (ModuleJob& job : jobs) apply_answers(job, recorded_symbols, profile, builder, replacements);
   replace_frames(profile, replacements, builder);
+}
+
+void reopen_poorly_named_frames(Profile& profile, const FileFinder& finder) {
+  std::vector<bool> is_final(profile.modules.size());
+  for (const Frame& frame : profile.frames) {
+    if (frame.module && (frame.line != 0 || frame.inline_depth != 0)) {
+      is_final[frame.module.index()] = true;
+    }
+  }
+  for (const ModuleId id : profile.modules.ids()) {
+    const Module& module = profile.modules[id];
+    is_final[id.index()] = is_final[id.index()] || module.kind != ModuleKind::kUser ||
+                           !has_usable_addresses(module, finder);
+  }
+  for (Frame& frame : profile.frames) {
+    if (!frame.function || !frame.module || !frame.address || is_final[frame.module.index()]) {
+      continue;
+    }
+    if (!profile.functions[frame.function].is_named) frame.symbol = {};
+    frame.function = {};
+  }
 }
 
 }  // namespace sonde

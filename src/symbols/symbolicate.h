@@ -12,4 +12,8 @@ namespace sonde {
 void symbolicate(Profile& profile, CodeFiles files, const FileFinder& finder,
                  bool add_jit_markers = false, SymbolPreloader* preloader = nullptr);
 
+// Takes the functions off the frames of each module that was saved without lines, so that
+// `symbolicate` looks them up again. A name that is not found again stays as it was.
+void reopen_poorly_named_frames(Profile& profile, const FileFinder& finder);
+
 }  // namespace sonde
