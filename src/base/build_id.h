@@ -8,7 +8,7 @@
 
 namespace sonde {
 
-// The GNU build id among ELF notes. Empty if there is none. It is inline for the agent.
+// The GNU build id among ELF notes. Empty if there is none. Inline, so that the agent can use it.
 inline Bytes find_build_id(Bytes notes) {
   QuietByteReader reader(notes);
   while (!reader.at_end()) {

@@ -11,8 +11,8 @@ struct Outcome {
   int64_t user_ns = 0;
   int64_t system_ns = 0;
   int64_t peak_resident_bytes = 0;  // of its largest process; 0 if unknown
-  // If that is unknown because the program was smaller than the copy of sonde that started it: what
-  // it did not exceed.
+  // An upper bound for the peak, if the peak is unknown because the program was smaller than the
+  // copy of sonde that started it.
   int64_t peak_resident_bound_bytes = 0;
 
   int shell_status() const { return signal != 0 ? 128 + signal : exit_code; }

@@ -29,7 +29,7 @@ bool was_last_written_before(int fd, int64_t unix_ns) {
 
 UniqueFd duplicate(const UniqueFd& fd) { return UniqueFd(fcntl(fd.get(), F_DUPFD_CLOEXEC, 0)); }
 
-// Such code often leaves its caller's frame pointer alone. The walk then skips frames and still
+// Java code often leaves its caller's frame pointer alone. The walk then skips frames and still
 // reaches the root, so only the options can tell. False if some of them are in a file.
 bool is_java_without_frame_pointers(const std::string& proc_directory) {
   using namespace std::string_view_literals;

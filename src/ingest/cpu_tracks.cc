@@ -9,27 +9,6 @@
 namespace sonde {
 namespace {
 
-// Puts stacks under a frame with the name of their thread.
-class ThreadLabeller {
- public:
-  ThreadLabeller(Profile& profile, StackIndex& index) : profile_(profile), index_(index) {}
-
-  StackId labelled(ThreadId id, StackId stack) {
-    StackId& root = roots_[id];
-    if (!root) {
-      const Thread& thread = profile_.threads[id];
-      const std::string label = fmt::format("{} (tid {})", thread.name, thread.tid);
-      root = index_.intern({}, add_label_frame(profile_, label));
-    }
-    return index_.intern(root, frames_outermost_first(profile_, stack));
-  }
-
- private:
-  Profile& profile_;
-  StackIndex& index_;
-  HashMap<ThreadId, StackId> roots_;
-};
-
 Samples merge_by_time(const std::vector<Thread>& threads) {
   using Position = std::tuple<int64_t, size_t, size_t>;  // a time, its thread and its index
   std::priority_queue<Position, std::vector<Position>, std::greater<>> next;
@@ -93,7 +72,17 @@ void CpuTracks::on_sample(int32_t cpu, ThreadId thread) {
 void CpuTracks::finish(StackIndex& index) {
   if (wants_markers_ || (wants_tracks_ && is_trace_)) mark_runs();
   if (!wants_tracks_) return;
-  ThreadLabeller labeller(profile_, index);
+  // Each stack goes under a frame with the name of its thread.
+  HashMap<ThreadId, StackId> roots;
+  const auto labelled = [&](ThreadId id, StackId stack) {
+    StackId& root = roots[id];
+    if (!root) {
+      const Thread& thread = profile_.threads[id];
+      const std::string label = fmt::format("{} (tid {})", thread.name, thread.tid);
+      root = index.intern({}, add_label_frame(profile_, label));
+    }
+    return index.intern(root, frames_outermost_first(profile_, stack));
+  };
   const ProcessId process = profile_.processes.add({.name = "CPU"});
   Thread all{.process = process, .name = "CPU", .is_main = true, .is_cpu_track = true};
   std::vector<Thread> cpus;
@@ -105,7 +94,7 @@ void CpuTracks::finish(StackIndex& index) {
                                               .markers = std::move(track.markers)});
     for (const auto& [owner, sample_index] : track.samples) {
       Sample sample = profile_.threads[owner].samples[sample_index];
-      sample.stack = labeller.labelled(owner, sample.stack);
+      sample.stack = labelled(owner, sample.stack);
       sample.cpu_delta_us = sample.cpu_ns / kNsPerUs;
       thread.samples.push_back(sample);
     }

@@ -28,7 +28,17 @@ class HeapLedger {
     HeapSite site;
   };
 
-  Account& account_of(ThreadId thread, StackId stack, int64_t time_ns);
+  Account& account_of(ThreadId thread, StackId stack, int64_t time_ns) {
+    Account*& first = first_accounts_[stack];
+    Account*& account =
+        !first || first->thread == thread ? first : other_accounts_[{thread, stack}];
+    if (!account) {
+      Level* level = first ? first->stack_level : &stack_levels_.emplace_back();
+      account = &accounts_.emplace_back(
+          Account{.stack_level = level, .thread = thread, .site = {stack, time_ns}});
+    }
+    return *account;
+  }
 
   void change(Account& account, int64_t bytes, int64_t blocks, int64_t time_ns) {
     note_peaks(account);

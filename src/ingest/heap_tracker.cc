@@ -1,8 +1,11 @@
 #include "ingest/heap_tracker.h"
 
+#include <algorithm>
+
+#include "base/clock.h"
 #include "ingest/block_table.h"
-#include "ingest/heap_curve.h"
 #include "ingest/mapping_ledger.h"
+#include "model/heap.h"
 
 namespace sonde {
 namespace {
@@ -16,6 +19,61 @@ struct Block {
   Account* account = nullptr;
   int64_t bytes = 0;
   int64_t birth_ns = 0;
+};
+
+// The size of a heap over time, in a bounded number of points. Each stretch of time keeps its
+// highest point, so that no peak is lost, and the size at its end, which holds until the next.
+class HeapCurve {
+ public:
+  bool stretch_is_over(int64_t time_ns) const { return time_ns >= stretch_end_ns_; }
+  // `now` has the size from before the change that has come at its time.
+  void start_stretch(const HeapPoint& now) {
+    constexpr size_t kMostPoints = 4000;
+    end_stretch(now);
+    while (points_.size() > kMostPoints) {
+      HeapCurve coarser;
+      coarser.stretch_ns_ = stretch_ns_ *= 2;
+      HeapPoint before;
+      for (const HeapPoint& point : points_) {
+        before.time_ns = point.time_ns;
+        if (coarser.stretch_is_over(point.time_ns)) coarser.start_stretch(before);
+        if (coarser.is_highest(point.heap_bytes + point.mapped_bytes)) coarser.set_highest(point);
+        before = point;
+      }
+      points_ = coarser.finish(before);
+    }
+    stretch_end_ns_ = (now.time_ns / stretch_ns_ + 1) * stretch_ns_;
+  }
+
+  bool is_highest(int64_t bytes) const { return bytes > highest_bytes_; }
+  void set_highest(const HeapPoint& point) {
+    highest_ = point;
+    highest_bytes_ = point.heap_bytes + point.mapped_bytes;
+  }
+
+  std::vector<HeapPoint> finish(const HeapPoint& now) {
+    end_stretch(now);
+    return std::move(points_);
+  }
+
+ private:
+  void end_stretch(const HeapPoint& now) {
+    const auto add = [&](const HeapPoint& point) {
+      const HeapPoint last = points_.empty() ? HeapPoint() : points_.back();
+      if (point.heap_bytes == last.heap_bytes && point.mapped_bytes == last.mapped_bytes) return;
+      points_.push_back(
+          {std::max(point.time_ns, last.time_ns), point.heap_bytes, point.mapped_bytes});
+    };
+    if (std::exchange(highest_bytes_, -1) != -1) add(highest_);
+    add({std::clamp<int64_t>(stretch_end_ns_ - 1, 0, now.time_ns), now.heap_bytes,
+         now.mapped_bytes});
+  }
+
+  std::vector<HeapPoint> points_;
+  int64_t stretch_ns_ = 100 * kNsPerUs;
+  int64_t stretch_end_ns_ = 0;
+  HeapPoint highest_;
+  int64_t highest_bytes_ = -1;  // while nothing has grown in this stretch
 };
 
 }  // namespace
@@ -200,7 +258,7 @@ void HeapTracker::on_lane(const LaneEvent& event, ThreadState& thread) {
   }
 }
 
-// Numbers come in order, and start again when the agent empties its tables.
+// Stack numbers come in order, and start again when the agent empties its tables.
 void HeapTracker::define_stack(const HeapOperation& operation, Lane& lane) {
   if (operation.size <= kTruncatedLaneStack || operation.size > lane.stacks.size()) {
     return profile_.diagnostics.count(Damage::kBadRecords);

@@ -21,7 +21,7 @@
 namespace sonde {
 
 // Hands each kind of event to the trackers that it concerns. `event` is timed from the start of
-// the profile, and its body comes apart.
+// the profile, and its body is passed as the second argument.
 class Ingestor::Trackers {
  public:
   explicit Trackers(const Ingestor& owner)
@@ -184,8 +184,9 @@ class Ingestor::Trackers {
 
   void handle(const Event& event, const MinorFaultTotalEvent& total) {
     ThreadState* thread = tasks_.find_thread(event.tid);
-    if (!thread || thread->process->pid != event.pid || (thread->has_ended && !total.is_final))
+    if (!thread || thread->process->pid != event.pid || (thread->has_ended && !total.is_final)) {
       return;
+    }
     FaultCounts& counts = profile_.threads[thread->id].faults;
     const int64_t added = total.count - std::exchange(thread->minor_fault_total, total.count);
     counts.all = std::max(counts.all + added, counts.major);

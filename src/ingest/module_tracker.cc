@@ -1,5 +1,7 @@
 #include "ingest/module_tracker.h"
 
+#include <sys/uio.h>
+
 #include <algorithm>
 
 #include "base/special_paths.h"
@@ -8,6 +10,21 @@
 #include "os/procfs.h"
 
 namespace sonde {
+
+// A file, and what is added to its addresses in one process.
+struct PlacedFile {
+  MappedFile* file = nullptr;
+  uint64_t bias = 0;
+};
+
+// To spare the TLB, a large program may copy its code to anonymous huge pages, and put those at the
+// same address. The kernel then no longer says which file the code is from.
+struct MovedCode {
+  Range<RuntimeAddress> range;
+  MappedFile* file = nullptr;
+  FileOffset file_offset;
+};
+
 namespace {
 
 bool is_anonymous_memory(std::string_view path) {
@@ -16,6 +33,53 @@ bool is_anonymous_memory(std::string_view path) {
   return path.empty() || std::ranges::any_of(kPrefixes, [&](const char* prefix) {
            return path.starts_with(prefix);
          });
+}
+
+constexpr uint64_t kHugeCodePageBytes = 2 * kMiB;
+
+// Nothing if the memory cannot be read, or has not been filled yet. A debugger or a uprobe changes
+// a few places, so most of several decide.
+std::optional<bool> memory_holds(int32_t pid, RuntimeAddress start, Bytes code) {
+  constexpr size_t kProbeCount = 8;
+  int equal_count = 0;
+  int different_count = 0;
+  for (size_t probe = 0; probe < kProbeCount; ++probe) {
+    const size_t at = code.size() / kProbeCount * probe;
+    std::array<uint8_t, 128> seen{};
+    const iovec here{seen.data(), std::min(seen.size(), code.size() - at)};
+    // NOLINTNEXTLINE(performance-no-int-to-ptr): the address is in another process.
+    const iovec there{reinterpret_cast<void*>(start.value + at), here.iov_len};
+    if (process_vm_readv(pid, &here, 1, &there, 1, 0) <= 0 || std::ranges::max(seen) == 0) continue;
+    const bool is_equal = std::equal(seen.begin(), seen.begin() + here.iov_len, code.begin() + at);
+    ++(is_equal ? equal_count : different_count);
+  }
+  if (equal_count + different_count == 0) return std::nullopt;
+  return equal_count > different_count;
+}
+
+// The code that the anonymous memory in `range` holds of `origin`, if it does. `live_pid` is the
+// process whose memory may be compared with the file.
+std::optional<MovedCode> find_moved_code(Range<RuntimeAddress> range, const PlacedFile& origin,
+                                         std::optional<int32_t> live_pid) {
+  const ObjectFile* binary = origin.file ? origin.file->binary().get() : nullptr;
+  if (!binary) return std::nullopt;
+  for (const CodeSegment& segment : binary->code_segments()) {
+    const RuntimeAddress start{origin.bias + segment.address.value};
+    const Range<RuntimeAddress> shared{std::max(range.begin, start),
+                                       std::min(range.end, start + segment.memory_size)};
+    // Only the pages at the two ends may hold something else.
+    if (shared.begin >= shared.end || shared.begin - range.begin >= kHugeCodePageBytes ||
+        range.end - shared.end >= kHugeCodePageBytes) {
+      continue;
+    }
+    const FileOffset offset = segment.offset + (shared.begin - start);
+    const Bytes code = slice_or_empty(binary->bytes(), offset.value, shared.size());
+    const std::optional<bool> is_copy =
+        live_pid ? memory_holds(*live_pid, shared.begin, code) : std::nullopt;
+    // A library may have been unloaded unseen, and its addresses given to generated code.
+    if (is_copy.value_or(binary->is_program())) return MovedCode{shared, origin.file, offset};
+  }
+  return std::nullopt;
 }
 
 }  // namespace
@@ -53,7 +117,7 @@ bool ModuleTracker::map_user_code(const Event& event, const MappingEvent& mappin
 
 std::optional<MovedCode> ModuleTracker::moved_code_in(Range<RuntimeAddress> range,
                                                       const ProcessState& process) {
-  if (!is_whole_huge_pages(range)) return std::nullopt;
+  if ((range.begin.value | range.end.value) % kHugeCodePageBytes != 0) return std::nullopt;
   const bool is_live = source_.where == RecordedWhere::kLive;
   const std::optional<int32_t> live_pid = is_live ? std::optional(process.pid) : std::nullopt;
   if (const Mapping* old = process.code.find_file_before(range.end - 1)) {

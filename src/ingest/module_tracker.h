@@ -4,12 +4,14 @@
 #include <map>
 #include <tuple>
 
-#include "ingest/moved_code.h"
 #include "ingest/task_state.h"
 #include "model/code_files.h"
 #include "model/profile.h"
 
 namespace sonde {
+
+struct MovedCode;
+struct PlacedFile;
 
 // Knows which file each mapping is, and turns addresses into frames.
 class ModuleTracker {

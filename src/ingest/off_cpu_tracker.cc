@@ -50,7 +50,7 @@ std::vector<Stretch> timed_stretches(const Thread& thread, const std::vector<Sle
   return kept;
 }
 
-// Each takes the longest gaps that are left. What finds no room goes after the end.
+// Lays each total into the longest gaps that are left. What finds no room goes after the end.
 void place_totals(const std::vector<Sleep>& sleeps, Range<int64_t> life_ns,
                   std::vector<Stretch>& stretches) {
   std::priority_queue<std::pair<int64_t, int64_t>> gaps;  // the length and the start

@@ -116,7 +116,7 @@ void ScheduleTracker::occupy(CpuState& cpu, ThreadState* thread, int64_t time_ns
   cpu.is_known = true;
 }
 
-// From the CPU's last event on.
+// Makes it unknown what the CPU runs, from its last event on.
 void ScheduleTracker::lose_track(CpuState& cpu) {
   if (!std::exchange(cpu.is_known, false)) return;
   const int64_t time_ns = std::max(cpu.last_event_ns, cpu.since_ns);
@@ -263,7 +263,7 @@ void ScheduleTracker::on_handover(const Event& event, const HandoverEvent& hando
     is_trace_ ? tasks_.rename(*thread, handover.name) : tasks_.suggest_name(*thread, handover.name);
     thread->schedule.next_state = handover.state;
   }
-  if (has_switch_records_) return;  // which follow, and have the say
+  if (has_switch_records_) return;  // the switch record that follows changes the state
   if (follows_cpus_) {
     CpuState& cpu = cpu_state(event.cpu);
     // Unlike other events, this one cannot come from a task that has just been switched out.
@@ -292,7 +292,7 @@ void ScheduleTracker::on_wake(const Event& event, const WakeEvent& wake) {
     account.waker = waker_id;
     return;
   }
-  // A second beginning shows that the one before the switch had come to nothing.
+  // A second wake-up shows that the one before the switch did not wake the thread.
   if (account.woke_while_leaving && wake.stage == Stage::kBegun) spans.pop_back();
   account.woke_while_leaving = false;
   if (!gaps_.empty()) cut_wait_at_gap(*thread, event.time_ns);

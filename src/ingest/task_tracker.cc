@@ -138,18 +138,17 @@ void TaskTracker::on_fork_without_pids(const Event& event, const ForkEvent& fork
 
 void TaskTracker::on_fork(const Event& event, const ForkEvent& fork) {
   if (event.pid == kUnknownTask) return on_fork_without_pids(event, fork);
-  const auto known = thread_by_tid_.find(event.tid);
-  const bool is_known = known != thread_by_tid_.end() && !known->second->has_ended;
+  ThreadState* known = find_thread(event.tid);
+  const bool is_known = known && !known->has_ended;
   // A task that starts during an attach is both found in /proc and reported by the kernel.
-  if (fork.already_running ||
-      (is_known && profile_.threads[known->second->id].lifetime.start_ns == 0 &&
-       profile_.threads[known->second->id].samples.empty())) {
+  if (fork.already_running || (is_known && profile_.threads[known->id].lifetime.start_ns == 0 &&
+                               profile_.threads[known->id].samples.empty())) {
     const ThreadState& child = thread_of(event);
     const auto parent = process_by_pid_.find(fork.parent_pid);
     if (parent != process_by_pid_.end()) adopt(*parent->second, *child.process);
     return;
   }
-  if (is_known) end_thread(*known->second, event.time_ns);  // its exit was lost
+  if (is_known) end_thread(*known, event.time_ns);  // its exit was lost
 
   const ThreadState& parent = thread_of({.pid = fork.parent_pid, .tid = fork.parent_tid});
   const std::string name = profile_.threads[parent.id].name;
