@@ -24,7 +24,7 @@ include(cmake/dependencies.cmake)
 
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS src/*.cc)
 list(FILTER sources EXCLUDE REGEX "/src/os/witness_main\\.cc$")
-list(FILTER sources EXCLUDE REGEX "/src/(agent/.*|runtime/.*|cli/(main|huge_pages|small_address_space)\\.cc)$")
+list(FILTER sources EXCLUDE REGEX "/src/(agent/.*|runtime/.*|cli/(main|own_memory)\\.cc)$")
 file(GLOB page_files CONFIGURE_DEPENDS src/page/*)
 add_custom_command(OUTPUT html_parts.cc DEPENDS ${page_files} cmake/embed_page.cmake
                    COMMAND ${CMAKE_COMMAND} -DPAGE=${PROJECT_SOURCE_DIR}/src/page
@@ -59,7 +59,7 @@ set_source_files_properties(src/ingest/heap_tracker.cc src/source/heap/lane_read
 
 add_executable(sonde src/cli/main.cc)
 if(NOT SONDE_SANITIZE) # a sanitizer has its own `new`
-  target_sources(sonde PRIVATE src/cli/huge_pages.cc src/cli/small_address_space.cc)
+  target_sources(sonde PRIVATE src/cli/own_memory.cc)
 endif()
 target_link_libraries(sonde PRIVATE sonde_core)
 

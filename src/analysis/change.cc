@@ -1,8 +1,5 @@
 #include "analysis/change.h"
 
-#include <algorithm>
-#include <cmath>
-
 namespace sonde {
 namespace {
 

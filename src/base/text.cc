@@ -1,6 +1,7 @@
 #include "base/text.h"
 
 #include <absl/strings/ascii.h>
+#include <absl/strings/escaping.h>
 #include <absl/strings/str_replace.h>
 #include <fmt/ranges.h>
 #include <unistd.h>
@@ -88,7 +89,7 @@ std::string directory_name(std::string_view path) {
   return std::string(path.substr(0, slash == 0 ? 1 : slash));
 }
 
-std::string to_hex(Bytes bytes) { return fmt::format("{:02x}", fmt::join(bytes, "")); }
+std::string to_hex(Bytes bytes) { return absl::BytesToHexString(std::string(as_text(bytes))); }
 
 std::string random_hex(size_t byte_count) {
   std::vector<uint8_t> bytes(byte_count);

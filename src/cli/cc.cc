@@ -12,8 +12,8 @@
 #include "cli/verb_parser.h"
 #include "cli/verbs.h"
 #include "object/object_file.h"
-#include "os/helper_program.h"
 #include "os/installation.h"
+#include "os/launching.h"
 
 namespace sonde {
 namespace {

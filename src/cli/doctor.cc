@@ -13,7 +13,6 @@
 #include "os/machine.h"
 #include "os/shared_segment.h"
 #include "os/tracee.h"
-#include "os/tracefs.h"
 #include "source/perf/perf_access.h"
 #include "source/perf/ring_set.h"
 #include "source/poll/sample_inbox.h"

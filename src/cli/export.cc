@@ -2,7 +2,7 @@
 
 #include "base/output_file.h"
 #include "cli/option_groups.h"
-#include "cli/output_name.h"
+#include "cli/profile_output.h"
 #include "cli/terminal.h"
 #include "cli/verbs.h"
 #include "export/dhat_writer.h"

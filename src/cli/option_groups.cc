@@ -3,7 +3,7 @@
 #include "analysis/wait_kinds.h"
 #include "base/output_file.h"
 #include "cli/option_values.h"
-#include "cli/output_name.h"
+#include "cli/profile_output.h"
 
 namespace sonde {
 namespace {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "analysis/limits.h"
 #include "session/options.h"
 
 // Each parser throws an Error that says what it expected.
@@ -26,5 +27,9 @@ size_t row_limit(std::optional<size_t> chosen, bool is_json, size_t for_people);
 
 // " (did you mean X?)" if one of `known` is close to `typed`, and else empty.
 std::string suggestion_for(std::string_view typed, const std::vector<std::string>& known);
+
+// "METRIC[@FUNCTION]=[+]N[%]", with "|" between bounds of different kinds and "," between limits. A
+// limit replaces an earlier one of its kind. Throws an Error that says what it expected.
+void parse_limits(std::string_view text, std::vector<Limit>& limits);
 
 }  // namespace sonde

@@ -6,7 +6,7 @@
 #include "base/gzip.h"
 #include "base/text.h"
 #include "cli/terminal.h"
-#include "os/browser.h"
+#include "os/launching.h"
 #include "os/machine.h"
 #include "report/html/html_report.h"
 #include "serve/routes.h"

@@ -3,7 +3,6 @@
 #include <memory>
 #include <vector>
 
-#include "event/event.h"
 #include "ingest/stack_tracker.h"
 
 namespace sonde {

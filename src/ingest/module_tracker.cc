@@ -1,7 +1,5 @@
 #include "ingest/module_tracker.h"
 
-#include <sys/uio.h>
-
 #include <algorithm>
 
 #include "base/special_paths.h"
@@ -45,12 +43,11 @@ std::optional<bool> memory_holds(int32_t pid, RuntimeAddress start, Bytes code) 
   int different_count = 0;
   for (size_t probe = 0; probe < kProbeCount; ++probe) {
     const size_t at = code.size() / kProbeCount * probe;
-    std::array<uint8_t, 128> seen{};
-    const iovec here{seen.data(), std::min(seen.size(), code.size() - at)};
-    // NOLINTNEXTLINE(performance-no-int-to-ptr): the address is in another process.
-    const iovec there{reinterpret_cast<void*>(start.value + at), here.iov_len};
-    if (process_vm_readv(pid, &here, 1, &there, 1, 0) <= 0 || std::ranges::max(seen) == 0) continue;
-    const bool is_equal = std::equal(seen.begin(), seen.begin() + here.iov_len, code.begin() + at);
+    std::array<uint8_t, 128> room{};
+    const Bytes seen = read_process_memory(
+        pid, start.value + at, std::span(room).first(std::min(room.size(), code.size() - at)));
+    if (std::ranges::max(room) == 0) continue;
+    const bool is_equal = std::ranges::equal(seen, code.subspan(at, seen.size()));
     ++(is_equal ? equal_count : different_count);
   }
   if (equal_count + different_count == 0) return std::nullopt;
@@ -58,9 +55,9 @@ std::optional<bool> memory_holds(int32_t pid, RuntimeAddress start, Bytes code) 
 }
 
 // The code that the anonymous memory in `range` holds of `origin`, if it does. `live_pid` is the
-// process whose memory may be compared with the file.
+// process whose memory may be compared with the file, or 0.
 std::optional<MovedCode> find_moved_code(Range<RuntimeAddress> range, const PlacedFile& origin,
-                                         std::optional<int32_t> live_pid) {
+                                         int32_t live_pid) {
   const ObjectFile* binary = origin.file ? origin.file->binary().get() : nullptr;
   if (!binary) return std::nullopt;
   for (const CodeSegment& segment : binary->code_segments()) {
@@ -75,7 +72,7 @@ std::optional<MovedCode> find_moved_code(Range<RuntimeAddress> range, const Plac
     const FileOffset offset = segment.offset + (shared.begin - start);
     const Bytes code = slice_or_empty(binary->bytes(), offset.value, shared.size());
     const std::optional<bool> is_copy =
-        live_pid ? memory_holds(*live_pid, shared.begin, code) : std::nullopt;
+        live_pid != 0 ? memory_holds(live_pid, shared.begin, code) : std::nullopt;
     // A library may have been unloaded unseen, and its addresses given to generated code.
     if (is_copy.value_or(binary->is_program())) return MovedCode{shared, origin.file, offset};
   }
@@ -119,7 +116,7 @@ std::optional<MovedCode> ModuleTracker::moved_code_in(Range<RuntimeAddress> rang
                                                       const ProcessState& process) {
   if ((range.begin.value | range.end.value) % kHugeCodePageBytes != 0) return std::nullopt;
   const bool is_live = source_.where == RecordedWhere::kLive;
-  const std::optional<int32_t> live_pid = is_live ? std::optional(process.pid) : std::nullopt;
+  const int32_t live_pid = is_live ? process.pid : 0;
   if (const Mapping* old = process.code.find_file_before(range.end - 1)) {
     const PlacedFile origin{old->file, old->range.begin.value - old->elf_start.value};
     if (auto moved = find_moved_code(range, origin, live_pid)) return moved;

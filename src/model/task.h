@@ -6,7 +6,6 @@
 #include <vector>
 
 #include "base/id.h"
-#include "model/code.h"
 #include "model/heap.h"
 #include "model/samples.h"
 #include "model/schedule.h"

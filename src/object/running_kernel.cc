@@ -1,9 +1,9 @@
 #include "object/running_kernel.h"
 
-#include <absl/strings/str_join.h>
 #include <fmt/format.h>
 #include <pthread.h>
 
+#include <algorithm>
 #include <array>
 
 #include "base/build_id.h"
@@ -13,24 +13,43 @@
 namespace sonde {
 namespace {
 
-// Returns false if `visit` did.
-bool visit_symbol_lines(std::string_view lines, const KernelSymbolList::Visit& visit) {
-  while (!lines.empty()) {
-    std::string_view line = take_until(lines, '\n');
-    const std::optional<uint64_t> address = parse_integer<uint64_t>(take_until(line, ' '), 16);
-    const std::string_view type = take_until(line, ' ');
-    if (address && !type.empty() && !visit({*address, type[0], take_until(line, '\t')})) {
-      return false;
-    }
-  }
-  return true;
+// Appends to `text`. False at the end of the file.
+bool read_more(const UniqueFd& file, std::string& text) {
+  std::array<uint8_t, 16 * kKiB> buffer;
+  const size_t size = read_fully(file.get(), buffer).value_or(0);
+  text += as_text(Bytes(buffer).first(size));
+  return size != 0;
 }
 
-// Empty if the kernel hides its addresses from us.
+std::vector<KernelSymbol> parse_kernel_symbols(std::string_view lines) {
+  std::vector<KernelSymbol> symbols;
+  for_each_line(lines, [&](std::string_view line) {
+    const std::optional<uint64_t> address = parse_integer<uint64_t>(take_until(line, ' '), 16);
+    const std::string_view type = take_until(line, ' ');
+    if (address && !type.empty()) symbols.push_back({*address, type[0], take_until(line, '\t')});
+  });
+  return symbols;
+}
+
+size_t start_of_line_at(std::string_view lines, size_t offset) {
+  return lines.substr(0, offset).rfind('\n') + 1;
+}
+
+uint64_t address_in_line_at(std::string_view lines, size_t offset) {
+  lines.remove_prefix(start_of_line_at(lines, offset));
+  return parse_integer<uint64_t>(take_until(lines, ' '), 16).value_or(0);
+}
+
+// The offset of the first line whose address is higher. The lines are sorted.
+size_t first_line_above(std::string_view lines, uint64_t address) {
+  const auto is_not_above = [&](const char& letter) {
+    return address_in_line_at(lines, &letter - lines.data()) <= address;
+  };
+  return std::ranges::partition_point(lines, is_not_above) - lines.begin();
+}
+
 std::string key_of_cached_image() {
-  const std::optional<uint64_t> text_address = running_kernel_text_address();
   const std::string boot_id = read_file("/proc/sys/kernel/random/boot_id").value_or("");
-  if (!text_address || boot_id.empty()) return "";
   return fmt::format("kallsyms-{}-{}", running_kernel_build_id(), trim(boot_id));
 }
 
@@ -40,22 +59,10 @@ std::string running_kernel_build_id() {
   return build_id_in_notes(as_bytes(read_file("/sys/kernel/notes").value_or("")));
 }
 
-bool KernelSymbolList::read_more() {
-  if (!file_) file_ = open_regular_file("/proc/kallsyms");
-  std::array<uint8_t, 16 * kKiB> buffer;
-  const size_t size = file_ ? read_fully(file_.get(), buffer).value_or(0) : 0;
-  if (size == 0) return false;
-  partial_line_ += as_text(Bytes(buffer).first(size));
-  const size_t whole_size = partial_line_.rfind('\n') + 1;
-  chunks_.push_back(partial_line_.substr(0, whole_size));
-  partial_line_.erase(0, whole_size);
-  return true;
-}
-
 void KernelSymbolList::read_ahead() {
   if (FileCache().contains(key_of_cached_image())) return;
   reader_ = std::jthread([this](const std::stop_token& stop) {
-    while (!stop.stop_requested() && read_more()) {
+    while (!stop.stop_requested() && read_more(file_, text_)) {
     }
   });
   const sched_param no_priority{};
@@ -71,41 +78,48 @@ void KernelSymbolList::stop_reading_ahead() {
   reader_.join();
 }
 
-void KernelSymbolList::for_each(const Visit& visit) {
+void KernelSymbolList::read_to_the_end() {
   stop_reading_ahead();
-  for (size_t index = 0; index < chunks_.size() || read_more(); ++index) {
-    if (!visit_symbol_lines(chunks_[index], visit)) return;
-  }
+  text_ += read_to_end(file_.get()).value_or("");
+  file_.reset();
 }
 
-void KernelSymbolList::for_each_in_image(const Visit& visit) {
-  const std::string key = key_of_cached_image();
-  if (key.empty()) return;
-  const FileCache cache;
-  if (!cached_image_) cached_image_ = cache.load(key);
-  bool is_wanted = true;
-  bool has_ended = false;
-  const Visit visit_image = [&](const KernelSymbol& symbol) {
-    is_wanted = is_wanted && visit(symbol);
-    has_ended = symbol.name == "_etext";
-    return !has_ended && (is_wanted || !cached_image_);
-  };
-  if (cached_image_) {
-    visit_symbol_lines(as_text(cached_image_->bytes()), visit_image);
-    return;
-  }
-  for_each(visit_image);
-  if (has_ended) cache.store(key, as_bytes(absl::StrJoin(chunks_, "")));
+void KernelSymbolList::load_image() {
+  if (!image_) image_ = FileCache().load(key_of_cached_image());
+  if (image_) return;
+  read_to_the_end();
+  const size_t end = text_.find('\n', text_.find(" _etext\n")) + 1;
+  const Bytes lines = as_bytes(text_).first(end);
+  // Without the permission to see them, all addresses are 0.
+  if (end != 0 && address_in_line_at(text_, end - 1) != 0)
+    FileCache().store(key_of_cached_image(), lines);
+  image_ = Blob::copy_of(lines);
+}
+
+std::vector<KernelSymbol> KernelSymbolList::around(uint64_t address) {
+  load_image();
+  std::string_view lines = as_text(image_->bytes());
+  lines = lines.substr(0, lines.rfind("_etext\n") + sizeof "_etext");
+  const size_t next = first_line_above(lines, address);
+  if (next == 0 || next == lines.size()) return {};
+  const size_t first = first_line_above(lines, address_in_line_at(lines, next - 1) - 1);
+  return parse_kernel_symbols(lines.substr(first, lines.find('\n', next) - first));
+}
+
+std::vector<KernelSymbol> KernelSymbolList::all() {
+  read_to_the_end();
+  return parse_kernel_symbols(text_);
 }
 
 std::optional<uint64_t> running_kernel_text_address() {
-  uint64_t address = 0;
-  KernelSymbolList().for_each([&](const KernelSymbol& symbol) {
-    if (symbol.name != "_text" && symbol.name != "_stext") return true;
-    address = symbol.address;
-    return false;
-  });
-  return address == 0 ? std::nullopt : std::optional(address);
+  const UniqueFd file = open_regular_file("/proc/kallsyms");
+  for (std::string text; read_more(file, text);) {
+    const size_t found = std::min(text.find(" _text\n"), text.find(" _stext\n"));
+    if (found == std::string::npos) continue;
+    const uint64_t address = address_in_line_at(text, found);
+    return address == 0 ? std::nullopt : std::optional(address);
+  }
+  return std::nullopt;
 }
 
 }  // namespace sonde

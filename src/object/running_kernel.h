@@ -1,12 +1,11 @@
 #pragma once
 
 #include <cstdint>
-#include <deque>
-#include <functional>
 #include <optional>
 #include <string>
 #include <string_view>
 #include <thread>
+#include <vector>
 
 #include "base/blob.h"
 #include "base/file.h"
@@ -24,8 +23,8 @@ struct KernelSymbol {
   std::string_view name;
 };
 
-// /proc/kallsyms, which takes the kernel some 50 ms to format. It is read once, and only as far as
-// anyone looks. The part that holds until the next boot is cached.
+// /proc/kallsyms, which takes the kernel some 50 ms to format. The part for the kernel's own image
+// holds until the next boot, and is cached. Names stay valid as long as this does.
 class KernelSymbolList {
  public:
   ~KernelSymbolList() { stop_reading_ahead(); }
@@ -33,19 +32,18 @@ class KernelSymbolList {
   // In a thread that takes only idle CPU time.
   void read_ahead();
   void stop_reading_ahead();
-  // Until `visit` returns false. The names stay valid as long as this does.
-  using Visit = std::function<bool(const KernelSymbol&)>;
-  void for_each(const Visit& visit);
-  // Only the code of the kernel's own image, in order. Modules and BPF programs come after that.
-  void for_each_in_image(const Visit& visit);
+  void load_image();
+  // Those that start last at or before `address`, and the next. None outside the image.
+  std::vector<KernelSymbol> around(uint64_t address);
+  // With those of modules and BPF programs, which come and go.
+  std::vector<KernelSymbol> all();
 
  private:
-  bool read_more();
+  void read_to_the_end();
 
-  UniqueFd file_;
-  std::deque<std::string> chunks_;  // of whole lines
-  std::string partial_line_;
-  std::optional<Blob> cached_image_;
+  UniqueFd file_ = open_regular_file("/proc/kallsyms");
+  std::string text_;
+  std::optional<Blob> image_;
   std::jthread reader_;
 };
 

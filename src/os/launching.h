@@ -52,4 +52,11 @@ int spawn_program(std::vector<std::string>& arguments, const SpawnOptions& optio
 // From what wait4 gives. It has no peak RSS.
 Outcome outcome_of(int wait_status, const rusage& usage);
 
+// Runs a program that is not being recorded, to its end. With `output`, its stdout and stderr go
+// there. Throws LaunchError if it cannot be started.
+Outcome run_helper_program(std::vector<std::string> arguments, std::string* output = nullptr);
+
+// Starts $BROWSER, or the desktop's browser, without waiting for it. False if there is none.
+bool open_in_browser(const std::string& url);
+
 }  // namespace sonde

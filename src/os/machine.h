@@ -33,4 +33,8 @@ bool has_hybrid_cores();
 // Whether a CPU would be left over for the caller just now.
 bool has_idle_cpu();
 
+// The text that gives a tracepoint's id and fields. Throws if it does not exist or we may not see
+// it.
+std::string read_tracepoint_format(std::string_view system, std::string_view name);
+
 }  // namespace sonde

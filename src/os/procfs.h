@@ -4,10 +4,12 @@
 
 #include <cstdint>
 #include <optional>
+#include <span>
 #include <string>
 #include <vector>
 
 #include "base/address.h"
+#include "base/bytes.h"
 #include "base/thread_states.h"
 
 // What /proc says about tasks. A task can end at any moment, so missing files are no error.
@@ -88,5 +90,9 @@ struct MemoryMapping {
 std::vector<MemoryMapping> read_mappings(int32_t pid);
 // A last line that is cut short is left out.
 std::vector<MemoryMapping> parse_mappings(std::string_view text);
+
+// Reads from a process that we may trace, without stopping it. Stops early at memory that is not
+// mapped. Sets errno if it gets nothing.
+Bytes read_process_memory(int32_t tid, uint64_t address, std::span<uint8_t> buffer);
 
 }  // namespace sonde

@@ -3,8 +3,6 @@
 #include <sys/mman.h>
 #include <sys/shm.h>
 
-#include <tuple>
-
 #include "base/error.h"
 
 namespace sonde {

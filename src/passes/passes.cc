@@ -3,7 +3,6 @@
 #include "passes/frame_removal.h"
 #include "passes/switch_costs.h"
 #include "passes/track_shaping.h"
-#include "passes/wait_classification.h"
 #include "passes/wait_stacks.h"
 #include "symbols/symbolicate.h"
 

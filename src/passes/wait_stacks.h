@@ -14,4 +14,8 @@ void estimate_wait_stacks(Profile& profile);
 // The part of that for sleeps, within some spans. The last only ends the one before it.
 void estimate_sleep_stacks(std::span<StateSpan> spans);
 
+// Settles what each wait of a symbolicated profile was for, from its system call and the names on
+// its stack, and puts a label that says so at the inner end of that stack.
+void classify_waits(Profile& profile);
+
 }  // namespace sonde

@@ -15,53 +15,49 @@ namespace {
 // kallsyms gives no sizes, and the last function of a module is followed by a gap.
 constexpr uint32_t kLongestKernelFunctionBytes = 128 * kKiB;
 
-// Names the running kernel's addresses up to `highest`. `list` must outlive it.
+// Names the running kernel's addresses. `list` must outlive it.
 class KernelSource final : public SymbolSource {
  public:
-  KernelSource(KernelSymbolList& list, uint64_t text_address, ModuleOffset highest) {
-    // Returns whether it lies past all that will be asked for.
-    const auto add = [&](const KernelSymbol& symbol) {
-      if (!contains("tTwW", {&symbol.type, 1}) || symbol.address < text_address) return false;
-      const uint64_t offset = symbol.address - text_address;
-      const uint8_t rank = symbol.type == 'T' ? 2 : symbol.type == 't' ? 1 : 0;
-      symbols_.add({offset, kLongestKernelFunctionBytes, false, rank, symbol.name});
-      return offset > highest.value;
-    };
-    bool is_enough = false;
-    list.for_each_in_image([&](const KernelSymbol& symbol) { return !(is_enough = add(symbol)); });
-    if (!is_enough) {
-      symbols_ = {};
-      list.for_each([&](const KernelSymbol& symbol) {
-        add(symbol);
-        return true;
-      });
-    }
-    symbols_.finish();
-  }
+  KernelSource(KernelSymbolList& list, uint64_t text_address)
+      : list_(list), text_address_(text_address) {}
 
   CodeInfo describe(ModuleOffset address) override {
-    const SymbolTable::Entry* symbol = symbols_.find(address.value);
+    const SymbolTable near = table_of(list_.around(text_address_ + address.value));
+    const SymbolTable::Entry* symbol = near.find(address.value);
+    if (!symbol && !all_) all_ = table_of(list_.all());
+    if (!symbol) symbol = all_->find(address.value);
     if (!symbol) return {.function_start = address};
     return {{symbol->start}, symbol->size_bytes, {{.function = names_[symbol->name]}}};
   }
 
  private:
-  SymbolTable symbols_;
+  SymbolTable table_of(const std::vector<KernelSymbol>& symbols) const {
+    SymbolTable table;
+    for (const auto& [address, type, name] : symbols) {
+      if (!contains("tTwW", {&type, 1}) || address < text_address_) continue;
+      const uint8_t rank = type == 'T' ? 2 : type == 't' ? 1 : 0;
+      table.add({address - text_address_, kLongestKernelFunctionBytes, false, rank, name});
+    }
+    table.finish();
+    return table;
+  }
+
+  KernelSymbolList& list_;
+  uint64_t text_address_;
+  std::optional<SymbolTable> all_;
   DemangledNames names_;
 };
 
 bool has_dwarf(const SharedObject& file) { return file && file->has_debug_info(); }
 
-ModuleSymbols open_kernel_symbols(const Module& module, const FileFinder& finder,
-                                  ModuleOffset highest) {
+ModuleSymbols open_kernel_symbols(const Module& module, const FileFinder& finder) {
   const std::string running = running_kernel_build_id();
   if (module.path != kKernelPath || !same_build_id(module.build_id, running)) {
     return {.problem = "it is not the kernel that runs here"};
   }
   const std::optional<uint64_t> text_address = running_kernel_text_address();
   if (!text_address) return {.problem = "kernel.kptr_restrict hides its addresses from this user"};
-  return {.source =
-              std::make_unique<KernelSource>(finder.kernel_symbols(), *text_address, highest)};
+  return {.source = std::make_unique<KernelSource>(finder.kernel_symbols(), *text_address)};
 }
 
 WantedBinary wanted_for(const Module& module) {
@@ -81,8 +77,8 @@ std::optional<std::string> read_source_file(const Module& module, const std::str
 }
 
 ModuleSymbols open_module_symbols(const Module& module, SharedObject binary,
-                                  const FileFinder& finder, ModuleOffset highest) {
-  if (module.kind == ModuleKind::kKernel) return open_kernel_symbols(module, finder, highest);
+                                  const FileFinder& finder) {
+  if (module.kind == ModuleKind::kKernel) return open_kernel_symbols(module, finder);
   if (!binary) binary = finder.find_binary(wanted_for(module), SearchScope::kThisMachine).file;
   ModuleSymbols result{.binary = std::move(binary)};
   SharedObject debug_file = has_dwarf(result.binary)

@@ -17,10 +17,9 @@ struct ModuleSymbols {
   Diagnostics diagnostics;
 };
 
-// `binary` is the module's file if the caller has it already. No address above `highest` will be
-// asked for.
+// `binary` is the module's file if the caller has it already.
 ModuleSymbols open_module_symbols(const Module& module, SharedObject binary,
-                                  const FileFinder& finder, ModuleOffset highest = {UINT64_MAX});
+                                  const FileFinder& finder);
 
 // Null if it was not found, here or on a server.
 SharedObject find_module_binary(const Module& module, const FileFinder& finder);

@@ -41,7 +41,7 @@ void SymbolPreloader::work(const std::stop_token& stop) {
         symbols = open_module_symbols(request.module, request.binary, finder_);
       } else if (same_build_id(request.module.build_id, running_kernel_build_id())) {
         // Only the kernel's own part of the list: modules and BPF programs may still come.
-        finder_.kernel_symbols().for_each_in_image([](const KernelSymbol&) { return false; });
+        finder_.kernel_symbols().load_image();
       }
     } catch (const std::exception&) {
       // Ignored: whoever needs them tries again, and can report it.

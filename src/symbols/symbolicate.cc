@@ -51,8 +51,7 @@ void look_up(ModuleJob& job, const Profile& profile, const FileFinder& finder,
   std::ranges::sort(job.frames, {}, address_of);
   auto preloaded = preloader ? preloader->take(job.module, job.binary) : std::nullopt;
   job.symbols = preloaded ? std::move(*preloaded)
-                          : open_module_symbols(profile.modules[job.module], job.binary, finder,
-                                                address_of(job.frames.back()));
+                          : open_module_symbols(profile.modules[job.module], job.binary, finder);
   std::vector<ModuleOffset> addresses;
   for (const FrameId frame : job.frames) addresses.push_back(address_of(frame));
   if (job.symbols.source) {

@@ -50,12 +50,13 @@ def session_directory():
 
 @pytest.fixture(scope="session", autouse=True)
 def own_environment(session_directory):
-    """No test or fixture gets a symbol server, a browser or perf's cache of the user's."""
+    """No test or fixture gets a symbol server, a browser or a cache of the user's."""
     for name in ("DEBUGINFOD_URLS", "SAMPLY_USE_DEBUGINFOD", "SONDE_USE_DEBUGINFOD", "BROWSER",
                  "DISPLAY", "WAYLAND_DISPLAY", "PROFILER_URL", "SAMPLY_SERVER_URL", "COLUMNS"):
         os.environ.pop(name, None)
     os.environ["no_proxy"] = ",".join(filter(None, ["127.0.0.1", os.environ.get("no_proxy")]))
     os.environ["PERF_BUILDID_DIR"] = str(session_directory / "perf-cache")
+    os.environ["XDG_CACHE_HOME"] = str(session_directory / "cache")
 
 
 @pytest.fixture(scope="session", autouse=True)
@@ -73,9 +74,21 @@ def directory():
 
 
 @pytest.fixture
-def sonde(session_directory, directory, monkeypatch):
-    """Runs in an empty directory, with empty caches."""
-    monkeypatch.setenv("XDG_CACHE_HOME", str(directory / "cache"))
+def cache(session_directory):
+    """All tests share the cached symbols of this machine. Another user is not trusted with them."""
+    shared = session_directory / "cache/sonde/symbols"
+    shared.mkdir(0o700, parents=True, exist_ok=True)
+    with open_directory() as path:
+        (path / "sonde").mkdir()
+        (path / "sonde").chmod(0o777)
+        (path / "sonde/symbols").symlink_to(shared)
+        yield path
+
+
+@pytest.fixture
+def sonde(session_directory, directory, cache, monkeypatch):
+    """Runs in an empty directory, with nothing fetched yet."""
+    monkeypatch.setenv("XDG_CACHE_HOME", str(cache))
     monkeypatch.setenv("DEBUGINFOD_CACHE_PATH", str(directory / "debuginfod-cache"))
     monkeypatch.setenv("PERF_BUILDID_DIR", str(directory / "perf-cache"))
     return Sonde(session_directory / "sonde", directory)

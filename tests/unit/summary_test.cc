@@ -5,7 +5,7 @@
 
 #include "analysis/function_names.h"
 #include "base/clock.h"
-#include "passes/wait_classification.h"
+#include "passes/wait_stacks.h"
 #include "profile_builder.h"
 #include "report/command_text.h"
 #include "report/diff_report.h"

@@ -12,7 +12,7 @@
 #include "os/own_resources.h"
 #include "os/procfs.h"
 #include "source/heap/tally_reader.h"
-#include "source/proc/live_info.h"
+#include "source/proc/running_processes.h"
 
 namespace sonde {
 namespace {

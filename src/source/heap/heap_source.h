@@ -5,7 +5,7 @@
 
 #include "event/running_source.h"
 #include "source/heap/lane_reader.h"
-#include "source/proc/memory_poller.h"
+#include "source/proc/process_poller.h"
 
 namespace sonde {
 

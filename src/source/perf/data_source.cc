@@ -2,11 +2,14 @@
 
 #include <unistd.h>
 
+#include <memory>
+#include <vector>
+
+#include "base/blob.h"
 #include "base/decompress.h"
 #include "base/error.h"
 #include "os/machine.h"
 #include "source/perf/data_header.h"
-#include "source/perf/early_records.h"
 #include "source/perf/record_merger.h"
 #include "source/perf/record_splitter.h"
 #include "source/perf/sample_router.h"
@@ -48,6 +51,76 @@ bool is_kernel_mapping(Bytes record) {
 bool names_running_task(Bytes record) {
   const perf_event_header header = header_of(record.data());
   return header.type == PERF_RECORD_COMM && !(header.misc & PERF_RECORD_MISC_COMM_EXEC);
+}
+
+// A malformed record is left for the merger to count.
+bool is_untimed_task_record(const RecordLayouts& layouts, Bytes record) {
+  const uint32_t type = header_of(record.data()).type;
+  try {
+    return (type == PERF_RECORD_MMAP || type == PERF_RECORD_MMAP2 || type == PERF_RECORD_COMM ||
+            type == PERF_RECORD_FORK) &&
+           layouts.read_time_ns(record) == 0;
+  } catch (const Error&) {
+    return false;
+  }
+}
+
+// The records of a perf.data that come before perf has described the recording. Usually these are
+// only the kernel's mappings. With --tail-synthesize or --overwrite they are all: the threads,
+// their mappings and the kernel's are described at the end.
+class EarlyRecords {
+ public:
+  // `record` lies in `chunk`.
+  void add(Bytes record, const std::shared_ptr<Blob>& chunk);
+  // The records that follow may describe the state before the recording.
+  void start_description() { is_in_description_ = true; }
+  bool has_description() const { return is_in_description_; }
+  size_t chunk_count() const { return chunks_.size(); }
+
+  // Pushes the descriptions first. This must outlive `merger`.
+  void hand_over(const RecordLayouts& layouts, RecordMerger& merger);
+
+ private:
+  struct Chunk {
+    std::shared_ptr<Blob> memory;
+    std::vector<Bytes> records;
+  };
+
+  std::vector<Chunk> chunks_;
+  size_t count_before_description_ = 0;
+  bool is_in_description_ = false;
+  std::vector<std::vector<uint8_t>> descriptions_;
+};
+
+void EarlyRecords::add(Bytes record, const std::shared_ptr<Blob>& chunk) {
+  if (chunks_.empty() || chunks_.back().memory != chunk) chunks_.push_back({chunk});
+  chunks_.back().records.push_back(record);
+  if (!is_in_description_) ++count_before_description_;
+}
+
+void EarlyRecords::hand_over(const RecordLayouts& layouts, RecordMerger& merger) {
+  size_t index = 0;
+  bool is_leading = true;
+  for (Chunk& chunk : chunks_) {
+    for (Bytes& record : chunk.records) {
+      const bool is_described_late = index++ >= count_before_description_;
+      if (!is_leading && !is_described_late) continue;
+      if (!is_untimed_task_record(layouts, record)) {
+        is_leading = false;
+        continue;
+      }
+      descriptions_.emplace_back(record.begin(), record.end());
+      record = {};
+    }
+  }
+  merger.start_buffer(nullptr);
+  for (const std::vector<uint8_t>& record : descriptions_) merger.push(record);
+  for (Chunk& chunk : std::exchange(chunks_, {})) {
+    merger.start_buffer(chunk.memory);
+    for (const Bytes record : std::exchange(chunk.records, {})) {
+      if (!record.empty()) merger.push(record);
+    }
+  }
 }
 
 class PerfDataReader {

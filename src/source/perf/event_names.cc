@@ -4,7 +4,7 @@
 
 #include "base/error.h"
 #include "base/text.h"
-#include "os/tracefs.h"
+#include "os/machine.h"
 #include "source/tracepoint/tracepoint_format.h"
 
 namespace sonde {

@@ -11,7 +11,6 @@
 #include "os/machine.h"
 #include "os/own_resources.h"
 #include "os/procfs.h"
-#include "source/perf/exit_counts.h"
 #include "source/perf/perf_access.h"
 #include "source/perf/perf_syscall.h"
 

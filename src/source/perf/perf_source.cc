@@ -8,7 +8,6 @@
 #include "object/running_kernel.h"
 #include "os/machine.h"
 #include "os/procfs.h"
-#include "source/proc/live_info.h"
 #include "source/proc/running_processes.h"
 
 namespace sonde {

@@ -10,9 +10,9 @@
 #include "source/perf/ring_reader.h"
 #include "source/perf/sample_router.h"
 #include "source/proc/blocked_thread_watcher.h"
-#include "source/proc/exec_arguments.h"
 #include "source/proc/live_stack_reader.h"
-#include "source/proc/memory_poller.h"
+#include "source/proc/process_poller.h"
+#include "source/proc/running_processes.h"
 
 namespace sonde {
 

@@ -31,7 +31,7 @@ struct SampleRole {
   bool counts_faults = false;
   bool counts_major_faults = false;
   bool is_off_cpu_time = false;
-  bool is_minor_fault_counter = false;  // it has no samples; see exit_counts.h
+  bool is_minor_fault_counter = false;  // it has no samples; see `open_exit_counter`
 };
 
 // Which fields an event's records hold.

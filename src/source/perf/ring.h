@@ -4,7 +4,6 @@
 
 #include <atomic>
 #include <cstring>
-#include <span>
 
 #include "base/bytes.h"
 

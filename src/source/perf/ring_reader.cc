@@ -6,7 +6,6 @@
 #include <algorithm>
 #include <climits>
 
-#include "base/clock.h"
 #include "base/error.h"
 #include "os/own_resources.h"
 

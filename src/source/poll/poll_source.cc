@@ -15,7 +15,6 @@
 #include "os/own_resources.h"
 #include "os/tracee.h"
 #include "source/poll/tick_watch.h"
-#include "source/proc/live_info.h"
 #include "source/proc/live_stack_reader.h"
 #include "source/proc/running_processes.h"
 

@@ -18,7 +18,8 @@ constexpr size_t kInnerStackBytes = 4 * kKiB;
 // A thread of short waits is often awake when we look, or wakes during the copy.
 constexpr int kMostTriesForShortWaits = 16;
 constexpr int kRepeatedCopies = 12;
-// A thread is held to the smaller budget once a few copies have fitted, or it seems that none will.
+// Short waits have a smaller budget. A thread of fleeting ones is held to it only once a few copies
+// have fitted, or it seems that none will.
 constexpr int64_t kFewestFittedCopies = 4;
 constexpr int64_t kMostTriedCopies = 1000;
 
@@ -47,7 +48,8 @@ void BlockedThreadWatcher::Watched::judge_copies(int64_t woken_ns) {
 }
 
 bool BlockedThreadWatcher::Watched::lacks_fitted_copies() const {
-  return fitted_count < kFewestFittedCopies && tried_count < kMostTriedCopies;
+  return last_wait_ns < kFleetingWaitNs && fitted_count < kFewestFittedCopies &&
+         tried_count < kMostTriedCopies;
 }
 
 void BlockedThreadWatcher::on_switch(int32_t pid, int32_t tid, int64_t time_ns,
@@ -84,10 +86,10 @@ void BlockedThreadWatcher::look() {
       thread.last_wait_ns = INT64_MAX;
     }
     const auto work = [&] { budget_.spend([&] { look_at(entry->first, thread); }); };
-    if (thread.last_wait_ns >= kFleetingWaitNs || thread.lacks_fitted_copies()) {
+    if (thread.last_wait_ns >= kShortWaitNs || thread.lacks_fitted_copies()) {
       work();
-    } else if (fleeting_budget_.allows_work()) {
-      fleeting_budget_.spend(work);
+    } else if (short_wait_budget_.allows_work()) {
+      short_wait_budget_.spend(work);
     } else if (thread.is_asleep) {
       thread.is_queued = true;
       put_off.push_back(entry->first);
@@ -120,13 +122,14 @@ void BlockedThreadWatcher::look_at(int32_t tid, Watched& thread) {
     const BlockedEvent blocked{.kind = kind, .read_duration_ns = end_ns - start_ns};
     observations_.add({.time_ns = start_ns, .pid = thread.pid, .tid = tid, .body = blocked},
                       registers, {stack.begin(), stack.end()});
-    if (thread.last_wait_ns < kFleetingWaitNs && thread.lacks_fitted_copies()) {
+    if (thread.lacks_fitted_copies()) {
       thread.unjudged_copies_ns.push_back({start_ns, end_ns});
       ++thread.tried_count;
     }
   };
   report(seen->start_ns, seen->end_ns);
-  // Few copies fit inside a fleeting wait. Any that does vouches for those that are equal to it.
+  // A copy seldom starts and ends within a fleeting wait. So it is repeated: if a later copy has
+  // the same bytes and does lie within a wait, the first copy is that wait's stack.
   for (int copies = 0; thread.last_wait_ns < kFleetingWaitNs && copies < kRepeatedCopies;
        ++copies) {
     std::array<uint8_t, kInnerStackBytes> room;

@@ -9,7 +9,7 @@
 #include "base/file.h"
 #include "base/hash_map.h"
 #include "base/time_budget.h"
-#include "os/process_memory.h"
+#include "os/procfs.h"
 #include "source/proc/blocked_call.h"
 #include "source/proc/observations.h"
 
@@ -95,7 +95,7 @@ class BlockedThreadWatcher {
   HashMap<std::pair<int32_t, uint64_t>, std::pair<int32_t, int64_t>> latest_sleepers_;
   std::vector<uint8_t> buffer_;
   TimeBudget budget_{10, 100 * kNsPerMs};
-  TimeBudget fleeting_budget_{1, 8 * kNsPerMs};  // a part of `budget_`
+  TimeBudget short_wait_budget_{1, 16 * kNsPerMs};  // a part of `budget_`
 };
 
 }  // namespace sonde

@@ -1,6 +1,5 @@
 #include "source/proc/live_stack_reader.h"
 
-#include "os/process_memory.h"
 #include "os/procfs.h"
 
 namespace sonde {

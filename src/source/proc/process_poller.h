@@ -4,6 +4,7 @@
 
 #include "base/hash_map.h"
 #include "base/time_budget.h"
+#include "source/proc/observations.h"
 
 namespace sonde {
 
@@ -28,6 +29,16 @@ class ProcessPoller {
   HashSet<int32_t> active_;
   int32_t last_active_pid_ = 0;
   int64_t next_look_ns_ = 0;
+};
+
+// Follows the resident memory of processes through /proc, which any user may read.
+struct MemoryPoller : ProcessPoller {
+  explicit MemoryPoller(Observations& observations);
+};
+
+// Sends the minor faults of each thread that has not ended, and so has not told its own count.
+struct FaultPoller : ProcessPoller {
+  explicit FaultPoller(EventSink& sink);
 };
 
 }  // namespace sonde
