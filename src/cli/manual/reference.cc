@@ -115,7 +115,7 @@ Definitions environment_variables() {
       {"DEBUGINFOD_URLS", "The servers for `--debuginfod`"},
       {"DEBUGINFOD_TIMEOUT", "How many seconds to wait for one; 0 is no limit"},
       {"PERF_BUILDID_DIR", "perf's cache of binaries, if it is not ~/.debug"},
-      {"XDG_CACHE_HOME", "Fetched symbols are kept under it. The default is ~/.cache"},
+      {"XDG_CACHE_HOME", "Symbols are cached under it. The default is ~/.cache"},
       {"VALGRIND", "The program for `heap --engine valgrind`"},
       {"TMPDIR", "Where temporary files go"},
       {"NO_COLOR", "If set, there is no colour"},
