@@ -41,8 +41,7 @@ bool is_preloaded_agent(const MemoryMapping& mapping) {
 }
 
 // A debugger or the program may have changed one. A jump there is that of an earlier agent.
-std::vector<SyscallSite> patchable_syscall_sites(int32_t tid, const EntryStub& stub) {
-  std::vector<SyscallSite> sites = find_syscall_sites(tid, stub.mappings());
+std::vector<SyscallSite> patchable_sites(std::vector<SyscallSite> sites, const EntryStub& stub) {
   std::erase_if(sites, [&](const SyscallSite& site) {
     const std::string present = stub.read(site.address, kSyscallSiteBytes + 2);
     if (site.is_go_call()) return !present.starts_with(static_cast<char>(kCallOpcode));
@@ -122,7 +121,7 @@ int64_t AgentInjector::guess_tick_time_ns() {
 
 std::optional<AgentPlace> AgentInjector::find_place(const InjectionRequest& request,
                                                     const EntryStub& stub,
-                                                    std::string& obstacle) const {
+                                                    std::string& obstacle) {
   constexpr size_t kComparedBytes = 4096;  // its headers, with its build id
   const std::string_view own_start(static_cast<const char*>(code_->address()), kComparedBytes);
   const auto place_at = [&](uint64_t start) -> std::optional<AgentPlace> {
@@ -154,8 +153,16 @@ std::optional<AgentPlace> AgentInjector::find_place(const InjectionRequest& requ
     }
     return std::nullopt;
   }
+  // A thread that has just computed for long is not woken promptly, so a second attempt must not.
+  std::vector<uint64_t> code{static_cast<uint64_t>(request.pid)};
+  for (const MemoryMapping& mapping : stub.mappings()) {
+    if (mapping.executable) code.insert(code.end(), {mapping.range.begin.value, mapping.inode});
+  }
+  if (std::exchange(searched_code_, code) != code) {
+    found_sites_ = find_syscall_sites(request.tids[0], stub.mappings());
+  }
   AgentPlace place = place_;
-  place.syscall_sites = patchable_syscall_sites(request.tids[0], stub);
+  place.syscall_sites = patchable_sites(found_sites_, stub);
   return place;
 }
 

@@ -48,7 +48,7 @@ class AgentInjector {
   std::string find_obstacle(const TaskStatus& status) const;
   // Nothing if this is no time to try. Sets `obstacle` if there will be none.
   std::optional<AgentPlace> find_place(const InjectionRequest& request, const EntryStub& stub,
-                                       std::string& obstacle) const;
+                                       std::string& obstacle);
   int64_t guess_tick_time_ns();
   InjectionResult attempt(const InjectionRequest& request);
 
@@ -57,6 +57,8 @@ class AgentInjector {
   std::optional<uint32_t> guest_uid_;
   std::optional<SharedSegment> code_;
   AgentPlace place_;
+  std::vector<uint64_t> searched_code_;  // a pid, and the address and inode of each mapping
+  std::vector<SyscallSite> found_sites_;
   std::optional<int64_t> proven_tick_time_ns_;
   std::future<InjectionResult> attempt_;  // last, since it uses the others until it is destroyed
 };
