@@ -120,8 +120,7 @@ int64_t AgentInjector::guess_tick_time_ns() {
 }
 
 std::optional<AgentPlace> AgentInjector::find_place(const InjectionRequest& request,
-                                                    const EntryStub& stub,
-                                                    std::string& obstacle) {
+                                                    const EntryStub& stub, std::string& obstacle) {
   constexpr size_t kComparedBytes = 4096;  // its headers, with its build id
   const std::string_view own_start(static_cast<const char*>(code_->address()), kComparedBytes);
   const auto place_at = [&](uint64_t start) -> std::optional<AgentPlace> {

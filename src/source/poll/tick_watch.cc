@@ -29,14 +29,21 @@ int64_t kernel_tick_ns() {
   return tick.tv_nsec;
 }
 
-// The coarse clock moves at a tick, and we may lose the CPU there.
+// The coarse clock moves at a tick. If we lose the CPU at the tick, our last reading before it is
+// still right, and if sooner, too early. So of several, the one longest after a move is the best.
 int64_t measure_tick_time_ns() {
-  const int64_t coarse_ns = clock_now_ns(CLOCK_MONOTONIC_COARSE);
-  for (int64_t before_ns = monotonic_now_ns();;) {
-    const int64_t now_ns = monotonic_now_ns();
-    if (clock_now_ns(CLOCK_MONOTONIC_COARSE) != coarse_ns) return before_ns;
-    before_ns = now_ns;
+  constexpr int kMostTicks = 4;
+  std::pair<int64_t, int64_t> best_age_and_time_ns;
+  for (int tick = 0; tick < kMostTicks; ++tick) {
+    const int64_t coarse_ns = clock_now_ns(CLOCK_MONOTONIC_COARSE);
+    int64_t before_ns = monotonic_now_ns();
+    for (int64_t now_ns = before_ns; clock_now_ns(CLOCK_MONOTONIC_COARSE) == coarse_ns;) {
+      before_ns = std::exchange(now_ns, monotonic_now_ns());
+    }
+    if (monotonic_now_ns() - before_ns < 2 * kLongestSwitchNs) return before_ns;
+    best_age_and_time_ns = std::max(best_age_and_time_ns, {before_ns - coarse_ns, before_ns});
   }
+  return best_age_and_time_ns.second;
 }
 
 std::optional<size_t> thread_ticked_in_user_space(const TickReading& before,
