@@ -19,7 +19,8 @@ from page_speed import page_speed
 from peers import let_samply_start
 from program_cost import PROGRAM_GROUPS
 from reading_speed import analyze_speed, import_callchains, import_dwarf, report_speed
-from recording_cost import fault_cost, long_programs, overhead, polling_cost, start_up, switch_cost
+from recording_cost import (fault_cost, long_programs, overhead, polling_cost, start_up,
+                            switch_cost, thread_cost)
 from rows import Row
 from scale import scale
 from symbol_speed import symbol_speed
@@ -33,6 +34,7 @@ SIZED_GROUPS: dict[str, Group] = {
     "overhead": overhead,
     "long": long_programs,
     "switches": switch_cost,
+    "threads": thread_cost,
     "import": import_dwarf,
     "callchains": import_callchains,
     "symbols": symbol_speed,

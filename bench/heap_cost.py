@@ -43,7 +43,7 @@ def heap_churn(setting: Setting) -> Iterator[Row]:
     """Whole processes, with the saving. heaptrack is slow, and runs only once."""
     directory = setting.directory
     churn = compile_churn(directory)
-    for thread_count, most in ((1, 2.0), (2, 2.5)):
+    for thread_count, most in ((1, 1.4), (2, 1.8)):
         program: Command = [churn, 100 * setting.size, thread_count]
         commands = {"alone": program, "sonde": [*HEAP, *program]}
         seconds = wall_seconds(commands, setting.rounds, directory)
@@ -51,7 +51,7 @@ def heap_churn(setting: Setting) -> Iterator[Row]:
             seconds.update(wall_seconds({"heaptrack": heaptrack(program)}, 1, directory))
         blocks = saved_heap(directory)["total_blocks"]
         title = f"{blocks:,} allocations of C++ containers on {thread_count} thread(s)"
-        yield ratio_row(title, seconds, "{:.2f} s", "alone", most, "1.3")
+        yield ratio_row(title, seconds, "{:.2f} s", "alone", most, "1.2")
 
 
 def access_counts(setting: Setting) -> Iterator[Row]:

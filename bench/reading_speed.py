@@ -39,7 +39,7 @@ def import_dwarf(setting: Setting) -> Iterator[Row]:
     commands["reading it"] = ["dd", f"if={path}", "of=/dev/null", "bs=128K"]
     seconds = wall_seconds(commands, setting.rounds, setting.directory)
     title = f"Importing {path.stat().st_size / 1e6:.0f} MB, {sample_count(path):,} DWARF samples"
-    yield ratio_row(f"{title} of g++", seconds, "{:.3f} s", "samply", 0.5, "2 times reading it")
+    yield ratio_row(f"{title} of g++", seconds, "{:.3f} s", "samply", 0.33, "2 times reading it")
 
 
 def record_node(setting: Setting, seconds: int) -> Path:
@@ -51,7 +51,7 @@ def import_callchains(setting: Setting) -> Iterator[Row]:
     path = record_node(setting, 15 * setting.size)
     runs = interleave(importers(path), setting.rounds, setting.directory)
     yield ratio_row(f"Importing {sample_count(path):,} callchain samples of node",
-                    medians(runs, lambda one: one.wall_seconds), "{:.3f} s", "samply", 0.33, "0.1")
+                    medians(runs, lambda one: one.wall_seconds), "{:.3f} s", "samply", 0.2, "0.1")
     yield ratio_row("Its memory", medians(runs, lambda one: one.peak_rss_bytes / 1e6), "{:.0f} MB",
                     "samply", 1.0)
 

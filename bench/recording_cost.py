@@ -5,11 +5,11 @@ import re
 import shutil
 from typing import Iterator
 
-from measure import Command, Run, Setting, interleave, medians
+from measure import Command, Run, Setting, interleave, medians, run
 from peers import SONDE, recorders
 from rows import Row, ratio_row
-from workloads import (DEBUG_PYTHON, OWN_PROGRAMS, compilation, compile_program, python_for,
-                       repeated)
+from workloads import (DEBUG_PYTHON, OWN_PROGRAMS, PROGRAMS, compilation, compile_program,
+                       python_for, repeated)
 
 CORE_COUNT = len(os.sched_getaffinity(0))
 
@@ -23,7 +23,7 @@ def start_up(setting: Setting) -> Iterator[Row]:
     program = ["true"] if setting.size == 1 else repeated(["/bin/true"], setting.size)
     runs = interleave(recorders(program), setting.rounds * 3, setting.directory)
     wall_ms = medians(runs, lambda result: result.wall_seconds * 1000)
-    yield ratio_row("Recording `true`, from start to saved", wall_ms, "{:.1f} ms", "samply", 0.33,
+    yield ratio_row("Recording `true`, from start to saved", wall_ms, "{:.1f} ms", "samply", 0.2,
                     "0.1")
 
 
@@ -71,10 +71,9 @@ def long_programs(setting: Setting) -> Iterator[Row]:
     for name, program in programs.items():
         commands = recorders([timed, *program])
         runs = interleave(commands, min(setting.rounds, 3), setting.directory)
-        if name == "g++":
-            own = medians(runs, lambda one: one.cpu_seconds - float(one.stdout.split()[0]))
-            yield ratio_row("The profiler's own CPU time on g++", own, "{:.3f} s", "samply", 0.5,
-                            "0.25")
+        own = medians(runs, lambda one: one.cpu_seconds - float(one.stdout.split()[0]))
+        yield ratio_row(f"The profiler's own CPU time on {name}", own, "{:.3f} s", "samply", 0.5,
+                        "0.25")
         wait = medians(runs, lambda one: one.end_seconds - float(one.stdout.split()[1]))
         seconds = medians(runs, lambda one: one.wall_seconds)["sonde"]
         most = 0.3 * setting.size
@@ -121,6 +120,23 @@ def switch_cost(setting: Setting) -> Iterator[Row]:
         seconds = medians(interleave(commands, rounds, directory), printed_seconds)
         title = f"A pipe ping-pong with wait stacks on, {placement}"
         yield ratio_row(title, seconds, "{:.3f} s", "alone", 1.5, "1.35")
+
+
+def thread_cost(setting: Setting) -> Iterator[Row]:
+    """A new thread copies each event, and there are some for each CPU."""
+    directory = setting.directory
+    program = [compile_program("thread_starts", directory, OWN_PROGRAMS), 2000 * setting.size]
+    run(["gcc", "-shared", "-fPIC", PROGRAMS / "fake_processor.c", "-o", "fake.so"], directory)
+    (directory / "online").write_text("0-63\n")
+    record = recorders(program)["sonde"]
+    commands: dict[str, Command] = {
+        "alone": program,
+        f"with the real {CORE_COUNT}": record,
+        "sonde": ["env", f"LD_PRELOAD={directory}/fake.so", "FAKE_CPU_LIST=online", *record],
+    }
+    times_us = medians(interleave(commands, setting.rounds, directory),
+                       lambda one: printed_seconds(one) * 1e6)
+    yield ratio_row("Creating a thread, with 64 CPUs faked", times_us, "{:.0f} µs", "alone", 4.3)
 
 
 def fault_cost(setting: Setting) -> Iterator[Row]:
