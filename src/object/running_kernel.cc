@@ -91,8 +91,8 @@ void KernelSymbolList::load_image() {
   const size_t end = text_.find('\n', text_.find(" _etext\n")) + 1;
   const Bytes lines = as_bytes(text_).first(end);
   // Without the permission to see them, all addresses are 0.
-  if (end != 0 && address_in_line_at(text_, end - 1) != 0)
-    FileCache().store(key_of_cached_image(), lines);
+  const bool has_addresses = end != 0 && address_in_line_at(text_, end - 1) != 0;
+  if (has_addresses) FileCache().store(key_of_cached_image(), lines);
   image_ = Blob::copy_of(lines);
 }
 

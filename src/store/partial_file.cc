@@ -29,8 +29,9 @@ struct Hasher {
   void markers(const Thread& thread) { table("", thread.markers); }
   void memory(auto& rows) {
     table("", rows);
-    for (size_t i = sealed_row_count(rows.size()); i < rows.size(); ++i)
+    for (size_t i = sealed_row_count(rows.size()); i < rows.size(); ++i) {
       schema::describe(*this, rows[i]);
+    }
   }
   void spans(std::vector<StateSpan>& rows) { memory(rows); }
 };

@@ -1,10 +1,11 @@
 // Each of 40 threads touches another number of fresh pages, and they all end at once. The main
-// thread touches 3000. With an argument, they wait at a gate instead, and ignore SIGTERM.
+// thread touches 3000. With `stay`, they wait at a gate instead, and ignore SIGTERM.
 #define _GNU_SOURCE
 #include <pthread.h>
 #include <sched.h>
 #include <signal.h>
 #include <stdio.h>
+#include <string.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
@@ -37,7 +38,7 @@ static void* run(void* pages) {
 }
 
 int main(int argc, char** argv) {
-  stays = argc > 1;
+  stays = argc > 1 && strcmp(argv[1], "stay") == 0;
   signal(SIGTERM, SIG_IGN);
   close(STDERR_FILENO);  // so that the test sees the end of what sonde writes there
   pthread_t threads[kThreadCount];
