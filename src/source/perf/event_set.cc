@@ -57,9 +57,12 @@ EventSet::EventSet(const SamplingPlan& plan, const RingSet& rings)
   for (uint32_t index = 0; index < plan.entries.size(); ++index) {
     const SamplingPlan::Entry& entry = plan.entries[index];
     layouts_.add({entry.attributes, index, entry.role});
-    if (!entry.role.is_minor_fault_counter) continue;
-    fault_counter_ = open_exit_counter(entry.attributes, rings.members().back().fd.get());
-    if (!fault_counter_ || !add_layout_id(fault_counter_, index)) fail_to_open_perf_events(errno);
+    for (const RingSet::Member& ring : rings.members()) {
+      if (!entry.role.is_minor_fault_counter || ring.use != RingSet::Use::kCounter) continue;
+      UniqueFd fd = open_exit_counter(entry.attributes, ring.cpu, ring.fd.get());
+      if (!fd || !add_layout_id(fd, index)) fail_to_open_perf_events(errno);
+      fault_counters_.push_back(std::move(fd));
+    }
   }
 }
 
@@ -170,7 +173,11 @@ uint64_t EventSet::close() {
   return lost;
 }
 
-uint64_t EventSet::lost_by_counter() const { return read_totals(fault_counter_).lost; }
+uint64_t EventSet::lost_by_counters() const {
+  uint64_t lost = 0;
+  for (const UniqueFd& fd : fault_counters_) lost += read_totals(fd).lost;
+  return lost;
+}
 
 // The time that an event was enabled includes its thread's time on other CPUs. So the measure is
 // the event that ran longest on the same CPU: a software event never waits for a counter.

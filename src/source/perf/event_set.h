@@ -11,7 +11,7 @@
 namespace sonde {
 
 // The open events: one for each planned event, CPU and followed thread. A thread's new threads
-// and children inherit its events. The fault counter is opened only once, and at once.
+// and children inherit its events. The fault counters are opened only once, and at once.
 class EventSet {
  public:
   EventSet(const SamplingPlan& plan, const RingSet& rings);
@@ -29,7 +29,7 @@ class EventSet {
   void disable() const;
   // Closes the events, and returns how many records the kernel says that they lost.
   uint64_t close();
-  uint64_t lost_by_counter() const;
+  uint64_t lost_by_counters() const;
   // Those of the closed events that had to share a hardware counter.
   std::vector<MultiplexEvent> multiplexed_events() const;
 
@@ -51,7 +51,7 @@ class EventSet {
   const uint64_t open_file_limit_;
   RecordLayouts layouts_;
   std::vector<OpenEvent> open_events_;
-  UniqueFd fault_counter_;
+  std::vector<UniqueFd> fault_counters_;             // one for each CPU
   std::map<int, std::vector<uint64_t>> running_ns_;  // by CPU, and then by index in the plan
 };
 

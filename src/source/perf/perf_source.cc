@@ -120,7 +120,7 @@ void PerfSource::finish() {
   events_.disable();
   reader_.stop();
   deliver();
-  merger_.finish(lost_total_ + events_.close() + events_.lost_by_counter(),
+  merger_.finish(lost_total_ + events_.close() + events_.lost_by_counters(),
                  reader_.a_ring_ended_full());
   observations_.deliver_until(end_ns, sink_);
   faults_.look_now();
@@ -195,6 +195,7 @@ void PerfSource::forward(Event& event, const RecordStamp& stamp) {
   observations_.deliver_until(event.time_ns, sink_);
   recover_mappings(event);
   if (has_fault_counter_ && event.pid > 0) faults_.on_activity(event.pid);
+  if (has_fault_counter_ && !exit_counts_.completes(event)) return;
   std::vector<std::string> arguments;
   if (auto* name = std::get_if<NameEvent>(&event.body)) {
     arguments = exec_arguments_.take(stamp.time_ns);

@@ -4,8 +4,10 @@
 #include <optional>
 
 #include "event/running_source.h"
+#include "os/machine.h"
 #include "source/perf/duplicate_filter.h"
 #include "source/perf/event_set.h"
+#include "source/perf/exit_counts.h"
 #include "source/perf/record_merger.h"
 #include "source/perf/ring_reader.h"
 #include "source/perf/sample_router.h"
@@ -51,6 +53,7 @@ class PerfSource final : public Sampler {
   std::shared_ptr<LiveStackReader> live_stacks_ = std::make_shared<LiveStackReader>();
   MemoryPoller memory_{observations_};
   FaultPoller faults_{sink_};
+  ExitCounts exit_counts_{online_cpus().size()};
   ExecArguments exec_arguments_;
   std::optional<DuplicateFilter> duplicates_;
   std::deque<int64_t> task_gap_ends_ns_;            // that the sorted stream has yet to reach

@@ -57,20 +57,24 @@ UniqueFd open_perf_event(const perf_event_attr& attributes, int32_t tid, int cpu
       static_cast<int>(syscall(SYS_perf_event_open, &copy, tid, cpu, -1, PERF_FLAG_FD_CLOEXEC)));
 }
 
-UniqueFd open_exit_counter(perf_event_attr attributes, int ring_fd) {
+UniqueFd open_exit_counter(perf_event_attr attributes, int cpu, int ring_fd) {
   attributes.inherit = attributes.inherit_stat = attributes.enable_on_exec = 1;
-  UniqueFd fd = open_perf_event(attributes, 0, kAnyCpu);
+  // At a switch, the kernel may swap two threads' events, and then their counts by place in each
+  // list. Pinned events are inherited first, and so have the same place in every thread.
+  attributes.pinned = 1;
+  UniqueFd fd = open_perf_event(attributes, 0, cpu);
   return fd && ioctl(fd.get(), PERF_EVENT_IOC_SET_OUTPUT, ring_fd) == 0 ? std::move(fd)
                                                                         : UniqueFd();
 }
 
 bool kernel_writes_exit_counts() {
   const perf_event_attr attributes = base_attributes(kDummyEvent);
-  const UniqueFd ring = open_perf_event(attributes, 0, kAnyCpu);
+  const int cpu = online_cpus().front();
+  const UniqueFd ring = open_perf_event(attributes, 0, cpu);
   const size_t ring_bytes = 2 * static_cast<size_t>(getpagesize());
   void* pages = mmap(nullptr, ring_bytes, PROT_READ, MAP_SHARED, ring.get(), 0);
   if (pages == MAP_FAILED) return false;
-  if (const UniqueFd counter = open_exit_counter(attributes, ring.get())) run_empty_child();
+  if (const UniqueFd counter = open_exit_counter(attributes, cpu, ring.get())) run_empty_child();
   const bool has_record = static_cast<const perf_event_mmap_page*>(pages)->data_head != 0;
   munmap(pages, ring_bytes);
   return has_record;

@@ -7,8 +7,6 @@
 
 namespace sonde {
 
-inline constexpr int kAnyCpu = -1;
-
 // A disabled event that needs no privilege, on the clock that all of our events share.
 perf_event_attr base_attributes(EventCode code);
 
@@ -24,9 +22,9 @@ UniqueFd open_perf_event(const perf_event_attr& attributes, int32_t tid, int cpu
 // This opens one on the calling thread, for the programs that it starts from then on. On the
 // program itself it would miss one thread: only inherited copies write a record.
 //
-// The counter needs a ring to itself, since threads write from any CPU and only its lock keeps
-// them apart. Returns nothing, with errno set, if it fails.
-UniqueFd open_exit_counter(perf_event_attr attributes, int ring_fd);
+// It counts on one CPU, and needs a ring to itself: threads write from whichever CPU they end on,
+// and only its lock keeps them apart. Returns nothing, with errno set, if it fails.
+UniqueFd open_exit_counter(perf_event_attr attributes, int cpu, int ring_fd);
 
 // Some versions of Linux write no such record, so this tries it.
 bool kernel_writes_exit_counts();

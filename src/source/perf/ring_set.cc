@@ -51,7 +51,7 @@ bool RingSet::try_to_map(const std::vector<int>& cpus, size_t wanted_ring_bytes)
   for (size_t bytes = std::clamp(ring_bytes_ / 2, least_bytes, kLargestTaskRingBytes);
        bytes >= least_bytes; bytes /= 2) {
     if (add_rings(cpus, bytes, bytes / 8, Use::kTasks) &&
-        (!has_counter_ring_ || add_rings({kAnyCpu}, bytes, bytes / 8, Use::kCounter))) {
+        (!has_counter_ring_ || add_rings(cpus, bytes / 2, bytes / 8, Use::kCounter))) {
       return true;
     }
     unmap_from(cpus.size());

@@ -9,7 +9,7 @@ namespace sonde {
 
 // Two rings for each online CPU, which every recorded thread writes to. The smaller is for mappings
 // and task events, so that samples cannot crowd them out. The rings belong to idle events of our
-// own, so they outlive any task that is recorded. A counter has one more, for all CPUs.
+// own, so they outlive any task that is recorded. The fault counter has a third.
 class RingSet {
  public:
   enum class Use : uint8_t { kSamples, kTasks, kCounter };

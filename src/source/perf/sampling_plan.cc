@@ -154,7 +154,7 @@ void add_tracepoints(SamplingPlan& plan, const SamplingRequest& request, double 
   }
 }
 
-// Each CPU's two rings take a file each too.
+// Each CPU's two rings take a file each too. A third ring counts as an event.
 bool has_files_for(const SamplingRequest& request, size_t event_count) {
   constexpr size_t kRingsPerCpu = 2;
   constexpr size_t kOtherFiles = 64;
@@ -169,7 +169,7 @@ void add_fault_counting(SamplingPlan& plan, const SamplingRequest& request, bool
                         Diagnostics& diagnostics) {
   const bool uses_counter = !request.is_whole_system && request.attached_thread_count == 0 &&
                             counts_loss && kernel_writes_exit_counts();
-  plan.counts_faults = has_files_for(request, plan.entries.size() + (uses_counter ? 1 : 2));
+  plan.counts_faults = has_files_for(request, plan.entries.size() + (uses_counter ? 3 : 2));
   if (!plan.counts_faults) {
     return diagnostics.note("Page faults were not counted: `ulimit -n` is too low for that.");
   }
