@@ -11,6 +11,7 @@
 #include "base/environment.h"
 #include "base/text.h"
 #include "os/installation.h"
+#include "os/procfs.h"
 
 namespace sonde {
 namespace {
@@ -105,7 +106,7 @@ ExistingNames CommandTracker::names_seen_by(ProcessId id) {
   constexpr int kMostGenerations = 4;
   for (int tried = 0; id && tried < kMostGenerations; ++tried, id = profile_.processes[id].parent) {
     const int32_t pid = profile_.processes[id].pid;
-    if (files_.add_directory_of(pid)) return files_.names_seen_by(pid);
+    if (!task_is_gone(pid) && files_.add_directory_of(pid)) return files_.names_seen_by(pid);
   }
   return files_.names_seen_by();
 }

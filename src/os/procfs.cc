@@ -3,6 +3,7 @@
 #include <absl/strings/str_replace.h>
 #include <dirent.h>
 #include <fmt/format.h>
+#include <signal.h>
 #include <sys/uio.h>
 #include <unistd.h>
 
@@ -130,6 +131,8 @@ uint64_t namespace_of(int32_t tid, std::string_view kind) {
   struct stat link {};
   return stat(fmt::format("/proc/{}/ns/{}", tid, kind).c_str(), &link) == 0 ? link.st_ino : 0;
 }
+
+bool task_is_gone(int32_t tid) { return kill(tid, 0) != 0 && errno == ESRCH; }
 
 bool process_is_running(int32_t pid) {
   const std::optional<TaskStatus> status = read_task_status(pid);

@@ -65,6 +65,8 @@ std::optional<ThreadStat> read_thread_stat(int32_t pid, int32_t tid);
 // The inode of one of the task's namespaces, such as "pid". 0 if we may not know it.
 uint64_t namespace_of(int32_t tid, std::string_view kind);
 
+// Whether it has ended and been waited for. This is far cheaper than failing to open its files.
+bool task_is_gone(int32_t tid);
 bool process_is_running(int32_t pid);
 
 // Of the file that the task has open as `fd`.

@@ -54,6 +54,11 @@ uint32_t own_number(Dwarf_Die& die, unsigned name) {
   return value;
 }
 
+Bytes section_bytes(const DwarfFile& file, std::string_view name) {
+  const ElfSection* section = file.plain()->section(name);
+  return section ? section->bytes : Bytes();
+}
+
 template <class Spans>
 void sort_by_start(Spans& spans) {
   std::ranges::stable_sort(spans, {}, [](const auto& span) { return span.range.begin; });
@@ -62,7 +67,9 @@ void sort_by_start(Spans& spans) {
 }  // namespace
 
 DwarfIndex::DwarfIndex(SharedElf file, SharedElf supplement)
-    : file_(std::move(file), std::move(supplement)) {
+    : file_(std::move(file), std::move(supplement)),
+      line_sections_{section_bytes(file_, ".debug_line"), section_bytes(file_, ".debug_line_str"),
+                     section_bytes(file_, ".debug_str")} {
   Dwarf_CU* unit = nullptr;
   Dwarf_Die die;
   while (true) {
@@ -177,15 +184,12 @@ DwarfIndex::Answer DwarfIndex::describe(ElfAddress address) {
       answer.places.push_back(place_in(die, unit));
     }
   }
-  if (Dwarf_Line* row = dwarf_getsrc_die(&unit.die, address.value)) {
-    int line = 0;
-    dwarf_lineno(row, &line);
-    answer.places.back().file = full_path(dwarf_linesrc(row, nullptr, nullptr), unit);
-    answer.places.back().line = line;
-  } else if (dwarf_hasattr(&unit.die, DW_AT_stmt_list)) {
-    Dwarf_Lines* rows = nullptr;
-    size_t row_count = 0;
-    met_damage_ |= dwarf_getsrclines(&unit.die, &rows, &row_count) != 0;
+  if (LineTable* table = line_table_of(unit.die)) {
+    if (const std::optional<LineTable::Row> row = table->find(address)) {
+      answer.places.back().file = path_in(*table, row->file, unit);
+      answer.places.back().line = row->line;
+    }
+    met_damage_ |= table->is_damaged();
   }
   for (SourcePlace& place : answer.places) {
     if (place.file.empty()) place.line = 0;
@@ -214,28 +218,45 @@ std::string_view DwarfIndex::file_named_by(Dwarf_Attribute* attribute, Unit& uni
   Dwarf_Word number = 0;
   Dwarf_Half version = 0;
   Dwarf_Die owner;
-  Dwarf_Files* files = nullptr;
   if (!attribute || dwarf_formudata(attribute, &number) != 0 ||
       dwarf_cu_info(attribute->cu, &version, nullptr, &owner, nullptr, nullptr, nullptr, nullptr) !=
           0 ||
-      (number == 0 && version < 5) || dwarf_getsrcfiles(&owner, &files, nullptr) != 0) {
+      (number == 0 && version < 5)) {
     return {};
   }
-  return full_path(dwarf_filesrc(files, number, nullptr, nullptr), unit);
+  if (dwarf_cu_getdwarf(attribute->cu) == file_.get()) {
+    const LineTable* table = line_table_of(owner);
+    return table ? path_in(*table, number, unit) : std::string_view();
+  }
+  // Only libdw knows where a .dwo file is. Like a dwz file, it has no rows to spend time on.
+  Dwarf_Files* files = nullptr;
+  dwarf_getsrcfiles(&owner, &files, nullptr);
+  const char* path = dwarf_filesrc(files, number, nullptr, nullptr);
+  return full_path(path ? path : "", unit);
 }
 
-std::string_view DwarfIndex::full_path(const char* path, Unit& unit) {
-  if (!path) return {};
-  const auto [entry, is_new] = full_paths_.try_emplace(path);
-  if (is_new) {
-    Dwarf_Attribute attribute;
-    const char* directory =
-        dwarf_formstring(dwarf_attr_integrate(&unit.die, DW_AT_comp_dir, &attribute));
-    const std::string prefix = directory ? fmt::format("{}/", directory) : "";
-    const bool is_full = path[0] == '/' || std::string_view(path).starts_with(prefix);
-    entry->second = paths_[paths_.intern(repair_utf8(is_full ? path : prefix + path))];
-  }
+LineTable* DwarfIndex::line_table_of(Dwarf_Die& unit) {
+  Dwarf_Attribute attribute;
+  if (!dwarf_attr(&unit, DW_AT_stmt_list, &attribute)) return nullptr;
+  Dwarf_Word offset = UINT64_MAX;
+  dwarf_formudata(&attribute, &offset);
+  return &line_tables_.try_emplace(offset, line_sections_, offset).first->second;
+}
+
+std::string_view DwarfIndex::path_in(const LineTable& table, uint64_t file_number, Unit& unit) {
+  const auto [entry, is_new] = full_paths_.try_emplace({&table, file_number});
+  if (is_new) entry->second = full_path(table.path_of(file_number), unit);
   return entry->second;
+}
+
+std::string_view DwarfIndex::full_path(std::string_view path, Unit& unit) {
+  if (path.empty()) return {};
+  Dwarf_Attribute attribute;
+  const char* directory =
+      dwarf_formstring(dwarf_attr_integrate(&unit.die, DW_AT_comp_dir, &attribute));
+  const std::string prefix = directory ? fmt::format("{}/", directory) : "";
+  const bool is_full = path[0] == '/' || path.starts_with(prefix);
+  return paths_[paths_.intern(repair_utf8(is_full ? path : prefix + std::string(path)))];
 }
 
 }  // namespace sonde

@@ -2,11 +2,13 @@
 
 #include <elfutils/libdw.h>
 
+#include <map>
 #include <optional>
 #include <vector>
 
 #include "symbols/demangle.h"
 #include "symbols/dwarf_file.h"
+#include "symbols/line_table.h"
 #include "symbols/symbol_source.h"
 
 namespace sonde {
@@ -52,14 +54,19 @@ class DwarfIndex {
   const std::vector<Span>& inlined_calls_in(Dwarf_Die function);
   SourcePlace place_in(Dwarf_Die function, Unit& unit);
   std::string_view file_named_by(Dwarf_Attribute* attribute, Unit& unit);
-  std::string_view full_path(const char* path, Unit& unit);
+  // Null if the unit has none.
+  LineTable* line_table_of(Dwarf_Die& unit);
+  std::string_view path_in(const LineTable& table, uint64_t file_number, Unit& unit);
+  std::string_view full_path(std::string_view path, Unit& unit);
 
   DwarfFile file_;
+  LineTable::Sections line_sections_;
   std::vector<Unit> units_;
   std::vector<Span> unit_spans_;
   HashMap<const void*, std::vector<Span>> inlined_calls_;
   HashMap<const void*, SourcePlace> function_places_;
-  HashMap<const char*, std::string_view> full_paths_;
+  std::map<uint64_t, LineTable> line_tables_;  // by offset
+  HashMap<std::pair<const LineTable*, uint64_t>, std::string_view> full_paths_;
   StringTable paths_;
   DemangledNames names_;
   bool missed_split_units_ = false;

@@ -1,6 +1,5 @@
 #include "source/heap/heap_source.h"
 
-#include <signal.h>
 #include <sys/stat.h>
 
 #include <algorithm>
@@ -66,7 +65,7 @@ bool HeapSource::is_gone(Image& image) {
       image.pid_here = pid;
     }
   }
-  return image.pid_here == 0 || (kill(image.pid_here, 0) != 0 && errno == ESRCH);
+  return image.pid_here == 0 || task_is_gone(image.pid_here);
 }
 
 void HeapSource::deliver() {

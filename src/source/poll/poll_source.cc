@@ -1,7 +1,6 @@
 #include "source/poll/poll_source.h"
 
 #include <poll.h>
-#include <signal.h>
 #include <sys/xattr.h>
 #include <unistd.h>
 
@@ -198,7 +197,7 @@ void PollSource::look(int64_t due_by_ns) {
     if (image.has_reaped_children && image.code_signature == 0) parent_without_hooks_ = image.name;
   }
   std::erase_if(processes_, [](const auto& entry) {
-    return !entry.second.has_threads() && kill(entry.first, 0) != 0 && errno == ESRCH;
+    return !entry.second.has_threads() && task_is_gone(entry.first);
   });
   last_look_ns_ = now_ns;
 }

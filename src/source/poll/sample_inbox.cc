@@ -1,6 +1,5 @@
 #include "source/poll/sample_inbox.h"
 
-#include <signal.h>
 #include <sys/auxv.h>
 #include <sys/resource.h>
 #include <unistd.h>
@@ -10,6 +9,7 @@
 #include "base/bytes.h"
 #include "base/clock.h"
 #include "base/parallel.h"
+#include "os/procfs.h"
 #include "os/own_resources.h"
 
 namespace sonde {
@@ -55,7 +55,7 @@ std::vector<SampleInbox::FullSlot> SampleInbox::full_slots() const {
     for (size_t i = 0; i < range.count; ++i) {
       int32_t state = range.states[i].load(std::memory_order_acquire);
       // Its writer was killed.
-      if (state > 0 && kill(state, 0) != 0 && errno == ESRCH) {
+      if (state > 0 && task_is_gone(state)) {
         range.states[i].compare_exchange_strong(state, kFreeSlot);
       }
       if (state != kFullSlot) continue;

@@ -49,6 +49,7 @@ SourceInfo recorded_here(SourceInfo info) {
 }
 
 void ExecArguments::read(int32_t pid, int64_t exec_time_ns, std::string_view name) {
+  if (task_is_gone(pid)) return;
   std::vector<std::string> arguments = read_arguments(pid);
   // The kernel reports the exec before it has set up the new program's arguments.
   for (int tries = 0; arguments.empty() && tries < 20 && process_is_running(pid); ++tries) {
