@@ -63,12 +63,18 @@ bool is_held_up(const std::vector<Member>& team, const Member& busiest, const Me
 
 std::optional<UnevenTeam> find_uneven_team(const Profile& profile) {
   constexpr int64_t kLeastGainNs = 20 * kNsPerMs;
-  const CallSiteFinder finder(profile);
+  HashMap<ProcessId, size_t> sampled_thread_counts;
+  const auto is_sampled = [](const Thread& one) { return !one.is_cpu_track && !one.samples.empty(); };
+  for (const Thread& thread : profile.threads) {
+    if (is_sampled(thread)) ++sampled_thread_counts[thread.process];
+  }
+  std::optional<CallSiteFinder> finder;  // which is slow to make
   const int64_t duration_ns = profile.recording.duration_ns;
   std::map<std::pair<ProcessId, Work>, std::vector<Member>> teams;
   for (const Thread& thread : profile.threads) {
-    if (thread.is_cpu_track) continue;
-    const auto [work, cpu_ns] = main_work_of(profile, finder, thread);
+    if (!is_sampled(thread) || sampled_thread_counts[thread.process] < 2) continue;
+    if (!finder) finder.emplace(profile);
+    const auto [work, cpu_ns] = main_work_of(profile, *finder, thread);
     if (work.first) teams[{thread.process, work}].push_back({&thread, cpu_ns});
   }
   std::optional<UnevenTeam> worst;
