@@ -128,15 +128,17 @@ bool is_library_frame(const Profile& profile, const Frame& frame) {
          is_profilers_frame(name, file) || (!frame.module && is_glibc_file(file));
 }
 
-CallSiteFinder::CallSiteFinder(const Profile& profile) : profile_(profile) {
-  for (const Frame& frame : profile.frames) is_library_.push_back(is_library_frame(profile, frame));
+bool CallSiteFinder::is_in_library(StackId stack) const {
+  std::optional<bool>& known = is_library_[profile_.stacks[stack].frame];
+  if (!known) known = is_library_frame(profile_, profile_.frame_of(stack));
+  return *known;
 }
 
 std::vector<FunctionId> CallSiteFinder::own_functions(StackId stack) const {
   std::vector<FunctionId> functions;
   for (; stack; stack = profile_.stacks[stack].caller) {
     const FunctionId function = profile_.frame_of(stack).function;
-    if (!is_library_[profile_.stacks[stack].frame.index()] &&
+    if (!is_in_library(stack) &&
         (functions.empty() || functions.back() != function)) {
       functions.push_back(function);
     }
@@ -156,7 +158,7 @@ CallSite CallSiteFinder::find(StackId innermost) const {
     const Frame& frame = profile_.frame_of(stack);
     // The program's own code has no name here. Further out is only the runtime that started it.
     if (!frame.address && site.library_callee && !site.function) break;
-    if (is_library_[profile_.stacks[stack].frame.index()]) {
+    if (is_in_library(stack)) {
       if (!site.function && frame.address && frame.inline_depth == 0 &&
           profile_.functions[frame.function].is_named &&
           !(site.library_callee && is_start_up_code(profile_.name_of(frame.function)))) {

@@ -38,7 +38,8 @@ struct CallSite {
 
 class CallSiteFinder {
  public:
-  explicit CallSiteFinder(const Profile& profile);
+  explicit CallSiteFinder(const Profile& profile)
+      : profile_(profile), is_library_(profile.frames.size()) {}
   CallSite find(StackId innermost) const;
   // The program's own functions in a stack, innermost first. A recursion counts once.
   std::vector<FunctionId> own_functions(StackId stack) const;
@@ -46,8 +47,10 @@ class CallSiteFinder {
   std::vector<FunctionId> callers_of_site(StackId stack) const;
 
  private:
+  bool is_in_library(StackId stack) const;
+
   const Profile& profile_;
-  std::vector<bool> is_library_;
+  mutable Table<FrameId, std::optional<bool>> is_library_;  // most frames are never asked about
 };
 
 }  // namespace sonde

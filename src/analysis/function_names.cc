@@ -52,7 +52,9 @@ bool is_short_form_of(std::string_view text, std::string_view name) {
       [&](const std::string& form) { return form == text || form.ends_with(suffix); });
 }
 
-int depth_change(char c) { return contains("<({", {&c, 1}) - contains(">)}", {&c, 1}); }
+int depth_change(char c) {
+  return (c == '<' || c == '(' || c == '{') - (c == '>' || c == ')' || c == '}');
+}
 
 // Where the qualified name starts that runs up to `end`.
 size_t start_of_name(std::string_view text, size_t end) {

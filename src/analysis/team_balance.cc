@@ -68,13 +68,12 @@ std::optional<UnevenTeam> find_uneven_team(const Profile& profile) {
   for (const Thread& thread : profile.threads) {
     if (is_sampled(thread)) ++sampled_thread_counts[thread.process];
   }
-  std::optional<CallSiteFinder> finder;  // which is slow to make
+  const CallSiteFinder finder(profile);
   const int64_t duration_ns = profile.recording.duration_ns;
   std::map<std::pair<ProcessId, Work>, std::vector<Member>> teams;
   for (const Thread& thread : profile.threads) {
     if (!is_sampled(thread) || sampled_thread_counts[thread.process] < 2) continue;
-    if (!finder) finder.emplace(profile);
-    const auto [work, cpu_ns] = main_work_of(profile, *finder, thread);
+    const auto [work, cpu_ns] = main_work_of(profile, finder, thread);
     if (work.first) teams[{thread.process, work}].push_back({&thread, cpu_ns});
   }
   std::optional<UnevenTeam> worst;
