@@ -138,8 +138,7 @@ std::vector<FunctionId> CallSiteFinder::own_functions(StackId stack) const {
   std::vector<FunctionId> functions;
   for (; stack; stack = profile_.stacks[stack].caller) {
     const FunctionId function = profile_.frame_of(stack).function;
-    if (!is_in_library(stack) &&
-        (functions.empty() || functions.back() != function)) {
+    if (!is_in_library(stack) && (functions.empty() || functions.back() != function)) {
       functions.push_back(function);
     }
   }

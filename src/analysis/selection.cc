@@ -85,41 +85,48 @@ void check_filter_applies(const Profile& profile, const Filter& filter) {
   }
 }
 
-std::vector<bool> find_truncated_stacks(const Profile& profile) {
-  std::vector<bool> is_truncated;
-  for (const StackNode& node : profile.stacks) {
-    is_truncated.push_back(node.caller ? is_truncated[node.caller.index()]
-                                       : profile.name_of(profile.frames[node.frame].function) ==
-                                             kTruncatedName);
-  }
-  return is_truncated;
-}
+// What a selection needs to know of a stack, at each of its samples.
+struct StackNote {
+  uint32_t place = 0;  // in the stacks of the thread at hand, counted from 1
+  bool is_truncated = false;
+  bool is_stackless = false;
+};
 
-bool is_stackless(const Profile& profile, StackId stack) {
-  if (!stack || profile.stacks[stack].caller) return false;
-  const std::string_view name = profile.name_of(profile.frame_of(stack).function);
-  return name == kUnseenName || name == kInKernelName;
+// By the stack's index plus 1. The first is for no stack.
+std::vector<StackNote> note_stacks(const Profile& profile) {
+  std::vector<StackNote> notes(1);
+  notes.reserve(profile.stacks.size() + 1);
+  for (const StackNode& node : profile.stacks) {
+    if (node.caller) {
+      notes.push_back({.is_truncated = notes[node.caller.index() + 1].is_truncated});
+    } else {
+      const std::string_view name = profile.name_of(profile.frames[node.frame].function);
+      notes.push_back({0, name == kTruncatedName, name == kUnseenName || name == kInKernelName});
+    }
+  }
+  return notes;
 }
 
 // Adds one thread to a selection.
 class ThreadSelector {
  public:
   ThreadSelector(const Profile& profile, ThreadId id, const Filter& filter,
-                 const StackFilter& passes, Selection& selection)
+                 const StackFilter& passes, std::vector<StackNote>& notes, Selection& selection)
       : profile_(profile),
         thread_(profile.threads[id]),
         window_(filter.window_ns()),
         passes_(passes),
+        notes_(notes),
         selection_(selection),
         part_{id} {}
 
-  void add_samples(const std::vector<bool>& is_truncated) {
+  [[gnu::flatten]] void add_samples() {
     for (const Sample& sample : thread_.samples) {
       if (!window_.contains(sample.time_ns) || !passes_(sample.stack)) continue;
       ++selection_.sample_count;
       ++selection_.counts_by_event[sample.event];
-      if (sample.stack && is_truncated[sample.stack.index()]) ++selection_.truncated_count;
-      if (is_stackless(profile_, sample.stack)) ++selection_.stackless_count;
+      if (note_of(sample.stack).is_truncated) ++selection_.truncated_count;
+      if (note_of(sample.stack).is_stackless) ++selection_.stackless_count;
       if (const auto value = weight_of(sample, selection_.weight, profile_)) {
         add(sample.stack, *value);
       }
@@ -127,19 +134,19 @@ class ThreadSelector {
   }
 
   // Whatever was counted, each one of it is taken for a sample.
-  void add_folded_stacks(const std::vector<bool>& is_truncated) {
+  void add_folded_stacks() {
     for (const Sample& sample : thread_.samples) {
       if (!passes_(sample.stack)) continue;
       const auto count = static_cast<int64_t>(
           std::min<uint64_t>(sample.period, kLargestTotalWeight - selection_.sample_count));
       selection_.sample_count += count;
       selection_.counts_by_event[sample.event] += count;
-      if (sample.stack && is_truncated[sample.stack.index()]) selection_.truncated_count += count;
+      if (note_of(sample.stack).is_truncated) selection_.truncated_count += count;
       add(sample.stack, count, count);
     }
   }
 
-  void add_spans(const std::vector<bool>& is_truncated) {
+  void add_spans() {
     const bool adds_runs = selection_.weight.has_cpu() && !has_cpu_samples(profile_);
     if (!adds_runs && !selection_.weight.has_waits()) return;
     thread_.for_each_span([&](const StateSpan& span, int64_t end_ns) {
@@ -152,7 +159,7 @@ class ThreadSelector {
       const StackId stack = stack_of_wait(profile_, span);
       selection_.wait_ns += add(stack, duration_ns, count);
       if (stack == span.stack) selection_.stackless_wait_ns += duration_ns;
-      if (stack && is_truncated[stack.index()]) selection_.truncated_wait_count += count;
+      if (note_of(stack).is_truncated) selection_.truncated_wait_count += count;
       if (span.stack_is_estimated) selection_.estimated_wait_ns += duration_ns;
     });
   }
@@ -166,13 +173,13 @@ class ThreadSelector {
   }
 
   // Each block counts as a sample.
-  void add_heap_sites(const std::vector<bool>& is_truncated) {
+  void add_heap_sites() {
     const HeapFigure figure = selection_.weight.figure;
     for (const HeapSite& site :
          figure == HeapFigure::kMapped ? thread_.mapping_sites : thread_.heap_sites) {
       if (!passes_(site.stack) || !window_.contains(site.first_time_ns)) continue;
       selection_.sample_count = saturating_sum(selection_.sample_count, site.total.blocks);
-      if (site.stack && is_truncated[site.stack.index()]) {
+      if (note_of(site.stack).is_truncated) {
         selection_.truncated_count = saturating_sum(selection_.truncated_count, site.total.blocks);
       }
       const Amount amount = amount_of(site, figure);
@@ -181,19 +188,25 @@ class ThreadSelector {
   }
 
   void finish() {
+    for (const WeightedStack& entry : part_.stacks) note_of(entry.stack).place = 0;
     selection_.total += part_.total;
     part_.stacks.shrink_to_fit();  // of a merged profile, these take more than the samples
     if (part_.total.samples != 0) selection_.threads.push_back(std::move(part_));
   }
 
  private:
+  StackNote& note_of(StackId stack) { return notes_[stack ? stack.index() + 1 : 0]; }
+
   // Returns how much of the value there was room for.
   int64_t add(StackId stack, int64_t value, int64_t samples = 1) {
     value = std::clamp<int64_t>(value, 0,
                                 kLargestTotalWeight - selection_.total.weight - part_.total.weight);
-    const auto [position, is_new] = positions_.try_emplace(stack, part_.stacks.size());
-    if (is_new) part_.stacks.push_back({stack});
-    part_.stacks[position->second].amount += {value, samples};
+    uint32_t& place = note_of(stack).place;
+    if (place == 0) {
+      part_.stacks.push_back({stack});
+      place = part_.stacks.size();
+    }
+    part_.stacks[place - 1].amount += {value, samples};
     part_.total += {value, samples};
     return value;
   }
@@ -202,9 +215,9 @@ class ThreadSelector {
   const Thread& thread_;
   Range<int64_t> window_;
   const StackFilter& passes_;
+  std::vector<StackNote>& notes_;
   Selection& selection_;
   Selection::ThreadPart part_;
-  HashMap<StackId, size_t> positions_;
 };
 
 }  // namespace
@@ -308,19 +321,19 @@ std::vector<ThreadId> choose_threads(const Profile& profile, const Filter& filte
 Selection select_samples(const Profile& profile, Weight weight, const Filter& filter) {
   Selection selection{.weight = std::move(weight),
                       .counts_by_event = Table<EventId, int64_t>(profile.events.size())};
-  const std::vector<bool> is_truncated = find_truncated_stacks(profile);
+  std::vector<StackNote> notes = note_stacks(profile);
   const StackFilter passes(profile, filter);
   selection.is_filtered = !filter.is_empty();
   for (const ThreadId id : choose_threads(profile, filter)) {
-    ThreadSelector selector(profile, id, filter, passes, selection);
+    ThreadSelector selector(profile, id, filter, passes, notes, selection);
     if (is_folded(profile)) {
-      selector.add_folded_stacks(is_truncated);
+      selector.add_folded_stacks();
     } else {
-      selector.add_samples(is_truncated);
+      selector.add_samples();
     }
-    if (selection.weight.is_time()) selector.add_spans(is_truncated);
+    if (selection.weight.is_time()) selector.add_spans();
     if (selection.weight.kind == Weight::Kind::kRss) selector.add_growth();
-    if (selection.weight.kind == Weight::Kind::kHeap) selector.add_heap_sites(is_truncated);
+    if (selection.weight.kind == Weight::Kind::kHeap) selector.add_heap_sites();
     selector.finish();
   }
   std::ranges::stable_sort(selection.threads, std::greater(),

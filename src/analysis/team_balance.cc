@@ -21,12 +21,10 @@ using Work = std::pair<FunctionId, FunctionId>;
 
 // The one with over half of the CPU time that the thread spent in any.
 std::pair<Work, int64_t> main_work_of(const Profile& profile, const CallSiteFinder& finder,
-                                      const Thread& thread) {
-  HashMap<StackId, int64_t> by_stack;
-  for (const Sample& sample : thread.samples) by_stack[sample.stack] += sample.cpu_ns;
+                                      const Selection::ThreadPart& part) {
   std::map<Work, int64_t> by_work;
   int64_t total_ns = 0;
-  for (const auto& [stack, cpu_ns] : by_stack) {
+  for (const auto& [stack, amount] : part.stacks) {
     // Time in OpenMP's runtime is spinning at a barrier, and not work.
     if (!stack || is_openmp_runtime(profile, profile.frame_of(stack))) continue;
     const CallSite site = finder.find(stack);
@@ -35,8 +33,8 @@ std::pair<Work, int64_t> main_work_of(const Profile& profile, const CallSiteFind
     const std::vector<FunctionId> own = finder.own_functions(stack);
     auto host = std::ranges::find(own, site.function_host);
     if (host == own.end()) host = own.begin();
-    by_work[{*host, host + 1 == own.end() ? FunctionId() : host[1]}] += cpu_ns;
-    total_ns += cpu_ns;
+    by_work[{*host, host + 1 == own.end() ? FunctionId() : host[1]}] += amount.weight;
+    total_ns += amount.weight;
   }
   const Work work = heaviest_above(by_work, total_ns / 2).value_or(Work());
   return {work, by_work[work]};
@@ -61,19 +59,17 @@ bool is_held_up(const std::vector<Member>& team, const Member& busiest, const Me
 
 }  // namespace
 
-std::optional<UnevenTeam> find_uneven_team(const Profile& profile) {
+std::optional<UnevenTeam> find_uneven_team(const Profile& profile, const Selection& cpu) {
   constexpr int64_t kLeastGainNs = 20 * kNsPerMs;
-  HashMap<ProcessId, size_t> sampled_thread_counts;
-  const auto is_sampled = [](const Thread& one) { return !one.is_cpu_track && !one.samples.empty(); };
-  for (const Thread& thread : profile.threads) {
-    if (is_sampled(thread)) ++sampled_thread_counts[thread.process];
-  }
+  HashMap<ProcessId, size_t> thread_counts;
+  for (const auto& part : cpu.threads) ++thread_counts[profile.threads[part.thread].process];
   const CallSiteFinder finder(profile);
   const int64_t duration_ns = profile.recording.duration_ns;
   std::map<std::pair<ProcessId, Work>, std::vector<Member>> teams;
-  for (const Thread& thread : profile.threads) {
-    if (!is_sampled(thread) || sampled_thread_counts[thread.process] < 2) continue;
-    const auto [work, cpu_ns] = main_work_of(profile, finder, thread);
+  for (const Selection::ThreadPart& part : cpu.threads) {
+    const Thread& thread = profile.threads[part.thread];
+    if (thread_counts[thread.process] < 2) continue;
+    const auto [work, cpu_ns] = main_work_of(profile, finder, part);
     if (work.first) teams[{thread.process, work}].push_back({&thread, cpu_ns});
   }
   std::optional<UnevenTeam> worst;

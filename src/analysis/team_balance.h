@@ -2,7 +2,7 @@
 
 #include <optional>
 
-#include "model/profile.h"
+#include "analysis/selection.h"
 
 namespace sonde {
 
@@ -17,6 +17,6 @@ struct UnevenTeam {
 };
 
 // The one that would gain the most from an even share, if that is a good part of the recording.
-std::optional<UnevenTeam> find_uneven_team(const Profile& profile);
+std::optional<UnevenTeam> find_uneven_team(const Profile& profile, const Selection& cpu);
 
 }  // namespace sonde

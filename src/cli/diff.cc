@@ -1,6 +1,7 @@
 #include <unistd.h>
 
 #include <filesystem>
+#include <future>
 
 #include "analysis/blind_spots.h"
 #include "base/blocked_signals.h"
@@ -208,14 +209,19 @@ int explain_and_print(DiffReport report, const DiffOptions& options) {
 
 int diff_files(const DiffOptions& options) {
   const ReadingOptions& reading = options.reading;
-  std::vector<Profile> profiles;
-  std::vector<std::string> names;
-  for (const std::string& path : options.operands) {
-    ProfileInput input(path, terminal());
+  std::vector<Profile> profiles(options.operands.size());
+  std::vector<std::string> names(profiles.size());
+  const auto read = [&](size_t side) {
+    ProfileInput input(options.operands[side], terminal());
     input.refuse_to_replace(options.output_path);
-    profiles.push_back(input.read(input.make_finder(reading.symbols), reading.ingest));
-    names.push_back(input.name());
-  }
+    profiles[side] = input.read(input.make_finder(reading.symbols), reading.ingest);
+    names[side] = input.name();
+  };
+  // A pipe is not read ahead: its writer may be waiting for us to read the other.
+  std::future<void> ahead;
+  if (profiles.size() > 1 && open_regular_file(options.operands[1])) ahead = std::async(read, 1);
+  read(0);
+  if (profiles.size() > 1) ahead.valid() ? ahead.get() : read(1);
   const Sides sides =
       pair_up(profiles.front(), names.front(), profiles.back(), names.back(), reading.filter);
   if (!options.limits.empty() && !options.ignore_exit_code) refuse_new_failure(sides);

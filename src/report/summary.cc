@@ -139,8 +139,8 @@ void add_thread_groups(const Profile& profile, const Selection& selection, TextP
   page.table({key_figures(), figures(), {}, details()}, rows);
 }
 
-void add_uneven_team(const Profile& profile, TextPage& page) {
-  const std::optional<UnevenTeam> team = find_uneven_team(profile);
+void add_uneven_team(const Profile& profile, const Selection& cpu, TextPage& page) {
+  const std::optional<UnevenTeam> team = find_uneven_team(profile, cpu);
   if (!team) return;
   page.line(fmt::format(
       "Out of balance: of {} threads that run {}, one computed for {} and another for {}. Shared "
@@ -283,7 +283,7 @@ Finding add_summary(const Profile& profile, TextPage& page) {
   const Pace pace = find_pace(profile, selection);
   const bool is_waiting = pace == Pace::kWaiting;
   add_verdict(profile, pace, selection, page);
-  add_uneven_team(profile, page);
+  if (selection.weight.kind == Weight::Kind::kCpu) add_uneven_team(profile, selection, page);
   // Whichever is the answer comes first, and gets the room.
   if (processes) add_process_text(*processes, kMostProcessRows, page);
   const bool is_build = processes && processes->programs.size() >= kFewestProgramsOfBuild;

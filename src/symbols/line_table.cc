@@ -148,7 +148,8 @@ std::vector<LineTable::Stretch> LineTable::list_stretches() const {
   for (Row row; advance(reader, row);) {
     // Linkers move discarded code to address 0 or 1, or to one of the last two.
     if (room == 0) is_discarded = row.address + 2 <= 3;
-    const bool follows = room != 0 && !is_discarded && row.address >= stretches.back().addresses.end;
+    const bool follows =
+        room != 0 && !is_discarded && row.address >= stretches.back().addresses.end;
     if (follows) stretches.back().addresses.end = row.address;
     room = row.ends_sequence ? 0 : follows && room > 1 ? room - 1 : kRowsPerStretch;
     if (room == kRowsPerStretch && !is_discarded) {

@@ -144,7 +144,8 @@ void PerfSource::preview(const Batch& batch) {
     if (stamp.tid <= 0 || stamp.pid == own_pid) continue;
     if (!has_exact_memory_) memory_.on_activity(stamp.pid);
     if (is_switch(header)) {
-      switches_.push(stamp.time_ns, {stamp.time_ns, stamp.pid, stamp.tid, is_switch_to_sleep(header)});
+      switches_.push(stamp.time_ns,
+                     {stamp.time_ns, stamp.pid, stamp.tid, is_switch_to_sleep(header)});
     } else if (header.type == PERF_RECORD_EXIT) {
       switches_.push(stamp.time_ns, {.tid = stamp.tid, .is_exit = true});
     } else if (header.type == PERF_RECORD_COMM && (header.misc & PERF_RECORD_MISC_COMM_EXEC)) {

@@ -9,8 +9,8 @@
 #include "base/bytes.h"
 #include "base/clock.h"
 #include "base/parallel.h"
-#include "os/procfs.h"
 #include "os/own_resources.h"
+#include "os/procfs.h"
 
 namespace sonde {
 namespace {

@@ -61,9 +61,9 @@ void BlockedThreadWatcher::on_switch(int32_t pid, int32_t tid, int64_t time_ns,
   if (thread.is_asleep) {
     thread.last_wait_ns = time_ns - thread.last_switch_ns;
     if (kMissableWaitsNs.contains(thread.last_wait_ns)) {
-      missable_until_ns_ =
-          std::min(std::max(missable_until_ns_, time_ns) + thread.last_wait_ns * kTimePerMissableTime,
-                   time_ns + kNsPerSecond);
+      missable_until_ns_ = std::min(
+          std::max(missable_until_ns_, time_ns) + thread.last_wait_ns * kTimePerMissableTime,
+          time_ns + kNsPerSecond);
     }
     if (!thread.unjudged_copies_ns.empty()) thread.judge_copies(time_ns);
   }
