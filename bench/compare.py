@@ -12,12 +12,13 @@ from typing import Callable, Iterator
 from bounded_memory import bounded_memory
 from diff_noise import diff_noise
 from gate import gate
-from heap_cost import access_counts, heap_churn, heap_compiler, heap_memory, heap_python
+from heap_cost import (access_counts, heap_churn, heap_compiler, heap_memory, heap_python,
+                       heap_script)
 from measure import Setting
 from merging import merging
 from page_speed import page_speed
 from peers import let_samply_start
-from program_cost import PROGRAM_GROUPS
+from program_cost import PROGRAM_GROUPS, own_footprint
 from reading_speed import analyze_speed, import_callchains, import_dwarf, report_speed
 from recording_cost import (fault_cost, long_programs, overhead, polling_cost, start_up,
                             switch_cost, thread_cost)
@@ -30,6 +31,7 @@ Group = Callable[[Setting], Iterator[Row]]
 # These do --size times their usual work.
 SIZED_GROUPS: dict[str, Group] = {
     **PROGRAM_GROUPS,
+    "footprint": own_footprint,
     "start-up": start_up,
     "overhead": overhead,
     "long": long_programs,
@@ -40,6 +42,7 @@ SIZED_GROUPS: dict[str, Group] = {
     "symbols": symbol_speed,
     "analyze": analyze_speed,
     "heap": heap_churn,
+    "heap-script": heap_script,
     "heap-python": heap_python,
     "heap-g++": heap_compiler,
     "accesses": access_counts,
@@ -57,7 +60,7 @@ GROUPS: dict[str, Group] = {
     "diff": diff_noise,
     "gate": gate,
 }
-GROUPS_WITH_PERF = {"import", "callchains", "analyze", "report"}
+GROUPS_WITH_PERF = {"import", "callchains", "analyze", "report", "switches"}
 
 
 def run_group(name: str, setting: Setting) -> None:
@@ -75,6 +78,7 @@ def main() -> int:
     parser.add_argument("--rounds", type=int, default=9, help="the median of how many runs")
     parser.add_argument("--size", type=int, default=1, help="how many times the usual work")
     parser.add_argument("--keep", type=Path, help="a directory in which recordings are reused")
+    parser.add_argument("--baseline", type=Path, help="another build of sonde, for `report`")
     options = parser.parse_args()
     available = GROUPS if options.size == 1 else SIZED_GROUPS
     if unsized := [name for name in options.only or [] if name not in available]:
@@ -82,7 +86,8 @@ def main() -> int:
     all_met = True
     with tempfile.TemporaryDirectory(prefix="sonde-bench-") as path:
         let_samply_start(Path(path))
-        setting = Setting((options.keep or Path(path)).resolve(), options.rounds, options.size)
+        setting = Setting((options.keep or Path(path)).resolve(), options.rounds, options.size,
+                          options.baseline and options.baseline.resolve())
         setting.directory.mkdir(exist_ok=True)
         for name in options.only or available:
             if name in GROUPS_WITH_PERF and not shutil.which("perf"):

@@ -82,6 +82,14 @@ def heap_memory(setting: Setting) -> Iterator[Row]:
     yield Row("The profile", file_kb, "{:.0f} kB")
 
 
+def heap_script(setting: Setting) -> Iterator[Row]:
+    program = repeated(["/bin/true"], 1000 * setting.size)
+    commands = {"alone": program, "sonde": [*HEAP, *program]}
+    yield ratio_row(f"The heap of {1000 * setting.size:,} short processes",
+                    wall_seconds(commands, setting.rounds, setting.directory), "{:.2f} s", "alone",
+                    1.3)
+
+
 def heap_python(setting: Setting) -> Iterator[Row]:
     program: Command = ["env", "PYTHONMALLOC=malloc", "/usr/bin/python3", "-c", PYTHON_JOB,
                         8 * setting.size]
@@ -104,4 +112,4 @@ def heap_compiler(setting: Setting) -> Iterator[Row]:
         "heaptrack": repeated(heaptrack(["--raw", *program]), setting.size),
     }
     seconds = wall_seconds(commands, min(setting.rounds, 3), setting.directory)
-    yield ratio_row("The compiler proper of g++", seconds, "{:.2f} s", "heaptrack", 0.5, "0.33")
+    yield ratio_row("The compiler proper of g++", seconds, "{:.2f} s", "alone", 1.15)

@@ -17,6 +17,7 @@ class Setting:
     directory: Path
     rounds: int
     size: int  # how many times the usual work to do
+    baseline: Path | None
 
 
 @dataclass

@@ -1,6 +1,7 @@
 """What recording costs real programs, for root, for an ordinary user and without perf events."""
 
 import functools
+import json
 import math
 import os
 import shutil
@@ -10,7 +11,7 @@ import time
 from pathlib import Path
 from typing import Callable, Iterator
 
-from measure import Command, Run, Setting, interleave, medians
+from measure import Command, Run, Setting, interleave, medians, run
 from peers import SONDE, recorders
 from real_programs import real_programs
 from rows import Row, ratio_row
@@ -57,7 +58,7 @@ def as_nobody(setting: Setting) -> Command:
     setting.directory.chmod(0o755)
     for path in (home, *home.iterdir()):
         os.chown(path, 65534, 65534)
-    return [*NOBODY, "env", "-C", home, f"HOME={home}", f"XDG_CACHE_HOME={home}"]
+    return [*NOBODY, "env", "-C", home, f"HOME={home}", f"XDG_CACHE_HOME={home}/.cache"]
 
 
 def program_cost(name: str, setting: Setting) -> Iterator[Row]:
@@ -87,6 +88,22 @@ def program_cost(name: str, setting: Setting) -> Iterator[Row]:
                     "samply", 0.5, "0.25")
     peaks = {key: own_peak_mb(command, directory) for key, command in profilers.items()}
     yield ratio_row("Its peak memory", peaks, "{:.0f} MB", "samply", 1, "0.5")
+
+
+def own_footprint(setting: Setting) -> Iterator[Row]:
+    """What the kernel does for sonde is in the profile, as if the program had done it."""
+    directory = setting.directory
+    programs = real_programs(directory, 10 * setting.size)
+    for name in ("python", "g++"):
+        run(recorders(programs[name])["sonde"], directory)
+        report = json.loads(run([SONDE, "report", "--json", "--top", 0, "sonde.json.gz"],
+                                directory).stdout)
+        shares = {entry["name"]: 100 * entry["self"] / report["total"]
+                  for entry in report["functions"]
+                  if entry["module"] == "[kernel]" and "perf_" in entry["name"]}
+        largest = dict(sorted(shares.items(), key=lambda entry: -entry[1])[:3])
+        yield Row(f"The kernel's perf code in a profile of {name}", largest, "{:.2f}%",
+                  "at most 0.5% each", bool(shares) and max(shares.values()) <= 0.5)
 
 
 PROGRAM_GROUPS: dict[str, Callable[[Setting], Iterator[Row]]] = {

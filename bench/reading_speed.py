@@ -59,16 +59,23 @@ def import_callchains(setting: Setting) -> Iterator[Row]:
 def report_speed(setting: Setting) -> Iterator[Row]:
     """A larger profile is that many copies, merged."""
     path = setting.directory / "million.json.gz"
-    run([SONDE, "import", "-s", "-o", path, record_node(setting, 50)], setting.directory)
+    writer = setting.baseline or SONDE  # so that both can read it
+    run([writer, "import", "-s", "-o", path, record_node(setting, 50)], setting.directory)
     if setting.size > 1:
         copies, path = [path] * setting.size, setting.directory / "millions.json.gz"
-        run([SONDE, "merge", "-s", "-o", path, *copies], setting.directory)
-    runs = interleave({"sonde": [SONDE, "report", path]}, setting.rounds, setting.directory)
-    seconds = medians(runs, lambda one: one.wall_seconds)
-    yield Row(f"`report` on a saved profile of {sample_count(path):,} samples of node", seconds,
-              "{:.3f} s", f"at most {setting.size} s (the aim is 0.3 of that)",
-              seconds["sonde"] <= setting.size)
-    yield Row("Its memory", medians(runs, lambda one: one.peak_rss_bytes / 1e6), "{:.0f} MB")
+        run([writer, "merge", "-s", "-o", path, *copies], setting.directory)
+    builds = {"sonde": SONDE, **({"the baseline": setting.baseline} if setting.baseline else {})}
+    verbs: dict[str, Command] = {
+        "report": [path], "diff": [path, path], "export": [path, "-o", "report.html"],
+    }
+    for verb, arguments in verbs.items():
+        commands = {name: [build, verb, *arguments] for name, build in builds.items()}
+        runs = interleave(commands, setting.rounds, setting.directory)
+        title = f"`{verb}` on a saved profile of {sample_count(path):,} samples of node"
+        seconds = medians(runs, lambda one: one.wall_seconds)
+        yield (ratio_row(title, seconds, "{:.3f} s", "the baseline", 0.5) if setting.baseline
+               else Row(title, seconds, "{:.3f} s"))
+        yield Row("Its memory", medians(runs, lambda one: one.peak_rss_bytes / 1e6), "{:.0f} MB")
 
 
 def analyze_speed(setting: Setting) -> Iterator[Row]:

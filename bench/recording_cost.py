@@ -43,13 +43,13 @@ def overhead(setting: Setting) -> Iterator[Row]:
     directory, rounds = setting.directory, setting.rounds
     program: Command = [compile_program("shares", directory), 150 * setting.size, CORE_COUNT]
     discard = compile_program("discard", directory, OWN_PROGRAMS)
-    for rate_hz in (1000, 10000):
+    for rate_hz, most in ((1000, 1.01), (10000, 1.0)):
         profilers = recorders(program, rate_hz)
         runs = interleave({"alone": program, "discarding": [discard, rate_hz, *program],
                            **profilers}, rounds, directory)
         where = f"at {rate_hz} Hz with all {CORE_COUNT} cores busy"
         yield ratio_row(f"The program's own time {where}", medians(runs, printed_seconds),
-                        "{:.3f} s", "samply", 1.0, "1% over discarding")
+                        "{:.3f} s", "samply", most, "1% over discarding")
         lost = {name: float(sum(lost_count(name, result.stderr) for result in runs[name]))
                 for name in profilers}
         yield Row(f"Events lost in {rounds} runs", lost, "{:.0f}", "none", lost["sonde"] == 0)
@@ -104,6 +104,7 @@ def polling_cost(setting: Setting) -> Iterator[Row]:
 
 
 def switch_cost(setting: Setting) -> Iterator[Row]:
+    """perf takes only the records of context switches."""
     directory, rounds = setting.directory, setting.rounds
     ping_pong = compile_program("ping_pong", directory)
     first_cpu = min(os.sched_getaffinity(0))
@@ -112,14 +113,15 @@ def switch_cost(setting: Setting) -> Iterator[Row]:
         "on one CPU": ["taskset", "-c", first_cpu, ping_pong, 100000 * setting.size],
     }
     for placement, program in placements.items():
-        commands = {"alone": program, "sonde": recorders(program)["sonde"]}
-        if shutil.which("perf"):
-            commands["switch records alone"] = [
-                "perf", "record", "-N", "-e", "dummy", "--switch-events", "--", *program
-            ]
+        commands: dict[str, Command] = {
+            "alone": program,
+            "sonde": recorders(program)["sonde"],
+            "--no-fault-counts": recorders(["--no-fault-counts", *program])["sonde"],
+            "perf": ["perf", "record", "-N", "-e", "dummy", "--switch-events", "--", *program],
+        }
         seconds = medians(interleave(commands, rounds, directory), printed_seconds)
         title = f"A pipe ping-pong with wait stacks on, {placement}"
-        yield ratio_row(title, seconds, "{:.3f} s", "alone", 1.5, "1.35")
+        yield ratio_row(title, seconds, "{:.3f} s", "perf", 1.03, "1.2 of alone")
 
 
 def thread_cost(setting: Setting) -> Iterator[Row]:

@@ -7,9 +7,10 @@ import resource
 
 import pytest
 
-from harness import (SANITIZER, UNPRIVILEGED, needs_full_speed, needs_perf, needs_root, one_line,
-                     paranoid_level)
+from harness import (IS_ROOT, SANITIZER, UNPRIVILEGED, needs_full_speed, needs_perf, needs_root,
+                     one_line, paranoid_level)
 from live import prose
+from waiting import analysis
 
 USERS = pytest.mark.parametrize("prefix", [[], UNPRIVILEGED], ids=["as-is", "unprivileged"])
 needs_preloading = pytest.mark.skipif(bool(SANITIZER), reason="a sanitizer must be loaded first")
@@ -77,6 +78,22 @@ def test_a_raw_event_is_counted_on_the_cores_that_have_it(sonde, build, faking):
                            env=faking(FAKE_HYBRID="1"))
     assert profile.report()["events"]["r01c2"] > 0
     assert "performance cores only" in prose(profile) and "multiplexed" not in prose(profile)
+
+
+@needs_perf
+@needs_preloading
+@pytest.mark.parametrize("added_cpu_count", [0, 2, 30], ids=["real", "counters", "records"])
+def test_minor_faults_are_those_of_the_kernels_account(sonde, build, faking, added_cpu_count):
+    (sonde.directory / "online").write_text(f"0-{os.cpu_count() + added_cpu_count - 1}\n")
+    # On one CPU, most switches are between the children, and the kernel then swaps their events.
+    one_cpu = ["taskset", "-c", min(os.sched_getaffinity(0))]
+    profile = sonde.record(*one_cpu, build("faulting_children.c"),
+                           env=faking(FAKE_CPU_LIST="online"))
+    truth = dict(map(int, line.split()) for line in profile.result.stdout.splitlines())
+    counts = {task["tid"]: task["minor_faults"] for task in analysis(profile)["tasks"]}
+    assert len(truth) == 30
+    # The kernel writes a child's id to its memory, and without root that fault is not seen.
+    assert {pid: counts[pid] for pid in truth} == pytest.approx(truth, abs=0 if IS_ROOT else 2)
 
 
 @needs_perf

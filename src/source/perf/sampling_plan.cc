@@ -167,8 +167,12 @@ bool has_files_for(const SamplingRequest& request, size_t event_count) {
 // `counts_loss` stands for Linux 6.0, which is new enough to write that counter's records in turn.
 void add_fault_counting(SamplingPlan& plan, const SamplingRequest& request, bool counts_loss,
                         Diagnostics& diagnostics) {
+  // Each CPU has a counter, and a switch between two of the program's threads goes through them
+  // all. Four of them cost as much as the record of one fault.
+  constexpr size_t kMostCounters = 16;
   const bool uses_counter = !request.is_whole_system && request.attached_thread_count == 0 &&
-                            counts_loss && kernel_writes_exit_counts();
+                            online_cpus().size() <= kMostCounters && counts_loss &&
+                            kernel_writes_exit_counts();
   plan.counts_faults = has_files_for(request, plan.entries.size() + (uses_counter ? 3 : 2));
   if (!plan.counts_faults) {
     return diagnostics.note("Page faults were not counted: `ulimit -n` is too low for that.");
