@@ -1,8 +1,10 @@
 """What recording costs real programs, for root, for an ordinary user and without perf events."""
 
 import functools
+import heapq
 import json
 import math
+import operator
 import os
 import shutil
 import statistics
@@ -101,7 +103,7 @@ def own_footprint(setting: Setting) -> Iterator[Row]:
         shares = {entry["name"]: 100 * entry["self"] / report["total"]
                   for entry in report["functions"]
                   if entry["module"] == "[kernel]" and "perf_" in entry["name"]}
-        largest = dict(sorted(shares.items(), key=lambda entry: -entry[1])[:3])
+        largest = dict(heapq.nlargest(3, shares.items(), key=operator.itemgetter(1)))
         yield Row(f"The kernel's perf code in a profile of {name}", largest, "{:.2f}%",
                   "at most 0.5% each", bool(shares) and max(shares.values()) <= 0.5)
 
