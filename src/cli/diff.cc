@@ -211,17 +211,21 @@ int diff_files(const DiffOptions& options) {
   const ReadingOptions& reading = options.reading;
   std::vector<Profile> profiles(options.operands.size());
   std::vector<std::string> names(profiles.size());
-  const auto read = [&](size_t side) {
-    ProfileInput input(options.operands[side], terminal());
+  const auto read = [&](size_t side, ProfileInput& input) {
     input.refuse_to_replace(options.output_path);
     profiles[side] = input.read(input.make_finder(reading.symbols), reading.ingest);
     names[side] = input.name();
   };
+  const auto read_second = [&] {
+    ProfileInput second(options.operands[1], terminal());
+    read(1, second);
+  };
+  ProfileInput first(options.operands[0], terminal());
   // A pipe is not read ahead: its writer may be waiting for us to read the other.
   std::future<void> ahead;
-  if (profiles.size() > 1 && open_regular_file(options.operands[1])) ahead = std::async(read, 1);
-  read(0);
-  if (profiles.size() > 1) ahead.valid() ? ahead.get() : read(1);
+  if (names.size() > 1 && open_regular_file(options.operands[1])) ahead = std::async(read_second);
+  read(0, first);
+  if (names.size() > 1) ahead.valid() ? ahead.get() : read_second();
   const Sides sides =
       pair_up(profiles.front(), names.front(), profiles.back(), names.back(), reading.filter);
   if (!options.limits.empty() && !options.ignore_exit_code) refuse_new_failure(sides);

@@ -123,20 +123,6 @@ class Watching : public testing::Test {
                              std::span<uint8_t> buffer) { return read_memory(address, buffer); }}};
 };
 
-TEST_F(Watching, ExpectsMissableWaitsInProportionToTheirLengths) {
-  const auto wait = [&](int64_t start_us, int64_t length_us) {
-    fall_asleep(11, start_us * kNsPerUs);
-    wake_up(11, (start_us + length_us) * kNsPerUs);
-    return watcher.missable_until_ns() / kNsPerMs;
-  };
-  EXPECT_EQ(wait(0, 900), 0);
-  EXPECT_EQ(wait(1000, 20'000), 0);
-  EXPECT_EQ(wait(30'000, 2000), 32 + 32);
-  EXPECT_EQ(wait(40'000, 10'000), 64 + 160);
-  for (int64_t start_us = 50'000; start_us < 990'000; start_us += 10'000) wait(start_us, 10'000);
-  EXPECT_EQ(wait(990'000, 10'000), 2000);
-}
-
 TEST_F(Watching, ReadsEachSleeperOnceAndTheLongestAsleepFirst) {
   fall_asleep(12, 100);
   fall_asleep(11, 200, nanosleep_at(0x13000));

@@ -103,18 +103,12 @@ void PerfSource::wait_and_deliver(int wake_fd, int timeout_ms) {
   std::array<pollfd, 2> watched{{{reader_.ready_fd(), POLLIN}, {wake_fd, POLLIN}}};
   poll(watched.data(), watched.size(), timeout_ms);
   deliver();
-  reader_.expect_missable_waits_until(blocked_threads_.missable_until_ns());
   reader_.hurry(live_stacks_->is_in_use());
 }
 
 void PerfSource::deliver() {
   std::vector<std::shared_ptr<const Batch>> batches = reader_.take_batches();
   for (const std::shared_ptr<const Batch>& batch : batches) preview(*batch);
-  // Ring by ring, a thread that ran on another CPU meanwhile would seem to have slept on.
-  switches_.release_until(INT64_MAX, [&](const Switch& one) {
-    if (one.is_exit) return blocked_threads_.on_exit(one.tid);
-    blocked_threads_.on_switch(one.pid, one.tid, one.time_ns, one.goes_to_sleep);
-  });
   blocked_threads_.look();
   memory_.look();
   for (std::shared_ptr<const Batch>& batch : batches) take_in(std::exchange(batch, {}));
@@ -144,10 +138,9 @@ void PerfSource::preview(const Batch& batch) {
     if (stamp.tid <= 0 || stamp.pid == own_pid) continue;
     if (!has_exact_memory_) memory_.on_activity(stamp.pid);
     if (is_switch(header)) {
-      switches_.push(stamp.time_ns,
-                     {stamp.time_ns, stamp.pid, stamp.tid, is_switch_to_sleep(header)});
+      blocked_threads_.on_switch(stamp.pid, stamp.tid, stamp.time_ns, is_switch_to_sleep(header));
     } else if (header.type == PERF_RECORD_EXIT) {
-      switches_.push(stamp.time_ns, {.tid = stamp.tid, .is_exit = true});
+      blocked_threads_.on_exit(stamp.tid);
     } else if (header.type == PERF_RECORD_COMM && (header.misc & PERF_RECORD_MISC_COMM_EXEC)) {
       const std::string_view name = text_before_nul(stamp.body.subspan(2 * sizeof(int32_t)));
       exec_arguments_.read(stamp.pid, stamp.time_ns, name);

@@ -32,14 +32,6 @@ class PerfSource final : public Sampler {
   void finish() override;
 
  private:
-  struct Switch {
-    int64_t time_ns = 0;
-    int32_t pid = 0;
-    int32_t tid = 0;
-    bool goes_to_sleep = false;
-    bool is_exit = false;
-  };
-
   void deliver();
   void preview(const Batch& batch);
   void take_in(const std::shared_ptr<const Batch>& batch);
@@ -57,7 +49,6 @@ class PerfSource final : public Sampler {
   RecordMerger merger_;
   SampleRouter router_;
   Observations observations_;
-  Sorter<Switch> switches_{1};  // of the batches at hand
   BlockedThreadWatcher blocked_threads_;
   std::shared_ptr<LiveStackReader> live_stacks_ = std::make_shared<LiveStackReader>();
   MemoryPoller memory_{observations_};

@@ -8,7 +8,6 @@
 
 #include "base/error.h"
 #include "os/own_resources.h"
-#include "source/perf/read_pace.h"
 
 namespace sonde {
 namespace {
@@ -17,6 +16,11 @@ constexpr size_t kShortenAboveBytes = 64 * kMiB;
 constexpr size_t kDropAboveBytes = 96 * kMiB;
 constexpr size_t kLongestMappingBytes = PATH_MAX + 128;
 constexpr size_t kMostSpareBatches = 8;
+// A new mapping's file should be opened before its process can end or delete it, and a sleeping
+// thread's stack read before it wakes. But each look takes a CPU from the program, so the
+// longer it has been quiet, the rarer they get.
+constexpr int kShortWaitMs = 2;
+constexpr int64_t kQuietTimePerWait = 16;
 
 UniqueFd new_eventfd() {
   UniqueFd fd(eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK));
@@ -66,9 +70,9 @@ void RingReader::run() {
   for (const RingSet::Member& member : rings_.members()) {
     watched.push_back({member.fd.get(), POLLIN});
   }
-  for (int wait_ms = kShortestReadIntervalMs; watched[0].revents == 0; wait_ms = drain_all()) {
+  for (int wait_ms = kShortWaitMs; watched[0].revents == 0; wait_ms = drain_all()) {
     poll(watched.data(), watched.size(),
-         std::min(is_hurried_ ? kShortestReadIntervalMs : wait_ms, longest_wait_ms_));
+         std::min(is_hurried_ ? kShortWaitMs : wait_ms, longest_wait_ms_));
   }
 }
 
@@ -100,8 +104,10 @@ int RingReader::drain_all() {
   }
   batch->read_start_ns = start_ns;
   batch->task_ring_was_full |= task_ring_was_full;
-  if (batch->has_task_changes) task_change_ns_ = start_ns;
-  if (batch->has_sleeps) sleep_ns_ = start_ns;
+  if (batch->has_sleeps || batch->has_task_changes) last_change_ns_ = start_ns;
+  const int64_t quiet_ms = (start_ns - last_change_ns_) / kNsPerMs;
+  const auto wait_ms =
+      static_cast<int>(std::clamp<int64_t>(quiet_ms / kQuietTimePerWait, kShortWaitMs, INT32_MAX));
   // One empty pass is news: it lets the sorter release the records of the pass before.
   if (std::exchange(last_pass_was_empty_, is_empty) && is_empty && !was_taken_back) {
     recycle(batch.release());
@@ -109,8 +115,7 @@ int RingReader::drain_all() {
     publish(std::move(batch));
   }
   trim_spares();
-  return ReadPace{start_ns - task_change_ns_, start_ns - sleep_ns_, start_ns < missable_until_ns_}
-      .interval_ms();
+  return wait_ms;
 }
 
 // Among hundreds of busy threads the unwinder waits long for a CPU, even while it holds the

@@ -26,7 +26,6 @@ class RingReader {
   // Throws what ended the reading thread, such as a lack of memory.
   std::vector<std::shared_ptr<const Batch>> take_batches();
   void hurry(bool is_wanted) { is_hurried_ = is_wanted; }
-  void expect_missable_waits_until(int64_t time_ns) { missable_until_ns_ = time_ns; }
   // Drains the rings a last time.
   void stop();
   // After `stop`. The kernel has then had no chance to report what did not fit.
@@ -50,8 +49,7 @@ class RingReader {
   UniqueFd ready_;
   UniqueFd stop_requested_;
   bool last_pass_was_empty_ = true;
-  int64_t task_change_ns_ = monotonic_now_ns();  // the program is about to start
-  int64_t sleep_ns_ = 0;
+  int64_t last_change_ns_ = monotonic_now_ns();          // the program is about to start
   std::vector<std::optional<uint64_t>> head_when_full_;  // by ring, the last time it nearly was
 
   std::mutex mutex_;
@@ -59,7 +57,6 @@ class RingReader {
   std::vector<std::unique_ptr<Batch>> spares_;
   std::atomic<size_t> bytes_in_flight_ = 0;
   std::atomic<bool> is_hurried_ = false;
-  std::atomic<int64_t> missable_until_ns_ = 0;
   std::future<void> reading_;
 };
 

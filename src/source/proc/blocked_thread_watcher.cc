@@ -10,8 +10,6 @@ namespace {
 constexpr size_t kStackBytes = 512 * kKiB;
 // Waits that are shorter than this often end just while their stack is read.
 constexpr int64_t kShortWaitNs = 500 * kNsPerUs;
-constexpr Range<int64_t> kMissableWaitsNs{kNsPerMs, 16 * kNsPerMs};
-constexpr int64_t kTimePerMissableTime = 16;
 // Looking at a thread that switches this fast takes many tries, and slows it down.
 constexpr int64_t kFleetingWaitNs = 20 * kNsPerUs;
 constexpr int64_t kLongestRecordDelayNs = 3 * kNsPerMs;
@@ -58,15 +56,8 @@ void BlockedThreadWatcher::on_switch(int32_t pid, int32_t tid, int64_t time_ns,
                                      bool goes_to_sleep) {
   Watched& thread = threads_[tid];
   if (time_ns < thread.last_switch_ns) return;
-  if (thread.is_asleep) {
-    thread.last_wait_ns = time_ns - thread.last_switch_ns;
-    if (kMissableWaitsNs.contains(thread.last_wait_ns)) {
-      missable_until_ns_ = std::min(
-          std::max(missable_until_ns_, time_ns) + thread.last_wait_ns * kTimePerMissableTime,
-          time_ns + kNsPerSecond);
-    }
-    if (!thread.unjudged_copies_ns.empty()) thread.judge_copies(time_ns);
-  }
+  if (thread.is_asleep) thread.last_wait_ns = time_ns - thread.last_switch_ns;
+  if (thread.is_asleep && !thread.unjudged_copies_ns.empty()) thread.judge_copies(time_ns);
   thread.pid = pid;
   thread.last_switch_ns = time_ns;
   thread.is_asleep = goes_to_sleep;

@@ -45,9 +45,6 @@ class BlockedThreadWatcher {
   void look();
   // Whether it should look again soon, even if no thread switches.
   bool is_busy() const { return !queue_.empty() || !lock_waiters_.empty(); }
-  // Until when to expect waits that frequent looks see, and rare ones miss. Each one that ends puts
-  // that off in proportion to its length, so it lasts for as long as they take a share of the time.
-  int64_t missable_until_ns() const { return missable_until_ns_; }
 
  private:
   struct Watched {
@@ -97,7 +94,6 @@ class BlockedThreadWatcher {
   // By a process and a futex in it: a thread, and since when it has slept.
   HashMap<std::pair<int32_t, uint64_t>, std::pair<int32_t, int64_t>> latest_sleepers_;
   std::vector<uint8_t> buffer_;
-  int64_t missable_until_ns_ = 0;
   TimeBudget budget_{10, 100 * kNsPerMs};
   TimeBudget short_wait_budget_{0.25, 16 * kNsPerMs};  // a part of `budget_`
 };
