@@ -139,8 +139,10 @@ StackId StackCompleter::callers_between_reads(ThreadEvidence& evidence, ThreadSt
   const StackId later = callers_at(*after);
   const StackId earlier = later ? callers_at(after[-1]) : StackId();
   if (!earlier) return {};
-  proposal.gap_ns =
-      static_cast<int64_t>(std::bit_ceil<uint64_t>(after->end_ns - after[-1].start_ns));
+  const auto width_since = [&](const LiveStack& first) {
+    return static_cast<int64_t>(std::bit_ceil<uint64_t>(after->end_ns - first.start_ns));
+  };
+  proposal.gap_ns = width_since(after[-1]);
   const bool is_new_read =
       std::exchange(evidence.last_tried_ns, after->start_ns) != after->start_ns;
   if (earlier != later && trials.changes_ns.end != after->start_ns) {
@@ -148,8 +150,9 @@ StackId StackCompleter::callers_between_reads(ThreadEvidence& evidence, ThreadSt
     trials.changes_ns.end = after->start_ns;
   }
   if (is_new_read && after - reads.begin() >= 2 && callers_at(after[-2]) == later) {
-    ++trials.count;
-    if (earlier != later) ++trials.hidden_changes;
+    Trials::Tally& tally = trials.by_width_ns[width_since(after[-2])];
+    ++tally.count;
+    if (earlier != later) ++tally.hidden_changes;
   }
   // A read that was under way at the time of the sample may show what came after it.
   const bool is_enclosed =
@@ -204,8 +207,15 @@ bool StackCompleter::Trials::is_steady_for(int64_t gap_ns) const {
   const bool could_hide_turn =
       (change_count > 0 && gap_ns > kWidestReadsAfterChangeNs) ||
       (change_count > 1 && gap_ns > (changes_ns.end - changes_ns.begin) / (change_count - 1));
-  return !could_hide_turn && hidden_changes * kTrialsPerHiddenChange <= count &&
-         (change_count == 0 || count >= kFewestTrialsAfterChange);
+  // Reads pause while the stack is shallow. What hid in such a pause says nothing against closer
+  // reads, if there were enough of those to go by.
+  Tally sum;
+  for (const auto& [width_ns, tally] : by_width_ns) {
+    if (width_ns > 2 * gap_ns && sum.count >= kTrialsPerHiddenChange / 2) break;
+    sum = {sum.count + tally.count, sum.hidden_changes + tally.hidden_changes};
+  }
+  return !could_hide_turn && sum.hidden_changes * kTrialsPerHiddenChange <= sum.count &&
+         (change_count == 0 || sum.count >= kFewestTrialsAfterChange);
 }
 
 void StackCompleter::finish() {

@@ -52,8 +52,11 @@ class StackCompleter {
     bool is_contested = false;
   };
   struct Trials {
-    int64_t count = 0;
-    int64_t hidden_changes = 0;
+    struct Tally {
+      int64_t count = 0;
+      int64_t hidden_changes = 0;
+    };
+    std::map<int64_t, Tally> by_width_ns;  // from the first of three reads to the last, rounded up
     int64_t change_count = 0;
     Range<int64_t> changes_ns{};  // from the first to the last
 

@@ -189,5 +189,12 @@ TEST(LiveStackReads, AChangeThatHidBetweenTwoReadsCastsDoubtOnAll) {
   expect_live_callers("llllllllllsl", "------------");
 }
 
+TEST(LiveStackReads, OneThatHidInAPauseCastsNoneOnManyCloserReads) {
+  const std::string many(110, 'l');
+  expect_live_callers(many + "s....ll", "-" + many.substr(1) + "--l");
+  expect_live_callers(many + "sll", std::string(113, '-'));
+  expect_live_callers("lllllllllls....ll", "-------------");
+}
+
 }  // namespace
 }  // namespace sonde
