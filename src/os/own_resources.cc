@@ -10,24 +10,19 @@
 namespace sonde {
 namespace {
 
-int original_niceness() {
-  static const int kNiceness = getpriority(PRIO_PROCESS, 0);
-  return kNiceness;
-}
-
-const rlimit& original_open_file_limit() {
-  static const rlimit kLimit = [] {
-    rlimit limit{};
-    getrlimit(RLIMIT_NOFILE, &limit);
-    return limit;
-  }();
-  return kLimit;
-}
+// Read before main. If one thread were reading either for the first time while another forks, the
+// child would wait for it for ever.
+const int kOriginalNiceness = getpriority(PRIO_PROCESS, 0);
+const rlimit kOriginalOpenFileLimit = []() noexcept {
+  rlimit limit{};
+  getrlimit(RLIMIT_NOFILE, &limit);
+  return limit;
+}();
 
 }  // namespace
 
 uint64_t raise_open_file_limit() {
-  const rlimit& limit = original_open_file_limit();
+  const rlimit& limit = kOriginalOpenFileLimit;
   for (const rlim_t wanted : {rlim_t{1} << 20, limit.rlim_max}) {
     const rlimit raised{wanted, wanted};
     if (wanted >= limit.rlim_max && setrlimit(RLIMIT_NOFILE, &raised) == 0) return wanted;
@@ -42,8 +37,8 @@ uint64_t address_space_limit_bytes() {
 }
 
 void restore_limit_and_priority() {
-  setrlimit(RLIMIT_NOFILE, &original_open_file_limit());
-  setpriority(PRIO_PROCESS, 0, original_niceness());
+  setrlimit(RLIMIT_NOFILE, &kOriginalOpenFileLimit);
+  setpriority(PRIO_PROCESS, 0, kOriginalNiceness);
 }
 
 // Since Linux 6.12, a thread with a shorter slice preempts the others. Older kernels ignore it.
@@ -52,7 +47,7 @@ void request_prompt_wakeups() {
     uint32_t size = 48;
     uint32_t policy = SCHED_OTHER;
     uint64_t flags = 1;  // SCHED_FLAG_RESET_ON_FORK: a program that we start must not inherit it
-    int32_t nice = original_niceness();
+    int32_t nice = kOriginalNiceness;
     uint32_t priority = 0;
     uint64_t slice_ns = 100'000;
     uint64_t deadline_ns = 0;

@@ -9,8 +9,8 @@ from pathlib import Path
 
 import pytest
 
-from harness import (UNPRIVILEGED, needs_perf, needs_root, one_line, peer, run, tool, untimed,
-                     wait_until)
+from harness import (SANITIZER, UNPRIVILEGED, needs_perf, needs_root, one_line, peer, run, tool,
+                     untimed, wait_until)
 from live import launch_to_gate, open_gate, prose, stat_fields, tracks
 from margins import about_ms
 
@@ -121,6 +121,14 @@ def test_little_lockable_memory_shrinks_the_buffers(sonde, build):
     profile = sonde.record(build("spin.c"), 200, prefix=prefix)
     assert profile.share("main", "outer", "middle", "hot") > 0.9
     assert "ulimit -l" in prose(profile)
+
+
+@needs_perf
+@pytest.mark.skipif(bool(SANITIZER), reason="a sanitizer must be loaded first")
+def test_the_program_starts_while_another_thread_of_sonde_is_held_up(sonde, build):
+    library = build("slow_priority.c", "-shared", "-fPIC")
+    profile = sonde.record("echo", "started", env={**os.environ, "LD_PRELOAD": str(library)})
+    assert profile.result.stdout == "started\n"
 
 
 @needs_perf
