@@ -22,14 +22,21 @@ add_link_options(-Wl,--as-needed)
 
 include(cmake/dependencies.cmake)
 
+# A folder with a processor's name has the code that builds only for that.
+set(processor ${CMAKE_SYSTEM_PROCESSOR})
+if(NOT processor MATCHES "^(x86_64|aarch64)$")
+  message(FATAL_ERROR "sonde runs on x86_64 and aarch64, and this is ${processor}.")
+endif()
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS src/*.cc)
+list(FILTER sources EXCLUDE REGEX "/src/.*/(x86_64|aarch64)/")
+file(GLOB processor_sources CONFIGURE_DEPENDS src/source/*/${processor}/*.cc)
 list(FILTER sources EXCLUDE REGEX "/src/os/witness_main\\.cc$")
-list(FILTER sources EXCLUDE REGEX "/src/(agent/.*|runtime/.*|cli/(main|own_memory)\\.cc)$")
+list(FILTER sources EXCLUDE REGEX "/src/(agent/.*|launcher/.*|llvm_helper/.*|runtime/.*|cli/(main|own_memory)\\.cc)$")
 file(GLOB page_files CONFIGURE_DEPENDS src/page/*)
 add_custom_command(OUTPUT html_parts.cc DEPENDS ${page_files} cmake/embed_page.cmake
                    COMMAND ${CMAKE_COMMAND} -DPAGE=${PROJECT_SOURCE_DIR}/src/page
                            -DOUTPUT=html_parts.cc -P ${PROJECT_SOURCE_DIR}/cmake/embed_page.cmake)
-add_library(sonde_core STATIC ${sources} html_parts.cc)
+add_library(sonde_core STATIC ${sources} ${processor_sources} html_parts.cc)
 target_include_directories(sonde_core PUBLIC src)
 target_include_directories(sonde_core SYSTEM PRIVATE ${debuginfod_headers} ${protozero_headers})
 target_compile_definitions(sonde_core PUBLIC SONDE_VERSION="${PROJECT_VERSION}")
@@ -49,7 +56,7 @@ if(SONDE_SANITIZE)
 endif()
 
 # GCC clears and copies an Event with `rep stos` and `rep movs`, which took a third of `analyze`.
-if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU" AND CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
+if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU" AND processor STREQUAL "x86_64")
   target_compile_options(sonde_core PRIVATE -mstringop-strategy=libcall)
 endif()
 
@@ -63,15 +70,27 @@ if(NOT SONDE_SANITIZE) # a sanitizer has its own `new`
 endif()
 target_link_libraries(sonde PRIVATE sonde_core)
 
+# These two, and the heap agent, must also run on an older glibc than they are built with.
+set(first_glibc_x86_64 2.2.5)
+set(first_glibc_aarch64 2.17)
+set(first_glibc_version SONDE_FIRST_GLIBC_VERSION="GLIBC_${first_glibc_${processor}}")
 add_executable(sigwitness src/os/witness_main.cc)
-target_include_directories(sigwitness PRIVATE src)
-add_dependencies(sonde sigwitness)
+add_executable(launcher src/launcher/main.cc)
+foreach(target sigwitness launcher)
+  target_sources(${target} PRIVATE src/launcher/old_glibc_start.cc)
+  target_include_directories(${target} PRIVATE src)
+  target_compile_definitions(${target} PRIVATE ${first_glibc_version})
+  target_compile_options(${target} PRIVATE -fno-exceptions)
+  target_link_options(${target} PRIVATE -Wl,--wrap=__libc_start_main)
+  add_dependencies(sonde ${target})
+endforeach()
 
-if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64" AND NOT SONDE_SANITIZE)
+if(NOT SONDE_SANITIZE)
   include(cmake/in_process.cmake)
-  add_dependencies(sonde sonde_agent sonde_sampler sonde_access_runtime)
+  add_dependencies(sonde sonde_agent sonde_agent_old sonde_sampler sonde_access_runtime)
 endif()
 
+include(cmake/llvm_helper.cmake)
 include(cmake/install.cmake)
 
 add_executable(word_count examples/word_count.cc)

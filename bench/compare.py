@@ -11,9 +11,12 @@ from typing import Callable, Iterator
 
 from bounded_memory import bounded_memory
 from diff_noise import diff_noise
+from format_speed import heaptrack_speed, perf_script_speed, pprof_speed
 from gate import gate
 from heap_cost import (access_counts, heap_churn, heap_compiler, heap_memory, heap_python,
                        heap_script)
+from left_on import left_on_cost, left_on_memory
+from live_heap import heap_attached, heap_sampled
 from measure import Setting
 from merging import merging
 from page_speed import page_speed
@@ -23,6 +26,7 @@ from reading_speed import analyze_speed, import_callchains, import_dwarf, report
 from recording_cost import (fault_cost, long_programs, overhead, polling_cost, start_up,
                             switch_cost, thread_cost)
 from rows import Row
+from runtime_cost import RUNTIME_GROUPS
 from scale import scale
 from symbol_speed import symbol_speed
 
@@ -31,6 +35,7 @@ Group = Callable[[Setting], Iterator[Row]]
 # These do --size times their usual work.
 SIZED_GROUPS: dict[str, Group] = {
     **PROGRAM_GROUPS,
+    **RUNTIME_GROUPS,
     "footprint": own_footprint,
     "start-up": start_up,
     "overhead": overhead,
@@ -39,9 +44,16 @@ SIZED_GROUPS: dict[str, Group] = {
     "threads": thread_cost,
     "import": import_dwarf,
     "callchains": import_callchains,
+    "perf-script": perf_script_speed,
+    "pprof": pprof_speed,
+    "heaptrack-file": heaptrack_speed,
     "symbols": symbol_speed,
     "analyze": analyze_speed,
     "heap": heap_churn,
+    "heap-sampled": heap_sampled,
+    "heap-attached": heap_attached,
+    "left-on": left_on_cost,
+    "left-on-memory": left_on_memory,
     "heap-script": heap_script,
     "heap-python": heap_python,
     "heap-g++": heap_compiler,
@@ -60,7 +72,8 @@ GROUPS: dict[str, Group] = {
     "diff": diff_noise,
     "gate": gate,
 }
-GROUPS_WITH_PERF = {"import", "callchains", "analyze", "report", "switches"}
+GROUPS_WITH_PERF = {"left-on", "import", "callchains", "perf-script", "analyze", "report",
+                    "switches"}
 
 
 def run_group(name: str, setting: Setting) -> None:

@@ -7,7 +7,7 @@ from typing import Iterator
 from measure import Command, Setting, run, wall_seconds
 from peers import ROOT, SONDE, find_peer
 from rows import Row, ratio_row
-from workloads import compiler_proper, repeated
+from workloads import OWN_PROGRAMS, compiler_proper, repeated
 
 CHURN = ROOT / "tests" / "programs" / "string_churn.cc"
 HEAP: Command = [SONDE, "heap", "-s", "-o", "heap.json.gz"]
@@ -23,6 +23,13 @@ def compile_churn(directory: Path, *wrapper: object) -> Path:
     path = directory / ("churn_counted" if wrapper else "churn")
     run([*wrapper, "g++", "-O2", "-g", "-pthread", CHURN, "-o", path], directory)
     return path
+
+
+def beside_floor(program: Command, directory: Path) -> dict[str, Command]:
+    library = directory / "stamp_only.so"
+    run(["gcc", "-O2", "-shared", "-fPIC", OWN_PROGRAMS / "stamp_only.c", "-o", library], directory)
+    return {"alone": program, "time stamps only": ["env", f"LD_PRELOAD={library}", *program],
+            "sonde": [*HEAP, *program]}
 
 
 def heaptrack(program: Command) -> Command:
@@ -45,8 +52,7 @@ def heap_churn(setting: Setting) -> Iterator[Row]:
     churn = compile_churn(directory)
     for thread_count, most in ((1, 1.4), (2, 1.8)):
         program: Command = [churn, 100 * setting.size, thread_count]
-        commands = {"alone": program, "sonde": [*HEAP, *program]}
-        seconds = wall_seconds(commands, setting.rounds, directory)
+        seconds = wall_seconds(beside_floor(program, directory), setting.rounds, directory)
         if setting.size == 1:
             seconds.update(wall_seconds({"heaptrack": heaptrack(program)}, 1, directory))
         blocks = saved_heap(directory)["total_blocks"]
@@ -84,7 +90,7 @@ def heap_memory(setting: Setting) -> Iterator[Row]:
 
 def heap_script(setting: Setting) -> Iterator[Row]:
     program = repeated(["/bin/true"], 1000 * setting.size)
-    commands = {"alone": program, "sonde": [*HEAP, *program]}
+    commands = beside_floor(program, setting.directory)
     yield ratio_row(f"The heap of {1000 * setting.size:,} short processes",
                     wall_seconds(commands, setting.rounds, setting.directory), "{:.2f} s", "alone",
                     1.3)
@@ -107,8 +113,7 @@ def heap_compiler(setting: Setting) -> Iterator[Row]:
     """heaptrack names no addresses here, since it runs out of memory on those of cc1plus."""
     program = compiler_proper(setting.directory)
     commands = {
-        "alone": repeated(program, setting.size),
-        "sonde": [*HEAP, *repeated(program, setting.size)],
+        **beside_floor(repeated(program, setting.size), setting.directory),
         "heaptrack": repeated(heaptrack(["--raw", *program]), setting.size),
     }
     seconds = wall_seconds(commands, min(setting.rounds, 3), setting.directory)

@@ -16,7 +16,7 @@ from rows import Row
 from scale import USUAL_COUNT, write_recording
 
 sys.path.append(str(Path(__file__).resolve().parents[1] / "tests" / "e2e"))
-from devtools import Browser  # noqa: E402
+from devtools import Chromium  # noqa: E402
 
 MOST_OPENING_SECONDS = 2
 # Of a binary that is not there, so that each address in it is a function of its own.
@@ -38,7 +38,7 @@ def varied_stacks() -> list[bytes]:
 
 def time_page(chromium: str, page: Path) -> dict[str, float]:
     """In a browser that has started, and has nothing cached."""
-    browser = Browser(chromium)
+    browser = Chromium(chromium)
     try:
         start = time.perf_counter()
         browser.open(page.as_uri())

@@ -25,6 +25,10 @@ def sample_count(path: Path) -> int:
                ["samples"])
 
 
+def reading(path: Path) -> Command:
+    return ["dd", f"if={path}", "of=/dev/null", "bs=128K"]
+
+
 def importers(path: Path) -> dict[str, Command]:
     return {
         "sonde": [SONDE, "import", "-s", "-o", "sonde.json.gz", path],
@@ -36,7 +40,7 @@ def import_dwarf(setting: Setting) -> Iterator[Row]:
     path = perf_record(setting, f"dwarf-{setting.size}", "-F", 8000, "--call-graph", "dwarf,16384",
                        "--", *repeated(compilation(), setting.size))
     commands = importers(path)
-    commands["reading it"] = ["dd", f"if={path}", "of=/dev/null", "bs=128K"]
+    commands["reading it"] = reading(path)
     seconds = wall_seconds(commands, setting.rounds, setting.directory)
     title = f"Importing {path.stat().st_size / 1e6:.0f} MB, {sample_count(path):,} DWARF samples"
     yield ratio_row(f"{title} of g++", seconds, "{:.3f} s", "samply", 0.33, "2 times reading it")
@@ -89,6 +93,7 @@ def analyze_speed(setting: Setting) -> Iterator[Row]:
     commands: dict[str, Command] = {
         "sonde": [SONDE, "analyze", path],
         "perf": ["perf", "sched", "-i", path, "latency"],
+        "reading it": reading(path),
     }
     runs = interleave(commands, setting.rounds, setting.directory)
     yield ratio_row(f"`analyze` beside `perf sched latency`, on {sample_count(path):,} events",

@@ -16,7 +16,9 @@ find_path(protozero_headers protozero/pbf_reader.hpp REQUIRED)
 # Built with Meson, as on Debian, it has a pkg-config file. Built with CMake, it has only a CMake one.
 pkg_check_modules(http_library QUIET IMPORTED_TARGET cpp-httplib)
 if(http_library_FOUND)
-  set(http_target PkgConfig::http_library)
+  # Its header calls OpenSSL, if it was built with that, and its pkg-config file does not say so.
+  pkg_check_modules(tls_library QUIET IMPORTED_TARGET openssl)
+  set(http_target PkgConfig::http_library $<TARGET_NAME_IF_EXISTS:PkgConfig::tls_library>)
 else()
   find_package(httplib REQUIRED)
   set(http_target httplib::httplib)

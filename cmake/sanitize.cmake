@@ -9,5 +9,7 @@ elseif(SONDE_SANITIZE STREQUAL "thread")
 else()
   message(FATAL_ERROR "SONDE_SANITIZE is '${SONDE_SANITIZE}'. It must be address or thread.")
 endif()
-target_compile_options(sonde_core PUBLIC ${sanitizers} -O1 -fno-omit-frame-pointer)
+set(SONDE_SANITIZED_OPTIMIZATION -O1 CACHE STRING "-O0 builds sooner, and runs slower")
+target_compile_options(sonde_core PUBLIC ${sanitizers} ${SONDE_SANITIZED_OPTIMIZATION}
+                       -fno-omit-frame-pointer)
 target_link_options(sonde_core PUBLIC ${sanitizers} -fuse-ld=lld)

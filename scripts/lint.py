@@ -77,6 +77,11 @@ def tidy_built_sources() -> list[Command]:
         own = [word for word in words if word.startswith(("-D", "-I", "-std", "-W"))]
         own += [f"-isystem{after}" for word, after in zip(words, words[1:]) if word == "-isystem"]
         flags[path.parent] = max(own, flags.get(path.parent, []), key=len)
+    # The other processor's files are in no command. They get the flags of the folder above.
+    for path in (ROOT / name for name in files("*.cc")):
+        if path.parent.name in {"x86_64", "aarch64"} - {os.uname().machine}:
+            sources[path.parent].append(path)
+            flags[path.parent] = [*flags[path.parents[1]], f"--target={path.parent.name}-linux-gnu"]
     if unchecked := [name for name in files("*.cc") if name.startswith("src/")
                      and ROOT / name not in sources[(ROOT / name).parent]]:
         sys.exit(f"{unchecked[0]} is not in build/compile_commands.json. Run ./dev build.")

@@ -8,28 +8,43 @@ build_packages=(
   libzstd-dev libbenchmark-dev libdebuginfod-dev
 )
 
-# Ubuntu ties perf to the running kernel. Without it, the tests that need it are skipped.
+# Ubuntu ties perf to the running kernel, and has Firefox only as a snap. Without them, the tests
+# that need them are skipped.
 perf_package=()
-if grep -qs '^ID=debian' /etc/os-release; then perf_package=(linux-perf); fi
+firefox_package=()
+if grep -qs '^ID=debian' /etc/os-release; then
+  perf_package=(linux-perf)
+  firefox_package=(firefox-esr)
+fi
 
-packaging_packages=(dpkg-dev patchelf)
+# Its name changed after Debian 12 and Ubuntu 24.04.
+mimalloc_package=libmimalloc3
+if grep -qsE '^VERSION_CODENAME=(bookworm|jammy|noble)' /etc/os-release; then
+  mimalloc_package=libmimalloc2.0
+fi
+
+packaging_packages=(dpkg-dev patchelf llvm-dev)
 test_packages=(
   python3 python3-pytest python3-pytest-xdist clang lld llvm mold binutils dwz elfutils debuginfod
-  libc6-dbg xz-utils iproute2 trace-cmd git make chromium libjemalloc2 libmimalloc2.0 libunwind8
-  bash-completion zsh fish groff-base patch ccache time musl-tools strace gdb
-  "${packaging_packages[@]}" "${perf_package[@]}"
+  libc6-dbg xz-utils iproute2 trace-cmd git make chromium libjemalloc2 "$mimalloc_package" libunwind8
+  bash-completion zsh fish groff-base patch ccache time musl-tools strace gdb default-jdk-headless
+  redis-server redis-tools postgresql heaptrack google-perftools zstd python3-websocket libclang-rt-dev
+  "${packaging_packages[@]}" "${perf_package[@]}" "${firefox_package[@]}"
 )
 sanitizer_packages=(python3 python3-pytest binutils clang libclang-rt-dev lld llvm)
-lint_packages=(python3 clang-format flake8 mypy shellcheck libc6-dev-arm64-cross)
+lint_packages=(python3 clang-format flake8 mypy shellcheck llvm-dev g++-aarch64-linux-gnu)
 bench_packages=(
-  python3 python3-dbg binutils make nodejs redis-server sqlite3 xz-utils "${perf_package[@]}"
+  python3 python3-dbg binutils make nodejs redis-server sqlite3 xz-utils default-jdk-headless
+  "${perf_package[@]}"
 )
 # For the tests that run a virtual machine, or code for another processor.
 emulation_packages=(
   qemu-system-x86 busybox-static cpio qemu-user gcc-aarch64-linux-gnu libc6-dev-arm64-cross
 )
+aarch64_packages=(g++-aarch64-linux-gnu mmdebstrap qemu-system-arm qemu-user)
 
-# Debian's TypeScript and ESLint are too old for src/page, so these two come from npm.
+# Debian's TypeScript and ESLint are too old for src/page, and it has no axe-core, so they
+# come from npm.
 install_page_checkers() {
   # Node.js from elsewhere has its own npm, with which the package would conflict.
   command -v npm >/dev/null || install_missing nodejs npm

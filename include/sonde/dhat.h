@@ -29,10 +29,13 @@ SONDE_DHAT_INLINE_ void sonde_dhat_request(size_t code, size_t argument) {
       : "cc", "memory");
 #elif defined(__aarch64__) && !defined(__ILP32__)
   size_t words[6] = {0};
-  register size_t result __asm__("x3") = 0;
-  register size_t* request __asm__("x4") = words;
+  register size_t result __asm__("x3");
+  register size_t* request __asm__("x4");
   words[0] = code;
   words[1] = argument;
+  /* Last, since an instrumented store above is a call, which changes these registers. */
+  result = 0;
+  request = words;
   __asm__ __volatile__(".inst 0x93cc0d8c, 0x93cc358c, 0x93cccd8c, 0x93ccf58c, 0xaa0a014a"
                        : "+r"(result)
                        : "r"(request)

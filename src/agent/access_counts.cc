@@ -122,6 +122,7 @@ void restart_histograms(uint32_t origin) {
 }
 
 bool start_counting_accesses() {
+  if (process.sampling_mask != 0 || process.is_attached) return false;
   const bool is_glibcs =
       process.libc_code.contains(reinterpret_cast<uint64_t>(next_malloc.address));
   if (!shadow_map.prepare(is_glibcs ? 16 : 8)) {

@@ -255,7 +255,7 @@ SONDE_HOOK(int, vsnprintf, char* to, size_t room, const char* format, va_list ar
 SONDE_EXPORT(int, snprintf, char* to, size_t room, const char* format, ...) {
   va_list arguments;
   va_start(arguments, format);
-  const int length = next_vsnprintf(to, room, format, +arguments);
+  const int length = next_vsnprintf(to, room, format, arguments);
   va_end(arguments);
   return counting_print(to, room, length);
 }

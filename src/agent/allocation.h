@@ -1,6 +1,7 @@
 #pragma once
 
 #include "agent/access_counts.h"
+#include "agent/block_sampler.h"
 #include "agent/loader_watch.h"
 #include "agent/recorder_pool.h"
 
@@ -24,6 +25,10 @@ template <class Call>
 
 inline bool counts_this_allocation() { return process.counts_heap && !this_thread.is_in_allocator; }
 
+// A call that is no sample goes straight to the allocator, whose own mmap would then seem to be
+// the program's.
+inline bool counts_this_mapping() { return counts_this_allocation() && process.sampling_mask == 0; }
+
 void report_allocation(void* block, size_t size, const Caller& caller);
 void report_free(void* block, const Caller& caller);
 void* reallocate_and_report(Next<void*(void*, size_t)>& reallocate, void* old, size_t size,
@@ -31,6 +36,9 @@ void* reallocate_and_report(Next<void*(void*, size_t)>& reallocate, void* old, s
 
 // Decides how new and delete are served. Call it once malloc works.
 void choose_operator_route();
+// Instead, in an attached process. The other operators come to malloc. `add_route` returns the
+// definition that the program has been calling.
+void route_allocators_own_operators(void* (*add_route)(const char* name));
 
 // `allocate` returns the block, or null.
 template <class Allocate>
@@ -45,6 +53,13 @@ template <class Allocate>
   if (!block) return;
   report_free(block, this_caller());
   inside_allocator([&] { release(block); });
+}
+
+void counted_free(void* block);
+
+// It must be the last act of a hook.
+[[gnu::always_inline]] inline void serve_free(void* block) {
+  skips_free(block) ? next_free.address(block) : counted_free(block);
 }
 
 }  // namespace sonde::agent

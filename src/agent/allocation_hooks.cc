@@ -20,8 +20,13 @@ void count_accesses_of(const RecorderLease& recorder, uint32_t stack, void* bloc
 }  // namespace
 
 void report_allocation(void* block, size_t size, const Caller& caller) {
+  if (!process.has_started) [[unlikely]] {
+    start_before_constructor();
+  }
   watch_for_loader(caller);
+  if (process.sampling_mask != 0 && !is_next_sample(size)) return;
   if (!block || !counts_this_allocation()) return;
+  if (process.sampling_mask != 0) remember_sample(block);
   if (const RecorderLease recorder{}) {
     const uint32_t stack = recorder->stack_of(caller);
     if (process.counts_accesses) count_accesses_of(recorder, stack, block, size, caller);
@@ -32,16 +37,30 @@ void report_allocation(void* block, size_t size, const Caller& caller) {
 
 void report_free(void* block, const Caller& caller) {
   watch_for_loader(caller);
-  if (!counts_this_allocation()) return;
+  if (!counts_this_allocation() || (process.sampling_mask != 0 && !forget_sample(block))) return;
   if (process.counts_accesses) stop_counting_block(block);
   report(HeapOperation::Kind::kFree, block);
 }
 
-SONDE_HOOK(void*, malloc, size_t size) {
+SONDE_NEXT(void*, malloc, size_t);
+SONDE_NEXT(void, free, void*);
+
+// A hook jumps to these as its last act, so they have its caller, and it needs no frame itself.
+[[gnu::noinline]] void* counted_malloc(size_t size) {
   return allocate_and_report(size, [&] { return next_malloc(size); });
 }
+[[gnu::noinline]] void counted_free(void* block) { report_and_free(block); }
 
+SONDE_EXPORT(void*, malloc, size_t size) {
+  return skips_allocation(size) ? next_malloc.address(size) : counted_malloc(size);
+}
+
+// The loader's calls tell us of new libraries. It makes this one for each.
 SONDE_HOOK(void*, calloc, size_t count, size_t size) {
+  if (!process.loader_code.contains(address_of(__builtin_return_address(0))) &&
+      skips_allocation(count * size)) {
+    return next_calloc.address(count, size);
+  }
   return allocate_and_report(count * size, [&] { return next_calloc(count, size); });
 }
 
@@ -70,10 +89,10 @@ SONDE_HOOK(void*, pvalloc, size_t size) {
   return allocate_and_report(size, [&] { return next_pvalloc(size); });
 }
 
-SONDE_HOOK(void, free, void* block) { report_and_free(block); }
-SONDE_EXPORT(void, free_sized, void* block, size_t /*size*/) { report_and_free(block); }
+SONDE_EXPORT(void, free, void* block) { serve_free(block); }
+SONDE_EXPORT(void, free_sized, void* block, size_t /*size*/) { serve_free(block); }
 SONDE_EXPORT(void, free_aligned_sized, void* block, size_t /*alignment*/, size_t /*size*/) {
-  report_and_free(block);
+  serve_free(block);
 }
 
 SONDE_NEXT(void*, realloc, void*, size_t);
@@ -81,7 +100,9 @@ SONDE_NEXT(void*, realloc, void*, size_t);
 void* reallocate_and_report(Next<void*(void*, size_t)>& reallocate, void* old, size_t size,
                             const Caller& caller) {
   const auto call = [&] { return reallocate(old, size); };
-  if (!old || !counts_this_allocation()) {
+  // Whether a block is a sample depends on its size, so the new one has a chance of its own.
+  if (!old || !counts_this_allocation() || process.sampling_mask != 0) {
+    if (old && process.sampling_mask != 0) report_free(old, caller);
     void* block = inside_allocator(call);
     report_allocation(block, size, caller);
     return block;

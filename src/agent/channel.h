@@ -19,7 +19,7 @@ namespace sonde {
 // In the environment, followed by the id of the segment of the Channel.
 inline constexpr std::string_view kChannelSetting = "SONDE_HEAP_CHANNEL=";
 // Changes with this file, since the agent and sonde could be of different releases.
-inline constexpr uint64_t kChannelMagic = 0x03'6c'6e'61'68'63'64'73;
+inline constexpr uint64_t kChannelMagic = 0x05'6c'6e'61'68'63'64'73;
 
 inline constexpr size_t kCacheLineBytes = 64;
 inline constexpr size_t kLaneSlots = 16384;
@@ -66,8 +66,10 @@ struct LaneHeader {
 struct Channel {
   uint64_t magic;
   HeapMode mode;
+  bool reads_interpreters;
   bool ticks_are_cycles;      // else they are nanoseconds of CLOCK_MONOTONIC
   uint64_t allowance_bytes;   // for the agent in a process that has a memory limit
+  uint64_t sample_bytes;      // the mean distance of samples; 0 for every block
   uint64_t most_tally_bytes;  // in a segment that sonde has room to attach
   std::atomic<bool> is_closed;
   std::atomic<uint32_t> image_count;  // an image lasts from a fork or an exec to the next exec
@@ -76,7 +78,7 @@ struct Channel {
   alignas(kCacheLineBytes) std::atomic<uint32_t> reader_is_asleep;  // a futex
   // sonde holds this robust lock, so the kernel tells a waiting writer if sonde was killed.
   pthread_mutex_t reader_lock;
-  // Files that some process has searched for client requests in vain, by a hash of their identity.
+  // Files that some process has searched for client requests in vain, by a hash of their build id.
   alignas(kCacheLineBytes) std::array<std::atomic<uint64_t>, 1024> files_without_requests;
   std::array<LaneHeader, kLaneCount> lanes;
 };
@@ -84,24 +86,25 @@ struct Channel {
 // An operation of the kind kMessage has one of these as `stack`. Its `size` bytes of text follow
 // in the next slots, after the struct that is named here. `address` is a number.
 enum class Message : uint32_t {
-  kImage,           // ImageMessage; the arguments, each ended by a NUL
-  kThread,          // the tid; its name
-  kThreadExit,      // its name
-  kExit,            // ExitMessage
-  kCode,            // CodeMessage; the path, which is empty for generated code
-  kWillExec,        // the path, or a name to look up in PATH
-  kTallies,         // the id of the segment that holds the image's tallies; TalliesMessage
-  kLoaded,          // whether it is built to count accesses; the path of a library
-  kRequestRefused,  // a Refusal
-  kSanitizer,       // a Sanitizer, because of which nothing is counted; the program's path
-  kUnreached,       // an Unreached
+  kImage,             // ImageMessage; the arguments, each ended by a NUL
+  kThread,            // the tid; its name
+  kThreadExit,        // its name
+  kExit,              // ExitMessage
+  kCode,              // CodeMessage; the path, which is empty for generated code
+  kWillExec,          // the path, or a name to look up in PATH
+  kTallies,           // the id of the segment that holds the image's tallies; TalliesMessage
+  kLoaded,            // whether it is built to count accesses; the path of a library
+  kRequestRefused,    // a Refusal
+  kSanitizer,         // a Sanitizer, because of which nothing is counted; the program's path
+  kUnreached,         // an Unreached
+  kInterpretedFrame,  // what stands for its instruction; its entry, as runtimes/frame_list.h has it
 };
 inline constexpr size_t kLongestMessageBytes = 8192;
 
 struct ImageMessage {
   int32_t pid;
   int32_t parent_pid;
-  uint64_t pid_namespace;  // its inode; 0 if unknown
+  uint64_t pid_namespace;  // its inode; 0 if it is sonde's, or unknown
   uint8_t is_forked;
   std::array<char, 16> name;
 };

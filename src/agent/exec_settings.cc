@@ -41,7 +41,7 @@ void announce_exec(const char* path) {
 // Drops what does not fit.
 class CommandWriter {
  public:
-  static constexpr size_t kMostBytes = 32 * kPageBytes;  // the kernel's MAX_ARG_STRLEN
+  static constexpr size_t kMostBytes = 32 * kSmallPageBytes;  // the kernel's MAX_ARG_STRLEN
 
   CommandWriter() = default;
   CommandWriter(const CommandWriter&) = delete;

@@ -13,14 +13,6 @@ uint32_t gnu_hash_of(const char* name) {
   return hash;
 }
 
-// strcmp is one of our hooks, which do not work yet.
-bool are_equal_names(const char* one, const char* other) {
-  for (; *one == *other; ++one, ++other) {
-    if (*one == '\0') return true;
-  }
-  return false;
-}
-
 }  // namespace
 
 ExportedSymbols::ExportedSymbols(const link_map& object) : bias_(object.l_addr) {
@@ -66,6 +58,14 @@ const Elf64_Sym* ExportedSymbols::find(const char* name, const Elf64_Sym* after)
   return nullptr;
 }
 
+// A table that hashes no symbol does not say where the undefined ones end, so then any may be
+// there.
+bool ExportedSymbols::imports(const char* name) const {
+  return all().empty() || std::any_of(symbols_, &all().back() + 1, [&](const Elf64_Sym& symbol) {
+           return symbol.st_shndx == SHN_UNDEF && are_equal_names(name_of(symbol), name);
+         });
+}
+
 void* ExportedSymbols::address_of_default(const char* name) const {
   constexpr uint16_t kOldVersion = 0x8000;
   const Elf64_Sym* symbol = find(name);
@@ -87,6 +87,14 @@ const link_map& own_object(const r_debug& loader) {
   const link_map* object = loader.r_map;
   while (object->l_next && object->l_ld != _DYNAMIC) object = object->l_next;
   return *object;
+}
+
+void* find_first_definition(const r_debug& loader, const char* name) {
+  const link_map* own = &own_object(loader);
+  for (const link_map* object = loader.r_map; object != own; object = object->l_next) {
+    if (void* address = ExportedSymbols(*object).address_of_default(name)) return address;
+  }
+  return nullptr;
 }
 
 void* find_after_us(const r_debug& loader, const char* name) {

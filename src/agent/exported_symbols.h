@@ -7,6 +7,14 @@
 
 namespace sonde::agent {
 
+// strcmp is one of our hooks, which may not work yet.
+inline bool are_equal_names(const char* one, const char* other) {
+  for (; *one == *other; ++one, ++other) {
+    if (*one == '\0') return true;
+  }
+  return false;
+}
+
 // The symbols that one loaded object defines for others. It calls nothing in libc, whereas a dlsym
 // that fails allocates an error message.
 class ExportedSymbols {
@@ -14,6 +22,8 @@ class ExportedSymbols {
   explicit ExportedSymbols(const link_map& object);
 
   bool has(const char* name) const { return find(name) != nullptr; }
+  // Whether it uses a definition of that name in another object.
+  bool imports(const char* name) const;
   // Null if there is none. A name has a symbol for each version, which `after` steps through.
   const Elf64_Sym* find(const char* name, const Elf64_Sym* after = nullptr) const;
   // That of the version which dlsym would take, or null.
@@ -44,6 +54,9 @@ class ExportedSymbols {
 
 // The agent's own entry in the loader's list.
 const link_map& own_object(const r_debug& loader);
+
+// The definition that the program's calls reach, or null. It is never ours, nor an entry of a PLT.
+void* find_first_definition(const r_debug& loader, const char* name);
 
 // What dlsym would find with RTLD_NEXT, or null.
 void* find_after_us(const r_debug& loader, const char* name);

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "agent/address_space.h"
+#include "base/hash_multiplier.h"
 
 namespace sonde::agent {
 
@@ -38,7 +39,6 @@ class GrowingTable {
 
  private:
   Entry* slot_for(const Entry& key) const {
-    constexpr uint64_t kGoldenRatio = 0x9e3779b97f4a7c15;
     for (size_t at = key.hash() * kGoldenRatio >> 36;; ++at) {
       Entry& entry = entries_[at & mask_];
       if (entry.has_key_of(key) || entry.hash() == 0) return &entry;

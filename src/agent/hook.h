@@ -3,6 +3,7 @@
 #include <type_traits>
 
 #include "agent/kernel.h"
+#include "base/arch.h"
 
 namespace sonde::agent {
 
@@ -22,6 +23,10 @@ struct alignas(16) Next {
       // The program found our hook when it looked for a function that its libc lacks.
       if constexpr (std::is_same_v<decltype(address(arguments...)), int>) {
         if (!address) return -1;
+      }
+      // dlsym allocates while it finds the allocator.
+      if constexpr (std::is_same_v<decltype(address(arguments...)), void*>) {
+        if (!address) return static_cast<void*>(nullptr);
       }
     }
     return address(arguments...);
@@ -44,7 +49,7 @@ struct Caller {
 // Describes the caller of the function that this is inlined into.
 [[gnu::always_inline]] inline Caller this_caller() {
   const auto* frame = static_cast<const uint64_t*>(__builtin_frame_address(0));
-  return {frame[1], address_of(frame + 2), frame[0]};
+  return {frame[1] & code_address_mask(kHostArch), callers_stack_pointer(), frame[0]};
 }
 
 }  // namespace sonde::agent

@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 #include <sys/mman.h>
+#include <sys/stat.h>
 #include <sys/syscall.h>
 
 #include <cstddef>
@@ -9,12 +10,18 @@
 #include <span>
 #include <string_view>
 
+#include "agent/processor.h"
+
 // The agent calls the kernel directly. libc's wrappers would change the program's errno, act on a
 // pending cancellation, and lead back into our own hooks.
 
 namespace sonde::agent {
 
-inline constexpr uint64_t kPageBytes = 4096;
+// Memory can be read in whole pieces of this size, whatever `page_bytes` is.
+inline constexpr uint64_t kSmallPageBytes = 4096;
+
+inline uint64_t start_of_page(uint64_t address) { return address & -page_bytes(); }
+inline uint64_t in_whole_pages(uint64_t bytes) { return start_of_page(bytes + page_bytes() - 1); }
 
 template <class T>
 T* pointer_to(uint64_t address) {
@@ -25,15 +32,7 @@ inline uint64_t address_of(const void* pointer) { return reinterpret_cast<uint64
 // Returns the negated errno on failure.
 template <class... Arguments>
 long system_call(long number, Arguments... arguments) {
-  const long words[6] = {(long)arguments...};  // they are integers or pointers
-  register long fourth asm("r10") = words[3];
-  register long fifth asm("r8") = words[4];
-  register long sixth asm("r9") = words[5];
-  asm volatile("syscall"
-               : "+a"(number)
-               : "D"(words[0]), "S"(words[1]), "d"(words[2]), "r"(fourth), "r"(fifth), "r"(sixth)
-               : "rcx", "r11", "memory");
-  return number;
+  return enter_kernel(number, {(long)arguments...});  // they are integers or pointers
 }
 
 // Zeroed, and free until it is touched. Null on failure.
@@ -66,6 +65,20 @@ T* attach_segment(long id, size_t size_bytes) {
   if (address < 0) return nullptr;
   system_call(SYS_madvise, address, size_bytes, MADV_DONTDUMP);
   return pointer_to<T>(address);
+}
+
+// 0 on failure.
+inline uint64_t inode_of(const char* path) {
+  struct stat status {};
+  system_call(SYS_newfstatat, AT_FDCWD, path, &status, 0);
+  return status.st_ino;
+}
+
+// Empty on failure. No NUL follows it.
+inline std::string_view read_program_path(std::span<char> buffer) {
+  const long size =
+      system_call(SYS_readlinkat, AT_FDCWD, "/proc/self/exe", buffer.data(), buffer.size());
+  return {buffer.data(), size < 0 ? 0 : static_cast<size_t>(size)};
 }
 
 class ReadOnlyFile {

@@ -17,16 +17,6 @@ size_t bank_index = 0;
 Bank& own_bank() { return process.channel->banks[bank_index]; }
 LaneHeader* lanes_of_own_bank() { return &process.channel->lanes[kBanks[bank_index].first_lane]; }
 
-bool reader_has_gone() {
-  Channel& channel = *process.channel;
-  if (channel.is_closed) return true;
-  const int result = pthread_mutex_trylock(&channel.reader_lock);
-  if (result == EBUSY) return false;
-  channel.is_closed = true;
-  if (result == 0 || result == EOWNERDEAD) pthread_mutex_unlock(&channel.reader_lock);
-  return true;
-}
-
 LaneHeader* claim_free_lane(uint32_t image) {
   Bank& bank = own_bank();
   const uint32_t count = std::min(bank.usable_lanes, kBanks[bank_index].lane_count);
@@ -44,6 +34,16 @@ LaneHeader* claim_free_lane(uint32_t image) {
 }
 
 }  // namespace
+
+bool reader_has_gone() {
+  Channel& channel = *process.channel;
+  if (channel.is_closed) return true;
+  const int result = pthread_mutex_trylock(&channel.reader_lock);
+  if (result == EBUSY) return false;
+  channel.is_closed = true;
+  if (result == 0 || result == EOWNERDEAD) pthread_mutex_unlock(&channel.reader_lock);
+  return true;
+}
 
 bool attach_lane_bank() {
   for (size_t index = 0; index < kBanks.size(); ++index) {

@@ -1,10 +1,11 @@
 #pragma once
 
-#include <sys/single_threaded.h>
-
+#include <array>
+#include <atomic>
 #include <string_view>
 
 #include "agent/process.h"
+#include "base/bytes.h"
 #include "base/clock.h"
 
 namespace sonde::agent {
@@ -12,6 +13,23 @@ namespace sonde::agent {
 // Attaches the largest bank of lanes that there is room for. False if there is none.
 bool attach_lane_bank();
 void detach_lane_bank();
+// Whether sonde has closed the channel, or was killed.
+bool reader_has_gone();
+
+// Notes that this thread allocates or frees at `address`. True if no other ever has near there. The
+// regions are as large as glibc's arenas, and two that share a place count as shared.
+inline bool is_private_heap(uint64_t address) {
+  constexpr uint64_t kRegionBytes = 64 * kMiB;
+  constexpr uint32_t kShared = UINT32_MAX;
+  static std::array<std::atomic<uint32_t>, 512> users;  // a thread's serial; 0 before the first
+  std::atomic<uint32_t>& user = users[address / kRegionBytes % users.size()];
+  uint32_t seen = user.load(std::memory_order_acquire);
+  if (seen == this_thread.serial) return true;
+  if (seen != kShared && (seen != 0 || !user.compare_exchange_strong(seen, this_thread.serial))) {
+    user = kShared;
+  }
+  return false;
+}
 
 // Writes to one lane of the channel. When the lane is full it waits: nothing is ever dropped.
 class LaneWriter {
@@ -31,7 +49,11 @@ class LaneWriter {
   // before it happens, and the getting of it afterwards.
   void write(HeapOperation::Kind kind, uint32_t stack, uint64_t address, uint64_t size) {
     make_room(1);
-    publish({kind, 0, stack, now_in_ticks(), address, size});
+    using enum HeapOperation::Kind;
+    const bool is_small_block = (kind == kAllocate || kind == kFree) && size <= kSmallPageBytes;
+    const bool is_private =
+        *process.single_threaded || (is_private_heap(address) && is_small_block);
+    publish({kind, 0, stack, now_in_ticks(is_private), address, size});
   }
   void write_unstamped(HeapOperation::Kind kind, uint32_t stack, uint64_t address, uint64_t size) {
     make_room(1);
@@ -52,14 +74,11 @@ class LaneWriter {
  private:
   size_t index_in_bank() const;
 
-  int64_t now_in_ticks() const {
+  int64_t now_in_ticks(bool is_private = false) const {
     if (!ticks_are_cycles_) [[unlikely]] {
       return monotonic_now_ns();
     }
-    // Plain rdtsc may run ahead of the load by which this thread learnt of another's block.
-    unsigned cpu = 0;
-    return static_cast<int64_t>(__libc_single_threaded ? __builtin_ia32_rdtsc()
-                                                       : __builtin_ia32_rdtscp(&cpu));
+    return is_private ? read_cycles() : read_cycles_in_order();
   }
 
   void make_room(size_t slot_count) {

@@ -32,7 +32,7 @@ class SymbolWriter {
     const LoadedObject object{
         bias_, libc.l_name, {pointer_to<const Elf64_Phdr>(bias_ + header.e_phoff), header.e_phnum}};
     const std::span<const Elf64_Sym> table = symbols_.all();
-    pages_ = {address_of(table.data()) & -kPageBytes, address_of(table.data() + table.size())};
+    pages_ = {start_of_page(address_of(table.data())), address_of(table.data() + table.size())};
     const Elf64_Phdr* segment = object.segment_holding(address_of(table.data()));
     if (!segment) return;
     protection_ = PROT_READ | (segment->p_flags & PF_X ? PROT_EXEC : 0) |
@@ -158,6 +158,16 @@ void use_other_hooks(const SymbolWriter& writer) {
 }
 
 }  // namespace
+
+bool may_look_up_symbols(const r_debug& name_space) {
+  const link_map* libc = find_libc(name_space);
+  for (const link_map* object = name_space.r_map; object; object = object->l_next) {
+    if (object == libc || object->l_ld == _DYNAMIC) continue;
+    const ExportedSymbols symbols(*object);
+    if (symbols.imports("dlsym") || symbols.imports("dlvsym")) return true;
+  }
+  return false;
+}
 
 bool redirect_libc_symbols(const r_debug& name_space, size_t index) {
   const link_map* libc = find_libc(name_space);

@@ -6,7 +6,7 @@
 #include <algorithm>
 #include <charconv>
 
-#include "agent/kernel.h"
+#include "agent/process.h"
 #include "base/build_id.h"
 
 namespace sonde::agent {
@@ -32,11 +32,26 @@ std::string_view mapped_path(uint64_t address, std::span<char> buffer) {
   return "";
 }
 
+// It takes the loader's lock, as the unwinder for exceptions does on such a glibc.
+std::optional<LoadedObject> search_all_objects(uint64_t address) {
+  struct Search {
+    uint64_t address;
+    LoadedObject latest;
+  } search{address};
+  const auto holds = [](dl_phdr_info* info, size_t /*size*/, void* context) -> int {
+    auto& [wanted, latest] = *static_cast<Search*>(context);
+    latest = {info->dlpi_addr, info->dlpi_name, {info->dlpi_phdr, info->dlpi_phnum}};
+    return latest.segment_holding(wanted) != nullptr;
+  };
+  return dl_iterate_phdr(holds, &search) != 0 ? std::optional(search.latest) : std::nullopt;
+}
+
 }  // namespace
 
 std::optional<LoadedObject> LoadedObject::holding(uint64_t address) {
+  if (!process.find_object) return search_all_objects(address);
   dl_find_object found;
-  if (_dl_find_object(pointer_to<void>(address), &found) != 0) return std::nullopt;
+  if (process.find_object(pointer_to<void>(address), &found) != 0) return std::nullopt;
   LoadedObject object{found.dlfo_link_map->l_addr, found.dlfo_link_map->l_name};
   // The program may be mapped with gaps, and is then found a segment at a time.
   if (object.name[0] == '\0') {
@@ -60,6 +75,14 @@ Range<uint64_t> LoadedObject::extent() const {
     all = {std::min(all.begin, range_of(segment).begin), std::max(all.end, range_of(segment).end)};
   }
   return all;
+}
+
+Range<uint64_t> LoadedObject::up_to_end_of_code() const {
+  Range<uint64_t> range{extent().begin, extent().begin};
+  for (const Elf64_Phdr& segment : segments) {
+    if (segment.p_type == PT_LOAD && (segment.p_flags & PF_X)) range.end = range_of(segment).end;
+  }
+  return range;
 }
 
 const Elf64_Phdr* LoadedObject::segment_holding(uint64_t address) const {

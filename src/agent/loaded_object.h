@@ -17,10 +17,12 @@ using PathBuffer = std::array<char, 4096 + 256>;
 
 // The program or one of its libraries, as the loader mapped it.
 struct LoadedObject {
-  // Takes no lock, so it is safe wherever a hook can be called.
+  // From glibc 2.35 on it takes no lock, so it is safe wherever a hook can be called.
   static std::optional<LoadedObject> holding(uint64_t address);
 
   Range<uint64_t> extent() const;
+  // The kernel may map the vDSO, or anything else, into the gap before the loader's data.
+  Range<uint64_t> up_to_end_of_code() const;
   Range<uint64_t> range_of(const Elf64_Phdr& segment) const {
     return {bias + segment.p_vaddr, bias + segment.p_vaddr + segment.p_memsz};
   }

@@ -84,7 +84,9 @@ void list_all_objects() {
 void on_call_from_loader() {
   if (!process.is_recording) return;
   for_each_namespace([](const r_debug& name_space, size_t /*index*/) {
-    if (name_space.r_state == r_debug::RT_ADD) look_at_new_objects();
+    if (name_space.r_state == r_debug::RT_ADD) {
+      process.is_attached ? process.has_unrouted_objects.store(true) : look_at_new_objects();
+    }
     if (name_space.r_state == r_debug::RT_DELETE) forget_all_code();
   });
 }

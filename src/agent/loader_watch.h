@@ -1,6 +1,7 @@
 #pragma once
 
 #include "agent/process.h"
+#include "agent/routing.h"
 
 namespace sonde::agent {
 
@@ -18,6 +19,8 @@ void on_call_from_loader();
 inline void watch_for_loader(const Caller& caller) {
   if (process.loader_code.contains(caller.pc)) [[unlikely]] {
     on_call_from_loader();
+  } else if (process.has_unrouted_objects.load(std::memory_order_relaxed)) [[unlikely]] {
+    route_new_objects();
   }
 }
 

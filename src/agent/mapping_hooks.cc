@@ -7,10 +7,8 @@
 namespace sonde::agent {
 namespace {
 
-uint64_t in_whole_pages(size_t size) { return (size + kPageBytes - 1) & -kPageBytes; }
-
 void report_mapping(void* start, size_t size, int protection, int flags, const Caller& caller) {
-  if (start == MAP_FAILED || !counts_this_allocation()) return;
+  if (start == MAP_FAILED || !counts_this_mapping()) return;
   if (flags & MAP_ANONYMOUS) {
     using enum HeapOperation::Kind;
     report_with_stack(protection == PROT_NONE ? kReserve : kMap, start, in_whole_pages(size),
@@ -37,10 +35,10 @@ SONDE_HOOK(void*, mmap64, void* hint, size_t size, int protection, int flags, in
 
 SONDE_HOOK(int, munmap, void* start, size_t size) {
   // It must be reported before it happens, so the calls that the kernel refuses are left out here.
-  constexpr uint64_t kEndOfUserSpace = uint64_t{1} << 47;
-  const bool is_valid = address_of(start) % kPageBytes == 0 && size < kEndOfUserSpace &&
+  constexpr uint64_t kEndOfUserSpace = uint64_t{1} << user_address_bits(kHostArch);
+  const bool is_valid = address_of(start) % page_bytes() == 0 && size < kEndOfUserSpace &&
                         address_of(start) < kEndOfUserSpace - size;
-  if (is_valid && counts_this_allocation()) {
+  if (is_valid && counts_this_mapping()) {
     report(HeapOperation::Kind::kUnmap, start, in_whole_pages(size));
   }
   return next_munmap(start, size);
@@ -49,7 +47,7 @@ SONDE_HOOK(int, munmap, void* start, size_t size) {
 // Runtimes reserve far more than they use, and open it up as they go.
 SONDE_HOOK(int, mprotect, void* start, size_t size, int protection) {
   const int result = next_mprotect(start, size, protection);
-  if (result != 0 || !counts_this_allocation()) return result;
+  if (result != 0 || !counts_this_mapping()) return result;
   using enum HeapOperation::Kind;
   report_with_stack(protection == PROT_NONE ? kForbidAccess : kAllowAccess, start,
                     in_whole_pages(size), this_caller());
@@ -62,7 +60,7 @@ SONDE_HOOK(void*, mremap, void* old, size_t old_size, size_t size, int flags, ..
   void* wanted = flags & MREMAP_FIXED ? va_arg(rest, void*) : nullptr;
   va_end(rest);
   const auto call = [&] { return next_mremap(old, old_size, size, flags, wanted); };
-  if (!counts_this_allocation()) return call();
+  if (!counts_this_mapping()) return call();
   const RecorderLease recorder;
   if (!recorder) return call();
   recorder->lane().write(HeapOperation::Kind::kLiftMapping, kEmptyLaneStack, address_of(old),

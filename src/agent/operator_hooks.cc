@@ -56,8 +56,8 @@ void* allocate_aligned(size_t size, size_t alignment) {
 }
 
 template <class... Rest>
-[[gnu::always_inline]] inline void* serve_new(const Operator& hooked, size_t alignment, size_t size,
-                                              Rest... rest) {
+[[gnu::noinline]] void* counted_new(const Operator& hooked, size_t alignment, size_t size,
+                                    Rest... rest) {
   if (!hooked.is_passed_on) [[likely]] {
     void* block = allocate_and_report(size, [&] { return allocate_aligned(size, alignment); });
     if (block) return block;
@@ -65,10 +65,20 @@ template <class... Rest>
   return reinterpret_cast<void* (*)(size_t, Rest...)>(operator_for_failure(hooked))(size, rest...);
 }
 
+// It jumps to `counted_new`, which so has the program as its caller.
+template <class... Rest>
+[[gnu::always_inline]] inline void* serve_new(const Operator& hooked, size_t alignment, size_t size,
+                                              Rest... rest) {
+  if (alignment == 0 && !hooked.is_passed_on && skips_allocation(size)) {
+    if (void* block = next_malloc.address(size)) return block;
+  }
+  return counted_new(hooked, alignment, size, rest...);
+}
+
 template <class... Rest>
 [[gnu::always_inline]] inline void serve_delete(const Operator& hooked, void* block, Rest... rest) {
   if (!hooked.is_passed_on) [[likely]] {
-    return report_and_free(block);
+    return serve_free(block);
   }
   reinterpret_cast<void (*)(void*, Rest...)>(hooked.next)(block, rest...);
 }
@@ -118,9 +128,24 @@ SONDE_DELETE(St11align_val_tRKSt9nothrow_t, (void* block, size_t align, NoThrow 
 // The linker defines these.
 extern "C" char __start_sonde_operators[], __stop_sonde_operators[];
 
+namespace {
+
+std::span<Operator> hooked_operators() {
+  return {reinterpret_cast<Operator*>(__start_sonde_operators),
+          reinterpret_cast<Operator*>(__stop_sonde_operators)};
+}
+
+}  // namespace
+
+void route_allocators_own_operators(void* (*add_route)(const char* name)) {
+  for (Operator& hooked : hooked_operators()) {
+    const void* first = find_first_definition(*process.loader, hooked.name);
+    if (first && is_allocators_own(first)) hooked.next = add_route(hooked.name);
+  }
+}
+
 void choose_operator_route() {
-  const std::span operators(reinterpret_cast<Operator*>(__start_sonde_operators),
-                            reinterpret_cast<Operator*>(__stop_sonde_operators));
+  const std::span operators = hooked_operators();
   if (!find_after_us(*process.loader, real_Znwm.name)) return;
   bool any_is_replaced = false;
   for (Operator& hooked : operators) {

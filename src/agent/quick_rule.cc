@@ -2,22 +2,24 @@
 
 #include <dwarf.h>
 
+#include <utility>
+
 #include "agent/loaded_object.h"
 #include "agent/process.h"
+#include "agent/processor_frames.h"
 #include "agent/readable_stack.h"
-#include "unwind/x86_64.h"
 
 namespace sonde::agent {
 namespace {
 
 using Kind = QuickRule::Kind;
 
-// The offset, if the expression is "rbp + offset" and then `ending`.
+// The offset, if the expression is "fp + offset" and then `ending`.
 std::optional<int64_t> offset_from_fp(const Rule& rule, int32_t expression,
                                       std::string_view ending) {
   QuietByteReader block(rule.section->bytes.subspan(expression));
   QuietByteReader reader(block.take(block.uleb128()));
-  if (reader.u8() != DW_OP_breg0 + kRbp) return std::nullopt;
+  if (reader.u8() != DW_OP_breg0 + kHostFp) return std::nullopt;
   const int64_t offset = reader.sleb128();
   return as_text(reader.take_rest()) == ending ? std::optional(offset) : std::nullopt;
 }
@@ -31,8 +33,8 @@ bool reduce(const Rule& rule, QuickRule& quick) {
     if (!offset) return false;
     quick.kind = Kind::kThroughFp;
     quick.cfa_offset = static_cast<int32_t>(*offset);
-  } else if (rule.cfa_register == kRsp || rule.cfa_register == kRbp) {
-    quick.kind = rule.cfa_register == kRsp ? Kind::kFromSp : Kind::kFromFp;
+  } else if (rule.cfa_register == kHostSp || rule.cfa_register == kHostFp) {
+    quick.kind = rule.cfa_register == kHostSp ? Kind::kFromSp : Kind::kFromFp;
     quick.cfa_offset = rule.cfa_operand;
   } else {
     return false;
@@ -41,30 +43,24 @@ bool reduce(const Rule& rule, QuickRule& quick) {
   bool has_return_address = false;
   for (const RegisterRule& saved : std::span(rule.registers).first(rule.register_count)) {
     const bool is_saved = saved.kind == RegisterRule::Kind::kSavedAtOffset;
-    if (saved.number == rule.return_register) has_return_address = is_saved && saved.operand == -8;
-    if (saved.number == kRsp) return false;
-    if (saved.number != kRbp) continue;
+    if (saved.number == rule.return_register) {
+      has_return_address = is_saved && quick.return_slot.set(saved.operand);
+    }
+    if (saved.number == kHostSp) return false;
+    if (saved.number != kHostFp) continue;
     if (quick.kind == Kind::kThroughFp) {
       if (saved.kind != RegisterRule::Kind::kSavedAtExpression ||
           offset_from_fp(rule, saved.operand, "") != 0) {
         return false;
       }
-    } else if (is_saved && saved.operand < -8 && saved.operand >= INT16_MIN) {
-      quick.saved_fp_offset = static_cast<int16_t>(saved.operand);
+    } else if (is_saved && saved.operand < -8 && std::in_range<SavedOffset>(saved.operand)) {
+      quick.saved_fp_offset = static_cast<SavedOffset>(saved.operand);
     } else {
       return false;
     }
   }
-  return has_return_address && (quick.kind != Kind::kFromSp || quick.cfa_offset >= 8);
-}
-
-bool follows_a_call(uint64_t address) {
-  constexpr uint64_t kLongestCallBytes = 7;
-  const uint64_t start = address - kLongestCallBytes;
-  return is_readable(start) && is_readable(address - 1) &&
-         may_follow_call({.range = {{start}, {address}},
-                          .code = {pointer_to<const uint8_t>(start), kLongestCallBytes}},
-                         {address});
+  return has_return_address &&
+         (quick.kind != Kind::kFromSp || quick.cfa_offset + quick.return_slot.offset() >= 0);
 }
 
 }  // namespace
@@ -83,9 +79,8 @@ QuickRule compile_quick_rule(uint64_t return_address) {
     }
   } else if (process.loader_code.contains(return_address)) {
     quick.kind = Kind::kRoot;  // its entry code, which runs the constructors, has no CFI
-  } else if ((!object || (segment && (segment->p_flags & PF_X))) &&
-             follows_a_call(return_address)) {
-    quick = {return_address, 16, -16, Kind::kFromFp};
+  } else if (!object || (segment && (segment->p_flags & PF_X))) {
+    quick = quick_rule_without_cfi(return_address);
   } else {
     quick.kind = Kind::kNoCaller;
   }

@@ -12,7 +12,7 @@ namespace sonde::agent {
 inline bool is_readable(uint64_t address) {
   constexpr int kNoAction = -1;
   constexpr size_t kMaskBytes = 8;
-  const uint64_t page = address & -kPageBytes;
+  const uint64_t page = address & -kSmallPageBytes;
   return page != 0 && system_call(SYS_rt_sigprocmask, kNoAction, page, 0, kMaskBytes) != -EFAULT;
 }
 
@@ -27,8 +27,8 @@ class ReadableStack {
     }
     constexpr uint64_t kLargestGrowthBytes = 256 * kKiB;
     const Range<uint64_t> before = known_;
-    known_.begin = sp & -kPageBytes;
-    known_.end = known_.begin + kPageBytes;
+    known_.begin = sp & -kSmallPageBytes;
+    known_.end = known_.begin + kSmallPageBytes;
     if (before.begin - sp < kLargestGrowthBytes && reaches(before.begin)) known_.end = before.end;
   }
 
@@ -39,7 +39,7 @@ class ReadableStack {
       return true;
     }
     if (end - known_.end > kLargestFrameBytes) return false;
-    while (known_.end < end && is_readable(known_.end)) known_.end += kPageBytes;
+    while (known_.end < end && is_readable(known_.end)) known_.end += kSmallPageBytes;
     return end <= known_.end;
   }
 

@@ -30,14 +30,15 @@ Recorder* Recorder::create(uint32_t image, Need need, Shortage& shortage) {
 }
 
 void Recorder::release(uint32_t current_image) {
-  if (is_released_.exchange(true)) return;
+  if (is_being_released_.exchange(true)) return;
   forget_stacks();
   walker_.forget_rules();
   walker_.give_back_frames();
   lane_.unmap_slots();
   if (image_ == current_image) lane_.leave_spare();
-  unmap_array(reinterpret_cast<char*>(this) + kPageBytes, sizeof(Recorder) - kPageBytes);
+  unmap_array(reinterpret_cast<char*>(this) + page_bytes(), sizeof(Recorder) - page_bytes());
   end_grant(size_bytes());
+  is_released_ = true;
 }
 
 uint32_t Recorder::tally_of(uint32_t stack) {
@@ -51,6 +52,7 @@ uint32_t Recorder::tally_of(uint32_t stack) {
 
 void Recorder::forget_stacks() {
   walker_.forget_stacks();
+  python_.forget();
   numbers_.start_again();
   tallies_.clear();
 }

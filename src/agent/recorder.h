@@ -1,5 +1,6 @@
 #pragma once
 
+#include "agent/python_stacks.h"
 #include "agent/stack_walker.h"
 
 namespace sonde::agent {
@@ -17,12 +18,19 @@ class Recorder {
   // may be using it. Only the first call does anything.
   void release(uint32_t current_image);
 
+  bool is_released() const { return is_released_; }
+
   LaneWriter& lane() { return lane_; }
   uint32_t image() const { return image_; }
 
   uint32_t stack_of(const Caller& caller) {
     if (numbers_.lacks_room_for(StackWalker::kMostFrames)) [[unlikely]] {
       forget_stacks();
+    }
+    if (process.has_python) [[unlikely]] {
+      if (const uint32_t stack = python_.stack_of(numbers_)) {
+        return walker_.add_frames_called_by(process.python_code, stack, caller);
+      }
     }
     return walker_.stack_of(caller);
   }
@@ -56,6 +64,7 @@ class Recorder {
   explicit Recorder(uint32_t image) : image_(image) {}
   void forget_stacks();
 
+  std::atomic<bool> is_being_released_ = false;
   std::atomic<bool> is_released_ = false;
   uint32_t image_;
   uint32_t thread_serial_ = 0;
@@ -63,6 +72,7 @@ class Recorder {
   LaneWriter lane_;
   GrowingTable<StackTally> tallies_;
   StackNumbers numbers_{lane_};
+  PythonStacks python_;
   StackWalker walker_{numbers_};
 };
 

@@ -2,7 +2,7 @@
 
 #include <linux/membarrier.h>
 #include <sys/prctl.h>
-#include <sys/stat.h>
+#include <sys/shm.h>
 
 #include <algorithm>
 #include <csignal>
@@ -127,8 +127,19 @@ bool is_kept_idle(const Recorder& recorder) {
          __atomic_load_n(keeper, __ATOMIC_ACQUIRE) == &recorder;
 }
 
-// Releases those that nobody is using. Their users release the others.
-void retire_all_recorders() {
+// `sees_keepers` is for after a barrier that came after their retirement.
+void release_unused_recorders(Recorder* newest, bool sees_keepers) {
+  for (Recorder* recorder = newest; recorder; recorder = recorder->older) {
+    if (recorder->is_released()) continue;
+    if (try_taking(recorder) || (sees_keepers && is_kept_idle(*recorder))) {
+      recorder->release(recorder_pool->image);
+    }
+  }
+}
+
+// Releases those that nobody is using. Their users release the others. Returns whether the kernel
+// made a barrier, or none was needed.
+bool retire_all_recorders() {
   RecorderPool& pool = *recorder_pool;
   Recorder* const newest = newest_recorder;
   for (Recorder* recorder = newest; recorder; recorder = recorder->older) {
@@ -143,13 +154,42 @@ void retire_all_recorders() {
   // barrier, either we see the variable empty, or the thread sees the new version and comes to
   // `take`.
   forget_all_code();
-  const bool is_ordered = pool.code_version == 0 || __libc_single_threaded ||
+  const bool is_ordered = pool.code_version == 0 || *process.single_threaded ||
                           system_call(SYS_membarrier, MEMBARRIER_CMD_GLOBAL, 0, 0) == 0;
-  for (Recorder* recorder = newest; recorder; recorder = recorder->older) {
-    if (try_taking(recorder) || (is_ordered && is_kept_idle(*recorder))) {
-      recorder->release(pool.image);
-    }
+  release_unused_recorders(newest, is_ordered);
+  return is_ordered;
+}
+
+// Gives up after a while: a signal handler may have interrupted the user of a recorder for good.
+template <class Condition>
+bool wait_briefly_until(Condition is_met) {
+  constexpr timespec kPause{.tv_nsec = kNsPerMs};
+  for (int tries = 100; !is_met(); --tries) {
+    if (tries == 0) return false;
+    system_call(SYS_nanosleep, &kPause, nullptr);
   }
+  return true;
+}
+
+// 0 if it is sonde's own. That shows without a path through /proc, which is slow in a new process:
+// a segment's creator has a pid only in a namespace that can see it.
+uint64_t foreign_pid_namespace() {
+  shmid_ds channel{};
+  system_call(SYS_shmctl, process.channel_id, IPC_STAT, &channel);
+  if (channel.shm_cpid != 0 && channel.shm_segsz == sizeof(Channel)) return 0;
+  return inode_of("/proc/self/ns/pid");
+}
+
+// The arguments, each ended by a NUL. By the time of a fork, the program may have changed them.
+std::string_view command_line(bool is_forked) {
+  static std::array<char, 4096> text;
+  if (is_forked || !process.arguments) return ReadOnlyFile("/proc/self/cmdline").read_at(0, text);
+  size_t size = 0;
+  for (char** argument = process.arguments; *argument; ++argument) {
+    const std::string_view with_nul(*argument, std::string_view(*argument).size() + 1);
+    size += with_nul.copy(text.data() + size, text.size() - size);
+  }
+  return {text.data(), size};
 }
 
 void announce_image() {
@@ -163,6 +203,7 @@ void announce_image() {
   uint64_t signals_before = 0;
   system_call(SYS_rt_sigprocmask, SIG_SETMASK, &kAllSignals, &signals_before, sizeof kAllSignals);
   pool.image = ++process.channel->image_count;
+  pool.newest_of_others = newest_recorder;
   Shortage shortage{};
   Recorder* first = add_recorder(Need::kOwnRecorder, shortage);
   // What a forked child has inherited may be using up its allowance.
@@ -179,8 +220,26 @@ void announce_image() {
 }  // namespace
 
 bool prepare_recorder_pool() {
-  recorder_pool = map_array_wiped_on_fork<RecorderPool>(1);
+  if (!recorder_pool) recorder_pool = map_array_wiped_on_fork<RecorderPool>(1);
   return recorder_pool != nullptr;
+}
+
+bool empty_recorder_pool() {
+  if (!recorder_pool) return true;
+  RecorderPool& pool = *recorder_pool;
+  if (!wait_briefly_until([&] { return pool.takers == 0; })) return false;
+  const bool sees_keepers = retire_all_recorders();
+  const auto are_all_released = [&] {
+    release_unused_recorders(newest_recorder, sees_keepers);
+    Recorder* recorder = newest_recorder;
+    while (recorder != pool.newest_of_others && recorder->is_released()) recorder = recorder->older;
+    return recorder == pool.newest_of_others;
+  };
+  if (pool.is_announcing && !wait_briefly_until(are_all_released)) return false;
+  pool.code_version = pool.count = pool.reported_shortages = 0;
+  pool.is_announcing = pool.has_shared = pool.has_reserve = false;
+  announced_pid = 0;
+  return true;
 }
 
 void forget_all_code() {
@@ -203,27 +262,32 @@ void report_shortage(Shortage shortage) {
 }
 
 void describe_image(LaneWriter& lane) {
-  static std::array<char, 4096> arguments;
-  struct stat pid_namespace {};
-  system_call(SYS_stat, "/proc/self/ns/pid", &pid_namespace);
   const bool is_forked = announced_pid != 0;
   ImageMessage image{static_cast<int32_t>(system_call(SYS_getpid)),
                      is_forked ? announced_pid : static_cast<int32_t>(system_call(SYS_getppid)),
-                     pid_namespace.st_ino, is_forked};
+                     foreign_pid_namespace(), is_forked};
   system_call(SYS_prctl, PR_GET_NAME, image.name.data());
   announced_pid = image.pid;
-  lane.send(Message::kImage, 0, image, ReadOnlyFile("/proc/self/cmdline").read_at(0, arguments));
+  lane.send(Message::kImage, 0, image, command_line(is_forked));
 }
 
 Recorder* RecorderLease::take(Recorder* own) {
   RecorderPool& pool = *recorder_pool;
+  struct Taking {
+    Taking() { ++recorder_pool->takers; }
+    ~Taking() { --recorder_pool->takers; }
+  } const taking;
+  if (!process.is_recording) {
+    if (own) put_back(*own);
+    return nullptr;
+  }
   if (pool.code_version == 0) {
     // In a forked child it is the parent's. Being kept idle lets the announcement release it.
     this_thread.recorder = std::exchange(own, nullptr);
     announce_image();
     this_thread.recorder = nullptr;
   }
-  if (!process.is_recording) return nullptr;
+  if (!own && !process.is_recording) return nullptr;
   notice_this_thread();
   Recorder* recorder = own;
   while (recorder || (recorder = take_any_recorder())) {

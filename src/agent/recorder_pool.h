@@ -19,6 +19,8 @@ struct RecorderPool {
   std::atomic<bool> has_reserve;  // one more was made because those did not come free
   std::atomic<size_t> count;      // of the places in `recorders` that were ever filled
   std::array<std::atomic<Recorder*>, kMostRecorders> recorders;
+  Recorder* newest_of_others;    // in the list of all: of a parent, or of an earlier recording
+  std::atomic<uint32_t> takers;  // the threads that may be making one
   std::atomic<uint32_t>
       return_count;  // of borrowed recorders; far from `code_version`'s cache line
 };
@@ -26,6 +28,9 @@ struct RecorderPool {
 extern constinit RecorderPool* recorder_pool;
 
 bool prepare_recorder_pool();
+// After `stop_recording`: releases all recorders, so that another recording can start. False if a
+// thread would not let go of one.
+bool empty_recorder_pool();
 // For when a library is unloaded: other code may come to its addresses.
 void forget_all_code();
 // True in the child of a vfork.
@@ -56,7 +61,8 @@ class RecorderLease {
     std::atomic_signal_fence(std::memory_order_seq_cst);
     if (!recorder_) return;
     if (recorder_->may_be_kept && !this_thread.has_ended && !this_thread.recorder) [[likely]] {
-      this_thread.recorder = recorder_;
+      // Another thread that sees it idle may release it, so all use of it must come before.
+      std::atomic_ref(this_thread.recorder).store(recorder_, std::memory_order_release);
     } else {
       put_back(*recorder_);
     }

@@ -7,6 +7,7 @@
 
 #include "agent/exported_symbols.h"
 #include "agent/kernel.h"
+#include "agent/processor_code.h"
 
 namespace sonde::agent {
 namespace {
@@ -23,12 +24,6 @@ std::optional<Sanitizer> sanitizer_in(const ExportedSymbols& symbols) {
 }
 
 bool is_function(const Elf64_Sym& symbol) { return ELF64_ST_TYPE(symbol.st_info) == STT_FUNC; }
-
-// jmp *distance(%rip)
-struct [[gnu::packed]] IndirectJump {
-  uint16_t opcode = 0x25ff;
-  int32_t distance = 0;
-};
 
 }  // namespace
 
@@ -56,11 +51,13 @@ void remove_hooks(const r_debug& loader) {
       system_call(SYS_mprotect, agent.l_addr, code_end, PROT_READ | PROT_WRITE | PROT_EXEC) == 0;
   const long memory_fd =
       is_writable ? -1 : system_call(SYS_openat, AT_FDCWD, "/proc/self/mem", O_WRONLY | O_CLOEXEC);
-  const auto write = [&]<class T>(uint64_t address, const T& value) {
+  const auto write = [&](uint64_t address, std::string_view bytes) {
     if (is_writable) {
-      *pointer_to<T>(address) = value;
+      // memcpy is one of the hooks.
+      for (size_t i = 0; i < bytes.size(); ++i) pointer_to<volatile char>(address)[i] = bytes[i];
+      publish_code(address, bytes.size());
     } else {
-      system_call(SYS_pwrite64, memory_fd, &value, sizeof value, address);
+      system_call(SYS_pwrite64, memory_fd, bytes.data(), bytes.size(), address);
     }
   };
 
@@ -72,12 +69,14 @@ void remove_hooks(const r_debug& loader) {
       continue;
     }
     const char* name = hooks.name_of(hook);
-    if (count < kMostHooks && hook.st_size >= sizeof(IndirectJump) && find_after_us(loader, name)) {
+    if (count < kMostHooks && find_after_us(loader, name)) {
       void*& target = targets[count++] = dlsym(RTLD_NEXT, name);
-      const uint64_t distance = address_of(&target) - (entry + sizeof(IndirectJump));
-      if (target) write(entry, IndirectJump{.distance = static_cast<int32_t>(distance)});
+      const std::string_view jump = jump_through(address_of(&target), entry);
+      if (target && hook.st_size >= jump.size()) write(entry, jump);
     }
-    write(address_of(&hook.st_value), Elf64_Addr{0});  // the loader skips such a symbol
+    constexpr std::array<char, sizeof hook.st_value>
+        kNoAddress{};  // the loader skips such a symbol
+    write(address_of(&hook.st_value), {kNoAddress.data(), kNoAddress.size()});
   }
   if (is_writable) system_call(SYS_mprotect, agent.l_addr, code_end, PROT_READ | PROT_EXEC);
   if (memory_fd >= 0) system_call(SYS_close, memory_fd);

@@ -14,11 +14,11 @@ bool SegmentHandle::attach(long id, size_t size_bytes) {
   id_ = id;
   segment_bytes_ = size_bytes;
   first_page_ = attach_segment<char>(id, size_bytes);
-  if (first_page_) unmap_array(first_page_ + kPageBytes, size_bytes - kPageBytes);
+  if (first_page_) unmap_array(first_page_ + page_bytes(), size_bytes - page_bytes());
   return first_page_ != nullptr;
 }
 
-void SegmentHandle::detach() { unmap_array(std::exchange(first_page_, nullptr), kPageBytes); }
+void SegmentHandle::detach() { unmap_array(std::exchange(first_page_, nullptr), page_bytes()); }
 
 // A mapping cannot be given an offset, so it grows at its end and is cut at its start.
 void* SegmentHandle::map_part(uint64_t offset, size_t size_bytes) const {
@@ -29,7 +29,7 @@ void* SegmentHandle::map_part(uint64_t offset, size_t size_bytes) const {
   do {
     const uint64_t skipped_bytes = std::min(offset, step_bytes);
     offset -= skipped_bytes;
-    const size_t kept_bytes = offset == 0 ? size_bytes : kPageBytes;
+    const size_t kept_bytes = offset == 0 ? size_bytes : page_bytes();
     const long grown =
         system_call(SYS_mremap, window, window_bytes, skipped_bytes + kept_bytes, MREMAP_MAYMOVE);
     if (grown < 0) {

@@ -34,14 +34,14 @@ bool ShadowMap::prepare(uint64_t granule_bytes) {
 inline ShadowMap::Page* ShadowMap::page_for(uint64_t address) {
   Zone* zone = table_in(zones_[address >> kZoneBits & (kZoneCount - 1)]);
   Region* region = zone ? table_in((*zone)[index_in_zone(address)]) : nullptr;
-  return region ? &(*region)[address / kPageBytes % kPagesInRegion] : nullptr;
+  return region ? &(*region)[address / kSmallPageBytes % kPagesInRegion] : nullptr;
 }
 
 // `spare_granules_` is the address of the next unused table. Its low bits count those that are
 // left.
 inline Shadow* ShadowMap::granules_of(Page& page) {
   constexpr uint64_t kTablesAtOnce = 64;
-  const uint64_t table_bytes = (kPageBytes >> granule_bits_) * sizeof(Shadow);
+  const uint64_t table_bytes = (kSmallPageBytes >> granule_bits_) * sizeof(Shadow);
   Shadow* granules = page.granules.load(std::memory_order_acquire);
   if (granules) [[likely]] {
     return granules;
@@ -61,7 +61,7 @@ inline Shadow* ShadowMap::granules_of(Page& page) {
 
 bool ShadowMap::add_block(Range<uint64_t> block, uint32_t tally, bool has_histogram) {
   for (uint64_t at = block.begin; at < block.end;) {
-    const uint64_t page_end = (at & -kPageBytes) + kPageBytes;
+    const uint64_t page_end = (at & -kSmallPageBytes) + kSmallPageBytes;
     Page* page = page_for(at);
     if (!page) return false;
     if (!has_histogram && at != block.begin && page_end < block.end) {
@@ -85,7 +85,7 @@ bool ShadowMap::add_block(Range<uint64_t> block, uint32_t tally, bool has_histog
 uint64_t ShadowMap::remove_block(uint64_t start) {
   if (!at(start).is_first) return 0;
   for (uint64_t address = start;;) {
-    const uint64_t page_end = (address & -kPageBytes) + kPageBytes;
+    const uint64_t page_end = (address & -kSmallPageBytes) + kSmallPageBytes;
     Page* page = page_for(address);
     if (page && page->tally != 0) {
       page->tally = 0;

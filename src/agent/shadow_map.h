@@ -6,6 +6,7 @@
 
 #include "agent/kernel.h"
 #include "base/address.h"
+#include "base/arch.h"
 
 namespace sonde::agent {
 
@@ -31,7 +32,7 @@ class ShadowMap {
     if (!zone) return {};
     const Region* region = (*zone)[index_in_zone(address)].load(std::memory_order_acquire);
     if (!region) return {};
-    const Page& page = (*region)[address / kPageBytes % kPagesInRegion];
+    const Page& page = (*region)[address / kSmallPageBytes % kPagesInRegion];
     const Shadow* granules = page.granules.load(std::memory_order_acquire);
     if (page.tally != 0 || !granules) return {.tally = page.tally};
     return granules[index_in_page(address)];
@@ -50,9 +51,9 @@ class ShadowMap {
   // No table is large, so a small heap has a small map however it is scattered.
   static constexpr unsigned kZoneBits = 35;
   static constexpr unsigned kRegionBits = 24;
-  static constexpr size_t kZoneCount = size_t{1} << (47 - kZoneBits);
+  static constexpr size_t kZoneCount = size_t{1} << (user_address_bits(kHostArch) - kZoneBits);
   static constexpr size_t kRegionsInZone = size_t{1} << (kZoneBits - kRegionBits);
-  static constexpr size_t kPagesInRegion = (size_t{1} << kRegionBits) / kPageBytes;
+  static constexpr size_t kPagesInRegion = (size_t{1} << kRegionBits) / kSmallPageBytes;
 
   struct Page {
     std::atomic<Shadow*> granules;
@@ -65,7 +66,9 @@ class ShadowMap {
   static size_t index_in_zone(uint64_t address) {
     return (address >> kRegionBits) % kRegionsInZone;
   }
-  size_t index_in_page(uint64_t address) const { return address % kPageBytes >> granule_bits_; }
+  size_t index_in_page(uint64_t address) const {
+    return address % kSmallPageBytes >> granule_bits_;
+  }
   // Both are null without memory.
   Page* page_for(uint64_t address);
   Shadow* granules_of(Page& page);

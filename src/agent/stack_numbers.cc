@@ -18,7 +18,9 @@ uint32_t StackNumbers::add(uint32_t caller, uint64_t instruction) {
   const uint32_t number = is_left_out ? caller : next_number_++;
   entries_.add({instruction, caller, number});
   if (is_left_out) return number;
-  if (!latest_code_.contains(instruction)) describe_code_at(instruction);
+  if (!(instruction & kInterpretedBit) && !latest_code_.contains(instruction)) {
+    describe_code_at(instruction);
+  }
   lane_.write_unstamped(HeapOperation::Kind::kDefineStack, caller, instruction, number);
   return number;
 }
@@ -28,13 +30,13 @@ void StackNumbers::describe_code_at(uint64_t address) {
   const Elf64_Phdr* segment = object ? object->segment_holding(address) : nullptr;
   const Range<uint64_t> range =
       segment ? object->range_of(*segment) : Range<uint64_t>{address, address + 1};
-  latest_code_ = {range.begin & -kPageBytes, (range.end + kPageBytes - 1) & -kPageBytes};
+  latest_code_ = {start_of_page(range.begin), in_whole_pages(range.end)};
   if (known_code_.find({latest_code_.begin})) return;
   known_code_.add({latest_code_.begin});
 
   CodeMessage code{latest_code_.begin, latest_code_.end};
   if (!segment) return lane_.send(Message::kCode, 0, code);
-  code.file_offset = segment->p_offset & -kPageBytes;
+  code.file_offset = start_of_page(segment->p_offset);
   if (const Bytes id = object->build_id(); id.size() <= code.build_id.size()) {
     std::ranges::copy(id, code.build_id.begin());
     code.build_id_bytes = id.size();

@@ -16,6 +16,16 @@ class StackNumbers {
     return known ? known->number : add(caller, instruction);
   }
 
+  // For a frame that has `kInterpretedBit`. `describe(buffer)` returns its entry.
+  template <class Describe>
+  uint32_t number_of_interpreted(uint32_t caller, uint64_t instruction, Describe describe) {
+    if (const Entry* known = entries_.find({instruction, caller})) return known->number;
+    if (!known_code_.find({instruction})) {
+      known_code_.add({instruction});
+      lane_.send_text(Message::kInterpretedFrame, instruction, describe(path_buffer_));
+    }
+    return add(caller, instruction);
+  }
   // Whether `count` more would be too many.
   bool lacks_room_for(size_t count) const { return next_number_ + count > kMostLaneStacks; }
   // It also gives its tables back.

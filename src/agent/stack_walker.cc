@@ -41,7 +41,7 @@ inline size_t StackWalker::first_changed_frame(size_t index, uint64_t fp) {
         callers_sp(frame.rule, frame.sp, fp) != caller.sp) {
       break;
     }
-    if (word_at(caller.sp - 8) != caller.rule.return_address) break;
+    if (frame.rule.callers_pc(caller.sp) != caller.rule.return_address) break;
     fp = callers_fp(frame.rule, caller.sp, fp);
   }
   return index;
@@ -90,7 +90,7 @@ inline uint32_t StackWalker::walk(const Caller& caller) {
     fresh_[count].sp = sp;
     fresh_[count++].rule = rule;
     sp = callers_sp(rule, sp, fp);
-    if (sp == 0 || (pc = word_at(sp - 8)) == 0) {
+    if (sp == 0 || (pc = rule.callers_pc(sp)) == 0) {
       const bool is_whole =
           rule.kind == QuickRule::Kind::kRoot || (sp != 0 && rule.kind == QuickRule::Kind::kFromSp);
       return extend_path(0, is_whole ? kEmptyLaneStack : kTruncatedLaneStack, count);
@@ -139,6 +139,23 @@ uint32_t StackWalker::walk_and_note(const Caller& caller, size_t memo_index) {
   return stack;
 }
 
+uint32_t StackWalker::add_frames_called_by(Range<uint64_t> code, uint32_t stack,
+                                           const Caller& caller) {
+  auto [pc, sp, fp] = caller;
+  stack_.start_at(sp - 8);
+  size_t count = 0;
+  for (; count < frame_room_ && !code.contains(pc); ++count) {
+    const QuickRule* known = rules_.find({pc});
+    const QuickRule& rule = fresh_[count].rule = known ? *known : learn_rule(pc);
+    if ((sp = callers_sp(rule, sp, fp)) == 0) return stack;  // with callers missing, none is shown
+    pc = rule.callers_pc(sp);
+    fp = callers_fp(rule, sp, fp);
+  }
+  if (!code.contains(pc)) return stack;
+  while (count-- > 0) stack = numbers_.number_of(stack, fresh_[count].rule.return_address - 1);
+  return stack;
+}
+
 // Saves the words that the last walk read, so that the memo can check them in its place.
 [[gnu::noinline]] void StackWalker::note_witnesses(const Caller& caller, size_t memo_index) {
   StackMemo::Entry& entry = memo_.entry(memo_index);
@@ -160,7 +177,7 @@ uint32_t StackWalker::walk_and_note(const Caller& caller, size_t memo_index) {
     } else if (rule.saved_fp_offset != 0) {
       fp_address = cfa + rule.saved_fp_offset;
     }
-    note(cfa - 8);
+    note(cfa + rule.return_slot.offset());
     fp = callers_fp(rule, cfa, fp);
   }
   entry.witness_count = count;

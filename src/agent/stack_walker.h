@@ -3,6 +3,7 @@
 #include "agent/quick_rule.h"
 #include "agent/readable_stack.h"
 #include "agent/stack_numbers.h"
+#include "base/hash_multiplier.h"
 
 namespace sonde::agent {
 
@@ -39,7 +40,7 @@ class StackMemo {
   };
 
   static size_t index_for(const Caller& caller) {
-    return (caller.pc + (caller.sp << 16)) * 0x9e3779b97f4a7c15 >> (64 - kIndexBits);
+    return (caller.pc + (caller.sp << 16)) * kGoldenRatio >> (64 - kIndexBits);
   }
   Entry& entry(size_t index) { return entries_[index]; }
   Witness* witnesses(size_t index) { return witnesses_[index].data(); }
@@ -70,6 +71,9 @@ class StackWalker {
     return known.still_holds(caller, memo_.witnesses(index)) ? known.stack
                                                              : walk_and_note(caller, index);
   }
+  // Adds to `stack` the caller's frames that lie inside the innermost one in `code`.
+  uint32_t add_frames_called_by(Range<uint64_t> code, uint32_t stack, const Caller& caller);
+
   void forget_stacks() {
     depth_ = 0;
     memo_.clear();

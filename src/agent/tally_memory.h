@@ -18,7 +18,7 @@ class TallyMemory {
 
   // Reaches every index that the caller has read before the call.
   uint64_t* words() const {
-    std::atomic_signal_fence(std::memory_order_seq_cst);
+    std::atomic_thread_fence(std::memory_order_acquire);
     return longest_view_.load(std::memory_order_acquire);
   }
   // In whole cache lines, so that threads share none. Returns the first index; 0 without room.

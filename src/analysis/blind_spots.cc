@@ -17,8 +17,7 @@ bool is_of_accesses(const Limit& limit) {
 
 bool is_from_accounts(const Sides& sides, const Limit& limit) {
   return limit.metric == kElapsedMetric || limit.metric == kPeakRssMetric ||
-         (limit.metric == "cpu" && limit.function.empty() && sides[0].has_cpu_account() &&
-          sides[1].has_cpu_account());
+         (limit.metric == "cpu" && limit.function.empty() && have_cpu_accounts(sides));
 }
 
 bool bears_on(BlindSpot spot, const Sides& sides, const Limit& limit) {
@@ -27,7 +26,7 @@ bool bears_on(BlindSpot spot, const Sides& sides, const Limit& limit) {
     case BlindSpot::kPart: return !is_from_accounts(sides, limit);
     case BlindSpot::kAccesses: return is_of_accesses(limit);
     case BlindSpot::kUnfinished: return true;
-    // With nothing to compare it to, the user may well have meant to stop there.
+    // Without a BEFORE, the user may well have meant to stop the recording there.
     case BlindSpot::kTimeLimit:
     case BlindSpot::kLeftRunning: return !is_alone(sides);
     case BlindSpot::kNone: break;
@@ -61,7 +60,7 @@ std::string find_newly_uninstrumented(const Profile& before, const Profile& afte
   return "";
 }
 
-// By more than chance gives.
+// In AFTER, by over `margin`.
 bool is_larger_part(const Sides& sides, std::array<double, 2> parts, std::array<double, 2> wholes,
                     double margin) {
   constexpr double kLeastCount = 10;
@@ -93,13 +92,13 @@ std::string find_new_damage(const Sides& sides, const Limit& limit) {
 
 bool is_newly_without_kernel(const Sides& sides, const Limit& limit) {
   const Profile& before = sides[0].profile();
-  const bool is_made_up_for = limit.metric == "wall" && limit.function.empty() &&
-                              sides[0].has_cpu_account() && sides[1].has_cpu_account();
+  const bool is_made_up_for =
+      limit.metric == "wall" && limit.function.empty() && have_cpu_accounts(sides);
   return limit.metric != "wait" && !is_made_up_for && before.recording.kernel_sampled.has_value() &&
          !before.has_only_user_time() && sides[1].profile().has_only_user_time();
 }
 
-// As a sentence; empty if there is none.
+// A sentence, or empty for no blind spot.
 std::string find_new_blind_spot(const Sides& sides, const Limit& limit) {
   const Profile& before = sides[0].profile();
   const Profile& after = sides[1].profile();

@@ -9,8 +9,7 @@ namespace sonde {
 // The notes that name a blind spot. Repeats, as from several runs, are left out.
 std::vector<std::string> notes_of_blind_spots(const Profile& profile);
 
-// Throws if AFTER has counted less of a limit's figure than BEFORE has, or than there was if it is
-// alone.
+// Throws if a limit's figure has a blind spot in AFTER that BEFORE, if there is one, lacks.
 void refuse_new_blind_spots(const Sides& sides, const std::vector<Verdict>& verdicts);
 
 }  // namespace sonde

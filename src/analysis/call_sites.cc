@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "analysis/function_names.h"
+#include "analysis/runtime_code.h"
 #include "base/text.h"
 
 namespace sonde {
@@ -116,11 +117,13 @@ bool is_library_frame(const Profile& profile, const Frame& frame) {
   if (!frame.address || frame.category == Category::kKernel) return true;
   const std::string_view name = profile.name_of(frame.function);
   const std::string_view file = profile.strings[frame.file];
+  if (is_runtime_library_frame(profile, frame)) return true;
+  if (language_of(profile, frame) || is_go_frame(profile, frame)) return false;
   // In a static binary, only the names tell.
   return is_start_up_code(name) || is_loader_frame(profile, frame) ||
          starts_with_any(module_name(profile, frame.module),
                          {"libc.so", "libc-", "libpthread", "libstdc++", "libc++", "libstd-",
-                          "vgpreload_", "libjvm", "[vdso]", "ld-musl"}) ||
+                          "vgpreload_", "[vdso]", "ld-musl", "libtcmalloc", "libheaptrack"}) ||
          starts_with_any(name, {"__", "_IO_", "pthread_", "sem_", "parking_lot", "absl::", "usleep",
                                 "nanosleep", "clock_nanosleep", "syscall", "take_gil"}) ||
          is_openmp_runtime(profile, frame) || is_allocator_name(name) ||
@@ -153,6 +156,7 @@ std::vector<FunctionId> CallSiteFinder::callers_of_site(StackId stack) const {
 
 CallSite CallSiteFinder::find(StackId innermost) const {
   CallSite site;
+  bool has_source_callee = false;
   for (StackId stack = innermost; stack; stack = profile_.stacks[stack].caller) {
     const Frame& frame = profile_.frame_of(stack);
     // The program's own code has no name here. Further out is only the runtime that started it.
@@ -162,19 +166,31 @@ CallSite CallSiteFinder::find(StackId innermost) const {
           profile_.functions[frame.function].is_named &&
           !(site.library_callee && is_start_up_code(profile_.name_of(frame.function)))) {
         site.library_callee = frame.function;
+        has_source_callee = is_source_frame(profile_, frame);
       }
     } else if (!site.function) {
-      site = {frame.function, {},         site.library_callee,
-              frame.file,     frame.line, frame.inline_depth != 0};
+      site.function = frame.function;
+      site.file = frame.file;
+      site.line = frame.line;
+      site.is_inlined = frame.inline_depth != 0;
       site.function_host = host_of(profile_, stack);
+      // The JVM has many ways into one lock, which would each get a row.
+      if (language_of(profile_, frame) == Language::kJava && !has_source_callee) {
+        site.library_callee = {};
+      }
     } else if (frame.function != site.function) {
       site.caller = frame.function;
       site.caller_host = host_of(profile_, stack);
       break;
     }
   }
-  if (const FunctionId started =
-          site.function ? FunctionId() : started_function(profile_, innermost)) {
+  if (site.function) return site;
+  // All of Node.js runs inside one function, so the other end says more.
+  for (StackId stack = innermost; stack; stack = profile_.stacks[stack].caller) {
+    const Frame& frame = profile_.frame_of(stack);
+    if (is_in_node(profile_, frame)) return {.library_callee = frame.function};
+  }
+  if (const FunctionId started = started_function(profile_, innermost)) {
     site.library_callee = started;
     site.is_library_start_up = true;
   }

@@ -32,7 +32,7 @@ struct CallSite {
   FunctionId function_host;
   FunctionId caller_host;
 
-  // What the site goes by.
+  // Gives the site its name.
   FunctionId main_function() const { return function ? function : library_callee; }
 };
 
@@ -43,12 +43,12 @@ class CallSiteFinder {
   CallSite find(StackId innermost) const;
   // The program's own functions in a stack, innermost first. A recursion counts once.
   std::vector<FunctionId> own_functions(StackId stack) const;
-  // All but the first of those.
+  // `own_functions` but the first.
   std::vector<FunctionId> callers_of_site(StackId stack) const;
-
- private:
+  // Of its innermost frame.
   bool is_in_library(StackId stack) const;
 
+ private:
   const Profile& profile_;
   mutable Table<FrameId, std::optional<bool>> is_library_;  // most frames are never asked about
 };

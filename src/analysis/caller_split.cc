@@ -13,7 +13,7 @@ FunctionId caller_at(const CalledAmount& amount, size_t depth) {
   return depth < amount.callers.size() ? amount.callers[depth] : FunctionId();
 }
 
-// Those with a tenth of the weight or more.
+// Each has at least a tenth of the weight.
 std::vector<FunctionId> callers_that_matter(const std::vector<CalledAmount>& amounts,
                                             size_t depth) {
   std::map<FunctionId, int64_t> weights;
@@ -34,14 +34,14 @@ std::vector<FunctionId> callers_that_matter(const std::vector<CalledAmount>& amo
 CallerSplit split_by_callers(const std::vector<CalledAmount>& amounts) {
   size_t depth = 0;
   while (depth < kMostCallersToSplitBy && callers_that_matter(amounts, depth).size() < 2) ++depth;
-  CallerSplit split{.divides = depth < kMostCallersToSplitBy};
-  if (!split.divides) depth = 0;
+  const bool divides = depth < kMostCallersToSplitBy;
+  if (!divides) depth = 0;
+  CallerSplit split{.divides = divides, .is_direct = depth == 0};
   const std::vector<FunctionId> chosen = callers_that_matter(amounts, depth);
   for (const CalledAmount& amount : amounts) {
     const FunctionId caller = caller_at(amount, depth);
     split.callers.push_back(std::ranges::count(chosen, caller) != 0 ? caller : FunctionId());
   }
-  split.is_direct = depth == 0;
   return split;
 }
 

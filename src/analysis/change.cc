@@ -3,8 +3,8 @@
 namespace sonde {
 namespace {
 
-// With two or three repeats, the spread alone would excuse any change. What we know of the noise
-// without them counts for this much.
+// With two or three repeats, the spread alone would excuse any change. So the NoiseModel adds
+// this many degrees of freedom.
 constexpr double kPriorDegreesOfFreedom = 4;
 
 // Student's t at 99.5%, to within 2% from 5 degrees on.
@@ -22,7 +22,7 @@ bool can_be_told_by_rank(int one_count, int other_count) {
 struct Estimate {
   double mean = 0;
   double seen_variance = 0;   // of the mean, from the repeats
-  double least_variance = 0;  // what repeats that happen to agree do not rule out
+  double least_variance = 0;  // from the NoiseModel, as repeats may agree by luck
 };
 
 Estimate estimate(const Moments& moments, const NoiseModel& model) {

@@ -39,8 +39,8 @@ struct NoiseModel {
 struct Change {
   double before = 0;  // each is the mean of a run
   double after = 0;
-  // The test's level is 1%, but few repeats lean on the NoiseModel. If a program varies by much
-  // more than that, chance passes this oftener: docs/comparing.md says how often.
+  // Chance exceeds this 1% of the time. With few repeats of a program that varies much more than
+  // the NoiseModel expects, the rate is higher: see docs/comparing.md.
   double noise = 0;
 
   double difference() const { return after - before; }

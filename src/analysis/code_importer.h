@@ -4,8 +4,8 @@
 
 namespace sonde {
 
-// Copies stacks from profiles into one, which gets each module, function, frame and stack once,
-// however many of them have it.
+// Copies stacks from several profiles into a target, which gets each distinct module, function,
+// frame and stack once.
 class CodeImporter {
  public:
   explicit CodeImporter(Profile& target) : target_(target), stacks_(target.stacks) {}
@@ -21,7 +21,7 @@ class CodeImporter {
   FrameId import_frame(const Profile& source, Frame frame);
 
   Profile& target_;
-  Table<ModuleId, ModuleId> source_modules_;  // what each has become
+  Table<ModuleId, ModuleId> source_modules_;  // to the target's ids
   HashMap<std::tuple<std::string, std::string, std::string, std::string, ModuleKind>, ModuleId>
       modules_;
   HashMap<std::tuple<StringId, ModuleId, StringId, bool>, FunctionId> functions_;

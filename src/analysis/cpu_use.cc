@@ -25,7 +25,7 @@ void for_each_run(const Profile& profile, const Thread& thread, Range<int64_t> r
   }
 }
 
-// For how long at least one of the threads was in such a state.
+// For how long the state of at least one thread `matches`.
 template <class Matches>
 int64_t wall_time_in(const Profile& profile, std::span<const ThreadId> threads, Matches matches) {
   std::vector<Range<int64_t>> parts;
@@ -47,6 +47,16 @@ int64_t wall_time_in(const Profile& profile, std::span<const ThreadId> threads, 
 
 }  // namespace
 
+std::vector<Range<int64_t>> join_overlapping(std::vector<Range<int64_t>> ranges) {
+  std::ranges::sort(ranges, {}, &Range<int64_t>::begin);
+  std::vector<Range<int64_t>> joined;
+  for (const Range<int64_t>& range : ranges) {
+    if (joined.empty() || range.begin > joined.back().end) joined.push_back(range);
+    joined.back().end = std::max(joined.back().end, range.end);
+  }
+  return joined;
+}
+
 // Where the states are rough, the samples carry the threads' own clocks.
 bool has_exact_runs(const Profile& profile) {
   return profile.coverage.switches && !profile.coverage.rough_switches;
@@ -64,7 +74,7 @@ int64_t queued_time_of(const Profile& profile, std::span<const ThreadId> threads
 bool queue_more_than_sleep(const Profile& profile, std::span<const ThreadId> threads) {
   const int64_t ready_ns = wall_time_in(profile, threads, wants_cpu);
   const int64_t queued_ns = ready_ns - wall_time_in(profile, threads, is_running);
-  return queued_ns > profile.recording.duration_ns - ready_ns;
+  return queued_ns > profile.recording.wall_ns() - ready_ns;
 }
 
 std::optional<int64_t> cpu_time_of(const Profile& profile, std::span<const ThreadId> threads,

@@ -23,6 +23,9 @@ void for_each_span_in(const Thread& thread, Range<int64_t> range_ns, Visit visit
 
 inline constexpr Range<int64_t> kAllTime{0, INT64_MAX};
 
+// In order. Those that overlap or touch become one.
+std::vector<Range<int64_t>> join_overlapping(std::vector<Range<int64_t>> ranges);
+
 constexpr bool is_running(RunState state) { return state == RunState::kRunning; }
 constexpr bool wants_cpu(RunState state) { return is_running(state) || is_runnable(state); }
 
@@ -40,14 +43,14 @@ int64_t time_in(const Thread& thread, Matches matches, Range<int64_t> range_ns =
 std::optional<int64_t> cpu_time_of(const Profile& profile, std::span<const ThreadId> threads,
                                    Range<int64_t> range_ns);
 
-// Whether that is known from more than the samples, which may leave out the kernel.
+// Whether CPU time is known from switches. Samples alone may leave out the kernel.
 bool has_exact_runs(const Profile& profile);
 
-// How long they were ready to run, and had no CPU.
+// How long the threads were ready but had no CPU.
 int64_t queued_time_of(const Profile& profile, std::span<const ThreadId> threads,
                        Range<int64_t> range_ns);
 
-// Whether they waited for a CPU longer than they slept, in the wall time in which none of them ran.
+// Whether, while none of the threads ran, more wall time went to waiting for a CPU than to sleep.
 bool queue_more_than_sleep(const Profile& profile, std::span<const ThreadId> threads);
 
 // How many of some threads ran at each moment.

@@ -51,7 +51,7 @@ class JobActivity {
     return heaviest_above(totals_ns, cpu_ns);
   }
 
-  // Whether the end of `other` can have woken it.
+  // Whether `other`'s end can have woken this job.
   bool woke_for(const Job& other, int64_t time_ns) const {
     if (!profile_.coverage.switches) return true;
     if (is_main_thread_busy({time_ns - kEarliestWakeNs, time_ns})) return false;
@@ -86,7 +86,7 @@ class JobActivity {
   const Profile& profile_;
   std::optional<Parallelism> cpu_use_;
   std::vector<const Thread*> main_threads_;
-  std::vector<Sleep> sleeps_;  // that something else may have ended, by their end
+  std::vector<Sleep> sleeps_;  // all but the long timed ones, by their end
 };
 
 class PathFinder {
@@ -180,14 +180,14 @@ class PathFinder {
 
   const Profile& profile_;
   const Table<JobId, Job>& jobs_;
-  Table<JobId, JobId> last_stage_;              // what became of it, through its execs
-  Table<JobId, std::vector<JobId>> unvisited_;  // the last stages of its children, by their end
+  Table<JobId, JobId> last_stage_;              // the job after all of a job's execs
+  Table<JobId, std::vector<JobId>> unvisited_;  // the children's last stages, by their end
   std::vector<bool> is_visited_;
   std::map<JobId, JobActivity> activities_;
 };
 
-// Those that were the last to start in a parallel stretch, and what they ran. That tells something
-// only of a job that waited for its turn, as the programs of a pipeline do not.
+// The jobs that started last in a parallel stretch, and what they ran. A job counts only if it
+// waited for its turn, which the programs of a pipeline do not.
 std::vector<bool> find_late_starters(const Table<JobId, Job>& jobs) {
   constexpr int64_t kShortestTurnNs = 10 * kNsPerMs;
   std::vector<bool> is_late(jobs.size());

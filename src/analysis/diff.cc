@@ -26,7 +26,7 @@ struct RepeatWeight {
 
 RepeatWeight weigh(const Sides& sides, size_t side, const Repeat& repeat, const Weight& weight) {
   RepeatWeight result{sides[side].select(weight, repeat)};
-  if (weight.has_cpu() && sides[0].has_cpu_account() && sides[1].has_cpu_account()) {
+  if (weight.has_cpu() && have_cpu_accounts(sides)) {
     const int64_t sampled_ns = result.selection.total.weight - result.selection.wait_ns;
     result.unsampled_ns = std::max<int64_t>(*repeat.cpu_ns - sampled_ns, 0);
   }
@@ -138,12 +138,13 @@ class MainPartner {
   }
 
   NameId of(const FunctionChange& change) const {
+    if (change.self.is_within_noise()) return {};
     NameId best;
     double best_part = 0.7;
     for (auto at = differences_.lower_bound({change.name, NameId(0)});
          at != differences_.end() && at->first.first == change.name; ++at) {
       const double part = at->second / change.self.difference();
-      if (change.self.is_within_noise() || part <= best_part) continue;
+      if (part <= best_part) continue;
       best = at->first.second;
       best_part = part;
     }
@@ -217,6 +218,14 @@ Sides pair_up(const Profile& before, const std::string& before_file, const Profi
   if (describe_kind(before) != describe_kind(after)) {
     fail("cannot compare profiles of different kinds: {} is {}, but {} is {}", before_file,
          describe_kind(before), after_file, describe_kind(after));
+  }
+  const std::vector<Weight> weights = available_weights(before);
+  for (const Weight& weight : available_weights(after)) {
+    const auto same = std::ranges::find(weights, weight.name, &Weight::name);
+    if (weight.is_sum && same != weights.end() && same->is_sum && same->unit() != weight.unit()) {
+      fail("cannot compare {} with {}: \"{}\" has different units", before_file, after_file,
+           printable(weight.name));
+    }
   }
   std::array<Filter, 2> filters{filter, filter};
   std::array<std::vector<std::string>, 2> absent;

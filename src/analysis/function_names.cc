@@ -5,6 +5,7 @@
 #include <fnmatch.h>
 
 #include <algorithm>
+#include <map>
 #include <set>
 
 #include "base/error.h"
@@ -43,8 +44,46 @@ std::string replace_groups(std::string_view name, char open, char close, std::st
   return result;
 }
 
+// As in Java, Go and Python. A name that spells out an address has the dots of a file's name.
+bool is_qualified_by_dots(std::string_view name) {
+  return contains(name_across_builds(name), ".") && !contains(name, "::") &&
+         !contains(name, "+0x") && !contains(name, " ");
+}
+
+std::string without_leading_packages(std::string_view name, size_t width) {
+  const size_t kept = width - std::min(width, kElision.size());
+  size_t dot = name.find_first_of("./", name.size() - std::min(kept + 1, name.size()));
+  if (dot < name.size() && name.substr(dot).starts_with("..")) ++dot;  // as in .NET's "Cart..ctor"
+  return dot != std::string_view::npos ? std::string(kElision).append(name.substr(dot + 1))
+                                       : cut_to_fit(name.substr(name.rfind('.') + 1), width);
+}
+
+// py-spy and others write "main (/srv/app.py:4)". The end of the place tells two of them apart.
+std::optional<std::string> with_shorter_place(std::string_view name, size_t width) {
+  const size_t open = start_of_last_group(name);
+  if (open == std::string_view::npos) return std::nullopt;
+  std::string_view path = name.substr(open + 1, name.size() - open - 2);
+  if (!take_last_number(path) && !contains(path, "/")) return std::nullopt;
+  const std::string_view place = name.substr(open + 1 + path.size() - base_name(path).size());
+  if (place.size() + 2 * kElision.size() + 2 > width) return std::nullopt;
+  return fmt::format("{} ({}", shorten_name(name.substr(0, open - 1), width - place.size() - 2),
+                     place);
+}
+
+// The start of `name`, and the part from a little before `differs_at`.
+std::string around_difference(std::string_view name, size_t differs_at, size_t width) {
+  const std::string start = shorten_name(name.substr(0, name.find(" (")), width / 2);
+  const size_t room = width - std::min(width, start.size() + kElision.size());
+  size_t from = std::min(differs_at - std::min(differs_at, room / 3),
+                         name.size() - std::min(name.size(), room));
+  while (from < name.size() && (name[from] & 0xc0) == 0x80) ++from;
+  return (start.ends_with(kElision) ? start : start + std::string(kElision)) +
+         cut_to_fit(name.substr(from), room);
+}
+
 bool is_short_form_of(std::string_view text, std::string_view name) {
   if (!contains(name, text.substr(0, text.find('<')))) return false;
+  if (is_qualified_by_dots(name)) return name.ends_with("." + std::string(text));
   const std::string plain = without_parameters(name);
   const std::string suffix = "::" + std::string(text);
   return std::ranges::any_of(
@@ -105,15 +144,21 @@ std::string_view owner_of_lambda(std::string_view name) {
   return name.substr(start, end - start);
 }
 
+bool is_closure_name(std::string_view name) {
+  return contains(name, "operator()") || contains(name, "{closure");
+}
+
 std::string cut_to_fit(std::string_view text, size_t width) {
   if (text.size() <= width) return std::string(text);
   size_t end = width - std::min(width, kElision.size());
   while (end > 0 && (text[end] & 0xc0) == 0x80) --end;
-  return std::string(text.substr(0, end)).append(kElision);
+  return std::string(text.substr(0, end)).append(kElision.substr(0, width));
 }
 
 std::string shorten_name(std::string_view name, size_t width) {
   if (name.size() <= width) return std::string(name);
+  if (is_qualified_by_dots(name)) return without_leading_packages(name, width);
+  if (const std::optional<std::string> shorter = with_shorter_place(name, width)) return *shorter;
   std::string result = without_parameters(name);
   if (result.size() > width) result = replace_groups(result, '<', '>', "<...>");
   if (result.size() <= width) return result;
@@ -131,6 +176,25 @@ std::string_view name_across_builds(std::string_view name) {
     name = name.substr(0, name.find(mark, 1));
   }
   return name.ends_with(".cold") ? name.substr(0, name.rfind('.')) : name;
+}
+
+void tell_apart(std::span<const std::string_view> names, size_t width,
+                std::span<std::string> shown) {
+  std::map<std::string, std::set<std::string_view>> meanings;
+  for (size_t at = 0; at < names.size(); ++at) meanings[shown[at]].insert(names[at]);
+  for (size_t at = 0; at < names.size(); ++at) {
+    const std::string_view name = names[at];
+    const std::set<std::string_view>& alike = meanings[shown[at]];
+    if (alike.size() < 2 || name.size() <= width) continue;
+    // Its neighbours in order are those that share most with it.
+    const auto own = alike.find(name);
+    size_t shared = 0;
+    for (const auto other : {own == alike.begin() ? alike.end() : std::prev(own), std::next(own)}) {
+      if (other == alike.end()) continue;
+      shared = std::max<size_t>(shared, std::ranges::mismatch(name, *other).in1 - name.begin());
+    }
+    shown[at] = around_difference(name, shared, width);
+  }
 }
 
 std::string brief_name(std::string_view name, size_t width) {
@@ -162,19 +226,18 @@ std::string shorten_place(std::string_view place, size_t width) {
 }
 
 FunctionMatch match_functions(const Profile& profile, std::string_view text) {
-  FunctionMatch match{functions_where(profile, [&](std::string_view name) {
+  const auto is_exact = [&](std::string_view name) {
     return name == text || name_across_builds(name) == text;
-  })};
+  };
+  const auto has_short_form = [&](std::string_view name) { return is_short_form_of(text, name); };
+  const auto fits_pattern = [pattern = std::string(text)](std::string_view name) {
+    return fnmatch(pattern.c_str(), std::string(name).c_str(), 0) == 0;
+  };
+  FunctionMatch match{functions_where(profile, is_exact)};
   if (!match.functions.empty()) return match;
-  match = {
-      functions_where(profile, [&](std::string_view name) { return is_short_form_of(text, name); }),
-      FunctionMatch::Kind::kShortForm};
+  match = {functions_where(profile, has_short_form), FunctionMatch::Kind::kShortForm};
   if (!match.functions.empty() || !contains(text, "*")) return match;
-  return {functions_where(profile,
-                          [pattern = std::string(text)](std::string_view name) {
-                            return fnmatch(pattern.c_str(), std::string(name).c_str(), 0) == 0;
-                          }),
-          FunctionMatch::Kind::kPattern};
+  return {functions_where(profile, fits_pattern), FunctionMatch::Kind::kPattern};
 }
 
 std::array<bool, 2> which_have_function(const Profile& one, const Profile& other,

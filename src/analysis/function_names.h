@@ -26,8 +26,15 @@ std::string_view without_return_type(std::string_view name);
 // standard library that was made for that lambda. Otherwise empty.
 std::string_view owner_of_lambda(std::string_view name);
 
+// True for a Rust closure, and for any C++ call operator, as that of a lambda.
+bool is_closure_name(std::string_view name);
+
 // Without the suffix that a compiler gives to its copies and parts of a function.
 std::string_view name_across_builds(std::string_view name);
+
+// Where two of `shown` are equal and their `names` are not, makes them show the difference.
+void tell_apart(std::span<const std::string_view> names, size_t width,
+                std::span<std::string> shown);
 
 // As `shorten_name`, and without the suffix of a compiler's copy.
 std::string brief_name(std::string_view name, size_t width);
@@ -53,7 +60,7 @@ struct FunctionMatch {
 };
 FunctionMatch match_functions(const Profile& profile, std::string_view text);
 
-// Whether each has what `text` means in the two profiles taken together.
+// Whether each profile matches `text`, and no less exactly than the other.
 std::array<bool, 2> which_have_function(const Profile& one, const Profile& other,
                                         std::string_view text);
 

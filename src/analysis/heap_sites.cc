@@ -18,13 +18,19 @@ double per_byte(int64_t accessed_bytes, const HeapSite& site) {
 constexpr std::array kRankings = std::to_array<Ranking>({
     {"total", "TOTAL", HeapFigure::kBytes},
     {"blocks", "MOST OFTEN", HeapFigure::kBlocks},
-    {"peak", "AT THE PEAK", HeapFigure::kPeak, Needs::kLifetimes},
-    {"at-exit", "AT EXIT", HeapFigure::kLeaked, Needs::kLifetimes},
+    {"peak", "AT THE PEAK", HeapFigure::kPeak, Needs::kLiveBytes},
+    {"at-exit", "AT EXIT", HeapFigure::kLeaked, Needs::kLiveBytes},
+    {"growing", "GROWING", HeapFigure::kLeaked, Needs::kChanges, nullptr, Growth::Trend::kGrowing},
+    {"levelled", "LEVELLED OFF", HeapFigure::kLeaked, Needs::kChanges, nullptr,
+     Growth::Trend::kLevelled},
     {"mapped", "MAPPED OUTSIDE MALLOC", HeapFigure::kMapped, Needs::kMappings},
     {"reads", "MOST READ", HeapFigure::kReads, Needs::kAccesses},
     {"writes", "MOST WRITTEN", HeapFigure::kWrites, Needs::kAccesses},
     {"short-lived", "SHORT-LIVED", HeapFigure::kBlocks, Needs::kLifetimes,
      [](const HeapSite& site, const HeapRecording& recording) {
+       if (!recording.has(HeapPart::kLifetimes)) {
+         return site.temporary_blocks > site.total.blocks / 2;
+       }
        return site.lifetimes / site.total.blocks <= recording.short_lifetime;
      }},
     {"tiny", "TINY", HeapFigure::kBlocks, Needs::kNothing,
@@ -47,7 +53,7 @@ constexpr std::array kRankings = std::to_array<Ranking>({
      }},
 });
 
-// Empty if the heap profile has all that it takes.
+// Empty if the heap profile supports the ranking.
 std::string what_ranking_lacks(const Profile& profile, const Ranking& ranking) {
   if (ranking.needs != Needs::kNothing && profile.heap->mode != HeapMode::kHeap) {
     return fmt::format("a profile in heap mode, and this one is in {} mode",
@@ -58,13 +64,28 @@ std::string what_ranking_lacks(const Profile& profile, const Ranking& ranking) {
            "valgrind`";
   }
   if (ranking.needs == Needs::kMappings && !profile.heap->has_mappings()) {
-    return "a profile from sonde's own agent: DHAT does not see mmap";
+    return profile.heap->is_from_agent
+               ? "a profile of every block of a launched program: --sample and --pid leave mmap out"
+               : fmt::format("a profile from sonde's own agent: {} does not see mmap",
+                             profile.heap->maker());
+  }
+  const HeapRecording& heap = *profile.heap;
+  const bool lacks_lifetimes = ranking.needs == Needs::kLifetimes &&
+                               !heap.has(HeapPart::kLifetimes) && !heap.has_temporaries;
+  const bool lacks_sizes = ranking.name == "tiny" && !heap.has(HeapPart::kTotalBytes);
+  if (lacks_lifetimes || lacks_sizes || !has_heap_figure(profile, ranking.figure)) {
+    return fmt::format("a figure that this file of {} lacks; record it with `sonde heap`",
+                       heap.maker());
+  }
+  if (ranking.needs == Needs::kChanges && !heap.has_changes) {
+    return "each site's live bytes over time, which this file lacks; record it with `sonde heap`";
   }
   return "";
 }
 
 using SiteLine = std::tuple<FunctionId, StringId, uint32_t, bool>;
-using SiteCaller = std::pair<FunctionId, FunctionId>;  // and its host
+using SiteCaller = std::pair<FunctionId, FunctionId>;  // the caller, and its host
+using SiteKey = std::pair<SiteLine, SiteCaller>;
 
 SiteLine line_of_site(const CallSite& place) {
   return {place.main_function(), place.file, place.line, place.is_library_start_up};
@@ -95,17 +116,48 @@ std::vector<PickedStack> pick_stacks(const Profile& profile, std::span<const Hea
   return picked;
 }
 
-HashSet<std::pair<SiteLine, SiteCaller>> find_heavy_callers(const Profile& profile,
-                                                            std::span<const PickedStack> stacks) {
+// A leak may be spread over stacks that each rise too seldom to show it. So those of one line and
+// caller that are not growing by themselves are judged together.
+std::vector<PickedStack> pick_by_trend(const Profile& profile, std::span<const HeapSite> sites,
+                                       Growth::Trend trend, Range<int64_t> time_ns) {
+  const CallSiteFinder finder(profile);
+  const auto key_of = [&](const CallSite& place) {
+    return SiteKey(line_of_site(place), caller_of_site(profile, place));
+  };
+  std::vector<std::pair<PickedStack, Growth::Trend>> judged;
+  HashMap<SiteKey, std::vector<LiveChange>> rests;
+  for (const HeapSite& site : sites) {
+    if (site.changes.empty()) continue;
+    const Growth growth = find_growth(site.changes, time_ns);
+    if (growth.kept_bytes == 0) continue;
+    judged.push_back(
+        {{&site, finder.find(site.stack), std::max(growth.kept_bytes, site.at_exit.bytes)},
+         growth.trend});
+    if (growth.trend == Growth::Trend::kGrowing) continue;
+    add_changes(rests[key_of(judged.back().first.place)], site.changes);
+  }
+  absl::erase_if(rests, [&](const auto& rest) {
+    return find_growth(rest.second, time_ns).trend != Growth::Trend::kGrowing;
+  });
+  std::vector<PickedStack> picked;
+  for (const auto& [stack, own_trend] : judged) {
+    if ((rests.contains(key_of(stack.place)) ? Growth::Trend::kGrowing : own_trend) == trend) {
+      picked.push_back(stack);
+    }
+  }
+  return picked;
+}
+
+HashSet<SiteKey> find_heavy_callers(const Profile& profile, std::span<const PickedStack> stacks) {
   constexpr int64_t kMostHeavyCallers = 10;
-  HashMap<std::pair<SiteLine, SiteCaller>, int64_t> weights;
+  HashMap<SiteKey, int64_t> weights;
   int64_t whole = 0;
   for (const PickedStack& stack : stacks) {
     int64_t& weight = weights[{line_of_site(stack.place), caller_of_site(profile, stack.place)}];
     weight = saturating_sum(weight, stack.weight);
     whole = saturating_sum(whole, stack.weight);
   }
-  HashSet<std::pair<SiteLine, SiteCaller>> heavy;
+  HashSet<SiteKey> heavy;
   for (const auto& [key, weight] : weights) {
     if (weight >= whole / kMostHeavyCallers) heavy.insert(key);
   }
@@ -134,7 +186,7 @@ const Ranking& ranking_by(HeapFigure figure) {
 const Ranking& find_ranking(const Profile& profile, std::string_view name) {
   const Ranking& ranking = *std::ranges::find(kRankings, name, &Ranking::name);
   if (!profile.heap) {
-    fail("--rank, --by-stack and --depth need a profile from `sonde heap`, or a DHAT file");
+    fail("--rank, --by-stack and --depth need a profile from `sonde heap`, or another of a heap");
   }
   const std::string lack = what_ranking_lacks(profile, ranking);
   if (!lack.empty()) fail("--rank {} needs {}", name, lack);
@@ -171,19 +223,22 @@ std::vector<HeapSite> sites_by_stack(const Profile& profile, const Filter& filte
 }
 
 std::vector<RankedSite> rank_sites(const Profile& profile, std::span<const HeapSite> sites,
-                                   const Ranking& ranking, SiteGrouping grouping) {
+                                   const Ranking& ranking, SiteGrouping grouping,
+                                   Range<int64_t> time_ns) {
   struct Group {
     size_t position = 0;
     int64_t heaviest = 0;
   };
-  const std::vector<PickedStack> stacks = pick_stacks(profile, sites, ranking);
-  HashSet<std::pair<SiteLine, SiteCaller>> heavy_callers;
+  const std::vector<PickedStack> stacks =
+      ranking.needs == Needs::kChanges ? pick_by_trend(profile, sites, ranking.trend, time_ns)
+                                       : pick_stacks(profile, sites, ranking);
+  HashSet<SiteKey> heavy_callers;
   if (grouping == SiteGrouping::kByCaller) heavy_callers = find_heavy_callers(profile, stacks);
-  HashMap<std::pair<SiteLine, SiteCaller>, Group> groups;
+  HashMap<SiteKey, Group> groups;
   HashMap<SiteLine, int> site_counts;
   std::vector<RankedSite> ranked;
   for (const auto& [site, place, weight] : stacks) {
-    std::pair key(line_of_site(place), caller_of_site(profile, place));
+    SiteKey key(line_of_site(place), caller_of_site(profile, place));
     if (!heavy_callers.contains(key)) key.second = {};
     Group alone{ranked.size()};
     Group& group =
@@ -195,7 +250,7 @@ std::vector<RankedSite> rank_sites(const Profile& profile, std::span<const HeapS
       ranked[group.position].sum += *site;
     }
     RankedSite& entry = ranked[group.position];
-    ++entry.stack_count;
+    entry.stack_positions.push_back(site - sites.data());
     entry.figure = saturating_sum(entry.figure, weight);
     keep_shared_parts(profile, entry.place, place);
     if (weight > group.heaviest) {
@@ -220,7 +275,7 @@ HeapTotals total_heap(const Profile& profile, const Filter& filter, const StackF
     return passes(site.stack) && (!only || (*only)(site.stack)) &&
            filter.window_ns().contains(site.first_time_ns);
   };
-  HeapTotals totals;
+  HeapTotals totals{.time_ns = time_of_heap(profile, filter)};
   Table<ProcessId, HeapAmount> peaks(profile.processes.size());
   HashSet<ProcessId> allocators;
   for (const ThreadId id : choose_threads(profile, filter)) {
@@ -232,7 +287,7 @@ HeapTotals total_heap(const Profile& profile, const Filter& filter, const StackF
     for (const HeapSite& site : thread.heap_sites) {
       if (counts(site)) own += site;
     }
-    if (own.total.blocks == 0) continue;
+    if (own.is_empty()) continue;
     totals.heap += own;
     allocators.insert(thread.process);
     peaks[thread.process] += own.at_peak;

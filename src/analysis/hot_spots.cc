@@ -4,8 +4,9 @@
 #include <map>
 
 #include "analysis/call_sites.h"
+#include "analysis/function_names.h"
 #include "analysis/rows.h"
-#include "base/text.h"
+#include "analysis/runtime_code.h"
 
 namespace sonde {
 namespace {
@@ -21,49 +22,68 @@ struct SpotTallies {
 FunctionId own_inlined_function(const Profile& profile, StackId stack) {
   for (; stack && profile.frame_of(stack).inline_depth != 0; stack = profile.stacks[stack].caller) {
     const Frame& frame = profile.frame_of(stack);
-    const std::string_view name = profile.name_of(frame.function);
-    if (!is_library_frame(profile, frame) && !contains(name, "{closure") &&
-        !contains(name, "operator()")) {
+    if (!is_library_frame(profile, frame) && !is_closure_name(profile.name_of(frame.function))) {
       return frame.function;
     }
   }
   return {};
 }
 
+// What a function has its language's runtime and the kernel do for it is its own time.
+StackId without_runtime_internals(const Profile& profile, StackId stack) {
+  for (StackId at = stack; at; at = profile.stacks[at].caller) {
+    const Frame& frame = profile.frame_of(at);
+    if (is_source_frame(profile, frame)) return at;
+    const bool is_system_library =
+        frame.module && starts_with_any(profile.modules[frame.module].path, {"/usr/lib", "/lib"});
+    if (!is_system_library && !is_library_frame(profile, frame)) break;
+  }
+  return stack;
+}
+
 FunctionId telling_caller(const Profile& profile, StackId stack) {
   const Frame& callee = profile.frame_of(stack);
+  const bool is_source = is_source_frame(profile, callee);
+  FunctionId library_caller;
   for (StackId at = profile.stacks[stack].caller; at; at = profile.stacks[at].caller) {
     const Frame& frame = profile.frame_of(at);
-    if (frame.inline_depth == 0 && frame.category != Category::kKernel &&
-        frame.function != callee.function) {
-      return frame.address && !is_start_up_code(profile.name_of(frame.function)) ? frame.function
-                                                                                 : FunctionId();
+    if (frame.function == callee.function) continue;
+    // Their libraries call each other a lot, and it is the program's own call that tells.
+    if (is_source && is_library_frame(profile, frame)) {
+      if (!library_caller && is_source_frame(profile, frame)) library_caller = frame.function;
+    } else if (frame.inline_depth == 0 && frame.category != Category::kKernel) {
+      const bool is_telling = frame.address && !is_start_up_code(profile.name_of(frame.function));
+      return is_telling ? frame.function : FunctionId();
     }
   }
-  return {};
+  return is_library_frame(profile, callee) ? library_caller : FunctionId();
 }
 
 }  // namespace
 
 std::vector<HotSpot> find_hot_spots(const Profile& profile, const Selection& selection,
                                     size_t limit) {
-  using Key = std::pair<FunctionId, FunctionId>;  // a function, and an own one inlined there
+  using Key = std::pair<FunctionId, FunctionId>;  // a function, and its `own_inlined_function`
   const auto key_of = [&](StackId stack) {
     return Key(profile.frame_of(without_inlined_calls(profile, stack)).function,
                own_inlined_function(profile, stack));
   };
+  const bool has_runtime = has_source_frames(profile);
+  const auto for_each_stack = [&](auto visit) {
+    selection.for_each_stack([&](StackId stack, const Amount& amount) {
+      if (stack) visit(has_runtime ? without_runtime_internals(profile, stack) : stack, amount);
+    });
+  };
   HashMap<Key, int64_t> parts;
   HashMap<FunctionId, int64_t> wholes;
-  selection.for_each_stack([&](StackId stack, const Amount& amount) {
-    if (!stack) return;
+  for_each_stack([&](StackId stack, const Amount& amount) {
     const Key key = key_of(stack);
     parts[key] += amount.weight;
     wholes[key.first] += amount.weight;
   });
 
   std::map<Key, SpotTallies> tallies;
-  selection.for_each_stack([&](StackId stack, const Amount& amount) {
-    if (!stack) return;
+  for_each_stack([&](StackId stack, const Amount& amount) {
     Key key = key_of(stack);
     if (parts[key] < wholes[key.first] / 5) key.second = {};
     const StackId physical = without_inlined_calls(profile, stack);

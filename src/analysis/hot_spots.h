@@ -11,12 +11,12 @@ namespace sonde {
 struct HotSpot {
   FunctionId function;
   int64_t weight = 0;
-  // Where in it the most weight lies.
+  // The function's heaviest line.
   StringId file;
   uint32_t line = 0;
   // Set only if nearly all of the weight is in this inlined function.
   FunctionId inlined_callee;
-  // The one with most of the weight, if any has. For the kernel's functions, it is the last
+  // Set only if one caller has most of the weight. A kernel function's caller is the last
   // function in user space.
   FunctionId caller;
   int64_t caller_weight = 0;
@@ -34,7 +34,7 @@ struct ModuleShare {
   bool is_on_a_stack = false;
 };
 
-// Those that are on any stack, heaviest first.
+// The modules on any stack, heaviest first.
 std::vector<ModuleShare> share_by_module(const Profile& profile, const Selection& selection);
 
 }  // namespace sonde

@@ -50,9 +50,9 @@ class JointTree {
   Table<NameId, Name> names_;
   Table<CallId, Node> nodes_;
   HashSet<std::string_view> shared_names_;
-  HashMap<std::string_view, std::string_view> new_signatures_;  // by the old
-  HashMap<std::pair<std::string, std::string_view>, NameId>
-      names_by_text_;  // and by file, if shared
+  HashMap<std::string_view, std::string_view> new_signatures_;  // old to new
+  // By text, and for one of `shared_names_` also by file.
+  HashMap<std::pair<std::string, std::string_view>, NameId> names_by_text_;
   CallId stackless_;
   CallId unsampled_;
   std::array<Table<StackId, CallId>, 2> nodes_by_stack_;

@@ -47,19 +47,18 @@ RunFigures without_spread(RunFigures figures, double value) {
   return figures;
 }
 
-// Its noise is only what runs that happen to agree do not rule out.
+// The noise is the NoiseModel's alone, without the runs' spread.
 Change compare_medians(const RunFigures& before, const RunFigures& after) {
   return compare_figures(without_spread(before, median_of(before.values)),
                          without_spread(after, median_of(after.values)));
 }
 
 // By the Mann-Whitney test, which the size of a few wild values does not sway: an excess that the
-// runs show beyond chance.
-std::optional<double> least_excess_by_rank(const Limit& limit, const RunFigures& before,
-                                           const RunFigures& after) {
+// runs show beyond chance. 0 if there are too few runs.
+double least_excess_by_rank(const Limit& limit, const RunFigures& before, const RunFigures& after) {
   const std::optional<size_t> allowed_count =
       most_inversions_beyond_chance(before.values.size(), after.values.size());
-  if (!allowed_count) return std::nullopt;
+  if (!allowed_count) return 0;
   std::vector<double> excesses;
   for (const double earlier : before.values) {
     for (const double later : after.values) excesses.push_back(excess_over(limit, earlier, later));
@@ -81,11 +80,12 @@ void consider(const Change& change, Basis basis, bool is_beyond_chance, Verdict&
 void judge_runs_apart(const RunFigures& before, const RunFigures& after, Verdict& verdict) {
   const Limit& limit = verdict.limit;
   const Change medians = compare_medians(before, after);
-  const bool ranks_are_past = least_excess_by_rank(limit, before, after).value_or(0) > 0;
+  const double excess_by_rank = least_excess_by_rank(limit, before, after);
+  const bool ranks_are_past = excess_by_rank > 0;
   const auto consider_means = [&](Change change, Basis basis) {
     const double excess = excess_over(limit, change);
     if (ranks_are_past && excess > medians.noise && excess <= change.noise) {
-      change.noise = std::max(excess - *least_excess_by_rank(limit, before, after), medians.noise);
+      change.noise = std::max(excess - excess_by_rank, medians.noise);
     }
     consider(change, basis, excess > change.noise, verdict);
   };
@@ -133,8 +133,8 @@ bool repeats_exactly(const RunFigures& figures) {
          std::ranges::min(figures.values) == std::ranges::max(figures.values);
 }
 
-// A hard limit is a budget, and what was counted exactly did happen, even if only in some runs. So
-// no noise excuses either.
+// Noise excuses neither a hard limit, which is a budget, nor an exact count, which did happen even
+// if only in some runs.
 void judge_as_measured(const RunFigures& before, const RunFigures& after, Verdict& verdict) {
   verdict.change = compare_figures(before, after);
   if (after.noise.is_exact()) verdict.change.noise = 0;

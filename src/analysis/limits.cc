@@ -12,7 +12,7 @@
 namespace sonde {
 namespace {
 
-// Throws if the side did not record it.
+// Throws if the side lacks the metric.
 Weight weight_of_metric(const Repeats& side, const Metric& metric) {
   const std::optional<HeapRecording>& heap = side.profile().heap;
   if (metric.needs_ad_hoc_mode && !(heap && heap->mode == HeapMode::kAdHoc)) {
@@ -22,10 +22,14 @@ Weight weight_of_metric(const Repeats& side, const Metric& metric) {
     fail("{} is not from `sonde record --rss`; for the peak of any recording, limit {}",
          side.file(), kPeakRssMetric);
   }
-  return find_weight(side, metric.weight);
+  Weight weight = find_weight(side, metric.weight);
+  if (metric.heap_part && !(heap && heap->has(*metric.heap_part))) {
+    fail("{} lacks that figure; record it with `sonde heap`", side.file());
+  }
+  return weight;
 }
 
-// 0 unless it is a time. DHAT counts instructions, which repeat exactly.
+// 0 if the unit is no time, as with DHAT's exact instruction counts.
 int64_t ns_per_lifetime_unit(const HeapRecording& heap) {
   if (heap.time_unit == "µs" || heap.time_unit == "us") return kNsPerUs;
   return heap.time_unit == "ns" ? 1 : 0;
@@ -153,7 +157,7 @@ void restate_as_count(Limit& limit, const HeapRecording& heap) {
   limit.bound /= kNsPerUs;
 }
 
-// None if its group passes over it.
+// None if a group's limit is skipped.
 std::optional<Verdict> check_sum(const Sides& sides, Limit limit, bool gone_counts_as_zero) {
   const std::optional<HeapRecording>& heap = sides[1].profile().heap;
   try {
@@ -170,7 +174,14 @@ std::optional<Verdict> check_sum(const Sides& sides, Limit limit, bool gone_coun
   const bool is_ad_hoc = heap && heap->mode == HeapMode::kAdHoc;
   const bool is_in_steps = limit.metric == kLifetimesMetric && ns_per_lifetime_unit(*heap) == 0;
   if (is_in_steps) restate_as_count(limit, *heap);
-  const Unit unit = is_ad_hoc || is_in_steps ? Unit::kCount : find_metric(limit.metric).unit;
+  const Metric metric = find_metric(limit.metric);
+  Unit unit = is_ad_hoc || is_in_steps ? Unit::kCount : metric.unit;
+  // A bare bound was read before the profile could say what its sums are of.
+  if (const Weight weight = weight_of_metric(sides[1], metric); weight.is_sum) {
+    const bool was_bare = unit == Unit::kCount && limit.kind != Limit::Kind::kSoft;
+    unit = weight.unit();
+    if (was_bare) limit.bound *= static_cast<double>(steps_per_output_unit(unit));
+  }
   Verdict verdict = judge_limit(limit, unit, measure_metric(sides, 0, limit, was_there),
                                 measure_metric(sides, 1, limit, is_there), sides[1].order());
   verdict.function_is_gone = !is_there;

@@ -18,8 +18,8 @@ struct Limit {
   std::string function;  // under which it is measured; empty for all
   double bound = 0;      // a percentage if it is soft, and else in the metric's unit
   Kind kind = Kind::kHard;
-  bool is_of_group = false;  // and so it is passed over where the metric was not recorded
-  bool has_unit = false;     // as it was written
+  bool is_of_group = false;  // as of @all: skipped where the metric was not recorded
+  bool has_unit = false;     // the user wrote one
 
   bool needs_baseline() const { return kind != Kind::kHard; }
 };
@@ -46,8 +46,8 @@ struct Verdict {
 // Of the largest process, in any run. 0 if it is not known.
 int64_t peak_rss_bytes(const Profile& profile);
 
-// Throws if a limit is on something that was not recorded. One on a function that AFTER lacks is
-// undecided, since the function may have another name there, unless `gone_counts_as_zero`.
+// Throws if a limit is on something that was not recorded. Unless `gone_counts_as_zero`, a limit on
+// a function that AFTER lacks is undecided, since the function may have been renamed.
 std::vector<Verdict> check_limits(const Sides& sides, const std::vector<Limit>& limits,
                                   bool gone_counts_as_zero = false);
 

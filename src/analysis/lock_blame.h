@@ -1,5 +1,6 @@
 #pragma once
 
+#include <span>
 #include <string>
 #include <vector>
 
@@ -11,12 +12,15 @@ namespace sonde {
 struct LockBlame {
   struct Cause {
     std::string thread_name;       // from `name_of_thread`
-    std::optional<WaitKind> wait;  // none if it was computing
+    std::optional<WaitKind> wait;  // none for CPU time
     FunctionId function;
-    FunctionId caller;  // none unless it holds for all of this
+    FunctionId caller;  // none unless all stacks share it
     bool is_caller_direct = true;
     int64_t total_ns = 0;
     int64_t inferred_ns = 0;  // the part in which only timing points to this thread
+    // The longest stretch in which it kept another waiting.
+    ThreadId longest_thread;
+    Range<int64_t> longest_ns;
   };
 
   int64_t total_ns = 0;
@@ -24,8 +28,14 @@ struct LockBlame {
   std::vector<Cause> causes;   // longest first
 };
 
+struct WaitIndex {
+  ThreadId thread;
+  size_t span_index = 0;
+};
+
 // A waiter is mostly woken by another waiter, which held the lock for a moment. This follows that
 // chain back to the thread that kept them all waiting.
+LockBlame blame_lock_waits(const Profile& profile, std::span<const WaitIndex> waits);
 LockBlame blame_lock_waits(const Profile& profile, const WaitTotal& waits);
 
 }  // namespace sonde

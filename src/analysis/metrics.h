@@ -20,13 +20,14 @@ struct Metric {
 
   std::string_view names;  // the main one is first
   Unit unit;
-  std::string_view weight;  // that must have been recorded, and that shows best why it changed
+  std::string_view weight;  // must have been recorded; shows best why the metric changed
   Group group = Group::kNone;
-  int64_t (*of_heap)(const HeapSite& sum) = nullptr;  // null if it is that weight
+  int64_t (*of_heap)(const HeapSite& sum) = nullptr;  // null to add up `weight`
+  std::optional<HeapPart> heap_part;                  // that `of_heap` needs
   bool needs_ad_hoc_mode = false;
 
   std::string_view name() const { return names.substr(0, names.find(' ')); }
-  // Whether it takes `sonde heap` to record it.
+  // Whether only `sonde heap` records the metric.
   bool is_of_heap() const {
     return group != Group::kNone || needs_ad_hoc_mode || weight == "mapped";
   }
@@ -35,7 +36,7 @@ struct Metric {
 // The main names of what `name` stands for: one metric, several for a group, or none.
 std::vector<std::string> metrics_named(std::string_view name);
 std::vector<std::string> all_metric_names();
-// By its main name. Any other is taken for an event, whose metric refers to `name`.
+// By main name. Any other name is taken for an event, and must outlive the result.
 Metric find_metric(std::string_view name);
 
 }  // namespace sonde

@@ -43,6 +43,7 @@ struct TimeShift {
     move(thread.holders, &HolderSighting::time_ns);
     move(thread.growth, &MemoryGrowth::time_ns);
     move(thread.heap_sites, &HeapSite::first_time_ns);
+    for (HeapSite& site : thread.heap_sites) move(site.changes, &LiveChange::time_ns);
     move(thread.mapping_sites, &HeapSite::first_time_ns);
   }
 };

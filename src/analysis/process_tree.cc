@@ -77,8 +77,7 @@ class TreeBuilder {
       job.is_fork = bool(job.parent);
       const std::string& name = profile_.processes[job.process].name;
       if (job.is_fork && name.find(": ") != std::string::npos) job.title = name;
-      job.program = job.parent ? tree_.jobs[job.parent].program
-                               : std::string_view(profile_.processes[job.process].name);
+      job.program = job.is_fork ? tree_.jobs[job.parent].program : std::string_view(name);
     }
     if (job.follows_exec) {
       if (Job& fork = tree_.jobs[job.parent]; fork.is_fork && fork.children.empty()) {

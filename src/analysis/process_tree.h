@@ -11,11 +11,11 @@ using JobId = Id<struct Job>;
 // One run of one program. A fork and the exec that follows it are one job, whatever their tracks.
 struct Job {
   ProcessId process;
-  std::vector<ThreadId> threads;  // some may outlast it, and belong to another job too
+  std::vector<ThreadId> threads;  // some may outlast the job, and be in another too
   std::string_view program;
   std::span<const std::string> arguments;  // empty if they were not seen
   Range<int64_t> span_ns;
-  JobId parent;                 // precedes it
+  JobId parent;                 // has a lower id
   std::vector<JobId> children;  // by their start
   bool is_fork = false;         // it executed nothing, and `program` is its parent's
   bool follows_exec = false;    // it took its parent's place

@@ -3,9 +3,11 @@
 #include <algorithm>
 #include <map>
 
+#include "analysis/fractions.h"
 #include "analysis/origin_timeline.h"
 #include "analysis/weight.h"
 #include "base/error.h"
+#include "base/text.h"
 
 namespace sonde {
 namespace {
@@ -15,7 +17,7 @@ void keep_if_equal(Value& merged, const Value& other) {
   if (merged != other) merged = {};
 }
 
-// The status is that of the first that failed.
+// The first failed input gives the status.
 void merge_outcome(Outcome& merged, const Outcome& other) {
   if (merged.shell_status() == 0) {
     merged.exit_code = other.exit_code;
@@ -45,7 +47,7 @@ void merge_recording(Recording& merged, const Recording& other) {
   }
 }
 
-// Beside one that has frames of the kernel, one that has only its time counts as sampling it.
+// Beside a profile with kernel frames, one with only kernel time counts as sampling the kernel.
 std::optional<bool> merged_kernel_sampled(const Profile& merged, const Profile& other) {
   const bool differ =
       merged.coverage.kernel_time_in_callers != other.coverage.kernel_time_in_callers;
@@ -63,10 +65,23 @@ void merge_coverage(Coverage& merged, const Coverage& other) {
     merged.*saw &= other.*saw;
   }
   merged.rough_switches |= other.rough_switches;
+  merged.lacks_pids |= other.lacks_pids;
+  merged.lacks_tids |= other.lacks_tids;
 }
 
 void merge_heap(HeapRecording& merged, const HeapRecording& other) {
+  if (merged.maker() != other.maker() && !(merged.tool.empty() && other.tool.empty())) {
+    merged.tool = "several tools";
+  }
+  merged.has_mapped_peaks = merged.has_mappings() && other.has_mappings() &&
+                            (merged.has_mapped_peaks || other.has_mapped_peaks);
   merged.is_from_agent &= other.is_from_agent;
+  merged.lacking |= other.lacking;
+  merged.is_snapshot |= other.is_snapshot;
+  merged.has_temporaries &= other.has_temporaries;
+  merged.has_changes &= other.has_changes;
+  merged.is_attached |= other.is_attached;
+  merged.sample_bytes = std::max(merged.sample_bytes, other.sample_bytes);
   merged.end_time = std::max(merged.end_time, other.end_time);
   for (const std::string& library : other.uninstrumented) {
     if (std::ranges::count(merged.uninstrumented, library) == 0) {
@@ -90,6 +105,23 @@ void merge_cpus(std::vector<CpuRecord>& merged, const std::vector<CpuRecord>& ot
   for (const auto& entry : by_number) merged.push_back(entry.second);
 }
 
+void drop_lacking_parts(const HeapRecording& heap, HeapSite& site) {
+  using enum HeapPart;
+  const std::array<std::pair<HeapPart, int64_t*>, 9> figures = {
+      {{kTotalBytes, &site.total.bytes},
+       {kTotalBlocks, &site.total.blocks},
+       {kPeakBytes, &site.at_peak.bytes},
+       {kPeakBlocks, &site.at_peak.blocks},
+       {kExitBytes, &site.at_exit.bytes},
+       {kExitBlocks, &site.at_exit.blocks},
+       {kOwnPeaks, &site.at_own_peak.bytes},
+       {kOwnPeaks, &site.at_own_peak.blocks},
+       {kLifetimes, &site.lifetimes}}};
+  for (const auto& [part, figure] : figures) {
+    if (!heap.has(part)) *figure = 0;
+  }
+}
+
 // The waits of some threads alone would pass for those of all.
 void drop_uncovered(Profile& profile) {
   for (Thread& thread : profile.threads) {
@@ -98,6 +130,7 @@ void drop_uncovered(Profile& profile) {
       thread.holders = {};
     }
     if (!profile.coverage.memory_growth) thread.growth = {};
+    for (HeapSite& site : thread.heap_sites) drop_lacking_parts(*profile.heap, site);
   }
 }
 
@@ -109,8 +142,9 @@ void renumber_after(size_t earlier_count, Id<Tag>& id) {
 }  // namespace
 
 void ProfileMerger::add(Profile input, const std::string& file) {
-  const std::string kind =
-      describe_kind(input) + (input.heap ? ", with its times in " + input.heap->time_unit : "");
+  std::string kind = describe_kind(input);
+  if (input.heap) kind += ", with its times in " + input.heap->time_unit;
+  if (input.holds_only_sums() && !is_folded(input)) kind += ", with only a sum for each stack";
   if (input_count_ == 0) {
     first_file_ = file;
     kind_ = kind;
@@ -118,6 +152,7 @@ void ProfileMerger::add(Profile input, const std::string& file) {
     fail("cannot merge profiles of different kinds: {} is {}, but {} is {}", first_file_, kind_,
          file, kind);
   }
+  match_fractions(merged_, input);
   add_description(input);
   add_remarks(input, file);
   add_events(input);
@@ -156,6 +191,10 @@ void ProfileMerger::add_events(Profile& input) {
     if (known == merged_.events.end()) {
       new_ids.add(merged_.events.add(event));
     } else {
+      if (known->sum != event.sum) {
+        fail("cannot merge: \"{}\" has different units in the files", printable(event.name));
+      }
+      known->has_counts &= event.has_counts;
       new_ids.add(EventId(known - merged_.events.begin()));
       keep_if_equal(known->interval_ns, event.interval_ns);
       if (!known->measures_cpu()) known->cpu_time = event.cpu_time;
@@ -210,7 +249,7 @@ void ProfileMerger::add_remarks(const Profile& input, const std::string& file) {
   };
   for (const Note& note : input.diagnostics.notes()) count(notes_, note);
   for (const Weight& weight : available_weights(input)) {
-    // Whichever clock it is, it is part of the weight "cpu".
+    // The event of any CPU clock is part of the weight "cpu".
     if (!weight.event || !input.events[weight.event].measures_cpu()) count(weights_, {weight.name});
   }
 }
@@ -243,6 +282,7 @@ void ProfileMerger::note_remarks() {
 Profile ProfileMerger::finish() && {
   SONDE_ASSERT(input_count_ != 0);
   drop_uncovered(merged_);
+  if (available_weights(merged_).empty()) fail("cannot merge: the files have no figure in common");
   place_origins(merged_);
   note_remarks();
   if (merged_.recording.name.empty()) merged_.recording.name = "merged profile";

@@ -7,13 +7,13 @@ namespace sonde {
 // Joins profiles one at a time, and keeps nothing of an input but its part of the result.
 class ProfileMerger {
  public:
-  // `file` names it, in messages and as an origin. Throws if it is of another kind than the first.
+  // `file` names the input in messages and as an origin. Throws if the inputs' kinds differ.
   void add(Profile input, const std::string& file);
-  // At least one must have been added.
+  // Needs at least one input.
   Profile finish() &&;
 
  private:
-  // The inputs of which a sentence is true.
+  // A note, and the inputs that have it.
   struct Remark {
     Note note;
     std::string first_file;
@@ -32,7 +32,7 @@ class ProfileMerger {
   std::string first_file_;
   std::string kind_;
   std::vector<Remark> notes_;
-  std::vector<Remark> weights_;    // each text is the name of one
+  std::vector<Remark> weights_;    // each text names a weight
   HashSet<int64_t> intervals_ns_;  // between samples of CPU time
 };
 

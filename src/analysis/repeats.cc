@@ -3,14 +3,14 @@
 #include <algorithm>
 #include <cmath>
 
+#include "analysis/heap_sites.h"
 #include "analysis/significance.h"
 #include "base/hash_map.h"
 
 namespace sonde {
 namespace {
 
-// Each costs a pass over the profile, and more would hardly sharpen the test, unless they are
-// pairs.
+// Each repeat costs a pass over the profile, and more would hardly sharpen an unpaired test.
 constexpr size_t kMostRepeats = 10;
 
 std::vector<Repeat> split_into_repeats(const Profile& profile, const Filter& filter, bool is_empty,
@@ -18,13 +18,11 @@ std::vector<Repeat> split_into_repeats(const Profile& profile, const Filter& fil
   const std::vector<Run>& runs = profile.recording.runs;
   const int64_t duration_ns = profile.recording.duration_ns;
   const bool has_accounts = !is_empty && filter.is_empty() && !profile.coverage.all_cpus;
-  if (runs.empty() || filter.from_ns || filter.to_ns) {
+  if (runs.empty() || filter.has_time_range()) {
     const int64_t end_ns = std::min(filter.to_ns.value_or(duration_ns), duration_ns);
     Repeat whole{.filter = filter, .elapsed_ns = end_ns - filter.from_ns.value_or(0)};
-    if (const std::optional<Outcome>& outcome = profile.recording.outcome;
-        outcome && has_accounts) {
-      whole.cpu_ns = outcome->user_ns + outcome->system_ns;
-    }
+    const std::optional<Outcome>& outcome = profile.recording.outcome;
+    if (outcome && has_accounts) whole.cpu_ns = outcome->user_ns + outcome->system_ns;
     return {whole};
   }
   const bool has_times = !profile.heap || profile.heap->has_times();
@@ -35,16 +33,14 @@ std::vector<Repeat> split_into_repeats(const Profile& profile, const Filter& fil
     ++repeat.run_count;
     repeat.elapsed_ns =
         saturating_sum(repeat.elapsed_ns, runs[i].span_ns.end - runs[i].span_ns.begin);
-    if (has_accounts) {
-      repeat.cpu_ns = saturating_sum(repeat.cpu_ns.value_or(0), runs[i].cpu_ns);
-    }
+    if (has_accounts) repeat.cpu_ns = saturating_sum(repeat.cpu_ns.value_or(0), runs[i].cpu_ns);
     if (!has_times) continue;
-    // A run that was cut short is not among them, and must not count towards the last.
+    // A run that was cut short is not in `runs`, and must not count towards the last.
     const int64_t end_ns =
         i + 1 < runs.size() ? runs[i + 1].span_ns.begin : runs[i].span_ns.end + 1;
     const int64_t begin_ns = i == 0 ? INT64_MIN : runs[i].span_ns.begin;
-    repeat.filter.runs_ns = {repeat.filter.runs_ns ? repeat.filter.runs_ns->begin : begin_ns,
-                             end_ns};
+    std::optional<Range<int64_t>>& runs_ns = repeat.filter.runs_ns;
+    runs_ns = {runs_ns ? runs_ns->begin : begin_ns, end_ns};
   }
   return repeats;
 }
@@ -54,7 +50,9 @@ Amount total_of_samples(const Profile& profile, const Weight& weight) {
   Amount total;
   for (const ThreadId id : choose_threads(profile, {})) {
     for (const Sample& sample : profile.threads[id].samples) {
-      if (const auto value = weight_of(sample, weight, profile)) total += {*value, 1};
+      if (const auto value = weight_of(sample, weight, profile)) {
+        total += {*value, weight.is_sum ? sample.count : 1};
+      }
     }
   }
   return total;
@@ -64,8 +62,19 @@ Amount total_of_samples(const Profile& profile, const Weight& weight) {
 
 NoiseModel noise_of(const Profile& profile, const Weight& weight) {
   if (weight.kind == Weight::Kind::kSamples) return {.sample_weight = 1, .resolution = 1};
+  if (weight.unit() == Unit::kMillionths) return {.sample_weight = kMillion, .resolution = 1};
+  if (profile.heap && profile.heap->sample_bytes != 0) {
+    const HeapAmount all = total_heap(profile, {}).heap.total;
+    auto step = static_cast<double>(profile.heap->sample_bytes);
+    if (weight.figure == HeapFigure::kBlocks && all.bytes != 0) {
+      step *= static_cast<double>(all.blocks) / static_cast<double>(all.bytes);
+    }
+    return {.sample_weight = step, .resolution = step};
+  }
   NoiseModel noise = weight.is_time() ? kNoiseOfTime : NoiseModel();
-  if (weight.kind != Weight::Kind::kEvent && !weight.has_cpu()) return noise;
+  const bool is_sampled = weight.is_sum ? weight.has_counts && weight.kind != Weight::Kind::kWait
+                                        : weight.kind == Weight::Kind::kEvent || weight.has_cpu();
+  if (!is_sampled) return noise;
   // An event that was recorded each time is exact.
   if (const Amount all = total_of_samples(profile, weight); all.weight > all.samples) {
     noise.sample_weight = static_cast<double>(all.weight) / static_cast<double>(all.samples);

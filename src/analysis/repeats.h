@@ -17,10 +17,10 @@ NoiseModel noise_of(const Profile& profile, const Weight& weight);
 enum class RunOrder : bool { kApart, kInTurn };
 
 // A cold cache or a busy neighbour only ever makes a run slower. One such run would hide a real
-// change, so up to one in five may go, if it is far from the slowest of those that stay.
+// change, so up to one run in five is dropped, if it is far slower than all that stay.
 double slowest_to_keep(std::vector<double> values);
 
-// What a figure was in each repeat, for one run. There is at least one.
+// A figure's mean per run in each repeat. There is at least one repeat.
 struct RunFigures {
   std::vector<double> values;
   NoiseModel noise;
@@ -30,7 +30,7 @@ struct RunFigures {
 
 // One run of the program, or a few in a row.
 struct Repeat {
-  Filter filter;  // passes what happened in them
+  Filter filter;  // selects these runs
   int64_t run_count = 1;
   std::optional<int64_t> cpu_ns;  // by the kernel's account, if that covers just what is chosen
   int64_t elapsed_ns = 0;
@@ -52,10 +52,10 @@ class Repeats {
   bool is_empty() const { return is_empty_; }
   bool is_filtered() const { return is_empty_ || !repeats_[0].filter.is_empty(); }
   bool is_under_functions() const { return !repeats_[0].filter.functions.empty(); }
-  bool has_time_range() const { return repeats_[0].filter.from_ns || repeats_[0].filter.to_ns; }
+  bool has_time_range() const { return repeats_[0].filter.has_time_range(); }
   bool has_cpu_account() const { return repeats_[0].cpu_ns.has_value(); }
-  // The account lacks the processes that no parent waited for. This says that there were none, or
-  // that the samples show no time beyond it.
+  // The account lacks the processes that no parent waited for. True if there were none, or if the
+  // samples show no time beyond the account.
   bool has_whole_cpu_account() const;
 
   // Nothing, if `is_empty`.

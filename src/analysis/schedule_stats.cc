@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <bit>
 
+#include "analysis/cpu_use.h"
 #include "analysis/rows.h"
 #include "base/clock.h"
 #include "base/error.h"
@@ -66,7 +67,7 @@ class TimingCollector {
 
   Timing timing_;
   std::vector<int64_t> durations_;
-  ptrdiff_t placed_count_ = 0;                     // that are known to be the shortest
+  ptrdiff_t placed_count_ = 0;                     // of durations known to be shortest
   std::map<int64_t, int64_t> counts_by_duration_;  // empty unless some are folded
 };
 
@@ -105,7 +106,7 @@ class ScheduleAnalyzer {
   void add_task(ThreadId id) {
     const Thread& thread = profile_.threads[id];
     TaskStats task{id};
-    const bool is_whole = !filter_.from_ns && !filter_.to_ns;
+    const bool is_whole = !filter_.has_time_range();
     if (!coverage_.rough_switches && (is_whole || thread.folded_migrations == 0)) {
       task.migrations = thread.folded_migrations;
     }
@@ -188,11 +189,8 @@ class ScheduleAnalyzer {
   int64_t busy_ns(int32_t cpu) {
     if (busy_ns_by_cpu_.empty()) {
       for (const Thread& thread : profile_.threads) {
-        thread.for_each_span([&](const StateSpan& span, int64_t end_ns) {
-          const std::optional<Range<int64_t>> part = clipped(span.start_ns, end_ns);
-          if (part && span.state == RunState::kRunning) {
-            busy_ns_by_cpu_[span.cpu] += part->end - part->begin;
-          }
+        for_each_span_in(thread, stats_.window, [&](const StateSpan& span, Range<int64_t> part) {
+          if (is_running(span.state)) busy_ns_by_cpu_[span.cpu] += part.end - part.begin;
         });
       }
     }

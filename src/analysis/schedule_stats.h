@@ -20,6 +20,7 @@ struct Timing {
   int64_t p99_ns = 0;
 
   int64_t average_ns() const { return count == 0 ? 0 : total_ns / count; }
+  Range<int64_t> longest_ns() const { return {max_at_ns, max_at_ns + max_ns}; }
 };
 
 // The states in which a task is off the CPU, as they are reported.

@@ -58,12 +58,14 @@ void keep_matching(const std::vector<std::string>& patterns, const char* noun, I
 }
 
 void check_filter_applies(const Profile& profile, const Filter& filter) {
-  const bool has_range = filter.from_ns || filter.to_ns;
-  if (profile.heap && has_range) {
+  if (profile.heap && filter.has_time_range()) {
     fail("--from and --to do not apply to a heap profile, which holds only sums for each stack");
   }
-  if (is_folded(profile) && has_range) {
+  if (is_folded(profile) && filter.has_time_range()) {
     fail("--from and --to do not apply to folded stacks, which have no times");
+  }
+  if (profile.holds_only_sums() && filter.has_time_range()) {
+    fail("--from and --to do not apply to this profile, which holds only sums for each stack");
   }
   if (is_folded(profile) && !(filter.threads.empty() && filter.processes.empty())) {
     fail(
@@ -71,12 +73,13 @@ void check_filter_applies(const Profile& profile, const Filter& filter) {
         "--under");
   }
   if (!filter.wait_kinds.empty() && !profile.coverage.switches) {
-    fail("--waiting-for applies only to a profile that has waits");
+    fail("--waiting-for applies only to a profile that has waits{}",
+         profile.holds_only_sums() ? " with their kinds" : "");
   }
   if (!filter.origins.empty() && profile.origins.empty()) {
     fail("--origin applies only to a profile from `sonde merge`");
   }
-  if (profile.recording.duration_ns == 0 && has_range) {
+  if (profile.recording.duration_ns == 0 && filter.has_time_range()) {
     fail("--from and --to do not apply to this recording, which has no timestamps");
   }
   if (filter.from_ns > profile.recording.duration_ns) {
@@ -133,16 +136,20 @@ class ThreadSelector {
     }
   }
 
-  // Whatever was counted, each one of it is taken for a sample.
-  void add_folded_stacks() {
+  void add_sums() {
     for (const Sample& sample : thread_.samples) {
       if (!passes_(sample.stack)) continue;
-      const auto count = static_cast<int64_t>(
-          std::min<uint64_t>(sample.period, kLargestTotalWeight - selection_.sample_count));
+      const bool is_of_samples = profile_.events[sample.event].sum == SampledEvent::Sum::kSamples;
+      int64_t& event_count = selection_.counts_by_event[sample.event];
+      const auto count = static_cast<int64_t>(std::min<uint64_t>(
+          is_of_samples ? sample.period : sample.count, kLargestTotalWeight - event_count));
+      event_count += count;
+      const std::optional<int64_t> value = weight_of(sample, selection_.weight, profile_);
+      if (!value) continue;
       selection_.sample_count += count;
-      selection_.counts_by_event[sample.event] += count;
       if (note_of(sample.stack).is_truncated) selection_.truncated_count += count;
-      add(sample.stack, count, count);
+      const int64_t added = add(sample.stack, *value, count);
+      if (selection_.weight.kind == Weight::Kind::kWait) selection_.wait_ns += added;
     }
   }
 
@@ -222,42 +229,27 @@ class ThreadSelector {
 
 }  // namespace
 
-std::optional<int64_t> weight_of(const Sample& sample, const Weight& weight,
-                                 const Profile& profile) {
-  switch (weight.kind) {
-    case Weight::Kind::kWait:
-    case Weight::Kind::kHeap:
-    case Weight::Kind::kRss: break;
-    case Weight::Kind::kCpu:
-    case Weight::Kind::kWall:
-      if (profile.events[sample.event].measures_cpu()) return sample.cpu_ns;
-      break;
-    case Weight::Kind::kEvent:
-      // A corrupt period must not overflow the sums.
-      if (sample.event == weight.event) return std::min(sample.period, uint64_t{1} << 40);
-      break;
-    case Weight::Kind::kSamples:
-      return is_folded(profile) ? std::min<uint64_t>(sample.period, kLargestTotalWeight)
-                                : sample.count;
-  }
-  return std::nullopt;
-}
-
 StackId stack_of_wait(const Profile& profile, const StateSpan& span) {
   const StackId code = span.stack ? profile.stacks[span.stack].caller : StackId();
   return code ? code : span.stack;
 }
 
 Amount amount_of(const HeapSite& site, HeapFigure figure) {
-  const auto if_any = [&](int64_t bytes) { return Amount{bytes, bytes ? site.total.blocks : 0}; };
+  // A file may lack the blocks.
+  const auto in_blocks = [](int64_t bytes, int64_t blocks) {
+    return Amount{bytes, blocks == 0 && bytes != 0 ? 1 : blocks};
+  };
+  const auto if_any = [&](int64_t bytes) {
+    return in_blocks(bytes, bytes ? site.total.blocks : 0);
+  };
   const int64_t read = site.accesses ? site.accesses->read_bytes : 0;
   const int64_t written = site.accesses ? site.accesses->written_bytes : 0;
   switch (figure) {
-    case HeapFigure::kBytes: return {site.total.bytes, site.total.blocks};
+    case HeapFigure::kBytes: return in_blocks(site.total.bytes, site.total.blocks);
     case HeapFigure::kBlocks: return {site.total.blocks, site.total.blocks};
-    case HeapFigure::kPeak: return {site.at_peak.bytes, site.at_peak.blocks};
-    case HeapFigure::kLeaked: return {site.at_exit.bytes, site.at_exit.blocks};
-    case HeapFigure::kMapped: return {site.at_peak.bytes, site.total.blocks};
+    case HeapFigure::kPeak: return in_blocks(site.at_peak.bytes, site.at_peak.blocks);
+    case HeapFigure::kLeaked: return in_blocks(site.at_exit.bytes, site.at_exit.blocks);
+    case HeapFigure::kMapped: return in_blocks(site.at_peak.bytes, site.total.blocks);
     case HeapFigure::kReads: return if_any(read);
     case HeapFigure::kWrites: return if_any(written);
     case HeapFigure::kAccessed: return if_any(saturating_sum(read, written));
@@ -315,6 +307,9 @@ std::vector<ThreadId> choose_threads(const Profile& profile, const Filter& filte
   keep_matching(filter.origins, "origin", by_origin, chosen);
   keep_matching(filter.processes, "process", by_process, chosen);
   keep_matching(filter.threads, "thread", by_thread, chosen);
+  if (filter.only_origin) {
+    std::erase_if(chosen, [&](ThreadId id) { return process_of(id).origin != filter.only_origin; });
+  }
   return chosen;
 }
 
@@ -326,8 +321,8 @@ Selection select_samples(const Profile& profile, Weight weight, const Filter& fi
   selection.is_filtered = !filter.is_empty();
   for (const ThreadId id : choose_threads(profile, filter)) {
     ThreadSelector selector(profile, id, filter, passes, notes, selection);
-    if (is_folded(profile)) {
-      selector.add_folded_stacks();
+    if (profile.holds_only_sums()) {
+      selector.add_sums();
     } else {
       selector.add_samples();
     }

@@ -22,15 +22,18 @@ struct Filter {
   std::vector<std::string> functions;  // of which one must be on the stack
   ProcessId only_process;
   std::optional<Range<int64_t>> runs_ns;  // in place of a time range; for a heap too
-  std::vector<std::string> origins;       // each the file or host of one, or else a part of that
+  std::vector<std::string> origins;       // each a file or a host, or else a part of its name
   std::vector<WaitKind> wait_kinds;       // if there are any, only such waits pass
+  OriginId only_origin;
 
   Range<int64_t> window_ns() const {
     return runs_ns.value_or(Range<int64_t>{from_ns.value_or(INT64_MIN), to_ns.value_or(INT64_MAX)});
   }
+  bool has_time_range() const { return from_ns || to_ns; }
+  bool chooses_stacks() const { return !functions.empty() || !wait_kinds.empty(); }
   bool is_empty() const {
-    return threads.empty() && processes.empty() && !from_ns && !to_ns && functions.empty() &&
-           origins.empty() && wait_kinds.empty();
+    return threads.empty() && processes.empty() && origins.empty() && !has_time_range() &&
+           !chooses_stacks();
   }
 };
 
@@ -62,11 +65,33 @@ struct Amount {
 };
 
 // None if the sample has no part in that weight.
-std::optional<int64_t> weight_of(const Sample& sample, const Weight& weight,
-                                 const Profile& profile);
+inline std::optional<int64_t> weight_of(const Sample& sample, const Weight& weight,
+                                        const Profile& profile) {
+  if (weight.is_sum) {
+    if (sample.event != weight.event) return std::nullopt;
+    return std::min<uint64_t>(sample.period, kLargestTotalWeight);
+  }
+  switch (weight.kind) {
+    case Weight::Kind::kWait:
+    case Weight::Kind::kTime:
+    case Weight::Kind::kHeap:
+    case Weight::Kind::kRss: break;
+    case Weight::Kind::kCpu:
+    case Weight::Kind::kWall:
+      if (profile.events[sample.event].measures_cpu()) return sample.cpu_ns;
+      break;
+    case Weight::Kind::kEvent:
+      // A corrupt period must not overflow the sums.
+      if (sample.event == weight.event) return std::min(sample.period, uint64_t{1} << 40);
+      break;
+    case Weight::Kind::kSamples: return sample.count;
+  }
+  return std::nullopt;
+}
+
 // The label that ends the stack of a wait is kept only where there is nothing else.
 StackId stack_of_wait(const Profile& profile, const StateSpan& span);
-// It has no samples if the site has no part in that figure.
+// It has no samples if the site has no part in that figure, and else at least one.
 Amount amount_of(const HeapSite& site, HeapFigure figure);
 
 struct WeightedStack {
@@ -87,7 +112,7 @@ struct Selection {
   std::vector<ThreadPart> threads;  // those with any samples of the weight, heaviest first
   // These count the samples of every event.
   int64_t sample_count = 0;
-  int64_t stackless_count = 0;  // of those: they only hold CPU time that no sample stands for
+  int64_t stackless_count = 0;  // placeholders for CPU time that has no real sample
   int64_t truncated_count = 0;
   Table<EventId, int64_t> counts_by_event;
   bool is_filtered = false;
@@ -104,6 +129,10 @@ struct Selection {
     }
   }
 };
+
+inline bool knows_sample_count(const Profile& profile, const Selection& selection) {
+  return profile.heap ? profile.heap->has(HeapPart::kTotalBlocks) : selection.weight.has_counts;
+}
 
 // Throws if the filter names a task that is not there.
 Selection select_samples(const Profile& profile, Weight weight, const Filter& filter = {});

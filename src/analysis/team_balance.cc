@@ -19,7 +19,7 @@ struct Member {
 // A function of the program and its caller, each with what was inlined into it.
 using Work = std::pair<FunctionId, FunctionId>;
 
-// The one with over half of the CPU time that the thread spent in any.
+// The Work with over half of the thread's CPU time in own functions.
 std::pair<Work, int64_t> main_work_of(const Profile& profile, const CallSiteFinder& finder,
                                       const Selection::ThreadPart& part) {
   std::map<Work, int64_t> by_work;
@@ -29,7 +29,7 @@ std::pair<Work, int64_t> main_work_of(const Profile& profile, const CallSiteFind
     if (!stack || is_openmp_runtime(profile, profile.frame_of(stack))) continue;
     const CallSite site = finder.find(stack);
     if (!site.function || !profile.functions[site.function].is_named) continue;
-    // It may have been inlined into the standard library's code for starting a thread.
+    // The function may be inlined into the standard library's code to start a thread.
     const std::vector<FunctionId> own = finder.own_functions(stack);
     auto host = std::ranges::find(own, site.function_host);
     if (host == own.end()) host = own.begin();
@@ -64,7 +64,7 @@ std::optional<UnevenTeam> find_uneven_team(const Profile& profile, const Selecti
   HashMap<ProcessId, size_t> thread_counts;
   for (const auto& part : cpu.threads) ++thread_counts[profile.threads[part.thread].process];
   const CallSiteFinder finder(profile);
-  const int64_t duration_ns = profile.recording.duration_ns;
+  const int64_t duration_ns = profile.recording.wall_ns();
   std::map<std::pair<ProcessId, Work>, std::vector<Member>> teams;
   for (const Selection::ThreadPart& part : cpu.threads) {
     const Thread& thread = profile.threads[part.thread];

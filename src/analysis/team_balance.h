@@ -16,7 +16,7 @@ struct UnevenTeam {
   int64_t mean_ns = 0;
 };
 
-// The one that would gain the most from an even share, if that is a good part of the recording.
+// The team that an even share would help most, if the gain is a good part of the recording.
 std::optional<UnevenTeam> find_uneven_team(const Profile& profile, const Selection& cpu);
 
 }  // namespace sonde

@@ -4,7 +4,9 @@
 
 #include <algorithm>
 
+#include "analysis/call_sites.h"
 #include "analysis/function_names.h"
+#include "analysis/runtime_code.h"
 #include "base/text.h"
 
 namespace sonde {
@@ -18,7 +20,7 @@ struct Clue {
   std::string_view name_parts;  // separated by blanks
 };
 
-// These are built on the calls below, and overrule them.
+// These are built on the calls of kClues, and overrule them.
 constexpr std::array kDecisiveClues = std::to_array<Clue>({
     {WaitKind::kLock,
      "take_gil ObjectMonitor::Enter ObjectMonitor::enter RawMutex::lock RawRwLock::lock "
@@ -26,6 +28,18 @@ constexpr std::array kDecisiveClues = std::to_array<Clue>({
     {WaitKind::kJoin, "pthread_join pthread_clockjoin pthread_timedjoin thread::join Thread::join"},
     {WaitKind::kSleep, "JVM_Sleep"},
     {WaitKind::kPageFault, "handle_mm_fault do_page_fault do_user_addr_fault"},
+});
+
+// All of java.util.concurrent, and of .NET, waits in one native function. So its callers decide.
+constexpr std::array kSourceClues = std::to_array<Clue>({
+    {WaitKind::kIdle, "$ConditionObject.await"},
+    {WaitKind::kLock,
+     "locks.ReentrantLock. locks.ReentrantReadWriteLock$ locks.StampedLock. concurrent.Semaphore. "
+     "Threading.Monitor.Enter Threading.Lock.Enter"},
+    {WaitKind::kSleep, "Threading.Thread.Sleep"},
+    {WaitKind::kJoin,
+     "lang.Thread.join concurrent.FutureTask.get concurrent.CompletableFuture.waitingGet "
+     "concurrent.ForkJoinTask.awaitDone"},
 });
 
 // The innermost frame that has one of these decides.
@@ -77,7 +91,7 @@ InnerFrames inner_frames_of(const Profile& profile, StackId stack) {
     if (!frame.address) continue;  // a label
     const bool is_user_code = frame.category != Category::kKernel;
     if (is_user_code && frame.inline_depth == 0 && ++user_count > 1 &&
-        !is_library_frame(profile, frame)) {
+        (!is_library_frame(profile, frame) || language_of(profile, frame) == Language::kPython)) {
       inner.first_own = &frame;
       break;
     }
@@ -92,8 +106,19 @@ bool mentions(std::span<const std::string_view> names, std::string_view name_par
   return find_clue({&clue, 1}, names).has_value();
 }
 
+std::optional<WaitKind> kind_by_source_names(const Profile& profile, StackId stack) {
+  std::vector<std::string_view> names;
+  for (; stack; stack = profile.stacks[stack].caller) {
+    const Frame& frame = profile.frame_of(stack);
+    if (!is_library_frame(profile, frame)) break;
+    if (language_of(profile, frame)) names.push_back(profile.name_of(frame.function));
+  }
+  return find_clue(kSourceClues, names);
+}
+
 bool is_in_python(const Profile& profile, const Frame* frame) {
-  return frame && (starts_with_any(module_name(profile, frame->module), {"python", "libpython"}) ||
+  return frame && (starts_with_any(module_name(profile, frame->module),
+                                   {"python", "libpython", module_name_of(Language::kPython)}) ||
                    profile.name_of(frame->function).starts_with("PyThread_"));
 }
 
@@ -132,24 +157,30 @@ Purpose purpose_of(std::string_view function) {
   if (has_any({"acquire", "borrow", "checkout", "lease", "permit"})) {
     return Purpose::kGettingResource;
   }
-  return has_any({"idle", "pop", "dequeue", "next", "take"}) ? Purpose::kGettingWork
-                                                             : Purpose::kUnknown;
+  if (has_any({"idle", "pop", "dequeue", "next", "take"})) return Purpose::kGettingWork;
+  return Purpose::kUnknown;
 }
 
 }  // namespace
 
 Primitive primitive_of(const Profile& profile, StackId stack) {
   const InnerFrames inner = inner_frames_of(profile, stack);
-  const bool is_on_condition = mentions(inner.names, "pthread_cond_");
+  const bool is_python = is_in_python(profile, inner.first_own);
   // CPython has no other condition variable.
-  if (mentions(inner.names, "take_gil") ||
-      (is_on_condition && is_in_python(profile, inner.first_own))) {
+  if (mentions(inner.names, "take_gil") || (is_python && mentions(inner.names, "pthread_cond_"))) {
     return Primitive::kGil;
   }
-  if (is_in_python(profile, inner.first_own) || mentions(inner.names, "PyThread_acquire_lock")) {
-    return Primitive::kPythonLock;
+  if (is_python || mentions(inner.names, "PyThread_acquire_lock")) return Primitive::kPythonLock;
+  if (mentions(inner.names, "Unsafe_Park Parker::park(")) {
+    const std::optional<WaitKind> kind = kind_by_source_names(profile, stack);
+    if (kind == WaitKind::kLock) return Primitive::kMutex;
+    return has_frames_of(profile, Language::kJava) ? Primitive::kOther : Primitive::kJavaPark;
   }
-  if (mentions(inner.names, "Unsafe_Park Parker::park(")) return Primitive::kJavaPark;
+  if (mentions(inner.names,
+               "SafepointSynchronize::block SafepointMechanism:: VMThread::execute(")) {
+    return Primitive::kSafepoint;
+  }
+  if (is_in_go_scheduler(profile, stack)) return Primitive::kGoScheduler;
   if (inner.has_openmp) return Primitive::kOpenMp;
   if (mentions(inner.names,
                "pthread_barrier_wait Barrier::wait Barrier>::wait _barrier< std::barrier")) {
@@ -161,16 +192,25 @@ Primitive primitive_of(const Profile& profile, StackId stack) {
 }
 
 WaitKind kind_by_names(const Profile& profile, StackId stack, WaitKind by_call) {
+  if (by_call != WaitKind::kPageFault && is_in_go_scheduler(profile, stack)) return WaitKind::kIdle;
+  if (by_call == WaitKind::kNetwork && is_helper_thread_of_dotnet(profile, stack)) {
+    return WaitKind::kIdle;
+  }
   const bool is_on_futex =
       by_call == WaitKind::kLock || by_call == WaitKind::kCrowded || is_idle(by_call);
   if (by_call != WaitKind::kOther && !is_on_futex) return by_call;
   const std::vector<std::string_view> names = inner_frames_of(profile, stack).names;
   if (const auto kind = find_clue(kDecisiveClues, names)) return *kind;
+  if (const auto kind = kind_by_source_names(profile, stack)) return *kind;
   const std::optional<WaitKind> kind = find_clue(kClues, names);
   if (by_call == WaitKind::kCrowded && kind != WaitKind::kLock) return by_call;
   if (is_on_futex) return kind == WaitKind::kLock || kind == WaitKind::kIdle ? *kind : by_call;
   if (kind) return *kind;
   return mentions(names, "futex_wait") ? WaitKind::kIdle : WaitKind::kOther;
+}
+
+bool takes_lock_by_name(std::string_view function) {
+  return std::ranges::count(words_of(function), "lock") != 0;
 }
 
 Purpose purpose_by_names(const Profile& profile, std::span<const FunctionId> functions) {

@@ -5,7 +5,6 @@
 
 #include "analysis/caller_split.h"
 #include "analysis/function_names.h"
-#include "base/text.h"
 #include "model/stack_index.h"
 
 namespace sonde {
@@ -16,9 +15,11 @@ void add_to(WaitTotal& total, const WaitTotal& part) {
   total.count += part.count;
   total.threads.insert(part.threads.begin(), part.threads.end());
   total.stacks.insert(part.stacks.begin(), part.stacks.end());
+  for (const auto& [target, total_ns] : part.ns_by_target) total.ns_by_target[target] += total_ns;
   if (part.longest_ns < total.longest_ns) return;
   total.longest_ns = part.longest_ns;
   total.longest_start_ns = part.longest_start_ns;
+  total.longest_thread = part.longest_thread;
 }
 
 // A stack's label gives its kind.
@@ -33,9 +34,13 @@ std::map<StackId, WaitTotal> total_by_stack(const Profile& profile) {
       const int64_t duration_ns = end_ns - span.start_ns;
       total.total_ns += duration_ns;
       total.count += span.count();
+      if (const WaitTarget* target = profile.threads[id].target_of(span)) {
+        total.ns_by_target[target->name] += duration_ns;
+      }
       if (duration_ns / span.count() < total.longest_ns) return;
       total.longest_ns = duration_ns / span.count();
       total.longest_start_ns = span.start_ns;
+      total.longest_thread = id;
     });
   }
   return totals;
@@ -45,9 +50,8 @@ void add_rows_of_place(const CallSiteFinder& finder, const std::vector<WaitTotal
                        std::vector<WaitTotal>& rows) {
   std::vector<CalledAmount> amounts;
   for (const WaitTotal& part : parts) {
-    amounts.push_back({part.site.function ? finder.callers_of_site(*part.stacks.begin())
-                                          : std::vector<FunctionId>(),
-                       part.total_ns});
+    amounts.push_back({.weight = part.total_ns});
+    if (part.site.function) amounts.back().callers = finder.callers_of_site(*part.stacks.begin());
   }
   const CallerSplit split = split_by_callers(amounts);
   std::map<std::pair<WaitKind, FunctionId>, WaitTotal> by_caller;
@@ -92,8 +96,7 @@ std::string name_of_thread(const Profile& profile, const CallSiteFinder& finder,
     const bool is_whole = outermost_frame(profile, span.stack).address.has_value();
     if (!is_whole || functions.empty()) continue;
     const std::string_view name = profile.name_of(functions.back());
-    const bool says_little = !profile.functions[functions.back()].is_named ||
-                             contains(name, "operator()") || contains(name, "{closure");
+    const bool says_little = !profile.functions[functions.back()].is_named || is_closure_name(name);
     return says_little ? thread.name : without_parameters(name);
   }
   return thread.name;

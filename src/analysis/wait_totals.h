@@ -1,5 +1,6 @@
 #pragma once
 
+#include <map>
 #include <set>
 #include <vector>
 
@@ -17,8 +18,10 @@ struct WaitTotal {
   int64_t count = 0;
   int64_t longest_ns = 0;
   int64_t longest_start_ns = 0;
+  ThreadId longest_thread;
   std::set<ThreadId> threads;
   std::set<StackId> stacks;  // each has the label of its kind
+  std::map<std::string_view, int64_t> ns_by_target;
 };
 
 // Of all threads, longest total first.

@@ -17,7 +17,7 @@ const StateSpan* run_just_before(const Thread& thread, int64_t time_ns, int64_t 
   return nullptr;
 }
 
-// One that was running before the recording has its program from /proc, and no exec was seen.
+// A process older than the recording has its program from /proc, although no exec was seen.
 bool is_forked_worker(const Profile& profile, const Process& process) {
   if (!process.parent || process.replaced_parent) return false;
   return process.program.empty() || (process.lifetime.start_ns == 0 &&

@@ -19,7 +19,7 @@ size_t span_before(const Thread& thread, int64_t time_ns);
 // The run that the thread was in at `time_ns`, or had ended `within_ns` before. Null if none.
 const StateSpan* run_just_before(const Thread& thread, int64_t time_ns, int64_t within_ns);
 
-// Whether it is a copy of its parent, as the workers of PostgreSQL and nginx are.
+// Whether the process is a copy of its parent, like a PostgreSQL or nginx worker.
 bool is_forked_worker(const Profile& profile, const Process& process);
 
 // The threads that can share locks: those of a process, and of its forked workers.

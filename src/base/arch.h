@@ -1,5 +1,7 @@
 #pragma once
 
+#include <elf.h>
+
 #include <array>
 #include <cstdint>
 #include <string_view>
@@ -15,7 +17,28 @@ constexpr Arch arch_from_name(std::string_view name) {
   return Arch::kOther;
 }
 
+// What sonde itself is built for, and so the programs that its agents can enter.
+#ifdef __aarch64__
+inline constexpr Arch kHostArch = Arch::kAarch64;
+#else
+inline constexpr Arch kHostArch = Arch::kX86_64;
+#endif
+
+constexpr std::string_view arch_name(Arch arch) {
+  return arch == Arch::kAarch64 ? "aarch64" : "x86_64";
+}
+constexpr uint16_t elf_machine(Arch arch) {
+  return arch == Arch::kAarch64 ? EM_AARCH64 : EM_X86_64;
+}
+// Unless a program asks for more.
+constexpr unsigned user_address_bits(Arch arch) { return arch == Arch::kAarch64 ? 48 : 47; }
+// The bits of a return address that are not a signature of pointer authentication.
+constexpr uint64_t code_address_mask(Arch arch) {
+  return arch == Arch::kAarch64 ? (uint64_t{1} << user_address_bits(arch)) - 1 : UINT64_MAX;
+}
+
 // As DWARF numbers them.
+constexpr unsigned frame_pointer_number(Arch arch) { return arch == Arch::kAarch64 ? 29 : 6; }
 constexpr unsigned stack_pointer_number(Arch arch) { return arch == Arch::kAarch64 ? 31 : 7; }
 constexpr unsigned program_counter_number(Arch arch) { return arch == Arch::kAarch64 ? 32 : 16; }
 

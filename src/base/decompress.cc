@@ -8,6 +8,7 @@
 #include <algorithm>
 
 #include "base/error.h"
+#include "base/file.h"
 
 namespace sonde {
 namespace {
@@ -78,9 +79,30 @@ size_t ZstdStream::read(std::span<uint8_t> plain) {
       fail("zstd data asks for a window past the limit of 128 MiB");
     }
     if (ZSTD_isError(result)) fail("damaged zstd data");
+    if (in.pos + out.pos != 0) is_inside_frame_ = result != 0;
   } while (in.pos < in.size && out.pos < out.size);
   input_ = input_.subspan(in.pos);
   return out.pos;
+}
+
+ZstdReader::ZstdReader(int fd, const std::string& head)
+    : fd_(fd), compressed_(head.begin(), head.end()), total_compressed_bytes_(head.size()) {
+  stream_.feed(compressed_);
+}
+
+size_t ZstdReader::read(std::span<uint8_t> buffer) {
+  size_t done = 0;
+  while (!buffer.empty() && (done += stream_.read(buffer.subspan(done))) < buffer.size()) {
+    compressed_.resize(128 * kKiB);
+    const std::optional<size_t> count = read_fully(fd_, compressed_);
+    if (!count) fail("{}", errno_text());
+    stream_.feed(Bytes(compressed_).first(*count));
+    total_compressed_bytes_ += *count;
+    if (*count != 0) continue;
+    is_cut_short_ = stream_.is_inside_frame();
+    break;
+  }
+  return done;
 }
 
 }  // namespace sonde

@@ -12,9 +12,6 @@ namespace sonde {
 namespace {
 
 constexpr size_t kBufferBytes = 128 * kKiB;
-// Profiles shrink to about a tenth, and a run of one byte to a thousandth.
-constexpr uint64_t kHighestGzipRatio = 256;
-constexpr uint64_t kBytesAtAnyRatio = 128 * kMiB;
 
 }  // namespace
 
@@ -92,13 +89,11 @@ size_t GzipReader::read(std::span<uint8_t> buffer) {
     }
     const bool has_input = stream.avail_in != 0;
     const size_t size = inflate(buffer.subspan(done, std::min(buffer.size() - done, kMiB)));
-    if (size == 0 && !has_input) break;
-    done += size;
-    total_plain_bytes_ += size;
-    if (total_plain_bytes_ > kBytesAtAnyRatio + kHighestGzipRatio * total_compressed_bytes_) {
-      fail("it expands past the limit for gzip, {} to 1; if you trust it, unpack it with gunzip",
-           kHighestGzipRatio);
+    if (size == 0 && !has_input) {
+      is_cut_short_ = state_->is_past_header;
+      break;
     }
+    done += size;
   }
   return done;
 }

@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "base/bytes.h"
+#include "base/decompress.h"
 #include "base/writer.h"
 
 namespace sonde {
@@ -28,15 +29,14 @@ class GzipWriter final : public Writer {
 };
 
 // Reads any number of members as one stream.
-class GzipReader {
+class GzipReader final : public Unpacker {
  public:
   // `head` holds the bytes that were already read from `fd`.
   GzipReader(int fd, const std::string& head);
-  ~GzipReader();
+  ~GzipReader() override;
 
-  // Fills `buffer` unless the data ends first. A file that is cut short just ends early, which
-  // the reader of its content reports.
-  size_t read(std::span<uint8_t> buffer);
+  size_t read(std::span<uint8_t> buffer) override;
+  uint64_t compressed_bytes() const override { return total_compressed_bytes_; }
 
  private:
   struct State;
@@ -47,7 +47,6 @@ class GzipReader {
   std::unique_ptr<State> state_;
   std::vector<uint8_t> compressed_;
   uint64_t total_compressed_bytes_;
-  uint64_t total_plain_bytes_ = 0;
 };
 
 }  // namespace sonde

@@ -17,4 +17,12 @@ constexpr std::string_view name_of(HeapMode mode) {
   return kHeapModeNames[static_cast<size_t>(mode)];
 }
 
+// What the agent is to count.
+struct HeapRequest {
+  HeapMode mode = HeapMode::kHeap;
+  bool reads_interpreters = true;
+  bool is_attached = false;
+  int64_t sample_bytes = 0;  // 0 for every block
+};
+
 }  // namespace sonde

@@ -7,6 +7,7 @@
 
 #include "base/environment.h"
 #include "base/error.h"
+#include "base/gzip.h"
 
 namespace sonde {
 
@@ -16,7 +17,11 @@ InputFile::InputFile(const std::string& path)
                       : open(path.c_str(), O_RDONLY | O_CLOEXEC)) {
   if (!fd_) fail("cannot open {}: {}", name_, errno_text());
   if (peek(2) == "\x1f\x8b") {
-    gzip_ = std::make_unique<GzipReader>(fd_.get(), std::exchange(peeked_, {}));
+    unpacker_ = std::make_unique<GzipReader>(fd_.get(), std::exchange(peeked_, {}));
+    packer_name_ = "gzip";
+  } else if (peek(4) == "\x28\xb5\x2f\xfd") {
+    unpacker_ = std::make_unique<ZstdReader>(fd_.get(), std::exchange(peeked_, {}));
+    packer_name_ = "zstd";
   }
 }
 
@@ -26,29 +31,37 @@ bool InputFile::is_at(const std::string& path) const {
 }
 
 std::string_view InputFile::peek(size_t size) {
-  if (const size_t have = peeked_.size(); have < size) {
-    peeked_.resize(size);
+  if (const size_t have = peeked_.size(), wanted = skipped_bytes_ + size; have < wanted) {
+    peeked_.resize(wanted);
     auto* free_space = reinterpret_cast<uint8_t*>(peeked_.data()) + have;
-    peeked_.resize(have + read_source({free_space, size - have}));
+    peeked_.resize(have + read_source({free_space, wanted - have}));
   }
-  return std::string_view(peeked_).substr(0, size);
+  return std::string_view(peeked_).substr(skipped_bytes_, size);
+}
+
+void InputFile::skip(size_t size) {
+  skipped_line_count_ += std::ranges::count(peek(size), '\n');
+  skipped_bytes_ += size;
 }
 
 size_t InputFile::read(std::span<uint8_t> buffer) {
-  const size_t from_peeked = std::min(buffer.size(), peeked_.size());
-  std::copy_n(peeked_.begin(), from_peeked, buffer.begin());
-  peeked_.erase(0, from_peeked);
+  const size_t from_peeked = std::min(buffer.size(), peeked_.size() - skipped_bytes_);
+  std::copy_n(peeked_.data() + skipped_bytes_, from_peeked, buffer.begin());
+  skipped_bytes_ += from_peeked;
   return from_peeked + read_source(buffer.subspan(from_peeked));
 }
 
 std::string InputFile::read_rest() {
   for (size_t size = 256 * kKiB; peek(size).size() == size;) size += size / 2;
+  peeked_.erase(0, std::exchange(skipped_bytes_, 0));
   return std::exchange(peeked_, {});
 }
 
 UniqueFd InputFile::to_seekable() {
   const off_t position = lseek(fd_.get(), 0, SEEK_CUR);
-  if (!gzip_ && position == static_cast<off_t>(peeked_.size())) return std::move(fd_);
+  if (!unpacker_ && skipped_bytes_ == 0 && position == static_cast<off_t>(peeked_.size())) {
+    return std::move(fd_);
+  }
 
   const std::string_view directory = environment_value("TMPDIR");
   std::string path = fmt::format("{}/sonde-XXXXXX", directory.empty() ? "/tmp" : directory);
@@ -63,9 +76,20 @@ UniqueFd InputFile::to_seekable() {
   return copy;
 }
 
+size_t InputFile::read_unpacked(std::span<uint8_t> buffer) {
+  constexpr uint64_t kBytesAtAnyRatio = 128 * kMiB;
+  const size_t size = unpacker_->read(buffer);
+  unpacked_bytes_ += size;
+  if (unpacked_bytes_ > kBytesAtAnyRatio + highest_ratio_ * unpacker_->compressed_bytes()) {
+    fail("it expands past the limit for {0}, {1} to 1; if you trust it, unpack it with `{0} -d`",
+         packer_name_, highest_ratio_);
+  }
+  return size;
+}
+
 size_t InputFile::read_source(std::span<uint8_t> buffer) {
   try {
-    if (gzip_) return gzip_->read(buffer);
+    if (unpacker_) return read_unpacked(buffer);
   } catch (const Error& error) {
     fail("cannot read {}: {}", name_, error.what());
   }

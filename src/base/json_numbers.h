@@ -12,7 +12,7 @@
 
 namespace sonde {
 
-// Numbers and nulls, of which each is one varint.
+// Numbers and nulls, each as one varint. So is a long series of equal ones.
 struct PackedNumbers {
   std::string bytes;
   size_t count = 0;
@@ -38,7 +38,7 @@ class JsonNumberLifter {
   const std::string prefix_;  // random, so that no input can forge a placeholder
   std::string text_;
   std::vector<PackedNumbers> runs_;
-  PackedNumbers scratch_;
+  std::string scratch_;
   bool is_in_string_ = false;
   bool is_escaped_ = false;
 };
@@ -48,13 +48,27 @@ class JsonNumbers {
  public:
   size_t size() const { return size_; }
   // There must be one left. Throws if it is too large for an integer.
-  int64_t next_integer(int64_t if_null = -1);
-  std::optional<double> next_number();
+  int64_t next_integer(int64_t if_null = -1) {
+    advance();
+    if (item_.kind == Item::kInteger) return item_.integer;
+    return item_.kind == Item::kNull ? if_null : real_as_integer();
+  }
+  std::optional<double> next_number() {
+    advance();
+    if (item_.kind == Item::kNull) return std::nullopt;
+    return item_.kind == Item::kReal ? item_.real : static_cast<double>(item_.integer);
+  }
 
  private:
   friend class JsonValue;
-  struct Item;
-  Item next();
+  struct Item {
+    enum Kind : uint8_t { kNull, kInteger, kReal } kind = kNull;
+    int64_t integer = 0;
+    double real = 0;
+  };
+  void advance() { repeats_left_ == 0 ? unpack_next() : void(--repeats_left_); }
+  void unpack_next();
+  int64_t real_as_integer() const;
 
   std::string_view key_;
   size_t size_ = 0;
@@ -62,6 +76,8 @@ class JsonNumbers {
   std::vector<std::unique_ptr<PackedNumbers>> own_parts_;  // of the items that were not lifted
   size_t next_part_ = 0;
   std::string_view rest_;  // of the part before that
+  Item item_;
+  int64_t repeats_left_ = 0;
 };
 
 }  // namespace sonde

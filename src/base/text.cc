@@ -6,6 +6,8 @@
 #include <fmt/ranges.h>
 #include <unistd.h>
 
+#include <algorithm>
+
 #include "base/error.h"
 
 namespace sonde {
@@ -79,6 +81,31 @@ std::string_view take_until(std::string_view& text, char separator) {
 
 bool contains(std::string_view text, std::string_view part) {
   return text.find(part) != std::string_view::npos;
+}
+
+bool is_binary(std::string_view content) {
+  return std::ranges::any_of(content, [](unsigned char byte) { return byte < '\t'; });
+}
+
+bool is_all_of(std::string_view word, std::string_view characters) {
+  return !word.empty() && word.find_first_not_of(characters) == std::string_view::npos;
+}
+
+std::optional<uint32_t> take_last_number(std::string_view& text) {
+  const size_t colon = text.rfind(':');
+  if (colon == std::string_view::npos) return std::nullopt;
+  const std::optional<uint32_t> number = parse_integer<uint32_t>(text.substr(colon + 1));
+  if (number) text = text.substr(0, colon);
+  return number;
+}
+
+size_t start_of_last_group(std::string_view text) {
+  size_t depth = 0;
+  for (size_t at = text.size(); text.ends_with(')') && at-- > 1;) {
+    if (text[at] == ')') ++depth;
+    if (text[at] == '(' && --depth == 0) return text[at - 1] == ' ' ? at : std::string_view::npos;
+  }
+  return std::string_view::npos;
 }
 
 std::string_view base_name(std::string_view path) { return path.substr(path.rfind('/') + 1); }

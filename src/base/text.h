@@ -29,6 +29,14 @@ std::string_view take_word(std::string_view& text);
 // Removes the text up to and including `separator` and returns it without the separator.
 std::string_view take_until(std::string_view& text, char separator);
 bool contains(std::string_view text, std::string_view part);
+// Whether it has bytes that no text has.
+bool is_binary(std::string_view content);
+// Whether `word` has characters, and only these.
+bool is_all_of(std::string_view word, std::string_view characters);
+// Removes ":NUMBER" from the end.
+std::optional<uint32_t> take_last_number(std::string_view& text);
+// Where the group in parentheses starts that ends `text`, after a blank. It may hold others.
+size_t start_of_last_group(std::string_view text);
 
 // Calls `visit` with each line that is not blank, trimmed. A byte-order mark and CRLF are fine.
 template <class Visit>

@@ -2,6 +2,8 @@
 
 #include <array>
 #include <cstdint>
+#include <string>
+#include <string_view>
 
 namespace sonde {
 
@@ -42,6 +44,16 @@ enum class WaitKind : uint8_t {
 };
 
 constexpr bool is_idle(WaitKind kind) { return kind == WaitKind::kIdle || kind == WaitKind::kJoin; }
+
+// What a thread waits on: a file, a socket's peer, a pipe or a lock.
+struct WaitTarget {
+  std::string name;
+  bool is_inbound = false;  // a socket that listens, or that was accepted
+
+  bool operator==(const WaitTarget&) const = default;
+};
+// The name of a lock starts with this, and goes on with its variable or its address.
+inline constexpr std::string_view kLockTargetPrefix = "lock ";
 
 // A process's pages, in the kernel's order.
 enum MemoryPart : uint8_t { kFileMemory, kAnonymousMemory, kSwapMemory, kSharedMemory };

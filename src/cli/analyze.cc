@@ -25,6 +25,13 @@ int64_t sort_figure(const TaskStats& task, std::string_view key, const Profile& 
   return key == "tid" ? -int64_t{profile.threads[task.thread].tid} : task.run_ns;
 }
 
+std::string default_file_to_analyze() {
+  for (const char* usual : {"trace.dat", "profile.json.gz"}) {
+    if (access(usual, F_OK) == 0) return usual;
+  }
+  fail("no file was given, and neither trace.dat nor profile.json.gz is here");
+}
+
 }  // namespace
 
 int run_analyze(const std::vector<std::string>& arguments) {
@@ -61,17 +68,12 @@ int run_analyze(const std::vector<std::string>& arguments) {
   parser.rare_options();
   declare_argument_options(parser, ingest.kept_arguments);
   for (const std::string& operand : parser.parse(arguments)) files.push_back(operand);
-  if (files.size() > 1) parser.fail_usage(fmt::format("\"{}\" is one file too many", files[1]));
-  for (const char* usual : {"trace.dat", "profile.json.gz"}) {
-    if (access(usual, F_OK) == 0) files.emplace_back(usual);
-  }
-  if (files.empty()) fail("no file was given, and neither trace.dat nor profile.json.gz is here");
+  const std::string path = files.empty() ? default_file_to_analyze() : parser.only_file(files);
   check_time_range(parser, filter);
 
-  const Profile profile =
-      ProfileInput(files[0], terminal()).read(FileFinder({}), ingest, importing);
-  // The text report ends with the damage, but JSON or a pipe may have no human reader. And if a cut
-  // file has lost its scheduler events, the error that follows would not say why.
+  const Profile profile = ProfileInput(path, terminal()).read(FileFinder({}), ingest, importing);
+  // The text report lists damage, but nobody may read JSON or a pipe. Damage may also explain the
+  // error that follows when a truncated file has no scheduler events.
   if (as_json || !isatty(STDOUT_FILENO) || !profile.coverage.switches) {
     for (const std::string& line : describe_damage(profile.diagnostics)) print_note(line);
   }

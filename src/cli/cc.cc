@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "base/arch.h"
 #include "base/environment.h"
 #include "base/error.h"
 #include "base/file.h"
@@ -41,8 +42,8 @@ bool is_clang(const std::string& compiler) {
   return contains(version, "clang");
 }
 
-// On the command line of a link, the option would make gcc add libtsan. This way it reaches only
-// the compiler proper.
+// In a link command, -fsanitize=thread would make gcc add libtsan. A specs file gives the option
+// to cc1 alone.
 std::string write_gcc_specs(const TemporaryDirectory& directory) {
   const std::string path = directory.path() + "/specs";
   OutputFile file(path);
@@ -63,8 +64,9 @@ std::vector<std::string> instrumentation_options(bool for_clang, Goal goal) {
   if (goal != Goal::kLink) options.emplace_back("-fsanitize=thread");
   options.insert(options.end(),
                  {"-U__SANITIZE_THREAD__", "--param=tsan-instrument-func-entry-exit=0", "-Wno-tsan",
-                  "-fno-tree-loop-distribute-patterns", "-mstringop-strategy=libcall"});
-  // gcc expands these after it has instrumented, so they must stay calls for the agent to see.
+                  "-fno-tree-loop-distribute-patterns"});
+  if (kHostArch == Arch::kX86_64) options.emplace_back("-mstringop-strategy=libcall");
+  // gcc would inline these functions after instrumenting, and the agent can see only calls.
   for (const char* name : {"memcpy", "memmove", "mempcpy", "memset", "memcmp", "memchr", "bzero",
                            "bcopy", "bcmp", "strcpy", "stpcpy", "strncpy", "stpncpy", "strcat",
                            "strncat", "strcmp", "strncmp", "sprintf", "snprintf"}) {
@@ -73,19 +75,21 @@ std::vector<std::string> instrumentation_options(bool for_clang, Goal goal) {
   return options;
 }
 
-// As a compiler launcher we never see the link, so each object must bring what it needs.
+// A compiler launcher never sees the link, so each object must bring the access runtime.
 void add_runtime(const std::string& object, const std::string& runtime) {
   const SharedObject file = ObjectFile::try_open(object);
   if (!file || !contains(file->symbol_names(), "__tsan_")) return;
   const std::string joined = object + ".sonde";
-  std::string problem = "it is not for x86-64";
-  if (file->arch_name() != "x86_64" ||
-      run_helper_program({"ld", "-r", object, runtime, "-o", joined}, &problem).shell_status() !=
-          0 ||
-      rename(joined.c_str(), object.c_str()) != 0) {
-    unlink(object.c_str());  // or make would think it done
-    fail("cannot add the access runtime to {}: {}", object, trim(problem));
+  std::string problem = fmt::format("it is not for {}", arch_name(kHostArch));
+  if (file->arch_name() == arch_name(kHostArch) &&
+      run_helper_program({"ld", "-r", object, runtime, "-o", joined}, &problem).shell_status() ==
+          0) {
+    if (rename(joined.c_str(), object.c_str()) == 0) return;
+    problem = errno_text();
   }
+  unlink(joined.c_str());
+  unlink(object.c_str());  // or make would not retry
+  fail("cannot add the access runtime to {}: {}", object, trim(problem));
 }
 
 }  // namespace
@@ -111,15 +115,13 @@ int run_cc(const std::vector<std::string>& arguments) {
   const bool for_clang = is_clang(words[count - 1]);
   std::ranges::move(instrumentation_options(for_clang, command.goal), std::back_inserter(words));
   std::optional<TemporaryDirectory> directory;
-  if (command.goal == Goal::kLink && !for_clang) {
-    words.push_back(write_gcc_specs(directory.emplace()));
+  if (command.goal == Goal::kLink) {
+    if (!for_clang) words.push_back(write_gcc_specs(directory.emplace()));
+    words.insert(words.end(), {"-x", "none", runtime, "-ldl"});  // for glibc before 2.34
   }
-  if (command.goal == Goal::kLink) words.insert(words.end(), {"-x", "none", runtime});
-  const int status = run_helper_program(words).shell_status();
-  for (const std::string& object : command.objects) {
-    if (status == 0) add_runtime(object, runtime);
-  }
-  return status;
+  if (const int status = run_helper_program(words).shell_status()) return status;
+  for (const std::string& object : command.objects) add_runtime(object, runtime);
+  return 0;
 }
 
 }  // namespace sonde

@@ -25,7 +25,7 @@ bool takes_next_argument(std::string_view option) {
                             "-dumpdir",   "-dumpbase", "-aux-info"});
 }
 
-// Blanks separate; quotes and backslashes protect.
+// Splits at blanks, unless quoted or escaped.
 std::vector<std::string> split_response_file(std::string_view text) {
   std::vector<std::string> words(1);
   char quote = '\0';
@@ -95,16 +95,16 @@ CompilerCommand understand_compiler_command(const std::vector<std::string>& argu
     if (word == "-c") stop_at(kObjects);
     if (word == "-S") stop_at(kAssembly);
     if (is_one_of(word, {"-E", "-M", "-MM", "--version", "--help"})) stop_at(kNoCode);
-    // These need the same options as the code, but must not be given an object to link.
+    // Syntax checks and headers need the same options as code, but no object to link.
     if (word == "-fsyntax-only") stop_at(kAssembly);
   }
   if (compiles_headers || std::ranges::all_of(inputs, is_header_file)) stop_at(kAssembly);
   if (inputs.empty()) stop_at(kNoCode);
   if (command.goal != kObjects) return command;
-  if (!output.empty()) command.objects = {output};
   for (const std::filesystem::path& input : inputs) {
-    if (output.empty()) command.objects.push_back(input.filename().replace_extension(".o"));
+    command.objects.push_back(input.filename().replace_extension(".o"));
   }
+  if (!output.empty()) command.objects = {output};
   return command;
 }
 

@@ -10,8 +10,8 @@ struct CompilerCommand {
   enum class Goal : uint8_t { kNoCode, kAssembly, kObjects, kLink };
 
   Goal goal = Goal::kLink;
-  std::vector<std::string> objects;  // the files that it writes, for kObjects
-  std::string sanitizer_option;      // one that excludes our instrumentation
+  std::vector<std::string> objects;  // the files written, for kObjects
+  std::string sanitizer_option;      // a -fsanitize= that clashes with ours
 };
 
 // `arguments` follow the compiler's name. Response files are read.

@@ -4,16 +4,20 @@
 #include <future>
 
 #include "analysis/blind_spots.h"
+#include "analysis/fractions.h"
 #include "base/blocked_signals.h"
 #include "base/output_file.h"
 #include "base/text.h"
+#include "cli/limit_syntax.h"
 #include "cli/option_groups.h"
 #include "cli/option_values.h"
-#include "cli/profile_output.h"
+#include "cli/output_name.h"
 #include "cli/terminal.h"
 #include "cli/verbs.h"
+#include "passes/time_cut.h"
 #include "report/diff_wording.h"
 #include "report/flame/flame_graphs.h"
+#include "report/html/html_diff.h"
 #include "session/profile_input.h"
 #include "session/run_series.h"
 #include "store/firefox_writer.h"
@@ -22,32 +26,37 @@ namespace sonde {
 namespace {
 
 constexpr int kLimitExceededStatus = 3;
+constexpr std::string_view kTwoFilesNeeded =
+    "two files are needed, BEFORE and AFTER; only hard limits, and folded stacks with two counts, "
+    "do with one";
 
 void declare_diff_output(VerbParser& parser, DiffOptions& options, bool& as_json,
                          bool& as_markdown) {
   parser.section("Output");
-  parser.choice("-f,--format", "FORMAT", {"text", "json", "markdown", "svg"},
-                "text (default), json, markdown, or svg for a flame\n"
-                "graph; -o picks it by .json, .md or .svg",
+  parser.choice("-f,--format", "FORMAT", {"text", "json", "markdown", "svg", "html"},
+                "text (default), json, markdown, html, or svg for\n"
+                "a flame graph; -o picks it by the name's ending",
                 [&](size_t index) { options.format = static_cast<DiffOptions::Format>(index); });
   parser.flag("--json", as_json, "The same as --format json");
-  parser.flag("--markdown", as_markdown, "The same as --format markdown");
   declare_output_path(parser, options.output_path);
-  parser.choice("--by", "", {"function", "site"}, "A site includes the libraries that it calls",
-                [&](size_t index) { options.blame = static_cast<Blame>(index); });
   parser.value("--top", "N", "Rows to show (default 15; 0 or --json: all)",
                [&](const std::string& text) { options.most_rows = parse_count(text, 0); });
+  parser.rare_options();
+  parser.flag("--markdown", as_markdown, "The same as --format markdown");
+  parser.choice("--by", "", {"function", "site"}, "A site includes the libraries that it calls",
+                [&](size_t index) { options.blame = static_cast<Blame>(index); });
 }
 
 DiffOptions::Format diff_format_by_extension(std::string_view path) {
   using enum DiffOptions::Format;
-  const DiffOptions::Format format =
-      format_by_extension(path, kText, {{".json", kJson}, {".md", kMarkdown}, {".svg", kSvg}});
+  const DiffOptions::Format format = format_by_extension(
+      path, kText,
+      {{".json", kJson}, {".md", kMarkdown}, {".svg", kSvg}, {".html", kHtml}, {".htm", kHtml}});
   if (const std::string_view promised = format_promised_by(path);
       format == kText && !promised.empty()) {
-    throw UsageError(
-        fmt::format("{} would be text, and not {}; end it in .md, .svg or .json, or give --format",
-                    path, promised));
+    throw UsageError(fmt::format(
+        "{} would be text, and not {}; end it in .html, .md, .svg or .json, or give --format", path,
+        promised));
   }
   return format;
 }
@@ -58,12 +67,7 @@ void check_diff_inputs(const VerbParser& parser, const DiffOptions& options) {
     parser.fail_usage("--budget, --max-runs and --save-profiles need --run");
   }
   if (paths.size() > 2) parser.fail_usage(fmt::format("\"{}\" is one file too many", paths[2]));
-  const bool needs_baseline = options.limits.empty() ||
-                              options.format == DiffOptions::Format::kSvg ||
-                              std::ranges::any_of(options.limits, &Limit::needs_baseline);
-  if (paths.size() < (needs_baseline ? 2 : 1)) {
-    parser.fail_usage("two files are needed, BEFORE and AFTER; only hard limits do without BEFORE");
-  }
+  if (paths.empty()) parser.fail_usage(std::string(kTwoFilesNeeded));
   if (std::ranges::count(paths, "-") == 2) parser.fail_usage("only one file can be stdin");
 }
 
@@ -76,8 +80,9 @@ void check_diff_commands(const VerbParser& parser, const DiffOptions& options) {
     if (trim(command).empty()) parser.fail_usage("a command is empty");
   }
   const Filter& filter = options.reading.filter;
-  if (filter.from_ns || filter.to_ns || !filter.origins.empty()) {
-    parser.fail_usage("--run compares whole runs, and takes no --from, --to or --origin");
+  if (filter.from_ns || filter.to_ns || !filter.origins.empty() ||
+      !options.reading.spans.is_empty()) {
+    parser.fail_usage("--run compares whole runs, and takes no --from, --to, --span or --origin");
   }
 }
 
@@ -135,12 +140,12 @@ void refuse_new_failure(const Sides& sides) {
   const auto status_of = [](const Repeats& side) {
     return side.profile().recording.outcome.value_or(Outcome()).shell_status();
   };
-  if (status_of(sides[1]) != 0 && (is_alone(sides) || status_of(sides[1]) != status_of(sides[0]))) {
-    fail(
-        "cannot check the limits: in {} the program ended with status {}; --ignore-exit-code "
-        "checks them anyway",
-        sides[1].file(), status_of(sides[1]));
-  }
+  const int status = status_of(sides[1]);
+  if (status == 0 || (!is_alone(sides) && status == status_of(sides[0]))) return;
+  fail(
+      "cannot check the limits: in {} the program ended with status {}; --ignore-exit-code "
+      "checks them anyway",
+      sides[1].file(), status);
 }
 
 // The table explains the first of the limits that fared worst.
@@ -158,6 +163,8 @@ void write_diff(const DiffReport& report, const DiffOptions& options) {
     write_diff_json(report, out);
   } else if (options.format == kSvg) {
     write_flame_svg(make_diff_flame_graph(report), out);
+  } else if (options.format == kHtml) {
+    write_diff_html(report, out);
   } else if (options.format == kMarkdown) {
     out.write(diff_as_markdown(report));
   } else {
@@ -169,7 +176,7 @@ void write_diff(const DiffReport& report, const DiffOptions& options) {
   out.commit();
 }
 
-// False if the reader left early, as `head` does. That must not take the place of the verdict.
+// False if the reader left early, as `head` does. SIGPIPE must not hide the verdict's status.
 bool write_diff_to_any_reader(const DiffReport& report, const DiffOptions& options) {
   std::optional<BlockedSignals> broken_pipe;
   if (!report.verdicts.empty()) broken_pipe.emplace(SIGPIPE);
@@ -207,32 +214,59 @@ int explain_and_print(DiffReport report, const DiffOptions& options) {
   return report.result() == kFailed ? kLimitExceededStatus : kFailureStatus;
 }
 
-int diff_files(const DiffOptions& options) {
+struct NamedProfile {
+  Profile profile;
+  std::string name;
+};
+
+NamedProfile read_side(ProfileInput& input, const DiffOptions& options) {
   const ReadingOptions& reading = options.reading;
-  std::vector<Profile> profiles(options.operands.size());
-  std::vector<std::string> names(profiles.size());
-  const auto read = [&](size_t side, ProfileInput& input) {
-    input.refuse_to_replace(options.output_path);
-    profiles[side] = input.read(input.make_finder(reading.symbols), reading.ingest);
-    names[side] = input.name();
-  };
-  const auto read_second = [&] {
-    ProfileInput second(options.operands[1], terminal());
-    read(1, second);
-  };
-  ProfileInput first(options.operands[0], terminal());
-  // A pipe is not read ahead: its writer may be waiting for us to read the other.
-  std::future<void> ahead;
-  if (names.size() > 1 && open_regular_file(options.operands[1])) ahead = std::async(read_second);
-  read(0, first);
-  if (names.size() > 1) ahead.valid() ? ahead.get() : read_second();
+  input.refuse_to_replace(options.output_path);
+  NamedProfile side{input.read(input.make_finder(reading.symbols), reading.ingest), input.name()};
+  cut_to_spans(side.profile, reading.spans);
+  return side;
+}
+
+int compare_sides(NamedProfile& before, NamedProfile& after, const DiffOptions& options) {
+  match_fractions(before.profile, after.profile);
   const Sides sides =
-      pair_up(profiles.front(), names.front(), profiles.back(), names.back(), reading.filter);
+      pair_up(before.profile, before.name, after.profile, after.name, options.reading.filter);
   if (!options.limits.empty() && !options.ignore_exit_code) refuse_new_failure(sides);
   const std::vector<Verdict> verdicts =
       check_limits(sides, options.limits, options.ignore_uncounted);
   if (!options.ignore_uncounted) refuse_new_blind_spots(sides, verdicts);
   return explain_and_print({sides, {}, verdicts}, options);
+}
+
+int diff_one_file(ProfileInput& input, const DiffOptions& options) {
+  input.refuse_to_replace(options.output_path);
+  if (std::optional<std::array<Profile, 2>> both = input.read_before_and_after()) {
+    NamedProfile before{std::move((*both)[0]), input.name() + ", first count"};
+    NamedProfile after{std::move((*both)[1]), input.name() + ", second count"};
+    return compare_sides(before, after, options);
+  }
+  if (options.limits.empty() || options.format == DiffOptions::Format::kSvg ||
+      std::ranges::any_of(options.limits, &Limit::needs_baseline)) {
+    throw UsageError(fmt::format("{}; see `sonde diff --help`", kTwoFilesNeeded));
+  }
+  NamedProfile only = read_side(input, options);
+  return compare_sides(only, only, options);
+}
+
+int diff_files(const DiffOptions& options) {
+  ProfileInput first(options.operands[0], terminal());
+  if (options.operands.size() == 1) return diff_one_file(first, options);
+  const auto read_after = [&] {
+    ProfileInput second(options.operands[1], terminal());
+    return read_side(second, options);
+  };
+  // Two files are read at once. A pipe waits: its writer may be stuck until BEFORE is read.
+  std::future<NamedProfile> after = open_regular_file(options.operands[1])
+                                        ? std::async(read_after)
+                                        : std::async(std::launch::deferred, read_after);
+  NamedProfile before = read_side(first, options);
+  NamedProfile later = after.get();
+  return compare_sides(before, later, options);
 }
 
 std::string path_to_save(const DiffOptions& options, const RunSeries& series, size_t side) {
@@ -247,7 +281,7 @@ void prepare_to_save(const DiffOptions& options, const RunSeries& series) {
   OutputFile::check_writable(path_to_save(options, series, 0));
 }
 
-// Its verdicts are in the order in which the limits were given.
+// The verdicts are in the order in which the limits were given.
 DiffReport report_of_series(const DiffOptions& options, std::vector<RunSeries*> series) {
   std::vector<Verdict> verdicts;
   for (const RunSeries* one : series) {

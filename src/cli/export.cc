@@ -1,16 +1,22 @@
+#include <absl/strings/str_join.h>
 #include <unistd.h>
 
+#include <set>
+
 #include "base/output_file.h"
+#include "base/text.h"
 #include "cli/option_groups.h"
-#include "cli/profile_output.h"
+#include "cli/output_name.h"
 #include "cli/terminal.h"
 #include "cli/verbs.h"
 #include "export/dhat_writer.h"
 #include "export/folded_writer.h"
 #include "export/pprof_writer.h"
+#include "passes/time_cut.h"
 #include "report/flame/flame_graphs.h"
 #include "report/html/html_report.h"
 #include "session/profile_input.h"
+#include "session/source_reader.h"
 
 namespace sonde {
 namespace {
@@ -25,6 +31,21 @@ void refuse_misleading_name(const std::string& path) {
       "--format{}",
       path, promised,
       promised == "JSON" ? "; `sonde report --json` and `sonde import` write JSON" : ""));
+}
+
+// With `finder`, it holds source code. The profile names the files, so the user is told which.
+void write_page(HtmlReport report, const FileFinder* finder, Writer& out) {
+  if (!finder) return write_html(report, out);
+  std::set<std::string> directories;
+  report.read_source = [&](const Module& module, const std::string& path) {
+    std::optional<SourceFile> file = make_source_reader(*finder)(module, path);
+    if (file) directories.insert(printable(directory_name(path)));
+    return file;
+  };
+  write_html(report, out);
+  print_note(directories.empty() ? "no source file was found, so the page holds no source code."
+                                 : fmt::format("the page holds source code from {}.",
+                                               absl::StrJoin(directories, ", ")));
 }
 
 }  // namespace
@@ -48,6 +69,8 @@ int run_export(const std::vector<std::string>& arguments) {
                 "dhat: a heap profile, for DHAT's viewer",
                 [&](size_t index) { chosen = static_cast<ExportFormat>(index); });
   declare_output_path(parser, output_path);
+  bool embeds_source = false;
+  parser.flag("--source", embeds_source, "Put the sampled lines of source code into the html");
   parse_reading(parser, arguments, reading);
   const ExportFormat format = chosen.value_or(format_by_extension(
       output_path, kFolded,
@@ -55,22 +78,31 @@ int run_export(const std::vector<std::string>& arguments) {
   if (format == kPprof && OutputFile::is_stdout(output_path) && isatty(STDOUT_FILENO)) {
     parser.fail_usage("pprof's format is binary, and stdout is a terminal; name a file with -o");
   }
+  if (embeds_source && format != kHtml) parser.fail_usage("--source is for the html format alone");
 
   ProfileInput input(reading.input_path, terminal());
   input.refuse_to_replace(output_path);
   if (!chosen && format == kFolded) refuse_misleading_name(output_path);
   OutputFile::check_writable(output_path);
-  const Profile profile = input.read(input.make_finder(reading.symbols), reading.ingest);
-  if (input.is_recording() || is_folded(profile)) print_notes(profile.diagnostics);
+  const FileFinder finder = input.make_finder(reading.symbols);
+  Profile profile = input.read(finder, reading.ingest);
+  cut_to_spans(profile, reading.spans);
+  if (!input.is_saved_profile()) print_notes(profile.diagnostics);
   const Selection selection =
       select_samples(profile, find_weight(profile, reading.weight), reading.filter);
-  if (selection.total.samples == 0) print_note("there are no samples to export.");
+  const bool shows_waits_too = format == kHtml && profile.coverage.switches;
+  if (selection.total.samples == 0 && !shows_waits_too) {
+    print_note("there are no samples to export.");
+  }
   const Inlined inlined = reading.inlined;
   OutputFile out(output_path);
   switch (format) {
     case kFolded: write_folded(profile, selection, inlined, out); break;
     case kDhat: write_dhat(profile, reading.filter, inlined, out); break;
-    case kHtml: write_html({profile, reading.weight, reading.filter, inlined}, out); break;
+    case kHtml:
+      write_page({profile, reading.weight, reading.filter, inlined},
+                 embeds_source ? &finder : nullptr, out);
+      break;
     case kSvg: write_flame_svg(make_flame_graph(profile, selection, inlined), out); break;
     case kPprof: write_pprof(profile, selection.weight, reading.filter, inlined, out); break;
   }

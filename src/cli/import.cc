@@ -12,7 +12,8 @@ namespace sonde {
 int run_import(const std::vector<std::string>& arguments) {
   VerbParser parser("import",
                     "Usage: sonde import [OPTIONS] FILE\n\n"
-                    "Converts what perf, simpleperf or trace-cmd recorded, and opens it.",
+                    "Converts a file of perf, pprof, trace-cmd, Node.js, speedscope, heaptrack or\n"
+                    "Valgrind, and opens it. The other commands read those files too.",
                     "  sonde import perf.data\n"
                     "  perf record -g -o - ./server | sonde import -s -\n");
   ImportOptions options;
@@ -55,6 +56,7 @@ int run_import(const std::vector<std::string>& arguments) {
   if (thinning > 1) {
     if (profile.heap) fail("--thin does not apply to a heap profile, which holds no samples");
     if (is_folded(profile)) fail("--thin does not apply to folded stacks, which hold only sums");
+    if (profile.holds_only_sums()) fail("--thin does not apply to a profile that holds only sums");
     thin_profile(profile, thinning);
   }
   save_and_summarize(profile, making);

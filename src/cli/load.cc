@@ -26,9 +26,13 @@ int run_load(const std::vector<std::string>& arguments) {
     ProfileInput::ViewerInput content = input.read_for_viewer();
     warn_if_too_large(content.json.size(), path, false);
     // The file may have been a pipe, or may be replaced while it is served.
-    const auto write_report = [&](Writer& out) {
-      input.put_back(content.json);
-      write_html({input.read(finder)}, out);
+    std::optional<Profile> own;
+    const auto write_report = [&](const SourceReader& read_source, Writer& out) {
+      if (!own) {
+        input.put_back(content.json);
+        own = input.read(finder);
+      }
+      write_html({.profile = *own, .read_source = read_source}, out);
     };
     const auto write_json = [&](Writer& out) { out.write(content.json); };
     serve_json(write_json, std::move(content.modules), write_report, server, finder);

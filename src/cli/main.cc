@@ -8,7 +8,7 @@
 namespace sonde {
 namespace {
 
-// Or our first file would become stdout or stderr. A launched program still finds them closed.
+// Else the first file opened would become stdout or stderr. A launched program finds them closed.
 void occupy_closed_standard_streams() {
   for (const int fd : {STDIN_FILENO, STDOUT_FILENO, STDERR_FILENO}) {
     if (fcntl(fd, F_GETFD) < 0) open("/dev/null", O_RDONLY | O_CLOEXEC);

@@ -3,10 +3,9 @@
 #include "analysis/wait_kinds.h"
 #include "base/output_file.h"
 #include "cli/option_values.h"
-#include "cli/profile_output.h"
+#include "cli/output_name.h"
 
 namespace sonde {
-namespace {
 
 void declare_symbol_options(VerbParser& parser, SymbolOptions& options) {
   parser.section("Symbols");
@@ -26,8 +25,6 @@ void declare_symbol_options(VerbParser& parser, SymbolOptions& options) {
   parser.inert("--windows-symbol-server", true, kOnlyOnWindows);
   parser.inert("--windows-symbol-cache", true, kOnlyOnWindows);
 }
-
-}  // namespace
 
 void declare_viewer_options(VerbParser& parser, ServerOptions& options, SymbolOptions& symbols) {
   parser.section("Viewer");
@@ -56,6 +53,7 @@ void declare_saving_options(VerbParser& parser, MakingOptions& options) {
   parser.section("Output");
   declare_output_path(parser, options.output_path, true);
   parser.flag("-s,--save-only", options.save_only, "Save and exit, without serving to the viewer");
+  parser.rare_options();
   parser.text("--profile-name", "NAME", options.profile_name, "The name that the viewer shows");
 }
 
@@ -63,7 +61,7 @@ void declare_argument_options(VerbParser& parser, KeptArguments& kept, size_t* c
   // --no-args wins, in whichever order the two come.
   parser.optional_value("--include-args", count_in_names ? "[=N]" : "", "100",
                         count_in_names ? "Keep secrets too: all arguments, up to N in names"
-                                       : "Keep all arguments in samply's and DHAT's files",
+                                       : "Keep all arguments in other tools' files",
                         [&kept, count_in_names](const std::string& text) {
                           const size_t count = parse_count(text, 0);
                           if (kept == KeptArguments::kNone) return;
@@ -108,14 +106,52 @@ void declare_making_options(VerbParser& parser, MakingOptions& options) {
   }
 }
 
-void declare_launch_options(VerbParser& parser, LaunchOptions& options) {
+void declare_target_options(VerbParser& parser, RecordOptions& options) {
+  parser.value("-p,--pid", "PID,...", "Attach to running processes and their children",
+               [&](const std::string& text) { parse_pids(text, options.pids); });
+  parser.flag("-a,--all", options.sampling.is_whole_system, "The whole system (needs root)");
+}
+
+void declare_sampler_options(VerbParser& parser, RecordOptions& options) {
+  parser.choice(
+      "--sampler", "KIND", {"auto", "perf", "poll"}, "perf, poll, or auto: perf if that is allowed",
+      [&](size_t index) { options.sampler = static_cast<RecordOptions::SamplerChoice>(index); });
+  parser.value("-r,--rate", "HZ", "Samples a second (default 1000; polling, 250)",
+               [&](const std::string& text) {
+                 options.sampling.rate_hz = parse_number(text, 1, 1e9);
+                 options.has_own_rate = true;
+               });
+}
+
+void check_target(const VerbParser& parser, const RecordOptions& options) {
+  const bool launches = !options.command.arguments.empty();
+  if (!options.pids.empty() && (launches || options.sampling.is_whole_system)) {
+    parser.fail_usage(
+        "--pid goes with neither a command nor --all; several pids are written -p 1,2");
+  }
+  if (!launches && options.pids.empty() && !options.sampling.is_whole_system) {
+    parser.fail_usage("no command was given");
+  }
+  if (!launches && (options.iteration_count != 1 || options.ignore_exit_code ||
+                    !options.command.settings.empty())) {
+    parser.fail_usage("--iteration-count, -i, --coreclr and VAR=value need a command to run");
+  }
+}
+
+void declare_duration_option(VerbParser& parser, LaunchOptions& options) {
   parser.value(
       "-d,--duration", "SECONDS", "Stop then; a launched program gets SIGTERM",
       [&](const std::string& text) { options.duration_ns = parse_duration_ns(text, false); });
+}
+
+void declare_launch_options(VerbParser& parser, LaunchOptions& options) {
+  declare_duration_option(parser, options);
   parser.value("--iteration-count", "N", "Run the program N times",
                [&](const std::string& text) { options.iteration_count = parse_count(text, 1); });
   parser.flag("-i,--ignore-exit-code", options.ignore_exit_code,
               "Go on to the next run even if one fails");
+  parser.flag("--native-only", options.is_native_only,
+              "Show a runtime's C code, not Python or Java frames");
 }
 
 std::vector<std::string> parse_making(VerbParser& parser, const std::vector<std::string>& arguments,
@@ -127,14 +163,17 @@ std::vector<std::string> parse_making(VerbParser& parser, const std::vector<std:
   return operands;
 }
 
-void parse_with_command(VerbParser& parser, const std::vector<std::string>& arguments,
-                        LaunchOptions& options) {
-  Command& command = options.command;
-  for (const std::string& operand : parse_making(parser, arguments, options.making, true)) {
+void take_command(const std::vector<std::string>& operands, Command& command) {
+  for (const std::string& operand : operands) {
     const bool is_setting = command.arguments.empty() && is_environment_setting(operand);
     (is_setting ? command.settings : command.arguments).push_back(operand);
   }
-  command.prints_to_stderr = OutputFile::is_stdout(options.making.output_path);
+}
+
+void parse_with_command(VerbParser& parser, const std::vector<std::string>& arguments,
+                        LaunchOptions& options) {
+  take_command(parse_making(parser, arguments, options.making, true), options.command);
+  options.command.prints_to_stderr = OutputFile::is_stdout(options.making.output_path);
 }
 
 void declare_instance_option(VerbParser& parser, std::optional<std::string>& instance) {
@@ -176,6 +215,11 @@ void declare_reading_options(VerbParser& parser, ReadingOptions& options) {
                });
   parser.offer(weights);
   declare_filter_options(parser, options.filter);
+  parser.list("--span", "NAME", options.spans.names, "Only during spans of this name");
+  parser.value("--longer-than", "TIME", "Only during spans or turns longer than this: 5ms",
+               [&](const std::string& text) {
+                 options.spans.longer_than_ns = parse_duration_ns(text, true);
+               });
   parser.list("--under", "FUNCTION", options.filter.functions,
               "Only what happened under this; * matches anything");
   parser.choice("--waiting-for", "KIND", wait_kind_keys(),
@@ -183,9 +227,13 @@ void declare_reading_options(VerbParser& parser, ReadingOptions& options) {
                   options.filter.wait_kinds.push_back(static_cast<WaitKind>(index));
                   if (options.weight.empty()) options.weight = "wait";
                 });
+  parser.rare_options();
+  parser.value("--shorter-than", "TIME", "Only during spans or turns shorter than this",
+               [&](const std::string& text) {
+                 options.spans.shorter_than_ns = parse_duration_ns(text, false);
+               });
   parser.flag("--no-inlines", "Count inlined calls as part of their callers",
               [&] { options.inlined = Inlined::kInTheirCallers; });
-  parser.rare_options();
   declare_argument_options(parser, options.ingest.kept_arguments);
   declare_symbol_options(parser, options.symbols);
 }

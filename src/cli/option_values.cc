@@ -1,12 +1,12 @@
 #include "cli/option_values.h"
 
+#include <absl/strings/ascii.h>
 #include <absl/strings/str_join.h>
 #include <arpa/inet.h>
 
 #include <algorithm>
 #include <cmath>
 #include <numeric>
-#include <set>
 
 #include "base/arch.h"
 #include "base/clock.h"
@@ -34,58 +34,15 @@ size_t edit_distance(std::string_view one, std::string_view other) {
   return row.back();
 }
 
-struct UnitSuffix {
-  Unit unit;
-  std::string_view text;
-  double factor;
-};
-
-// A bare time is in microseconds, as in JSON.
-constexpr std::array kUnitSuffixes = std::to_array<UnitSuffix>({
-    {Unit::kCount, "", 1},
-    {Unit::kNanoseconds, "", kNsPerUs},
-    {Unit::kNanoseconds, "us", kNsPerUs},
-    {Unit::kNanoseconds, "ms", kNsPerMs},
-    {Unit::kNanoseconds, "s", kNsPerSecond},
-    {Unit::kBytes, "", 1},
-    {Unit::kBytes, "B", 1},
-    {Unit::kBytes, "kB", 1e3},
-    {Unit::kBytes, "MB", 1e6},
-    {Unit::kBytes, "GB", 1e9},
-    {Unit::kBytes, "KiB", kKiB},
-    {Unit::kBytes, "MiB", kMiB},
-    {Unit::kBytes, "GiB", 1024.0 * kMiB},
-});
-
-void parse_bound(std::string_view text, Limit& limit) {
-  std::string_view suffix = text.substr(text.starts_with('+'));
-  limit.bound = take_number(suffix);
-  suffix = trim(suffix);
-  using enum Limit::Kind;
-  limit.kind = suffix == "%" ? kSoft : text.starts_with('+') ? kGrowth : kHard;
-  limit.has_unit = !suffix.empty();
-  if (limit.kind == kSoft && std::isfinite(limit.bound)) return;
-  std::vector<std::string> known;
-  for (const UnitSuffix& candidate : kUnitSuffixes) {
-    if (candidate.unit != find_metric(limit.metric).unit) continue;
-    if (candidate.text == suffix && limit.bound >= 0 && std::isfinite(limit.bound)) {
-      limit.bound *= candidate.factor;
-      return;
-    }
-    if (!candidate.text.empty()) known.emplace_back(candidate.text);
-  }
-  fail("\"{}\" is no bound for {}: give a change such as 5% or +500, or a most such as 5000{}",
-       text, limit.metric, known.empty() ? "" : ", perhaps with " + absl::StrJoin(known, ", "));
-}
-
-// A function's name may hold commas and equals signs, but not "=" before a number.
-size_t find_bound(std::string_view text) {
-  size_t at = text.find('=');
-  if (text.substr(0, at).find('@', 1) == std::string_view::npos) return at;
-  for (; at != std::string_view::npos; at = text.find('=', at + 1)) {
-    if (trim(text.substr(at + 1)).find_first_of("+-.0123456789") == 0) return at;
-  }
-  return text.rfind('=');
+// Not a number if it is no size.
+double bytes_in(std::string_view text) {
+  const double number = take_number(text);
+  if (text.empty() || text == "B") return number;
+  const size_t power = std::string_view("KMGT").find(absl::ascii_toupper(text[0]));
+  text.remove_prefix(1);
+  const bool is_unit =
+      power != std::string_view::npos && (text.empty() || text == "B" || text == "iB");
+  return is_unit ? std::ldexp(number, 10 * static_cast<int>(power + 1)) : NAN;
 }
 
 }  // namespace
@@ -114,21 +71,20 @@ int64_t parse_duration_ns(std::string_view text, bool may_be_zero) {
   constexpr double kLongestSeconds = 1e9;
   std::string_view unit = text;
   double seconds = take_number(unit);
-  seconds *= unit.empty() || unit == "s" ? 1 : unit == "ms" ? 1e-3 : unit == "m" ? 60 : NAN;
+  constexpr auto kUnits = std::to_array<std::pair<std::string_view, double>>(
+      {{"", 1}, {"us", 1e-6}, {"ms", 1e-3}, {"s", 1}, {"m", 60}, {"h", 3600}});
+  const auto* known = std::ranges::find(kUnits, unit, &decltype(kUnits)::value_type::first);
+  seconds *= known == kUnits.end() ? NAN : known->second;
   if ((seconds > 0 || (may_be_zero && seconds == 0)) && seconds <= kLongestSeconds) {
     return std::llround(seconds * kNsPerSecond);
   }
   fail("\"{}\" is not a time such as 2.5, 500ms or 3m", text);
 }
 
-size_t parse_size_bytes(std::string_view text) {
-  std::string_view unit = text;
-  double bytes = take_number(unit);
-  bytes *= unit.empty()                                                  ? 1
-           : unit == "K" || unit == "k" || unit == "KB" || unit == "KiB" ? 1024
-                                                                         : NAN;
-  if (bytes >= 8 && bytes <= 64 * kKiB) return static_cast<size_t>(bytes);
-  fail("\"{}\" is not a size from 8 to 64K", text);
+size_t parse_size_bytes(std::string_view text, std::string_view least, std::string_view most) {
+  const double bytes = bytes_in(text);
+  if (bytes >= bytes_in(least) && bytes <= bytes_in(most)) return static_cast<size_t>(bytes);
+  fail("\"{}\" is not a size from {} to {}", text, least, most);
 }
 
 size_t parse_choice(std::string_view text, const std::vector<std::string>& choices) {
@@ -161,7 +117,7 @@ void parse_port_range(std::string_view text, ServerOptions& options) {
 std::string parse_arch_name(std::string_view text) {
   const Arch arch = arch_from_name(text);
   if (arch == Arch::kOther) fail("\"{}\" is not x86_64 or aarch64", text);
-  return arch == Arch::kX86_64 ? "x86_64" : "aarch64";
+  return std::string(arch_name(arch));
 }
 
 std::string parse_ip_address(const std::string& text) {
@@ -187,45 +143,6 @@ std::string suggestion_for(std::string_view typed, const std::vector<std::string
   const auto best = std::ranges::min_element(known, {}, distance);
   if (best == known.end() || distance(*best) > most_edits) return {};
   return fmt::format(" (did you mean {}?)", *best);
-}
-
-void parse_limits(std::string_view text, std::vector<Limit>& limits) {
-  if (trim(text).empty()) fail("its value is empty");
-  while (!trim(text).empty()) {
-    const size_t equals = find_bound(text);
-    if (equals == std::string_view::npos) {
-      fail("\"{}\" is not METRIC=BOUND, as in cpu=5% or blocks@parse=5000", text);
-    }
-    const std::string_view subject = trim(text.substr(0, equals));
-    text.remove_prefix(equals + 1);
-    const std::string_view bounds = take_until(text, ',');
-    const std::string_view name = subject.substr(0, subject.find('@', 1));
-    const std::string function(trim(subject.substr(std::min(name.size() + 1, subject.size()))));
-    const std::vector<std::string> metrics = metrics_named(trim(name));
-    if (metrics.empty()) {
-      fail("unknown metric \"{}\"{}; see `sonde diff --help`", name,
-           suggestion_for(name, all_metric_names()));
-    }
-    if (function.empty() && name.size() < subject.size()) fail("no function follows the @");
-    for (const std::string& metric : metrics) {
-      std::string_view rest = bounds;
-      std::set<Limit::Kind> kinds;
-      do {
-        Limit limit{metric, function, 0, Limit::Kind::kHard, name.starts_with('@')};
-        parse_bound(trim(take_until(rest, '|')), limit);
-        if (!kinds.insert(limit.kind).second) {
-          fail("in \"{}\", | must join bounds of different kinds, as in 5%|+500|5000", bounds);
-        }
-        std::erase_if(limits, [&](const Limit& earlier) {
-          const bool is_replaced = std::tie(earlier.metric, earlier.function, earlier.kind) ==
-                                   std::tie(metric, function, limit.kind);
-          if (is_replaced) limit.is_of_group &= earlier.is_of_group;
-          return is_replaced;
-        });
-        limits.push_back(limit);
-      } while (!rest.empty());
-    }
-  }
 }
 
 }  // namespace sonde

@@ -1,6 +1,5 @@
 #pragma once
 
-#include "analysis/limits.h"
 #include "session/options.h"
 
 // Each parser throws an Error that says what it expected.
@@ -11,10 +10,10 @@ namespace sonde {
 double take_number(std::string_view& text);
 double parse_number(std::string_view text, double least, double most);
 size_t parse_count(std::string_view text, size_t least);
-// Seconds, unless it ends in ms, s or m.
+// Seconds, unless us, ms, s, m or h follows.
 int64_t parse_duration_ns(std::string_view text, bool may_be_zero);
-// Bytes, unless it ends in K.
-size_t parse_size_bytes(std::string_view text);
+// Bytes, unless K, M, G or T follows. The bounds are written so too.
+size_t parse_size_bytes(std::string_view text, std::string_view least, std::string_view most);
 // Returns the index of the choice.
 size_t parse_choice(std::string_view text, const std::vector<std::string>& choices);
 void parse_pids(std::string_view text, std::vector<int32_t>& pids);
@@ -22,14 +21,10 @@ void parse_port_range(std::string_view text, ServerOptions& options);
 std::string parse_arch_name(std::string_view text);
 std::string parse_ip_address(const std::string& text);
 
-// 0 asks for all, and so does JSON unless a number is given.
+// Rows to show. Choosing 0 means all, the default for JSON.
 size_t row_limit(std::optional<size_t> chosen, bool is_json, size_t for_people);
 
 // " (did you mean X?)" if one of `known` is close to `typed`, and else empty.
 std::string suggestion_for(std::string_view typed, const std::vector<std::string>& known);
-
-// "METRIC[@FUNCTION]=[+]N[%]", with "|" between bounds of different kinds and "," between limits. A
-// limit replaces an earlier one of its kind. Throws an Error that says what it expected.
-void parse_limits(std::string_view text, std::vector<Limit>& limits);
 
 }  // namespace sonde

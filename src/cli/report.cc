@@ -8,6 +8,7 @@
 #include "cli/option_values.h"
 #include "cli/terminal.h"
 #include "cli/verbs.h"
+#include "passes/time_cut.h"
 #include "report/profile_report.h"
 #include "report/summary.h"
 #include "session/profile_input.h"
@@ -18,6 +19,7 @@ namespace sonde {
 namespace {
 
 constexpr size_t kDefaultRows = 30;
+constexpr size_t kDefaultSpans = 10;
 constexpr double kDefaultLeastPercent = 1;
 
 struct ReportOptions {
@@ -28,6 +30,8 @@ struct ReportOptions {
   bool shows_tree = false;
   bool shows_threads = false;
   bool shows_processes = false;
+  bool shows_slowest = false;
+  bool shows_targets = false;
   std::string callers_of;
   std::string annotated;
   std::string ranking;
@@ -40,7 +44,7 @@ struct ReportOptions {
   bool asks_for_sites() const { return !ranking.empty() || splits_by_stack || most_frames; }
   bool has_other_view() const {
     return shows_functions || sorts_by_total || shows_tree || shows_threads || shows_processes ||
-           !callers_of.empty() || !annotated.empty();
+           shows_slowest || shows_targets || !callers_of.empty() || !annotated.empty();
   }
 };
 
@@ -60,36 +64,50 @@ ReportOptions parse_report(const std::vector<std::string>& arguments) {
   parser.flag("--threads", options.shows_threads, "Each thread, with its hottest functions");
   parser.flag("--processes", options.shows_processes,
               "The process tree, parallelism and critical path");
+  parser.flag("--slowest", options.shows_slowest,
+              "The slowest requests or turns, and their causes");
+  parser.choice("--by", "", {"target"}, "Waits by file, socket, pipe or lock",
+                [&](size_t /*index*/) { options.shows_targets = true; });
   parser.flag("--json", options.as_json, "Write JSON");
-  parser.choice("--sort", "", {"self", "total"}, "The order of functions (default self)",
-                [&](size_t index) { options.sorts_by_total = index == 1; });
   parser.value("--top", "N", "Rows to show (default 30; 0 or --json: all)",
                [&](const std::string& text) { options.most_rows = parse_count(text, 0); });
+  parser.rare_options();
   parser.value(
       "--min-percent", "PERCENT", "Hide smaller branches of a tree (default 1)",
       [&](const std::string& text) { options.least_percent = parse_number(text, 0, 100); });
+  parser.choice("--sort", "", {"self", "total"}, "The order of functions (default self)",
+                [&](size_t index) { options.sorts_by_total = index == 1; });
   parser.section("Views of a heap");
   std::vector<std::string> rankings = ranking_names();
-  rankings.insert(rankings.end(), {"bytes", "leaked"});  // as --weight calls two of them
+  rankings.insert(rankings.end(), {"bytes", "leaked"});  // the names that --weight uses
   parser.choice("--rank", "RANKING", rankings,
-                "total or bytes (default), blocks, peak, at-exit or\n"
-                "leaked, mapped, short-lived, tiny, reads, writes,\n"
+                "total (default), blocks, peak, at-exit, growing,\n"
+                "levelled, mapped, short-lived, tiny, reads, writes\n"
                 "never-read, never-written, low-access, high-access",
                 [&](size_t index) {
                   const std::string& name = rankings[index];
                   options.ranking = name == "bytes" ? "total" : name == "leaked" ? "at-exit" : name;
                 });
   parser.flag("--by-stack", options.splits_by_stack, "A site for each stack, not for each line");
+  parser.rare_options();
+  parser.flag("--functions", options.shows_functions, "List functions, not sites");
   parser.value("--depth", "N", "Frames to show (default 6; 0 or --json: all)",
                [&](const std::string& text) { options.most_frames = parse_count(text, 0); });
-  parser.flag("--functions", options.shows_functions, "List functions, not sites");
   parse_reading(parser, arguments, options.reading);
+  const Filter& filter = options.reading.filter;
+  std::string& weight = options.reading.weight;
+  const bool chooses_stacks = !filter.functions.empty() || !filter.wait_kinds.empty();
   if (options.shows_summary &&
       (options.has_other_view() || options.asks_for_sites() || options.as_json ||
-       options.most_rows || !options.reading.weight.empty() ||
-       !options.reading.filter.is_empty())) {
-    parser.fail_usage(
-        "--summary is of the whole recording, and takes no other view, weight or filter");
+       options.most_rows || !weight.empty() || chooses_stacks)) {
+    parser.fail_usage("--summary takes no other view, no weight and no --under");
+  }
+  if (options.shows_slowest && chooses_stacks) {
+    parser.fail_usage("--slowest is of whole spans, and takes no --under or --waiting-for");
+  }
+  if (options.shows_targets && weight.empty()) weight = "wait";
+  if (options.shows_targets && weight != "wait") {
+    parser.fail_usage("only waits have targets, so --by target takes no other --weight");
   }
   const bool has_tree = options.shows_tree || !options.callers_of.empty();
   if (options.most_rows && (has_tree || !options.annotated.empty()) && !options.shows_threads &&
@@ -143,10 +161,12 @@ void add_heap_report(const ReportOptions& options, Report& report) {
       options.ranking.empty() && profile.heap
           ? ranking_by(report.selection.weight.figure)
           : find_ranking(profile, options.ranking.empty() ? "total" : options.ranking);
+  const HeapTotals totals = total_heap(profile, filter);
   report.heap = {
-      total_heap(profile, filter), &ranking,
+      totals, &ranking,
       rank_sites(profile, sites_by_stack(profile, filter, ranking.is_of_mappings()), ranking,
-                 options.splits_by_stack ? SiteGrouping::kByStack : SiteGrouping::kByLine),
+                 options.splits_by_stack ? SiteGrouping::kByStack : SiteGrouping::kByLine,
+                 totals.time_ns),
       row_limit(options.most_rows, options.as_json, kDefaultSites),
       row_limit(options.most_frames, options.as_json, kDefaultFrames)};
   report.lists_sites = !options.has_other_view() || options.asks_for_sites();
@@ -163,8 +183,14 @@ Report make_report(const Profile& profile, const ReportOptions& options, const F
   report.least_percent = options.least_percent.value_or(options.as_json ? 0 : kDefaultLeastPercent);
   report.lists_threads =
       options.shows_threads || (profile.events.empty() && !profile.heap &&
-                                !options.shows_processes);  // a trace has no functions
+                                !options.has_other_view());  // a trace has no functions
   if (options.shows_processes) report.processes.emplace(profile, report.selection, reading.filter);
+  if (options.shows_targets) report.targets = total_by_target(profile, reading.filter);
+  if (options.shows_slowest) {
+    if (profile.heap) fail("a heap profile has no spans: it holds only sums for each stack");
+    report.slowest = find_slowest(profile, {reading.filter, reading.spans});
+    report.most_rows = row_limit(options.most_rows, options.as_json, kDefaultSpans);
+  }
   if (profile.heap || options.asks_for_sites()) add_heap_report(options, report);
 
   CallTree tree = CallTree::top_down(profile, report.selection, inlined);
@@ -254,16 +280,18 @@ int run_report(const std::vector<std::string>& arguments) {
   const ReportOptions options = parse_report(arguments);
   ProfileInput input(options.reading.input_path, terminal());
   const FileFinder finder = input.make_finder(options.reading.symbols);
-  const Profile profile = input.read(finder, options.reading.ingest);
+  Profile profile = input.read(finder, options.reading.ingest);
+  if (!options.shows_slowest) cut_to_spans(profile, options.reading.spans);
   TextPage page(text_style_for(STDOUT_FILENO));
   if (options.shows_summary) {
+    cut_to_filter(profile, options.reading.filter);
     add_summary(profile, page);
     print_to_stdout(page.text());
     return 0;
   }
   const Report report = make_report_or_suggest(profile, options, finder);
   if (options.as_json) {
-    if (input.is_recording()) print_notes(profile.diagnostics);
+    if (!input.is_saved_profile()) print_notes(profile.diagnostics);
     StringWriter json;
     write_report_json(report, json);
     print_to_stdout(json.text);

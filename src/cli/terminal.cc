@@ -19,8 +19,8 @@ namespace {
 
 constexpr std::string_view kEraseLine = "\r\x1b[K";
 
-// A closed stderr must not end us: the exit status is the program's. SIGPIPE is blocked, and not
-// ignored, because a program would inherit that.
+// A closed stderr must not kill sonde, whose exit status is the program's. SIGPIPE is blocked,
+// since ignoring it would be inherited.
 void write_to_stderr(std::string_view text) {
   const BlockedSignals broken_pipe(SIGPIPE);
   if (!write_fully(STDERR_FILENO, text)) broken_pipe.discard_pending();

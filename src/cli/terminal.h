@@ -17,11 +17,10 @@ void print_to_stderr(std::string_view text);
 void print_note(std::string_view sentence);
 void print_notes(const Diagnostics& diagnostics);
 
-// Prints notes, and shows progress in a line that appears only on a terminal and goes with the next
-// output.
+// Prints notes. On a terminal it also shows a line of progress, which the next output erases.
 Observer& terminal();
 
-// Throws if stdout does not take it.
+// Throws if the write fails.
 void print_to_stdout(std::string_view text);
 
 }  // namespace sonde

@@ -39,30 +39,30 @@ class VerbParser {
   void flag(const std::string& names, const std::string& help, std::function<void()> take);
   void value(const std::string& names, const std::string& placeholder, const std::string& help,
              Take take);
-  // It takes a value only after "=", and gets `usual` without one.
+  // A value must follow "=". Without one, `take` gets `usual`.
   void optional_value(const std::string& name, const std::string& placeholder,
                       const std::string& usual, const std::string& help, Take take);
   // `take` gets the index. Without a placeholder, the help shows the choices in its place.
   void choice(const std::string& names, const std::string& placeholder,
               const std::vector<std::string>& choices, const std::string& help,
               std::function<void(size_t)> take);
-  // What shells offer for the option that was declared last, if that takes other values too.
+  // Sets the completions of the option declared last, without restricting its values.
   void offer(std::vector<std::string> choices);
   void text(const std::string& names, const std::string& placeholder, std::string& target,
             const std::string& help);
   void list(const std::string& names, const std::string& placeholder,
             std::vector<std::string>& target, const std::string& help);
-  // Accepted for samply's sake. It says that it does nothing, and is not in the help.
+  // An option of samply's that is accepted with a note, and is not in the help.
   void inert(const std::string& name, bool takes_value, const std::string& reason);
 
-  // Returns the operands. If `ends_at_command`, options end at the first one that is not VAR=value.
+  // Returns the operands. If `ends_at_command`, options end at an operand other than VAR=value.
   std::vector<std::string> parse(const std::vector<std::string>& arguments,
                                  bool ends_at_command = false);
   // Returns the operands, each of which is one of `choices`.
   std::vector<std::string> parse_with_choices(const std::vector<std::string>& arguments,
                                               const std::vector<std::string>& choices);
 
-  // Throws unless there is just one.
+  // Throws unless given one file.
   std::string only_file(const std::vector<std::string>& operands) const;
   bool was_given(const std::string& name) const;
   [[noreturn]] void fail_usage(std::string_view problem) const;

@@ -17,13 +17,14 @@ struct Verb {
 
 constexpr std::array kVerbs = {
     Verb{"record", "Run a program, or attach to one, and profile it", run_record},
-    Verb{"heap", "Run a program, and count its allocations", run_heap},
+    Verb{"top", "Show what a running program does, live in the terminal", run_top},
+    Verb{"heap", "Run a program, or attach to one, and count its allocations", run_heap},
     Verb{"cc", "Compile so that `heap` can count reads and writes", run_cc},
     Verb{"report", "Print where the time or the memory went", run_report},
     Verb{"analyze", "Print what the scheduler did with each task and CPU", run_analyze},
     Verb{"diff", "Compare two profiles, and check limits in CI", run_diff},
     Verb{"load", "Open a profile in the Firefox Profiler", run_load},
-    Verb{"import", "Convert a perf.data, a trace.dat or a DHAT file to a profile", run_import},
+    Verb{"import", "Convert a file of perf, pprof or another tool to a profile", run_import},
     Verb{"export", "Write an HTML report, a flame graph, or a file for other tools", run_export},
     Verb{"merge", "Join the profiles of several runs, ranks or hosts", run_merge},
     Verb{"doctor", "Say what this machine allows, and how to get more", run_doctor},

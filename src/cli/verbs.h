@@ -13,6 +13,7 @@ int run_verb(const std::vector<std::string>& arguments);
 
 // Each takes the arguments after the verb's name.
 int run_record(const std::vector<std::string>& arguments);
+int run_top(const std::vector<std::string>& arguments);
 int run_heap(const std::vector<std::string>& arguments);
 int run_cc(const std::vector<std::string>& arguments);
 int run_import(const std::vector<std::string>& arguments);

@@ -6,10 +6,10 @@
 #include "base/gzip.h"
 #include "base/text.h"
 #include "cli/terminal.h"
-#include "os/launching.h"
+#include "os/browser.h"
 #include "os/machine.h"
-#include "report/html/html_report.h"
 #include "serve/routes.h"
+#include "session/source_reader.h"
 #include "store/firefox_writer.h"
 
 namespace sonde {
@@ -21,7 +21,7 @@ std::string url_setting(const char* name, const std::string& fallback) {
   return url.empty() ? fallback : std::string(url);
 }
 
-// The viewer reads a profile as one string, and Chrome's hold 2^29 characters.
+// The viewer reads a profile as one string, and Chrome allows 2^29 characters.
 constexpr uint64_t kUsualLimitBytes = 500'000'000;
 
 uint64_t viewer_limit_bytes() {
@@ -33,7 +33,7 @@ std::string in_megabytes(uint64_t bytes) {
   return fmt::format("{:.{}f} MB", static_cast<double>(bytes) / 1e6, bytes < 10'000'000 ? 2 : 0);
 }
 
-// On every address, or behind a proxy, the server cannot know what it will be called.
+// On every address, or behind a proxy, the server cannot know its host name.
 std::vector<std::string> expected_hosts(const std::string& host) {
   if (host == "0.0.0.0" || host == "[::]" || !environment_value("SAMPLY_SERVER_URL").empty()) {
     return {};
@@ -84,15 +84,15 @@ void warn_if_too_large(uint64_t json_bytes, const std::string& path, bool is_hea
 }
 
 void serve_json(const std::function<void(Writer&)>& write_json, Table<ModuleId, Module> modules,
-                const std::function<void(Writer&)>& write_report, const ServerOptions& options,
+                const ReportWriter& write_report, const ServerOptions& options,
                 const FileFinder& finder) {
   StringWriter compressed;
   GzipWriter gzip(compressed);
   write_json(gzip);
   gzip.finish();
-  const auto make_page = [&] {
+  const auto make_page = [&](bool with_source) {
     StringWriter page;
-    write_report(page);
+    write_report(with_source ? make_source_reader(finder) : SourceReader(), page);
     return std::move(page.text);
   };
   const std::string host =
@@ -121,7 +121,9 @@ void serve_profile(const Profile& profile, const ServerOptions& options, const F
     const size_t json_bytes = write_firefox_profile(profile, out);
     if (loaded_path) warn_if_too_large(json_bytes, *loaded_path, profile.heap.has_value());
   };
-  const auto write_report = [&](Writer& out) { write_html({profile}, out); };
+  const auto write_report = [&](const SourceReader& read_source, Writer& out) {
+    write_html({.profile = profile, .read_source = read_source}, out);
+  };
   serve_json(write_json, profile.modules, write_report, options, finder);
 }
 

@@ -30,18 +30,22 @@ enum class CallerCoverage : uint8_t {
 struct SampleEvent {
   uint32_t event_index = 0;  // into SourceInfo::events
   uint64_t period = 0;       // how many occurrences this sample stands for
+  uint32_t count = 1;        // of the event's samples, if it takes the place of several
   // Innermost first: an instruction address, then return addresses.
   std::span<const uint64_t> kernel_chain;
   std::span<const uint64_t> user_chain;
   // If set, the user stack is unwound from these and `user_stack`, and `user_chain` only helps
   // where that ends.
   const Registers* user_registers = nullptr;
-  Bytes user_stack;  // upwards from the stack pointer
+  Bytes user_stack;                 // upwards from the stack pointer
+  std::string_view runtime_frames;  // of the same moment, as runtimes/frame_list.h has them
   CallerCoverage callers = CallerCoverage::kRecorded;
   bool is_kept = true;          // else it only brings the stack for another event
   bool shows_activity = false;  // it is an ActivityEvent too
   Stackless stackless = Stackless::kNo;
   Bytes raw;  // a tracepoint's record
+  // In place of addresses: a row of the profile's stacks, from a file that has only names.
+  std::optional<uint32_t> named_stack;
 };
 
 // A look at a thread that is asleep.
@@ -74,6 +78,13 @@ struct MappingEvent {
   std::string_view build_id;  // in hex
   uint64_t inode = 0;
   uint64_t inode_generation = 0;
+};
+
+class JitRuntime;
+
+// From now on, the process's runtime can be asked about its frames.
+struct RuntimeEvent {
+  std::shared_ptr<JitRuntime> runtime;
 };
 
 // A new thread, or a new process if the event's pid differs from `parent_pid`.
@@ -119,7 +130,8 @@ struct Event {
   std::variant<SampleEvent, MappingEvent, ForkEvent, NameEvent, ExitEvent, SwitchEvent, LossEvent,
                ThrottleEvent, ActivityEvent, HandoverEvent, WakeEvent, BlockedEvent, HolderEvent,
                FaultEvent, RssEvent, MemoryEvent, HeapEvent, LaneEvent, TallyEvent, HeapEndEvent,
-               OffCpuEvent, MultiplexEvent, MinorFaultTotalEvent>
+               OffCpuEvent, MultiplexEvent, MinorFaultTotalEvent, InterpretedFrameEvent,
+               RuntimeEvent, TargetEvent>
       body;
 };
 

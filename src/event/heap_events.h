@@ -12,6 +12,9 @@ inline constexpr uint32_t kEmptyLaneStack = 0;
 inline constexpr uint32_t kTruncatedLaneStack = 1;
 inline constexpr uint32_t kMostLaneStacks = 1 << 21;
 
+// Set in what stands for the instruction of an interpreter's frame.
+inline constexpr uint64_t kInterpretedBit = uint64_t{1} << 63;
+
 struct HeapOperation {
   enum class Kind : uint8_t {
     kAllocate,
@@ -50,6 +53,12 @@ struct HeapEvent {
 // The event's thread writes to this lane from now on.
 struct LaneEvent {
   uint16_t lane = 0;
+};
+
+// Comes before a stack of the event's process that has this frame.
+struct InterpretedFrameEvent {
+  uint64_t instruction = 0;
+  std::string_view entry;  // as runtimes/frame_list.h has it
 };
 
 // The final access counts of one tally of the event's process.

@@ -36,6 +36,14 @@ struct WakeEvent {
   bool in_interrupt = false;
 };
 
+// What the event's thread waits on, if it sleeps throughout the reading.
+struct TargetEvent {
+  std::string_view name;  // empty for a lock
+  uint64_t lock_address = 0;
+  int64_t read_duration_ns = 0;
+  bool is_inbound = false;
+};
+
 // The lock that the event's thread waits for is held by this thread.
 struct HolderEvent {
   int32_t holder_tid = 0;

@@ -51,7 +51,7 @@ struct SourceInfo {
   bool has_rough_switches = false;  // these two are as in Coverage
   bool has_kernel_time_in_callers = false;
   std::shared_ptr<LiveStacks> live_stacks;  // null unless the threads still run
-  std::optional<HeapMode> heap_mode;
+  std::optional<HeapRequest> heap;
   int64_t unix_minus_clock_ns = 0;  // 0 if unknown
   // Both by path.
   std::map<std::string, std::string, std::less<>> build_ids;

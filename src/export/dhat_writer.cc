@@ -31,7 +31,6 @@ class DhatWriter {
   }
 
   void add_sites(const std::vector<HeapSite>& sites, Inlined inlined) {
-    has_accesses_ = has_access_counts(profile_);
     HashMap<StackId, size_t> positions;
     for (const HeapSite& site : sites) {
       StackId stack;
@@ -120,7 +119,7 @@ class DhatWriter {
   const Profile& profile_;
   const HeapRecording& heap_;
   JsonWriter json_;
-  bool has_accesses_ = false;
+  bool has_accesses_ = has_access_counts(profile_);
   StringTable texts_;
   Table<FrameId, StringId> text_ids_;
   Table<StackId, StackNode> stacks_;
@@ -132,6 +131,10 @@ class DhatWriter {
 
 void write_dhat(const Profile& profile, const Filter& filter, Inlined inlined, Writer& out) {
   if (!profile.heap) fail("DHAT's format is for profiles from `sonde heap`, and this is not one");
+  if (profile.heap->lacking.any()) {
+    fail("DHAT's format needs lifetimes and peaks, which files of {} lack; try --format pprof",
+         profile.heap->maker());
+  }
   DhatWriter writer(profile, out);
   writer.add_sites(sites_by_stack(profile, filter), inlined);
   writer.write();

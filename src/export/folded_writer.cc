@@ -26,11 +26,13 @@ void write_folded(const Profile& profile, const Selection& selection, Inlined in
   Table<FunctionId, std::string> names;
   for (const FunctionId id : profile.functions.ids()) names.add(folded_name(profile.name_of(id)));
 
+  // Imported folded stacks already start with the thread's name, if they had one.
+  const bool lacks_threads =
+      is_folded(profile) || (profile.coverage.lacks_tids && profile.threads.size() == 1);
   std::map<std::string, int64_t> weights;
   for (const Selection::ThreadPart& part : selection.threads) {
     for (const WeightedStack& entry : part.stacks) {
-      // What was read from folded stacks still has its first name, be that a thread's or not.
-      std::string line = is_folded(profile) ? "" : folded_name(profile.threads[part.thread].name);
+      std::string line = lacks_threads ? "" : folded_name(profile.threads[part.thread].name);
       for (const FrameId id : frames_outermost_first(profile, entry.stack)) {
         const Frame& frame = profile.frames[id];
         if (frame.inline_depth == 0 || inlined == Inlined::kAsFrames) {
@@ -43,7 +45,7 @@ void write_folded(const Profile& profile, const Selection& selection, Inlined in
 
   std::string text;
   for (const auto& [line, weight] : weights) {
-    if (const int64_t value = in_output_unit(selection.weight, weight)) {
+    if (const std::string value = in_output_unit(selection.weight, weight); value != "0") {
       text += fmt::format("{} {}\n", line, value);
     }
     if (text.size() > 64 * kKiB) {

@@ -10,44 +10,10 @@
 #include "base/clock.h"
 #include "base/gzip.h"
 #include "base/text.h"
+#include "export/pprof_format.h"
 
 namespace sonde {
 namespace {
-
-// The field numbers of each message.
-namespace pprof {
-enum ProfileField : uint32_t {
-  kSampleType = 1,
-  kSample,
-  kMapping,
-  kLocation,
-  kFunction,
-  kStringTable,
-  kTimeNanos = 9,
-  kDurationNanos,
-  kPeriodType,
-  kPeriod,
-  kComment,
-  kDefaultSampleType
-};
-enum ValueTypeField : uint32_t { kType = 1, kUnit };
-enum SampleField : uint32_t { kSampleLocations = 1, kSampleValues, kSampleLabel };
-enum LabelField : uint32_t { kLabelKey = 1, kLabelText, kLabelNumber };
-enum MappingField : uint32_t {
-  kMappingId = 1,
-  kMemoryStart,
-  kMemoryLimit,
-  kMappingFile = 5,
-  kBuildId,
-  kHasFunctions,
-  kHasFileNames,
-  kHasLineNumbers,
-  kHasInlineFrames
-};
-enum LocationField : uint32_t { kLocationId = 1, kLocationMapping, kAddress, kLocationLine };
-enum LineField : uint32_t { kLineFunction = 1, kLineNumber };
-enum FunctionField : uint32_t { kFunctionId = 1, kFunctionName, kFunctionFile = 4 };
-}  // namespace pprof
 
 struct SampleType {
   std::string name;
@@ -56,7 +22,7 @@ struct SampleType {
   int64_t Amount::*figure = &Amount::weight;
 };
 
-// The names are those of Go's own profiles where it has any, since stores know those.
+// Uses the names of Go's own profiles where possible, since profile stores know them.
 SampleType heap_sample_type(HeapMode mode, const Weight& weight) {
   constexpr std::array kHeapTypes = {"alloc_space",  "alloc_objects", "peak_space",   "inuse_space",
                                      "mapped_space", "read_space",    "written_space"};
@@ -64,12 +30,12 @@ SampleType heap_sample_type(HeapMode mode, const Weight& weight) {
   return {mode == HeapMode::kHeap   ? kHeapTypes.at(static_cast<size_t>(weight.figure))
           : mode == HeapMode::kCopy ? (is_blocks ? "copies" : "copied_space")
                                     : (is_blocks ? "events" : "units"),
-          weight.is_bytes ? "bytes" : "count", weight};
+          output_unit_name(weight.unit()), weight};
 }
 
 SampleType event_sample_type(const SampledEvent& event, const Weight& weight) {
   // Stores join names with colons, which tracepoints have.
-  std::string name = "event_" + event.name;
+  std::string name = std::string(pprof::kEventPrefix) + event.name;
   std::ranges::replace_if(
       name, [](unsigned char c) { return std::isalnum(c) == 0; }, '_');
   return {name, event.cpu_time == SampledEvent::CpuTime::kPeriod ? "nanoseconds" : "count", weight};
@@ -78,24 +44,60 @@ SampleType event_sample_type(const SampledEvent& event, const Weight& weight) {
 std::vector<SampleType> choose_sample_types(const Profile& profile) {
   std::vector<SampleType> types;
   for (const Weight& weight : available_weights(profile)) {
-    const std::string_view unit =
-        weight.is_time() ? "nanoseconds" : output_unit_name(weight.unit());
-    SampleType type = profile.heap   ? heap_sample_type(profile.heap->mode, weight)
-                      : weight.event ? event_sample_type(profile.events[weight.event], weight)
-                                     : SampleType{weight.name, unit, weight};
+    const std::string_view unit = weight.is_time() ? "nanoseconds"
+                                  : weight.unit() == Unit::kMillionths
+                                      ? pprof::kMillionthsUnit
+                                      : output_unit_name(weight.unit());
+    SampleType type{weight.name, unit, weight};
+    if (profile.heap) {
+      type = heap_sample_type(profile.heap->mode, weight);
+    } else if (weight.event && !weight.is_sum) {
+      type = event_sample_type(profile.events[weight.event], weight);
+    } else if (weight.event && !is_folded(profile)) {
+      type.name = profile.events[weight.event].name;
+    }
     if (std::ranges::count(types, type.name, &SampleType::name) != 0) {
       type.name += fmt::format("_{}", types.size());
     }
     types.push_back(std::move(type));
-    if (profile.heap && weight.figure == HeapFigure::kLeaked) {
+    if (profile.heap && weight.figure == HeapFigure::kLeaked && weight.has_counts) {
       types.push_back({"inuse_objects", "count", weight, &Amount::samples});
     }
+  }
+  // Last, so that a script's -sample_index keeps its meaning.
+  if (profile.heap && profile.heap->has(HeapPart::kPeakBlocks)) {
+    types.push_back({"peak_objects", "count", find_weight(profile, "peak"), &Amount::samples});
   }
   return types;
 }
 
 // Ids count from 1, since 0 means none.
 uint64_t pprof_id(FunctionId id) { return uint64_t{id.index()} + 1; }
+
+struct SampleRow {
+  ThreadId thread;
+  StackId stack;
+  std::vector<int64_t> values;  // one for each type
+};
+
+// `track_of` gives the thread that stands for another.
+std::vector<SampleRow> add_up_rows(const Profile& profile, const std::vector<SampleType>& types,
+                                   const Filter& filter, auto track_of) {
+  std::map<std::pair<ThreadId, StackId>, std::vector<int64_t>> sums;
+  for (size_t column = 0; column < types.size(); ++column) {
+    for (const auto& part : select_samples(profile, types[column].weight, filter).threads) {
+      const ThreadId track = track_of(part.thread);
+      for (const WeightedStack& entry : part.stacks) {
+        std::vector<int64_t>& values = sums[{track, entry.stack}];
+        values.resize(types.size());
+        values[column] += entry.amount.*types[column].figure;
+      }
+    }
+  }
+  std::vector<SampleRow> rows;
+  for (auto& [key, values] : sums) rows.push_back({key.first, key.second, std::move(values)});
+  return rows;
+}
 
 class PprofWriter {
  public:
@@ -104,10 +106,17 @@ class PprofWriter {
     string("");
   }
 
-  void write(const Weight& default_weight, const Filter& filter) {
-    const std::vector<SampleType> types = choose_sample_types(profile_);
+  // A store makes a series of each set of labels, and takes two profiles of one time for copies.
+  void write_for_store(int64_t part_number) {
+    is_for_store_ = true;
+    delay_ms_ = part_number;
+  }
+
+  // Returns its size before compression.
+  size_t write(const std::vector<SampleType>& types, const Weight& default_weight,
+               std::span<const SampleRow> rows) {
     write_description(types, default_weight);
-    write_samples(types, filter);
+    write_samples(rows);
     write_locations(write_mappings());
     for (const FunctionId id : functions_.ids()) write_function(id);
     for (const std::string& text : strings_) {
@@ -115,6 +124,7 @@ class PprofWriter {
     }
     gzip_.write(buffer_);
     gzip_.finish();
+    return size_bytes_ + buffer_.size();
   }
 
  private:
@@ -146,6 +156,7 @@ class PprofWriter {
       fill(part);
     }
     gzip_.write(buffer_);
+    size_bytes_ += buffer_.size();
     buffer_.clear();
   }
 
@@ -158,15 +169,19 @@ class PprofWriter {
 
   void write_description(const std::vector<SampleType>& types, const Weight& default_weight) {
     for (const SampleType& type : types) write_value_type(pprof::kSampleType, type.name, type.unit);
-    const auto clock = std::ranges::find_if(profile_.events, &SampledEvent::measures_cpu);
+    const auto clock = std::ranges::find_if(profile_.events, [](const SampledEvent& event) {
+      return event.measures_cpu() || event.sum == SampledEvent::Sum::kCpuTime;
+    });
     const bool is_of_space = profile_.heap && profile_.heap->mode == HeapMode::kHeap;
     write_value_type(pprof::kPeriodType, is_of_space ? "space" : types[0].name, types[0].unit);
 
     const Recording& recording = profile_.recording;
     Message whole(buffer_);
-    whole.add_int64(pprof::kPeriod, clock != profile_.events.end() ? clock->interval_ns : 1);
+    whole.add_int64(pprof::kPeriod, is_of_space ? std::max<int64_t>(profile_.heap->sample_bytes, 1)
+                                    : clock != profile_.events.end() ? clock->interval_ns
+                                                                     : 1);
     if (recording.start_unix_ms > 0 && recording.start_unix_ms < INT64_MAX / kNsPerMs) {
-      whole.add_int64(pprof::kTimeNanos, recording.start_unix_ms * kNsPerMs);
+      whole.add_int64(pprof::kTimeNanos, (recording.start_unix_ms + delay_ms_) * kNsPerMs);
     }
     whole.add_int64(pprof::kDurationNanos, recording.duration_ns);
     const auto chosen = std::ranges::find_if(
@@ -180,29 +195,18 @@ class PprofWriter {
     }
   }
 
-  void write_samples(const std::vector<SampleType>& types, const Filter& filter) {
-    std::map<std::pair<ThreadId, StackId>, std::vector<int64_t>> rows;
-    for (size_t column = 0; column < types.size(); ++column) {
-      for (const auto& part : select_samples(profile_, types[column].weight, filter).threads) {
-        for (const WeightedStack& entry : part.stacks) {
-          std::vector<int64_t>& values = rows[{part.thread, entry.stack}];
-          values.resize(types.size());
-          values[column] = entry.amount.*types[column].figure;
-        }
-      }
-    }
+  void write_samples(std::span<const SampleRow> rows) {
     place_stacks();
-    for (const auto& row : rows) {
+    for (const SampleRow& row : rows) {
       std::vector<uint64_t> innermost_first;
-      for (StackId at = row.first.second; at; at = places_[at].caller) {
+      for (StackId at = row.stack; at; at = places_[at].caller) {
         innermost_first.push_back(number_of(places_[at].location));
       }
       message(pprof::kSample, [&](Message& sample) {
         sample.add_packed_uint64(pprof::kSampleLocations, innermost_first.begin(),
                                  innermost_first.end());
-        sample.add_packed_int64(pprof::kSampleValues, row.second.begin(), row.second.end());
-        if (!is_folded(profile_)) write_task_labels(profile_.threads[row.first.first], sample);
-        write_origin_labels(profile_.processes[profile_.threads[row.first.first].process], sample);
+        sample.add_packed_int64(pprof::kSampleValues, row.values.begin(), row.values.end());
+        write_labels(profile_.threads[row.thread], sample);
       });
     }
   }
@@ -230,21 +234,24 @@ class PprofWriter {
   }
 
   void write_label(std::string_view key, pprof::LabelField field, int64_t value, Message& sample) {
-    if (value == 0) return;  // readers take it for no label
+    if (value == 0) return;  // readers take 0 for no label
     Message label(sample, pprof::kSampleLabel);
     label.add_int64(pprof::kLabelKey, string(key));
     label.add_int64(field, value);
   }
 
-  void write_task_labels(const Thread& thread, Message& sample) {
+  void write_labels(const Thread& thread, Message& sample) {
     const Process& process = profile_.processes[thread.process];
-    write_label("thread", pprof::kLabelText, string(thread.name), sample);
-    write_label("process", pprof::kLabelText, string(process.name), sample);
-    write_label("tid", pprof::kLabelNumber, thread.tid, sample);
-    write_label("pid", pprof::kLabelNumber, process.pid, sample);
-  }
-
-  void write_origin_labels(const Process& process, Message& sample) {
+    if (is_for_store_) {
+      return write_label("process", pprof::kLabelText, string(process.name), sample);
+    }
+    const Coverage& coverage = profile_.coverage;
+    if (!is_folded(profile_) && !(coverage.lacks_tids && profile_.threads.size() == 1)) {
+      write_label("thread", pprof::kLabelText, string(thread.name), sample);
+      write_label("process", pprof::kLabelText, string(process.name), sample);
+      write_label("tid", pprof::kLabelNumber, coverage.lacks_tids ? 0 : thread.tid, sample);
+      write_label("pid", pprof::kLabelNumber, coverage.lacks_pids ? 0 : process.pid, sample);
+    }
     const Origin* origin = process.origin ? &profile_.origins[process.origin] : nullptr;
     write_label("host", pprof::kLabelText, string(origin ? origin->host : profile_.recording.host),
                 sample);
@@ -266,7 +273,7 @@ class PprofWriter {
     for (const ModuleId id : profile_.modules.ids()) {
       if (sizes[id] != 0) order.push_back(id);
     }
-    // Readers take the first for the program.
+    // Readers take mapping 1 as the program.
     std::stable_partition(order.begin(), order.end(), [&](ModuleId id) {
       const Module& module = profile_.modules[id];
       return module.kind == ModuleKind::kUser && !contains(module.name, ".so") &&
@@ -315,7 +322,7 @@ class PprofWriter {
     }
   }
 
-  // A line belongs to its function's file there, so code from another file is another function.
+  // pprof puts a line in its function's file, so code from another file is another function.
   FunctionId function_of(const Frame& frame) {
     Function function = profile_.functions[frame.function];
     if (frame.file) function.file = frame.file;
@@ -335,6 +342,9 @@ class PprofWriter {
 
   const Profile& profile_;
   Inlined inlined_;
+  bool is_for_store_ = false;
+  int64_t delay_ms_ = 0;
+  size_t size_bytes_ = 0;
   GzipWriter gzip_;
   std::string buffer_;
   StringTable strings_;
@@ -349,7 +359,37 @@ class PprofWriter {
 
 void write_pprof(const Profile& profile, const Weight& default_weight, const Filter& filter,
                  Inlined inlined, Writer& out) {
-  PprofWriter(profile, inlined, out).write(default_weight, filter);
+  const std::vector<SampleType> types = choose_sample_types(profile);
+  PprofWriter(profile, inlined, out)
+      .write(types, default_weight, add_up_rows(profile, types, filter, std::identity()));
+}
+
+std::vector<std::string> write_pprof_parts(const Profile& profile, size_t most_samples,
+                                           size_t most_bytes) {
+  std::vector<SampleType> types = choose_sample_types(profile);
+  std::erase_if(types,
+                [](const SampleType& type) { return type.name != "cpu" && type.name != "wait"; });
+  if (types.empty()) return {};
+  HashMap<std::string_view, ThreadId> tracks;  // by the name of the process
+  const std::vector<SampleRow> rows = add_up_rows(profile, types, {}, [&](ThreadId id) {
+    return tracks.try_emplace(profile.processes[profile.threads[id].process].name, id)
+        .first->second;
+  });
+  std::vector<std::string> parts;
+  size_t count = most_samples;
+  for (std::span rest(rows); !rest.empty();) {
+    count = std::min(count, rest.size());
+    StringWriter out;
+    PprofWriter writer(profile, Inlined::kAsFrames, out);
+    writer.write_for_store(std::ssize(parts));
+    if (writer.write(types, types[0].weight, rest.first(count)) > most_bytes && count > 1) {
+      count /= 2;
+      continue;
+    }
+    parts.push_back(std::move(out.text));
+    rest = rest.subspan(count);
+  }
+  return parts;
 }
 
 }  // namespace sonde

@@ -1,11 +1,12 @@
 #include "import/folded_reader.h"
 
 #include <algorithm>
+#include <cmath>
 
 #include "analysis/selection.h"
 #include "base/error.h"
 #include "base/text.h"
-#include "model/stack_index.h"
+#include "import/code_builder.h"
 
 namespace sonde {
 namespace {
@@ -22,8 +23,47 @@ FoldedLine split_folded_line(std::string_view line) {
   return {trim(line.substr(0, blank)), line.substr(blank + 1)};
 }
 
+// awk and Python print small and large numbers as "1.5e-05".
 bool is_numeral(std::string_view word) {
-  return !word.empty() && word.find_first_not_of("0123456789.,") == std::string_view::npos;
+  const size_t exponent = word.find_first_of("eE");
+  return is_all_of(word.substr(0, exponent), "0123456789.,") &&
+         (exponent == std::string_view::npos ||
+          is_all_of(word.substr(exponent + 1), "+-0123456789"));
+}
+
+struct FoldedCount {
+  uint64_t whole = 0;
+  uint64_t millionths = 0;  // less than a million
+
+  FoldedCount& operator+=(const FoldedCount& other) {
+    millionths += other.millionths;
+    whole += other.whole + millionths / kMillion;
+    millionths %= kMillion;
+    return *this;
+  }
+};
+
+// Adds to `total`.
+FoldedCount parse_folded_count(std::string_view word, FoldedCount& total) {
+  constexpr size_t kLongestShown = 40;
+  FoldedCount count{parse_integer<uint64_t>(word).value_or(UINT64_MAX)};
+  if (!is_all_of(word, "0123456789")) {
+    double number = 0;
+    const char* end = word.data() + word.size();
+    const std::from_chars_result result = std::from_chars(word.data(), end, number);
+    if (!is_numeral(word) || result.ptr != end || result.ec != std::errc()) {
+      fail("ends in \"{}\", and not in a count; a folded line is \"outer;inner 123\"{}",
+           word.substr(word.size() - std::min(word.size(), kLongestShown)),
+           contains(word, ",") && is_numeral(word) ? ", with a decimal point and no commas" : "");
+    }
+    count = {static_cast<uint64_t>(std::min(number, 1e19))};
+    count += {0, static_cast<uint64_t>(std::llround((number - std::floor(number)) * kMillion))};
+  }
+  if (count.whole >= kLargestTotalWeight + 1 - total.whole) {
+    fail("takes the total past the limit of 2^59");
+  }
+  total += count;
+  return count;
 }
 
 bool is_folded_comment(std::string_view line) {
@@ -36,19 +76,7 @@ bool has_two_counts(std::string_view text) {
   return is_numeral(line.count) && !rest.stack.empty() && is_numeral(rest.count);
 }
 
-// Lines of "STACK BEFORE AFTER". Without any ";", names such as "worker 1" are likelier.
-bool is_differential(std::string_view text) {
-  bool all_have_two = true;
-  bool has_callers = false;
-  for_each_line(text, [&](std::string_view line) {
-    if (!all_have_two || is_folded_comment(line)) return;
-    all_have_two = has_two_counts(line);
-    has_callers |= contains(line, ";");
-  });
-  return all_have_two && has_callers;
-}
-
-// As the scripts that fold perf's output mark them.
+// The suffixes of scripts that fold perf's output.
 Category category_by_suffix(std::string_view name) {
   if (name.ends_with("_[k]")) return Category::kKernel;
   if (name.ends_with("_[j]")) return Category::kJit;
@@ -57,12 +85,10 @@ Category category_by_suffix(std::string_view name) {
 
 class FoldedReader {
  public:
-  Profile read(std::string_view text) {
-    profile_.recording.loss_is_known = profile_.recording.truncation_is_known = false;
-    profile_.recording.is_imported = true;
-    const EventId event = profile_.events.add({std::string(kFoldedEventName)});
-    text = without_cut_line(text);
+  Profile read(std::string_view text, FoldedColumn column) {
     is_differential_ = is_differential(text);
+    reads_before_ = column == FoldedColumn::kBefore;
+    text = without_cut_line(text);
     for_each_line(text, [&](std::string_view line) {
       try {
         if (!is_folded_comment(line)) add_line(line);
@@ -70,33 +96,42 @@ class FoldedReader {
         fail("line {} {}", std::count(text.data(), line.data(), '\n') + 1, error.what());
       }
     });
-    Thread thread{.process = profile_.processes.add({.name = "folded stacks"}),
-                  .name = "folded stacks",
-                  .is_main = true};
-    const auto add_sample = [&](StackId stack, uint64_t count) {
-      if (count != 0) thread.samples.push_back({.period = count, .stack = stack, .event = event});
-    };
-    add_sample({}, stackless_count_);
-    for (size_t i = 0; i < counts_.size(); ++i) add_sample(StackId(i), counts_[i]);
-    profile_.threads.add(std::move(thread));
-    if (is_differential_) {
+    add_samples(profile_.threads[add_only_thread(profile_, "folded stacks")]);
+    if (is_differential_ && column == FoldedColumn::kLast) {
       profile_.diagnostics.note(fmt::format(
           "Every line ends in two numbers, as in a differential folded file. These are the counts "
-          "after the change. Those before it, {} in all, are left out.",
-          total_before_));
+          "after the change. Those before it, {} in all, are left out; `sonde diff` compares the "
+          "two.",
+          totals_[0].whole));
     }
     return std::move(profile_);
   }
 
  private:
+  // Beside counts too large for millionths, the fractions do not matter.
+  void add_samples(Thread& thread) {
+    const bool has_fractions =
+        std::ranges::any_of(counts_, &FoldedCount::millionths) &&
+        std::max(totals_[0].whole, totals_[1].whole) < kLargestTotalWeight / kMillion;
+    const EventId event = profile_.events.add(
+        {.name = std::string(kFoldedEventName),
+         .sum = has_fractions ? SampledEvent::Sum::kMillionths : SampledEvent::Sum::kSamples});
+    for (size_t row = 0; row < counts_.size(); ++row) {
+      const auto [whole, millionths] = counts_[row];
+      const uint64_t period =
+          has_fractions ? whole * kMillion + millionths : whole + millionths * 2 / kMillion;
+      const StackId stack = row == 0 ? StackId() : StackId(row - 1);
+      if (period != 0) thread.samples.push_back({.period = period, .stack = stack, .event = event});
+    }
+  }
+
   // Only the missing line end shows that a file was cut short, and some writers leave that out.
   std::string_view without_cut_line(std::string_view text) {
     const std::string_view whole_lines = text.substr(0, text.rfind('\n') + 1);
     const std::string_view last = trim(text.substr(whole_lines.size()));
     if (last.empty() || is_folded_comment(last) || contains(last, "\r")) return text;
-    const bool has_counts = is_differential(whole_lines)
-                                ? has_two_counts(last)
-                                : is_numeral(split_folded_line(last).count);
+    const bool has_counts =
+        is_differential_ ? has_two_counts(last) : is_numeral(split_folded_line(last).count);
     if (has_counts || whole_lines.empty()) {
       profile_.diagnostics.note(
           "Warning: the last line has no line end. If the file was cut short, that line's count is "
@@ -104,44 +139,28 @@ class FoldedReader {
       return text;
     }
     profile_.diagnostics.note(
-        "Warning: the file is cut short in the middle of a line. The lines before it are here.");
+        "Warning: the file is cut short in the middle of a line. The lines before it are here.",
+        BlindSpot::kUnfinished);
     return whole_lines;
-  }
-
-  // Adds it to `total`.
-  static uint64_t parse_folded_count(std::string_view word, uint64_t& total) {
-    constexpr size_t kLongestShown = 40;
-    // A script that adds up in floating point may print "12.0".
-    const size_t point = word.size() - (word.ends_with(".0") ? 2 : 0);
-    const std::string_view digits = word.substr(0, point);
-    if (digits.empty() || digits.find_first_not_of("0123456789") != std::string_view::npos) {
-      fail(
-          "ends in \"{}\", and not in a count; a folded line is \"outer;inner 123\", with a whole "
-          "number",
-          word.substr(word.size() - std::min(word.size(), kLongestShown)));
-    }
-    const uint64_t count = parse_integer<uint64_t>(digits).value_or(UINT64_MAX);
-    if (count > kLargestTotalWeight - total) fail("takes the total past the limit of 2^59");
-    total += count;
-    return count;
   }
 
   void add_line(std::string_view text) {
     if (contains(text, "\r")) fail("has a carriage return inside it; lines must end in LF or CRLF");
     FoldedLine line = split_folded_line(text);
-    const uint64_t count = parse_folded_count(line.count, total_);
+    FoldedCount count = parse_folded_count(line.count, totals_[1]);
     if (is_differential_) {
       line = split_folded_line(line.stack);
-      parse_folded_count(line.count, total_before_);
+      const FoldedCount before = parse_folded_count(line.count, totals_[0]);
+      if (reads_before_) count = before;
     }
-    if (count == 0) return;
+    if (count.whole == 0 && count.millionths == 0) return;
     StackId stack;
     for (std::string_view names = line.stack; !names.empty();) {
       const std::string_view name = trim(take_until(names, ';'));
       if (!name.empty()) stack = index_.intern(stack, frame_named(name));
     }
-    counts_.resize(profile_.stacks.size());
-    (stack ? counts_[stack.index()] : stackless_count_) += count;
+    counts_.resize(profile_.stacks.size() + 1);
+    counts_[stack ? stack.index() + 1 : 0] += count;
   }
 
   // The three tables grow in step, so one index serves them all.
@@ -154,18 +173,30 @@ class FoldedReader {
     return FrameId(id.index());
   }
 
-  Profile profile_;
+  Profile profile_ = make_imported_profile();
   StackIndex index_{profile_.stacks};
-  std::vector<uint64_t> counts_;  // by stack
-  uint64_t stackless_count_ = 0;
-  uint64_t total_ = 0;
-  uint64_t total_before_ = 0;
+  std::vector<FoldedCount> counts_;    // the first is for no stack
+  std::array<FoldedCount, 2> totals_;  // before, and after
   bool is_differential_ = false;
+  bool reads_before_ = false;
 };
 
 }  // namespace
 
-// One good line is enough, so that a bad first line is reported as that.
+// Without any ";", names such as "worker 1" are likelier than two counts.
+bool is_differential(std::string_view text) {
+  bool has_callers = false;
+  for (std::string_view rest = text; !rest.empty();) {
+    const bool is_last = !contains(rest, "\n");  // and so may be cut short
+    const std::string_view line = trim(take_until(rest, '\n'));
+    if (line.empty() || is_folded_comment(line) || (is_last && has_callers)) continue;
+    if (!has_two_counts(line)) return false;
+    has_callers |= contains(line, ";");
+  }
+  return has_callers;
+}
+
+// One good line is enough, so the reader can report a bad first line.
 bool looks_like_folded(InputFile& input) {
   constexpr size_t kLongestFirstLineBytes = 16 * kMiB;
   size_t size = 64 * kKiB;
@@ -186,6 +217,8 @@ bool looks_like_folded(InputFile& input) {
   return has_stack && start.find('\0') == std::string_view::npos;
 }
 
-Profile read_folded(std::string_view text) { return FoldedReader().read(text); }
+Profile read_folded(std::string_view text, FoldedColumn column) {
+  return FoldedReader().read(text, column);
+}
 
 }  // namespace sonde

@@ -1,9 +1,12 @@
 #include "import/text_forms.h"
 
+#include <absl/strings/ascii.h>
+#include <absl/strings/str_replace.h>
 #include <iconv.h>
 
-#include <array>
+#include <algorithm>
 
+#include "analysis/call_sites.h"
 #include "base/error.h"
 #include "base/text.h"
 
@@ -30,58 +33,85 @@ std::string utf8_from_utf16(std::string text, const std::string& file_name) {
   return converted;
 }
 
-bool is_all_of(std::string_view word, std::string_view characters) {
-  return !word.empty() && word.find_first_not_of(characters) == std::string_view::npos;
-}
-
-// "demo  100 [000]  10.001000:  1000000 cpu-clock:"
-bool has_time_and_event(std::string_view line) {
-  while (!line.empty()) {
-    const std::string_view word = take_word(line);
-    if (!word.ends_with(':') || !contains(word, ".") || !is_all_of(word, "0123456789.:")) continue;
-    const std::string_view next = take_word(line);
-    return next.ends_with(':') || (is_all_of(next, "0123456789") && take_word(line).ends_with(':'));
-  }
-  return false;
-}
-
-// "\t    401130 hot+0x10 (/srv/demo)"
-bool is_callchain_entry(std::string_view line) {
-  return line.starts_with('\t') && line.ends_with(')') &&
-         is_all_of(take_word(line), "0123456789abcdef");
-}
-
-// Without callchains, perf aligns a task's name to the right of 16 columns.
-bool starts_with_aligned_name(std::string_view line) {
-  constexpr size_t kNameColumns = 16;
-  return line.size() > kNameColumns && line[0] == ' ' && line[kNameColumns - 1] != ' ' &&
-         line[kNameColumns] == ' ';
-}
-
-}  // namespace
-
 void undo_byte_order_mark(InputFile& input) {
-  if (std::array<uint8_t, 3> mark{}; input.peek(mark.size()) == "\xef\xbb\xbf") {
-    input.read(mark);
+  if (input.peek(3) == "\xef\xbb\xbf") {
+    input.skip(3);
   } else if (input.peek(2) == "\xff\xfe" || input.peek(2) == "\xfe\xff") {
     input.put_back(utf8_from_utf16(input.read_rest(), input.name()));
   }
 }
 
-bool looks_like_perf_script(InputFile& input) {
-  std::string_view text = input.peek(16 * kKiB);
-  text = text.substr(0, text.rfind('\n'));
-  size_t line_count = 0;
-  size_t aligned_count = 0;
-  while (!text.empty()) {
-    const std::string_view line = take_until(text, '\n');
-    if (trim(line).empty() || line.starts_with('#')) continue;
-    if (contains(line, ";")) return false;
-    if (has_time_and_event(line) || is_callchain_entry(line)) return true;
-    ++line_count;
-    aligned_count += starts_with_aligned_name(line) ? 1 : 0;
+// "$ ", "user@host:~/src$ ", "[user@host src]# ", "(venv) user@host % " or "PS C:\\Users> "
+bool starts_with_prompt(std::string_view line) {
+  if (starts_with_any(line, {"$ ", "% ", "> ", "❯ ", "➜ "})) return true;
+  if (line.starts_with("PS ")) return contains(line, "> ");
+  const std::string_view prompt =
+      line.substr(0, std::min({line.find("$ "), line.find("# "), line.find("% ")}));
+  return prompt.size() < line.size() && !contains(prompt, ";") && !prompt.starts_with(' ') &&
+         ((contains(prompt, "@") && std::ranges::count(prompt, ' ') <= 3) ||
+          starts_with_any(prompt, {"bash-", "sh-", "~", "/"}));
+}
+
+void skip_terminal_lines(InputFile& input, Diagnostics& diagnostics) {
+  const std::string_view start = input.peek(64 * kKiB);
+  if (is_binary(start)) return;
+  size_t size = 0;
+  for (std::string_view rest = start; contains(rest, "\n");) {
+    const std::string_view line = take_until(rest, '\n');
+    if (!trim(line).empty() && !is_terminal_line(line)) break;
+    note_terminal_line(line, diagnostics);
+    size = start.size() - rest.size();
   }
-  return line_count != 0 && aligned_count == line_count;
+  input.skip(size);
+}
+
+// systrace puts the kernel's text into a script of its viewer's page. Its first versions made it a
+// string of JavaScript.
+void unwrap_systrace(InputFile& input) {
+  const std::string start = absl::AsciiStrToLower(std::string(trim(input.peek(64))));
+  if (!start.starts_with("<!doctype html") && !start.starts_with("<html")) return;
+  const std::string page = input.read_rest();
+  for (size_t at = 0; (at = page.find("# tracer: ", at + 1)) != std::string::npos;) {
+    if (page[at - 1] != '\n' && page[at - 1] != ' ') continue;  // the viewer's code has it too
+    std::string_view text = std::string_view(page).substr(at, page.find("</script>", at) - at);
+    if (!contains(text.substr(0, 32), "\\n\\")) {
+      return input.put_back(std::string(text.substr(0, text.rfind('\n') + 1)));
+    }
+    text = text.substr(0, text.rfind("\\n"));
+    return input.put_back(absl::StrReplaceAll(std::string(text), {{"\\n\\", ""}}) + "\n");
+  }
+  fail("{} is not a profile but a web page; give sonde the file that it was made from",
+       input.name());
+}
+
+}  // namespace
+
+// A folded stack could start with any of these, but has a semicolon and a count.
+bool is_terminal_line(std::string_view line) {
+  const bool ends_in_count = is_all_of(trim(line.substr(line.rfind(' ') + 1)), "0123456789.");
+  if (starts_with_prompt(line)) return !(ends_in_count && contains(line, ";"));
+  return !contains(line, ";") && !ends_in_count &&
+         (starts_with_any(line, {"Warning:", "WARNING:", "[ perf record:", "Processed ",
+                                 "Check IO/CPU overload", "Failed to open ", "Kernel address maps",
+                                 "Check /proc/sys/kernel", "As no suitable kallsyms",
+                                 "If some relocation was applied", "Samples in kernel ",
+                                 "can't be resolved", "addr2line ", "BFD: ",
+                                 "No kallsyms or vmlinux", "no symbols found in ", "perf: "}) ||
+          contains(line, " out of order events recorded") ||
+          contains(line, "continuing without symbols"));
+}
+
+void note_terminal_line(std::string_view line, Diagnostics& diagnostics) {
+  if (!line.starts_with("Processed ") || !contains(line, " lost ")) return;
+  diagnostics.note(fmt::format("Warning: perf lost events, so figures are too low. It said \"{}\"",
+                               printable(trim(line).substr(0, 200))),
+                   BlindSpot::kPart);
+}
+
+void undo_text_forms(InputFile& input, Diagnostics& diagnostics) {
+  undo_byte_order_mark(input);
+  skip_terminal_lines(input, diagnostics);
+  unwrap_systrace(input);
 }
 
 }  // namespace sonde

@@ -58,6 +58,7 @@ void AddressSpace::map(Range<RuntimeAddress> range, MappedFile* file, FileOffset
 void AddressSpace::clear() {
   mappings_.clear();
   jit_tables_ = nullptr;
+  runtime_.reset();
   ++version_;
 }
 

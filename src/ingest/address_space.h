@@ -2,7 +2,9 @@
 
 #include <vector>
 
+#include "base/hash_map.h"
 #include "ingest/mapped_file.h"
+#include "runtimes/jit_runtime.h"
 #include "unwind/code_map.h"
 
 namespace sonde {
@@ -32,16 +34,29 @@ class AddressSpace final : public CodeMap {
   // The last mapping of a file that starts at or below `address`. Null if there is none.
   const Mapping* find_file_before(RuntimeAddress address) const;
 
+  void add_files_to(HashSet<const MappedFile*>& files) const {
+    for (const Mapping& mapping : mappings_) files.insert(mapping.file);
+  }
+
   // They describe generated code, and are null until the process has a jitdump.
-  JitUnwindTables* jit_tables() const { return jit_tables_; }
-  void use_jit_tables(JitUnwindTables& tables) { jit_tables_ = &tables; }
+  const std::shared_ptr<JitUnwindTables>& jit_tables() const { return jit_tables_; }
+  void use_jit_tables(std::shared_ptr<JitUnwindTables> tables) { jit_tables_ = std::move(tables); }
+
+  // Null unless the process has one that describes its own frames.
+  const JitRuntime* runtime() const { return runtime_.get(); }
+  RuntimeUnwinder* runtime_unwinder() const override { return runtime_.get(); }
+  void use_runtime(std::shared_ptr<JitRuntime> runtime) {
+    runtime_ = std::move(runtime);
+    ++version_;
+  }
 
   // Differs whenever an address may have changed its meaning.
   uint64_t version() const { return version_; }
 
  private:
   mutable std::vector<Mapping> mappings_;  // sorted, and not overlapping
-  JitUnwindTables* jit_tables_ = nullptr;
+  std::shared_ptr<JitUnwindTables> jit_tables_;
+  std::shared_ptr<JitRuntime> runtime_;
   uint64_t version_ = 0;
 };
 

@@ -85,13 +85,13 @@ void AuxFileTracker::on_aux_file(const Event& event, const MappingEvent& mapping
     AddressSpace& code = thread.process->code;
     if (!files.unwind_tables) {
       files.unwind_tables =
-          std::make_unique<JitUnwindTables>(profile_.recording, code.jit_tables());
+          std::make_shared<JitUnwindTables>(profile_.recording.is_imported, code.jit_tables());
     }
     files.unwind_tables->add_file(duplicate(fd));
-    code.use_jit_tables(*files.unwind_tables);
+    code.use_jit_tables(files.unwind_tables);
     files.jitdumps.push_back(std::move(fd));
   } else {
-    marker_files_.emplace_back(thread.id, std::move(fd));
+    marker_files_.push_back({thread.process->id, thread.id, std::move(fd)});
   }
 }
 
@@ -153,7 +153,8 @@ GeneratedCode AuxFileTracker::take_generated_code(const ProcessState& state) {
   const Process& process = profile_.processes[state.id];
   GeneratedCode code{.pid = process.pid,
                      .process_name = process.name,
-                     .perf_map = duplicate(perf_map_of(*writer))};
+                     .perf_map = duplicate(perf_map_of(*writer)),
+                     .is_read_from_runtime = state.has_read_runtime};
   const ProcessFiles& files = files_[writer->id];
   for (const UniqueFd& jitdump : files.jitdumps) {
     if (UniqueFd copy = duplicate(jitdump)) code.jitdumps.push_back(std::move(copy));
@@ -162,23 +163,54 @@ GeneratedCode AuxFileTracker::take_generated_code(const ProcessState& state) {
   std::ranges::sort(code.frames);
 
   // With no names either, the advice on those covers this too.
-  if (files.is_java_without_frame_pointers && (code.perf_map || !code.jitdumps.empty())) {
+  if (files.is_java_without_frame_pointers && !code.is_read_from_runtime &&
+      (code.perf_map || !code.jitdumps.empty())) {
     profile_.diagnostics.note(
         "Java stacks skip their compiled callers: run java with -XX:+PreserveFramePointer.");
   }
   return code;
 }
 
+void AuxFileTracker::continue_from(AuxFileTracker& earlier, const Survivors& survivors) {
+  for (auto& [id, files] : earlier.files_) {
+    if (!survivors.processes.contains(id)) continue;
+    if (files.perf_map && !*files.perf_map) files.perf_map.reset();  // it may yet be written
+    files_[survivors.processes.at(id)->id] = std::move(files);
+  }
+  for (MarkerFile& file : earlier.marker_files_) {
+    if (!survivors.processes.contains(file.process)) continue;
+    const ProcessState* process = survivors.processes.at(file.process);
+    auto thread = survivors.threads.find(file.thread);
+    if (thread == survivors.threads.end()) {
+      thread = std::ranges::find(survivors.threads, process,
+                                 [](const auto& entry) { return entry.second->process; });
+    }
+    if (thread == survivors.threads.end()) continue;
+    marker_files_.push_back({process->id, thread->second->id, std::move(file.fd), file.read_bytes,
+                             std::move(file.later_lines)});
+  }
+}
+
 // Each line is "START END NAME", in nanoseconds of CLOCK_MONOTONIC.
-void AuxFileTracker::add_markers() {
+void AuxFileTracker::add_markers(bool goes_on) {
   const int64_t zero_ns = profile_.recording.start_clock_ns;
-  for (const auto& file : marker_files_) {
-    std::vector<Marker>& markers = profile_.threads[file.first].markers;
-    for_each_line(read_to_end(file.second.get()).value_or(""), [&](std::string_view line) {
+  for (MarkerFile& file : marker_files_) {
+    std::vector<Marker>& markers = profile_.threads[file.thread].markers;
+    const uint64_t size_bytes = file_size(file.fd.get());
+    if (size_bytes < file.read_bytes) file.read_bytes = 0;  // the program has emptied it
+    std::string text = read_at(file.fd.get(), file.read_bytes, size_bytes - file.read_bytes);
+    if (goes_on) text.resize(text.rfind('\n') + 1);
+    file.read_bytes += text.size();
+    const int64_t now_ns = monotonic_now_ns();
+    for_each_line(std::exchange(file.later_lines, {}) + text, [&](std::string_view line) {
       const std::optional<int64_t> start_ns = parse_integer<int64_t>(take_word(line));
       const std::optional<int64_t> end_ns = parse_integer<int64_t>(take_word(line));
       if (!start_ns || !end_ns || *start_ns < 0 || *end_ns < *start_ns || trim(line).empty()) {
         profile_.diagnostics.count(Damage::kBadLines);
+        return;
+      }
+      if (goes_on && *end_ns - zero_ns > profile_.recording.duration_ns && *end_ns <= now_ns) {
+        file.later_lines += fmt::format("{} {} {}\n", *start_ns, *end_ns, trim(line));
         return;
       }
       markers.push_back({.name = profile_.strings.intern(repair_utf8(trim(line))),

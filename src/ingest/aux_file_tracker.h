@@ -24,20 +24,31 @@ class AuxFileTracker {
   void on_generated_code(const Event& event, const ProcessState& process);
   void on_fork(const Event& event, const ProcessState& process);
 
-  // Both are for when the recording has ended.
-  void add_markers();
+  // Takes over the files of `survivors`, once `earlier` has finished.
+  void continue_from(AuxFileTracker& earlier, const Survivors& survivors);
+
+  // Both are for when the recording has ended. If it `goes_on`, a last line may be unfinished.
+  void add_markers(bool goes_on);
   GeneratedCode take_generated_code(const ProcessState& state);
 
  private:
   struct ProcessFiles {
     std::set<std::string> seen_paths;
     std::vector<UniqueFd> jitdumps;
-    std::unique_ptr<JitUnwindTables> unwind_tables;
+    std::shared_ptr<JitUnwindTables> unwind_tables;
     // As the process sees them.
     UniqueFd tmp_directory;
     std::optional<int32_t> own_pid;
     std::optional<UniqueFd> perf_map;  // once it was sought
     bool is_java_without_frame_pointers = false;
+  };
+
+  struct MarkerFile {
+    ProcessId process;
+    ThreadId thread;
+    UniqueFd fd;
+    uint64_t read_bytes = 0;
+    std::string later_lines;  // which were read, and are of the next window
   };
 
   UniqueFd open_aux_file(std::vector<std::string> paths, std::string_view name);
@@ -47,7 +58,7 @@ class AuxFileTracker {
   const SourceInfo& source_;
   const IngestOptions& options_;
   std::map<ProcessId, ProcessFiles> files_;
-  std::vector<std::pair<ThreadId, UniqueFd>> marker_files_;
+  std::vector<MarkerFile> marker_files_;
 };
 
 }  // namespace sonde

@@ -24,6 +24,12 @@ class CpuAccount {
     }
   }
 
+  // For a profile that starts that much later.
+  void move_back(int64_t by_ns) {
+    if (running_since_ns_) *running_since_ns_ -= by_ns;
+    counted_until_ns_ -= by_ns;
+  }
+
   // Fills in the CPU times of a sample of `event`. Without switches, they are guessed.
   void charge(Sample& sample, const SampledEvent& event, bool has_switches) {
     const int64_t gap_ns = sample.time_ns - counted_until_ns_;
@@ -37,7 +43,8 @@ class CpuAccount {
       sample.cpu_ns = std::min<uint64_t>(sample.period, UINT32_MAX);
     } else {
       // The kernel's time may have gone unsampled, and must not be charged to this stack.
-      sample.cpu_ns = saturated(is_timed ? std::min(timed_ns, 2 * event.interval_ns) : guess_ns);
+      sample.cpu_ns = saturated(
+          is_timed ? std::min(timed_ns, (sample.count + 1) * event.interval_ns) : guess_ns);
     }
     sample.cpu_delta_us = saturated((is_timed ? timed_ns : sample.cpu_ns) / kNsPerUs);
     unsampled_ns_ = timed_ns % kNsPerUs;

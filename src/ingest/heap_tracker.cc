@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/clock.h"
+#include "base/heap_sampling.h"
 #include "ingest/block_table.h"
 #include "ingest/mapping_ledger.h"
 #include "model/heap.h"
@@ -88,10 +89,23 @@ struct HeapTracker::Heap {
     blocks.fill(slot) = block;
   }
 
+  // What it stands for. Its time of birth decides how a fraction of a block is rounded.
+  HeapAmount amount_of(const Block& block) const {
+    if (sample_bytes == 0) [[likely]] {
+      return {block.bytes, 1};
+    }
+    const auto bytes = static_cast<double>(std::max<int64_t>(block.bytes, 1));
+    const double count = 1 / chance_of_sample(bytes, sample_bytes);
+    const double fraction = static_cast<double>(absl::HashOf(block.birth_ns) % 1024) / 1024;
+    return {std::llround(bytes * count), static_cast<int64_t>(count + fraction)};
+  }
+
   void allocate(Account& account, uint64_t address, int64_t bytes, int64_t time_ns) {
-    add_block(address, {&account, bytes, time_ns}, time_ns);
-    account.site.total += {bytes, 1};
-    ledger.change(account, bytes, 1, time_ns);
+    const Block block{&account, bytes, time_ns};
+    add_block(address, block, time_ns);
+    const HeapAmount amount = amount_of(block);
+    account.site.total += amount;
+    ledger.change(account, amount.bytes, amount.blocks, time_ns);
   }
 
   // A block without an account if there is none: it may be from before a fork.
@@ -106,15 +120,22 @@ struct HeapTracker::Heap {
     ledger.change(*old.account, bytes - old.bytes, 0, time_ns);
   }
 
-  static void end_lifetime(const Block& block, int64_t time_ns) {
+  int64_t lifetimes_of(const Block& block, int64_t time_ns) const {
+    int64_t product = 0;
+    const int64_t age_ns = std::max<int64_t>(time_ns - block.birth_ns, 0);
+    return __builtin_mul_overflow(age_ns, amount_of(block).blocks, &product) ? INT64_MAX : product;
+  }
+
+  void end_lifetime(const Block& block, int64_t time_ns) const {
     int64_t& lifetimes = block.account->site.lifetimes;
-    lifetimes = saturating_sum(lifetimes, std::max<int64_t>(time_ns - block.birth_ns, 0));
+    lifetimes = saturating_sum(lifetimes, lifetimes_of(block, time_ns));
   }
 
   void retire(const Block& block, int64_t time_ns) {
     if (!block.account) return;
     end_lifetime(block, time_ns);
-    ledger.change(*block.account, -block.bytes, -1, time_ns);
+    const HeapAmount amount = amount_of(block);
+    ledger.change(*block.account, -amount.bytes, -amount.blocks, time_ns);
   }
 
   HeapPoint point_at(int64_t time_ns) {
@@ -128,11 +149,13 @@ struct HeapTracker::Heap {
   }
 
   ProcessState* process = nullptr;
+  int64_t sample_bytes = 0;
   HeapLedger ledger;
   BlockTable<Block> blocks;
   MappingLedger mappings;
   HeapCurve curve;
   HashMap<uint64_t, Account*> accounts_by_tally;
+  HashMap<uint64_t, FrameId> interpreted_frames;
   HashSet<ThreadId> shown_threads;  // whose sites are in the profile
 };
 
@@ -173,6 +196,7 @@ void HeapTracker::on_lane(const LaneEvent& event, ThreadState& thread) {
   std::unique_ptr<Heap>& heap = heaps_[thread.process->id];
   if (!heap) heap = std::make_unique<Heap>();
   heap->process = thread.process;
+  heap->sample_bytes = profile_.heap->sample_bytes;
   if (event.lane >= lanes_.size()) lanes_.resize(event.lane + 1);
   Lane& lane = lanes_[event.lane];
   if (lane.heap != heap.get()) {
@@ -202,6 +226,7 @@ void HeapTracker::on_lane(const LaneEvent& event, ThreadState& thread) {
     Heap& heap = *lane.heap;
     if (heap.curve.stretch_is_over(time_ns)) [[unlikely]] {
       heap.curve.start_stretch(heap.point_at(time_ns));
+      heap.ledger.end_step_if_over(time_ns);
     }
     if (operation.kind == HeapOperation::Kind::kAllocate) {
       heap.allocate(lane.account_of(operation.stack, time_ns), operation.address,
@@ -265,10 +290,21 @@ void HeapTracker::define_stack(const HeapOperation& operation, Lane& lane) {
   }
   ProcessState& process = *lane.heap->process;
   process.has_own_heap = true;
-  const StackId stack =
-      stacks_.add_frame(lane.stacks[operation.stack].id, {operation.address}, process);
+  StackId stack = lane.stacks[operation.stack].id;
+  if (!(operation.address & kInterpretedBit)) {
+    stack = stacks_.add_frame(stack, {operation.address}, process);
+  } else if (const FrameId frame = lane.heap->interpreted_frames[operation.address]) {
+    stack = stacks_.index().intern(stack, frame);
+  }
   lane.stacks.resize(operation.size);
   lane.stacks.push_back({stack});
+}
+
+void HeapTracker::on_interpreted_frame(const InterpretedFrameEvent& event,
+                                       const ProcessState& process) {
+  const auto heap = heaps_.find(process.id);
+  if (heap == heaps_.end()) return;
+  heap->second->interpreted_frames[event.instruction] = stacks_.runtime_frame(event.entry);
 }
 
 void HeapTracker::on_tally(const TallyEvent& event, const ProcessState& process) {
@@ -286,7 +322,7 @@ void HeapTracker::on_end(const HeapEndEvent& event, const ProcessState& process,
   Heap& heap = *entry.mapped();
   for (Lane& lane : lanes_) {
     if (lane.heap != &heap) continue;
-    if (lane.lifted_block.account) Heap::end_lifetime(lane.lifted_block, time_ns);
+    if (lane.lifted_block.account) heap.end_lifetime(lane.lifted_block, time_ns);
     lane = {};
   }
   put_in_profile(heap, event.by_exec, time_ns);
@@ -301,7 +337,7 @@ void HeapTracker::put_in_profile(Heap& heap, bool by_exec, int64_t time_ns) {
   HashMap<const Account*, int64_t> ages;
   heap.blocks.for_each([&](const Block& block) {
     int64_t& age = ages[block.account];
-    age = saturating_sum(age, std::max<int64_t>(time_ns - block.birth_ns, 0));
+    age = saturating_sum(age, heap.lifetimes_of(block, time_ns));
   });
   for (const ThreadId thread : std::exchange(heap.shown_threads, {})) {
     profile_.threads[thread].heap_sites.clear();
@@ -312,6 +348,7 @@ void HeapTracker::put_in_profile(Heap& heap, bool by_exec, int64_t time_ns) {
       HeapSite& site = (profile_.threads[account.thread].*sites).emplace_back(account.site);
       if (!by_exec) site.at_exit = account.live;  // an exec frees it all
       if (account.live.blocks != 0) site.lifetimes = saturating_sum(site.lifetimes, ages[&account]);
+      if (&ledger == &heap.ledger) site.changes = ledger.changes_until(account, time_ns);
       heap.shown_threads.insert(account.thread);
     });
   };

@@ -15,6 +15,7 @@ class HeapTracker {
 
   void on_lane(const LaneEvent& event, ThreadState& thread);
   void on_operations(std::span<const HeapOperation> operations);
+  void on_interpreted_frame(const InterpretedFrameEvent& event, const ProcessState& process);
   void on_tally(const TallyEvent& event, const ProcessState& process);
   void on_end(const HeapEndEvent& event, const ProcessState& process, int64_t time_ns);
   void show_so_far(int64_t time_ns);

@@ -14,6 +14,7 @@
 #include "ingest/off_cpu_tracker.h"
 #include "ingest/schedule_tracker.h"
 #include "ingest/stack_tracker.h"
+#include "ingest/target_tracker.h"
 #include "ingest/task_tracker.h"
 #include "ingest/title_tracker.h"
 #include "model/thread_removal.h"
@@ -36,6 +37,7 @@ class Ingestor::Trackers {
         cpu_tracks_(profile_, source_, options_),
         aux_files_(profile_, source_, options_),
         schedule_(profile_, tasks_, source_),
+        targets_(profile_, options_),
         memory_(profile_),
         heap_(profile_, stacks_) {
     for (const SampledEvent& event : source_.events) {
@@ -84,6 +86,12 @@ class Ingestor::Trackers {
     }
   }
 
+  void handle(const Event& event, const RuntimeEvent& found) {
+    ProcessState& process = tasks_.process_of(event);
+    process.use_runtime(found.runtime);
+    process.has_read_runtime = true;
+  }
+
   void handle(const Event& event, const ForkEvent& fork) {
     tasks_.on_fork(event, fork);
     ThreadState& child = tasks_.thread_of(event);
@@ -112,7 +120,9 @@ class Ingestor::Trackers {
     schedule_.on_exit(event, thread);
     stacks_.on_thread_end(thread.id);
     tasks_.on_exit(event);
-    if (thread.process->live_threads == 0) memory_.on_space_given_up(*thread.process);
+    if (thread.process->live_threads != 0) return;
+    memory_.on_space_given_up(*thread.process);
+    thread.process->use_runtime(nullptr);  // a build may start thousands
   }
 
   void handle(const Event& event, const SwitchEvent& change) {
@@ -148,6 +158,12 @@ class Ingestor::Trackers {
     sleep->kind = blocked.kind;
     if (!sleep->stack && blocked.has_stack) {
       sleep->stack = stacks_.stack_of(blocked.stack, *thread, event.time_ns);
+    }
+  }
+
+  void handle(const Event& event, const TargetEvent& target) {
+    if (ThreadState* thread = tasks_.find_thread(event.tid)) {
+      targets_.on_target(event, target, *thread);
     }
   }
 
@@ -211,6 +227,10 @@ class Ingestor::Trackers {
     heap_.on_lane(lane, tasks_.thread_of(event));
   }
 
+  void handle(const Event& event, const InterpretedFrameEvent& frame) {
+    heap_.on_interpreted_frame(frame, tasks_.process_of(event));
+  }
+
   void handle(const Event& event, const TallyEvent& tally) {
     heap_.on_tally(tally, tasks_.process_of(event));
   }
@@ -239,7 +259,27 @@ class Ingestor::Trackers {
     if (profile_.heap) heap_.show_so_far(profile_.recording.duration_ns);
   }
 
-  CodeFiles finish() {
+  CodeFiles hand_over_to(Trackers& next) {
+    const Survivors survivors = next.tasks_.continue_from(tasks_, profile_.recording.duration_ns);
+    next.memory_.continue_from(memory_, survivors);
+    // These are still open, and finishing renumbers the threads.
+    std::vector<std::pair<ThreadState*, StackId>> waits;
+    for (const auto& [id, state] : survivors.threads) {
+      if (const StackId stack = next.continue_span(profile_.threads[id], *state)) {
+        waits.emplace_back(state, stack);
+      }
+    }
+    CodeFiles files = finish(true);
+    next.modules_.continue_from(modules_, survivors);
+    next.aux_files_.continue_from(aux_files_, survivors);
+    for (const auto& [state, stack] : waits) {
+      next.profile_.threads[state->id].spans[0].stack =
+          next.stack_like(stack, *this, *state->process);
+    }
+    return files;
+  }
+
+  CodeFiles finish(bool goes_on) {
     schedule_.finish();
     tasks_.join_guessed_processes();
     titles_.finish(tasks_.processes());
@@ -247,7 +287,7 @@ class Ingestor::Trackers {
     memory_.finish();
     correct_times();
     CodeFiles files{.binaries = modules_.finish()};
-    aux_files_.add_markers();
+    aux_files_.add_markers(goes_on);
     for (const ProcessState& process : tasks_.processes()) {
       if (process.generated_frames.empty()) continue;
       files.generated.push_back(aux_files_.take_generated_code(process));
@@ -258,6 +298,39 @@ class Ingestor::Trackers {
   }
 
  private:
+  // Returns its stack, in the earlier profile. Where whole CPUs are followed, the first event of
+  // each shows what it was running.
+  StackId continue_span(const Thread& earlier, const ThreadState& state) {
+    if (earlier.spans.empty()) return {};
+    const StateSpan& old = earlier.spans.back();
+    if (!is_waiting(old.state) && (old.state != RunState::kRunning || source_.sees_all_cpus)) {
+      return {};
+    }
+    Thread& thread = profile_.threads[state.id];
+    StateSpan& span =
+        thread.spans.emplace_back(StateSpan{.cpu = old.cpu, .state = old.state, .kind = old.kind});
+    if (const WaitTarget* target = earlier.target_of(old)) {
+      span.target = thread.intern_target(*target);
+    }
+    return old.stack;
+  }
+
+  StackId stack_like(StackId old, const Trackers& earlier, ProcessState& process) {
+    std::vector<const Frame*> frames;
+    for (; old; old = earlier.profile_.stacks[old].caller) {
+      frames.push_back(&earlier.profile_.frame_of(old));
+    }
+    StackId stack;
+    for (; !frames.empty(); frames.pop_back()) {
+      const Frame& frame = *frames.back();
+      stack = stacks_.index().intern(
+          stack, frame.address
+                     ? modules_.frame_like(frame, earlier.modules_, process)
+                     : add_label_frame(profile_, earlier.profile_.name_of(frame.function)));
+    }
+    return stack;
+  }
+
   // With what is known only once all events are in.
   void correct_times() {
     for (const MultiplexEvent& turns : multiplexed_) {
@@ -270,6 +343,7 @@ class Ingestor::Trackers {
   void keep_sample(const Event& event, const SampleEvent& sampled, ThreadState& state,
                    StackId stack) {
     Sample sample{event.time_ns, sampled.period, stack, EventId(sampled.event_index)};
+    sample.count = sampled.count;
     if (const SampledEvent& kind = profile_.events[sample.event]; kind.measures_cpu()) {
       state.cpu.charge(sample, kind, source_.has_switches);
       cpu_tracks_.on_sample(event.cpu, state.id);
@@ -315,6 +389,7 @@ class Ingestor::Trackers {
   CpuTracks cpu_tracks_;
   AuxFileTracker aux_files_;
   ScheduleTracker schedule_;
+  TargetTracker targets_;
   MemoryTracker memory_;
   HeapTracker heap_;
   OffCpuTracker off_cpu_;
@@ -339,8 +414,11 @@ void Ingestor::begin(const SourceInfo& info) {
   recording.arch_name = info.arch_name;
   recording.system = info.system;
   recording.host = info.host;
-  if (info.heap_mode) {
-    profile_.heap = {*info.heap_mode};
+  if (info.heap) {
+    profile_.heap = {.mode = info.heap->mode,
+                     .has_changes = info.heap->mode == HeapMode::kHeap,
+                     .is_attached = info.heap->is_attached,
+                     .sample_bytes = info.heap->sample_bytes};
   } else {
     recording.kernel_sampled = info.kernel_sampled;
   }
@@ -397,7 +475,15 @@ CodeFiles Ingestor::finish(std::optional<int64_t> end_clock_ns) {
         std::max(recording.duration_ns, *end_clock_ns - recording.start_clock_ns);
   }
   if (profile_.heap) profile_.heap->end_time = recording.duration_ns;
-  return trackers_->finish();
+  return trackers_->finish(false);
+}
+
+CodeFiles Ingestor::hand_over_to(Ingestor& next, int64_t end_clock_ns) {
+  Recording& recording = profile_.recording;
+  recording.duration_ns = std::max(recording.duration_ns, end_clock_ns - recording.start_clock_ns);
+  next.start_at(recording.start_clock_ns + recording.duration_ns);
+  next.profile_.coverage = profile_.coverage;
+  return trackers_->hand_over_to(*next.trackers_);
 }
 
 }  // namespace sonde

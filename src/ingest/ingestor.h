@@ -33,6 +33,9 @@ class Ingestor final : public EventSink {
 
   // The profile ends at its last event, or at `end_clock_ns`. Returns what names its addresses.
   CodeFiles finish(std::optional<int64_t> end_clock_ns = std::nullopt);
+  // The same for a window of a longer recording. `next` has only begun. It starts where this one
+  // ends, and knows the tasks that live on, their code, and what each is waiting for.
+  CodeFiles hand_over_to(Ingestor& next, int64_t end_clock_ns);
 
  private:
   class Trackers;

@@ -19,13 +19,14 @@ std::optional<BinaryCfi::Match> JitUnwindTables::Unwindable::find(ElfAddress add
   return fde ? std::optional(Match{&table_.section(), *fde}) : std::nullopt;
 }
 
-JitUnwindTables::JitUnwindTables(const Recording& recording, const JitUnwindTables* inherited)
-    : recording_(recording), code_(inherited ? inherited->code_ : CodeByStart()) {}
+JitUnwindTables::JitUnwindTables(bool is_imported, std::shared_ptr<const JitUnwindTables> inherited)
+    : is_imported_(is_imported),
+      inherited_(std::move(inherited)),
+      code_(inherited_ ? inherited_->code_ : CodeByStart()) {}
 
-void JitUnwindTables::advance_to(int64_t time_ns) {
-  const int64_t clock_ns = saturating_sum(recording_.start_clock_ns, time_ns);
+void JitUnwindTables::advance_to(int64_t clock_ns) {
   if (clock_ns > read_until_clock_ns_) {
-    read_until_clock_ns_ = recording_.is_imported ? INT64_MAX : monotonic_now_ns();
+    read_until_clock_ns_ = is_imported_ ? INT64_MAX : monotonic_now_ns();
     for (File& file : files_) {
       while (read_more(file)) {
       }

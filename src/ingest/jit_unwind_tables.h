@@ -15,15 +15,15 @@ namespace sonde {
 // arrives, so the files are followed while the runtime writes them.
 class JitUnwindTables {
  public:
-  // `inherited` is of the process that this one was forked from, or null. It must outlive this.
-  JitUnwindTables(const Recording& recording, const JitUnwindTables* inherited);
+  // `inherited` is of the process that this one was forked from, or null.
+  JitUnwindTables(bool is_imported, std::shared_ptr<const JitUnwindTables> inherited);
 
   void add_file(UniqueFd file) {
     files_.push_back({std::move(file)});
     read_until_clock_ns_ = INT64_MIN;
   }
-  // Takes in the code that was loaded by then. The time counts from the start of the profile.
-  void advance_to(int64_t time_ns);
+  // Takes in the code that was loaded by then.
+  void advance_to(int64_t clock_ns);
   // Null unless a function that has unwind information is there. Valid as long as this is.
   const Mapping* find(RuntimeAddress address) const;
 
@@ -66,7 +66,8 @@ class JitUnwindTables {
   std::pair<CodeByStart::iterator, CodeByStart::iterator> code_in(Range<RuntimeAddress> range);
   void apply(Load load);
 
-  const Recording& recording_;
+  const bool is_imported_;
+  std::shared_ptr<const JitUnwindTables> inherited_;  // `code_` points into it
   std::vector<File> files_;
   int64_t read_until_clock_ns_ = INT64_MIN;
   std::deque<Load> pending_;

@@ -113,6 +113,20 @@ void MemoryTracker::on_space_given_up(const ProcessState& process) {
 }
 
 // A brief process may be read only once, just after its exec, when it has a few pages.
+void MemoryTracker::continue_from(const MemoryTracker& earlier, const Survivors& survivors) {
+  for (const auto& [id, process] : survivors.processes) {
+    if (!earlier.profile_.processes[id].memory.empty()) {
+      add_point(process->id, 0, earlier.current(id));
+    }
+    const auto space = earlier.space_of_process_.find(id);
+    if (space == earlier.space_of_process_.end() || !earlier.spaces_.contains(space->second)) {
+      continue;
+    }
+    space_of_process_[process->id] = space->second;
+    spaces_[space->second] = {earlier.spaces_.at(space->second).bytes, process};
+  }
+}
+
 void MemoryTracker::finish() {
   HashMap<ProcessId, int64_t> unread_surplus_ns;  // run time after the last reading, less before it
   for (const Thread& thread : profile_.threads) {

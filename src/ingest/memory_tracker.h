@@ -22,6 +22,7 @@ class MemoryTracker {
   // A track is named after its last program, so what came before an exec is forgotten.
   void on_exec(const ProcessState& process);
   void on_space_given_up(const ProcessState& process);
+  void continue_from(const MemoryTracker& earlier, const Survivors& survivors);
   void on_seal() { sealed_until_ns_ = profile_.recording.duration_ns; }
   // Forgets the peaks that were read too early to mean anything. Call once threads have their
   // states.

@@ -3,9 +3,11 @@
 #include <algorithm>
 
 #include "base/special_paths.h"
+#include "base/text.h"
 #include "object/debug_id.h"
 #include "object/running_kernel.h"
 #include "os/procfs.h"
+#include "runtimes/dotnet/pe_file.h"
 
 namespace sonde {
 
@@ -105,6 +107,11 @@ bool ModuleTracker::map_user_code(const Event& event, const MappingEvent& mappin
   if (file && mapping.path.starts_with("/memfd:") && !file->binary() && !file->embedded_symbols()) {
     file = nullptr;
   }
+  // .NET's precompiled methods are described as its generated ones are.
+  if (file && mapping.path.ends_with(".dll") && source_.where != RecordedWhere::kElsewhere &&
+      dotnet::is_precompiled_assembly(std::string(mapping.path))) {
+    file = nullptr;
+  }
   const std::optional<MovedCode> moved =
       file ? std::nullopt : moved_code_in(mapping.range, process);
   process.code.map(mapping.range, file, mapping.file_offset);
@@ -164,24 +171,101 @@ void ModuleTracker::map_kernel_code(MappingEvent mapping) {
 
 FrameId ModuleTracker::user_frame(RuntimeAddress address, const Mapping* mapping,
                                   ProcessState& process) {
+  if (const JitRuntime* runtime = process.code.runtime()) {
+    if (const std::optional<SourceFrame> source = runtime->frames().find(address)) {
+      FrameId& frame = process.frames_by_stand_in[address];
+      if (!frame) frame = source_frame(*source);
+      return frame;
+    }
+  }
   if (!mapping || mapping->file) return intern_frame(address, mapping, Category::kUser);
+  return generated_frame(address, process);
+}
+
+FrameId ModuleTracker::generated_frame(RuntimeAddress address, ProcessState& process) {
   FrameId& frame = process.generated_frames[address];
   if (frame) return frame;
-  if (!generated_module_) {
-    generated_module_ = add_module({.name = "[jit]",
-                                    .path = "[jit]",
-                                    .debug_id = debug_id_from_build_id(""),
-                                    .kind = ModuleKind::kJit},
-                                   nullptr);
-  }
+  if (!generated_module_) generated_module_ = add_module_without_file("[jit]");
   frame = profile_.frames.add({.module = generated_module_,
                                .address = ModuleOffset{address.value},
                                .category = Category::kJit});
   return frame;
 }
 
+FrameId ModuleTracker::source_frame(const SourceFrame& source) {
+  ModuleId& module = language_modules_[static_cast<size_t>(source.language)];
+  if (!module) module = add_module_without_file(module_name_of(source.language));
+  const StringId name = profile_.strings.intern(repair_utf8(source.function));
+  const StringId file =
+      source.file.empty() ? StringId() : profile_.strings.intern(repair_utf8(source.file));
+  FunctionId& function = source_functions_[{module, name, file}];
+  if (!function) function = profile_.functions.add({name, module, file});
+  const Category category = source.language == Language::kPython ? Category::kPython
+                            : source.is_interpreted              ? Category::kInterpreter
+                                                                 : Category::kJit;
+  FrameId& frame = source_frames_[{function, source.line, category}];
+  if (!frame) {
+    // Only labels have no address.
+    frame = profile_.frames.add({.module = module,
+                                 .address = ModuleOffset{source_frames_.size()},
+                                 .function = function,
+                                 .file = file,
+                                 .line = source.line,
+                                 .category = category});
+  }
+  return frame;
+}
+
+ModuleId ModuleTracker::add_module_without_file(std::string_view name) {
+  return add_module({.name = std::string(name),
+                     .path = std::string(name),
+                     .debug_id = debug_id_from_build_id(""),
+                     .kind = ModuleKind::kJit},
+                    nullptr);
+}
+
 FrameId ModuleTracker::kernel_frame(RuntimeAddress address) {
   return intern_frame(address, kernel_.find(address), Category::kKernel);
+}
+
+void ModuleTracker::continue_from(ModuleTracker& earlier, const Survivors& survivors) {
+  kernel_ = earlier.kernel_;
+  kernel_is_running_here_ = earlier.kernel_is_running_here_;
+  HashSet<const MappedFile*> used;
+  kernel_.add_files_to(used);
+  for (const auto& [id, process] : survivors.processes) process->code.add_files_to(used);
+  latest_files_ = std::move(earlier.latest_files_);
+  std::erase_if(latest_files_, [&](const auto& entry) { return !used.contains(entry.second); });
+  mapped_files_.splice(mapped_files_.end(), earlier.mapped_files_);
+  mapped_files_.remove_if([&](const MappedFile& file) { return !used.contains(&file); });
+  for (MappedFile& file : mapped_files_) {
+    if (file.module) files_by_earlier_id_[std::exchange(file.module, {})] = &file;
+  }
+}
+
+FrameId ModuleTracker::frame_like(const Frame& old, const ModuleTracker& earlier,
+                                  ProcessState& process) {
+  const RuntimeAddress address{old.address->value};
+  if (old.module && old.module == earlier.generated_module_) {
+    return generated_frame(address, process);
+  }
+  if (old.function) {
+    const Profile& profile = earlier.profile_;
+    const auto& modules = earlier.language_modules_;
+    return source_frame(
+        {static_cast<Language>(std::ranges::find(modules, old.module) - modules.begin()),
+         profile.name_of(old.function), old.file ? profile.strings[old.file] : "", old.line,
+         old.category == Category::kInterpreter});
+  }
+  const auto file = files_by_earlier_id_.find(old.module);
+  const ModuleId module =
+      file == files_by_earlier_id_.end() ? ModuleId() : module_of(*file->second);
+  FrameId& frame = frames_[{module, *old.address}];
+  if (!frame) {
+    frame =
+        profile_.frames.add({.module = module, .address = old.address, .category = old.category});
+  }
+  return frame;
 }
 
 std::vector<SharedObject> ModuleTracker::finish() {
@@ -206,17 +290,20 @@ ModuleId ModuleTracker::add_module(Module module, SharedObject binary) {
   return profile_.modules.add(std::move(module));
 }
 
+ModuleId ModuleTracker::module_of(MappedFile& file) {
+  if (!file.module) {
+    Module description = file.describe();
+    file.module = add_module(std::move(description), file.binary());
+  }
+  return file.module;
+}
+
 FrameId ModuleTracker::intern_frame(RuntimeAddress address, const Mapping* mapping,
                                     Category category) {
   ModuleId module;
   ModuleOffset offset{address.value};
   if (mapping) {
-    MappedFile& file = *mapping->file;
-    if (!file.module) {
-      Module description = file.describe();
-      file.module = add_module(std::move(description), file.binary());
-    }
-    module = file.module;
+    module = module_of(*mapping->file);
     offset = mapping->to_module(address);
   }
   FrameId& frame = frames_[{module, offset}];

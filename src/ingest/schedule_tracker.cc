@@ -68,6 +68,7 @@ void ScheduleTracker::set_state(ThreadState& thread, RunState state, int64_t tim
   if (state_of(thread) == RunState::kEnded) return;
   ScheduleAccount& account = thread.schedule;
   if (time_ns < std::exchange(account.stack_is_good_from_ns, 0)) spans.back().stack = {};
+  if (time_ns < std::exchange(account.target_is_good_from_ns, 0)) spans.back().target = 0;
   if (!gaps_.empty()) cut_wait_at_gap(thread, time_ns);
   if (state == RunState::kUnknown && state_of(thread) == state) return;
   if (!spans.empty()) time_ns = std::max(time_ns, spans.back().start_ns);

@@ -201,6 +201,8 @@ StackId StackCompleter::start_up_stack_at(ThreadId thread, RuntimeAddress addres
 bool StackCompleter::Trials::is_steady_for(int64_t gap_ns) const {
   constexpr int64_t kTrialsPerHiddenChange = 200;
   constexpr int64_t kFewestTrialsAfterChange = 8;
+  // Turns that are shorter than the gaps look like few and long ones, but leave few steady reads.
+  constexpr int64_t kFewestTrialsPerChange = 4;
   // When sonde is held up, a whole turn of another caller can fit between two reads. The mean of
   // a few turns says little about the shortest.
   constexpr int64_t kWidestReadsAfterChangeNs = 100 * kNsPerMs;
@@ -215,7 +217,8 @@ bool StackCompleter::Trials::is_steady_for(int64_t gap_ns) const {
     sum = {sum.count + tally.count, sum.hidden_changes + tally.hidden_changes};
   }
   return !could_hide_turn && sum.hidden_changes * kTrialsPerHiddenChange <= sum.count &&
-         (change_count == 0 || sum.count >= kFewestTrialsAfterChange);
+         (change_count == 0 || sum.count >= kFewestTrialsAfterChange) &&
+         sum.count >= kFewestTrialsPerChange * change_count;
 }
 
 void StackCompleter::finish() {

@@ -22,6 +22,7 @@ StackTracker::StackTracker(Profile& profile, ModuleTracker& modules, const Sourc
       index_(profile.stacks),
       unwinder_(arch_from_name(source.arch_name)),
       completer_(profile, modules, index_, unwinder_, source.live_stacks.get()),
+      runtime_frames_(modules),
       is_live_(source.where == RecordedWhere::kLive),
       has_live_stacks_(source.live_stacks != nullptr),
       frames_(kUsualMostFrames) {}
@@ -29,6 +30,10 @@ StackTracker::StackTracker(Profile& profile, ModuleTracker& modules, const Sourc
 StackId StackTracker::stack_of(const SampleEvent& sample, ThreadState& thread, int64_t time_ns) {
   if (sample.stackless == Stackless::kUnseen) return label_stack(unseen_root_, kUnseenName);
   if (sample.stackless == Stackless::kInKernel) return label_stack(kernel_root_, kInKernelName);
+  if (sample.named_stack) {
+    has_unchecked_stacks_ = true;
+    return StackId(*sample.named_stack);
+  }
   StackId stack = sample.user_registers ? unwound_stack(sample, thread, time_ns)
                                         : chained_stack(sample, thread);
   for (size_t i = sample.kernel_chain.size(); i-- > 0;) {
@@ -40,7 +45,13 @@ StackId StackTracker::stack_of(const SampleEvent& sample, ThreadState& thread, i
 
 StackId StackTracker::unwound_stack(const SampleEvent& sample, ThreadState& thread,
                                     int64_t time_ns) {
-  if (JitUnwindTables* tables = thread.process->code.jit_tables()) tables->advance_to(time_ns);
+  if (const auto& tables = thread.process->code.jit_tables()) {
+    tables->advance_to(saturating_sum(profile_.recording.start_clock_ns, time_ns));
+  }
+  // In an import no cache has the stack, and the walk would wait for one line after another.
+  for (size_t at = 0; at < std::min(sample.user_stack.size(), 4 * kKiB); at += 64) {
+    __builtin_prefetch(&sample.user_stack[at]);
+  }
   // A frame takes at least 8 bytes.
   frames_.resize(std::max(frames_.size(), sample.user_stack.size() / 8));
   const Walk walk =
@@ -52,7 +63,12 @@ StackId StackTracker::unwound_stack(const SampleEvent& sample, ThreadState& thre
       (frames.empty() || !frames[0].region || (thread.has_ended && sample.user_stack.empty()))) {
     return {};
   }
-  if (walk.end == WalkEnd::kStackEnded && sample.is_kept && !sample.user_stack.empty()) {
+  if (const StackId mixed = mixed_stack(sample.runtime_frames, frames, walk.end, *thread.process)) {
+    return mixed;
+  }
+  if (sample.is_kept && !sample.user_stack.empty() &&
+      (walk.end == WalkEnd::kStackEnded ||
+       (walk.end == WalkEnd::kNoCaller && !frames.empty() && has_changed_stacks(frames.back())))) {
     return cut_stack(sample, frames.size(), thread, time_ns);
   }
   const StackId stack = intern_user_frames(frames, walk.end == WalkEnd::kRoot, thread);
@@ -64,6 +80,33 @@ StackId StackTracker::unwound_stack(const SampleEvent& sample, ThreadState& thre
     signal_stacks_.join_later(thread.id, frames.back(), profile_);
   }
   return stack;
+}
+
+// As Go does to run C or its own runtime. Only the frame pointer leads to the other stack.
+bool StackTracker::has_changed_stacks(const UnwoundFrame& frame) {
+  return frame.region && frame.function_start.value == 0 &&
+         unwinder_.linkage_at(*frame.region, frame.address) == Unwinder::Linkage::kFramePointer;
+}
+
+StackId StackTracker::mixed_stack(std::string_view runtime_frames,
+                                  std::span<const UnwoundFrame> frames, WalkEnd end,
+                                  ProcessState& process) {
+  if (runtime_frames.empty()) return {};
+  const RuntimeFrames::Stack merged = runtime_frames_.merge(runtime_frames, frames, process.code);
+  if (merged.frames.empty()) return {};
+  StackId stack = merged.is_whole && end == WalkEnd::kRoot ? StackId() : truncated_root();
+  // Where the interpreter's list is cut, the native frames further out are not its callers.
+  bool has_callers = merged.is_whole;
+  for (const auto& [interpreted, native] : merged.frames) {
+    has_callers |= bool(interpreted);
+    if (interpreted) stack = index_.intern(stack, interpreted);
+    if (native && has_callers) stack = add_frame(stack, native->address, process);
+  }
+  return stack;
+}
+
+FrameId StackTracker::runtime_frame(std::string_view entry) {
+  return runtime_frames_.frame_of_entry(entry);
 }
 
 StackId StackTracker::cut_stack(const SampleEvent& sample, size_t frame_count, ThreadState& thread,

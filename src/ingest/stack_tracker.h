@@ -1,6 +1,7 @@
 #pragma once
 
 #include "ingest/module_tracker.h"
+#include "ingest/runtime_frames.h"
 #include "ingest/signal_stack_joiner.h"
 #include "ingest/stack_completer.h"
 
@@ -15,6 +16,7 @@ class StackTracker {
   StackId stack_of(const SampleEvent& sample, ThreadState& thread, int64_t time_ns);
   // For a source that has unwound the stack itself.
   StackId add_frame(StackId caller, RuntimeAddress instruction, ProcessState& process);
+  FrameId runtime_frame(std::string_view entry);
   StackId truncated_root();
   void on_thread_end(ThreadId thread);
   StackIndex& index() { return index_; }
@@ -23,6 +25,10 @@ class StackTracker {
  private:
   StackId label_stack(StackId& known, std::string_view label);
   StackId unwound_stack(const SampleEvent& sample, ThreadState& thread, int64_t time_ns);
+  bool has_changed_stacks(const UnwoundFrame& frame);
+  // None unless `runtime_frames` has any.
+  StackId mixed_stack(std::string_view runtime_frames, std::span<const UnwoundFrame> frames,
+                      WalkEnd end, ProcessState& process);
   StackId cut_stack(const SampleEvent& sample, size_t frame_count, ThreadState& thread,
                     int64_t time_ns);
   StackId callers_by_frame_pointers(const SampleEvent& sample, size_t frame_count,
@@ -37,6 +43,7 @@ class StackTracker {
   Unwinder unwinder_;
   SignalStackJoiner signal_stacks_;
   StackCompleter completer_;
+  RuntimeFrames runtime_frames_;
   const bool is_live_;
   const bool has_live_stacks_;
   std::vector<UnwoundFrame> frames_;

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <map>
 #include <optional>
 #include <string>
 #include <vector>
@@ -20,12 +21,19 @@ struct ProcessState {
   const ProcessState* forked_from = nullptr;  // until it calls exec
   AddressSpace code;
   HashMap<RuntimeAddress, FrameId> generated_frames;
+  HashMap<RuntimeAddress, FrameId> frames_by_stand_in;
   size_t live_threads = 0;
   size_t sample_count = 0;
   int64_t next_title_ns = 0;  // when to read it again
   bool is_older_than_recording = false;
   bool has_own_heap = false;
+  bool has_read_runtime = false;
   bool has_children = false;  // since its last exec
+
+  void use_runtime(std::shared_ptr<JitRuntime> runtime) {
+    code.use_runtime(std::move(runtime));
+    frames_by_stand_in = {};
+  }
 };
 
 // A frame of one stack, and where it lay.
@@ -50,6 +58,7 @@ struct ScheduleAccount {
   ThreadId waker;
   bool woke_while_leaving = false;
   int64_t stack_is_good_from_ns = 0;  // if the wait ends sooner, its stack was torn
+  int64_t target_is_good_from_ns = 0;
 };
 
 struct ThreadState {
@@ -64,6 +73,12 @@ struct ThreadState {
   StackMemo memo;
   CpuAccount cpu;
   ScheduleAccount schedule;
+};
+
+// The tasks that live on from one window of a recording into the next, by their earlier ids.
+struct Survivors {
+  std::map<ProcessId, ProcessState*> processes;
+  std::map<ThreadId, ThreadState*> threads;
 };
 
 }  // namespace sonde

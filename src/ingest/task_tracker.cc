@@ -109,6 +109,42 @@ void TaskTracker::move_to_process(ThreadState& thread, ProcessState& process) {
   moved.is_main = moved.tid == profile_.processes[process.id].pid;
 }
 
+Survivors TaskTracker::continue_from(const TaskTracker& earlier, int64_t length_ns) {
+  Survivors survivors;
+  const auto survivor_of = [&](ProcessId id) {
+    const auto found = survivors.processes.find(id);
+    return found == survivors.processes.end() ? nullptr : found->second;
+  };
+  for (const ProcessState& old : earlier.processes_) {
+    // The kernel's last samples of a task come without its ids.
+    if (old.live_threads == 0 || old.pid < 0) continue;
+    const Process& described = earlier.profile_.processes[old.id];
+    ProcessState& state = add_process(old.pid, described.name, 0);
+    state.arguments_in_name = old.arguments_in_name;
+    state.forked_from = old.forked_from ? survivor_of(old.forked_from->id) : nullptr;
+    state.code = old.code;
+    state.is_older_than_recording = true;
+    state.has_read_runtime = old.has_read_runtime;
+    profile_.processes[state.id].program = described.program;
+    profile_.processes[state.id].arguments = described.arguments;
+    if (ProcessState* parent = survivor_of(described.parent)) adopt(*parent, state);
+    survivors.processes[old.id] = &state;
+  }
+  for (const ThreadState& old : earlier.threads_) {
+    const Thread& described = earlier.profile_.threads[old.id];
+    ProcessState* process = survivor_of(old.process->id);
+    if (old.has_ended || !process || earlier.find_thread(described.tid) != &old) continue;
+    ThreadState& state = add_thread(*process, described.tid, described.name, 0);
+    state.is_named = old.is_named;
+    state.process_is_guessed = old.process_is_guessed;
+    state.minor_fault_total = old.minor_fault_total;
+    state.cpu = old.cpu;
+    state.cpu.move_back(length_ns);
+    survivors.threads[old.id] = &state;
+  }
+  return survivors;
+}
+
 void TaskTracker::join_guessed_processes() {
   for (ThreadState& thread : threads_) {
     if (thread.process_is_guessed && thread.shares_memory_with) {

@@ -39,6 +39,8 @@ class TaskTracker {
   void on_fork(const Event& event, const ForkEvent& fork);
   void on_name(const Event& event, const NameEvent& name);
   void on_exit(const Event& event);
+  // Adds the tasks that are alive at the end of the earlier window, which lasted `length_ns`.
+  Survivors continue_from(const TaskTracker& earlier, int64_t length_ns);
   // Puts each thread whose process was guessed into the process whose memory it uses.
   void join_guessed_processes();
 

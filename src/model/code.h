@@ -6,6 +6,7 @@
 
 #include "base/address.h"
 #include "base/id.h"
+#include "base/language.h"
 #include "model/string_table.h"
 
 // The code that ran: modules, functions, frames and stacks.

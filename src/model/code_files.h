@@ -18,6 +18,7 @@ struct GeneratedCode {
   std::vector<FrameId> frames;  // their addresses are runtime addresses
   std::vector<UniqueFd> jitdumps;
   UniqueFd perf_map;
+  bool is_read_from_runtime = false;  // then these frames are the few that it could not tell
 };
 
 // The files that a recording holds open, so that its addresses can be named even if they have

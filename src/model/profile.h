@@ -52,7 +52,10 @@ struct Recording {
   bool is_imported = false;
   std::string host;       // empty if unknown
   std::vector<Run> runs;  // those that ended; empty unless we launched the program
+  // The wall time that is left, if a view has cut the rest away. Such a profile is never saved.
+  std::optional<int64_t> kept_ns;
 
+  int64_t wall_ns() const { return kept_ns.value_or(duration_ns); }
   bool operator==(const Recording&) const = default;
 };
 
@@ -83,6 +86,16 @@ struct Profile {
     return std::ranges::any_of(threads, [](const Thread& thread) {
       return std::ranges::any_of(thread.spans, &StateSpan::folded_count);
     });
+  }
+  bool holds_only_sums() const {
+    return !events.empty() && events[EventId(0)].sum != SampledEvent::Sum::kNone;
+  }
+  bool knows_threads() const { return !coverage.lacks_tids && !(heap && heap->is_from_dhat()); }
+  std::optional<int32_t> known_tid(const Thread& thread) const {
+    return coverage.lacks_tids ? std::nullopt : std::optional(thread.tid);
+  }
+  std::optional<int32_t> known_pid(ProcessId process) const {
+    return coverage.lacks_pids ? std::nullopt : std::optional(processes[process].pid);
   }
   bool has_only_user_time() const {
     return recording.kernel_sampled == false && !coverage.kernel_time_in_callers;

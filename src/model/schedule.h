@@ -25,6 +25,7 @@ struct StateSpan {
   RunState state = RunState::kUnknown;
   WaitKind kind = WaitKind::kOther;
   bool stack_is_estimated = false;  // it is that of a similar wait, or of a nearby sample
+  uint8_t target = 0;               // of a sleep: a row of its thread's, counted from 1
 
   int64_t count() const { return std::max<int64_t>(folded_count, 1); }
   // How many of those lie in a part of its length.
@@ -94,6 +95,9 @@ struct Coverage {
   bool rough_switches = false;
   // The kernel was not sampled, and yet the samples hold its time, in the callers of its calls.
   bool kernel_time_in_callers = false;
+  // The file does not say which threads share a process, or even which thread a sample is of.
+  bool lacks_pids = false;
+  bool lacks_tids = false;
 
   bool operator==(const Coverage&) const = default;
 };

@@ -15,6 +15,9 @@ using StringId = Id<struct StringTag>;
 class StringTable {
  public:
   StringTable() = default;
+  StringTable(const StringTable& other) {
+    for (const std::string& text : other.strings_) intern(text);
+  }
   // NOLINTNEXTLINE(performance-noexcept-move-constructor): moving a deque allocates.
   StringTable(StringTable&&) = default;
   StringTable& operator=(StringTable&&) = default;

@@ -78,10 +78,29 @@ struct Thread {
   std::vector<StateSpan> spans;
   std::vector<HolderSighting> holders;
   std::vector<MemoryGrowth> growth;
+  std::vector<WaitTarget> targets;  // at most kMostTargets
   FaultCounts faults;
   int64_t folded_migrations = 0;  // beyond those that the order of its spans shows
   std::vector<HeapSite> heap_sites;
   std::vector<HeapSite> mapping_sites;  // of anonymous memory; only `total` counts blocks
+
+  static constexpr size_t kMostTargets = UINT8_MAX;
+
+  // Null if the span has none.
+  const WaitTarget* target_of(const StateSpan& span) const {
+    return span.target == 0 ? nullptr : &targets[span.target - 1];
+  }
+  // For `StateSpan::target`. The last row stands for all that find no room.
+  uint8_t intern_target(const WaitTarget& target) {
+    const auto known = std::ranges::find(targets, target);
+    if (known != targets.end()) return known - targets.begin() + 1;
+    if (targets.size() + 1 < kMostTargets) {
+      targets.push_back(target);
+    } else if (targets.size() < kMostTargets) {
+      targets.push_back({"(other targets)"});
+    }
+    return targets.size();
+  }
 
   // Calls `visit(span, end_ns)`.
   template <class Visit>

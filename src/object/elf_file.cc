@@ -10,6 +10,25 @@
 #include "object/debug_section.h"
 
 namespace sonde {
+namespace {
+
+// The first that is defined, and for which `matches(symbol, names)`.
+template <class Matches>
+std::optional<ObjectFile::Variable> find_symbol(const ElfFile& file, std::string_view table_name,
+                                                Matches matches) {
+  const ElfSection* table = file.is_64_bit() ? file.section(table_name) : nullptr;
+  const ElfSection* names = table ? file.section_at(table->link) : nullptr;
+  for (size_t at = 0; names && at + sizeof(Elf64_Sym) <= table->bytes.size();
+       at += sizeof(Elf64_Sym)) {
+    const auto symbol = load_unaligned<Elf64_Sym>(&table->bytes[at]);
+    if (symbol.st_shndx == SHN_UNDEF || !matches(symbol, names->bytes)) continue;
+    const Bytes name = names->bytes.subspan(std::min<size_t>(symbol.st_name, names->bytes.size()));
+    return {{text_before_nul(name), {{symbol.st_value}, {symbol.st_value + symbol.st_size}}}};
+  }
+  return std::nullopt;
+}
+
+}  // namespace
 
 ElfFile::ElfFile(Blob content, std::string path) : ObjectFile(std::move(content), std::move(path)) {
   const ElfHandle elf = open_handle();
@@ -99,6 +118,38 @@ bool ElfFile::has_debug_info() const { return has_debug_section(*this, ".debug_i
 std::string_view ElfFile::symbol_names() const {
   const ElfSection* names = section(".symtab") ? section(".strtab") : nullptr;
   return names ? as_text(names->bytes) : "";
+}
+
+std::optional<ElfAddress> ElfFile::exported_address(std::string_view name) const {
+  const auto found = find_symbol(*this, ".dynsym", [&](const Elf64_Sym& symbol, Bytes names) {
+    return text_before_nul(slice_or_empty(names, symbol.st_name, name.size() + 1)) == name;
+  });
+  return found ? std::optional(found->range.begin) : std::nullopt;
+}
+
+std::optional<ObjectFile::Variable> ElfFile::variable_at(ElfAddress address) const {
+  const auto holds_it = [&](const Elf64_Sym& symbol, Bytes /*names*/) {
+    return ELF64_ST_TYPE(symbol.st_info) == STT_OBJECT &&
+           address.value - symbol.st_value < symbol.st_size;
+  };
+  return find_symbol(*this, section(".symtab") ? ".symtab" : ".dynsym", holds_it);
+}
+
+std::optional<go::FunctionTable> ElfFile::find_go_functions() const {
+  if (!section(".go.buildinfo")) return std::nullopt;
+  std::vector<go::FunctionTable::Segment> loaded;
+  for (const ElfSegment& segment : segments_) {
+    if (segment.type == PT_LOAD) loaded.push_back({segment.address, bytes_from(segment.address)});
+  }
+  return go::FunctionTable::find_in(std::move(loaded));
+}
+
+ElfAddress ElfFile::end_address() const {
+  ElfAddress end;
+  for (const ElfSegment& segment : segments_) {
+    if (segment.type == PT_LOAD) end = std::max(end, segment.address + segment.memory_size);
+  }
+  return end;
 }
 
 std::vector<CodeSegment> ElfFile::code_segments() const {

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "object/object_file.h"
+#include "runtimes/go/function_table.h"
 
 struct Elf;
 
@@ -41,6 +42,9 @@ class ElfFile final : public ObjectFile {
   bool is_debug_only() const override;
   bool has_debug_info() const override;
   std::string_view symbol_names() const override;
+  ElfAddress end_address() const override;
+  std::optional<Variable> variable_at(ElfAddress address) const override;
+  std::optional<ElfAddress> exported_address(std::string_view name) const override;
   ElfAddress base_address() const override;
   std::vector<CodeSegment> code_segments() const override;
   std::optional<ElfAddress> address_of_mapping(FileOffset offset, uint64_t size) const override;
@@ -56,7 +60,13 @@ class ElfFile final : public ObjectFile {
   bool has_damaged_sections() const { return has_damaged_sections_; }
   // Null unless the file holds the section's content.
   const ElfSection* section(std::string_view name) const;
+  // By its ELF index, which counts from 1. Null if there is none.
+  const ElfSection* section_at(size_t index) const {
+    return index - 1 < sections_.size() ? &sections_[index - 1] : nullptr;
+  }
 
+  // Nothing unless it is a Go binary whose table we can read. It refers to this file.
+  std::optional<go::FunctionTable> find_go_functions() const;
   // libelf's handles are not thread-safe, so each user gets its own.
   ElfHandle open_handle() const;
 

@@ -1,6 +1,7 @@
 #include "object/file_finder.h"
 
 #include <absl/strings/match.h>
+#include <absl/strings/strip.h>
 #include <fmt/format.h>
 #include <isa-l/crc.h>
 #include <unistd.h>
@@ -131,7 +132,44 @@ FoundBinary open_at_recorded_place(const WantedBinary& wanted) {
   return found;
 }
 
+bool is_of_macos_or_windows(const std::string& path) {
+  const UniqueFd fd = open_regular_file(path);
+  const std::string start = fd ? read_at(fd.get(), 0, 16) : "";
+  constexpr std::array kMagics = {"\xcf\xfa\xed\xfe", "\xca\xfe\xba", "MZ", "Microsoft C/C++"};
+  return std::ranges::any_of(kMagics, [&](const char* magic) { return start.starts_with(magic); });
+}
+
+// Windows has another separator.
+std::string last_name_in(std::string_view path) {
+  return std::string(path.substr(path.find_last_of("/\\") + 1));
+}
+
 }  // namespace
+
+Paths FileFinder::find_foreign_files(const std::string& debug_name,
+                                     const WantedBinary& wanted) const {
+  if (!is_hex_id(wanted.debug_id)) return {};
+  const std::string name = last_name_in(debug_name);
+  const std::string binary = last_name_in(wanted.path);
+  const std::string in_bundle = "Contents/Resources/DWARF/" + name;
+  Paths directories = places_.directories;
+  if (wanted.path.starts_with('/')) directories.push_back(directory_name(wanted.path));
+  Paths paths;
+  for (const std::string& directory : directories) {
+    // The third is where a symbol store of Microsoft's has it. An application's dSYM has its name.
+    for (const std::string& leaf :
+         {in_bundle, fmt::format("{}.dSYM/{}", name, in_bundle),
+          fmt::format("{0}/{1}/{0}", name, wanted.debug_id),
+          fmt::format("{}.app.dSYM/{}", name, in_bundle),
+          fmt::format("{}.framework.dSYM/{}", name, in_bundle), name, binary}) {
+      std::string path = fmt::format("{}/{}", directory, leaf);
+      if (std::ranges::count(paths, path) == 0 && is_of_macos_or_windows(path)) {
+        paths.push_back(std::move(path));
+      }
+    }
+  }
+  return paths;
+}
 
 Paths FileFinder::paths_by_build_id(const std::string& build_id) const {
   if (!is_hex_id(build_id)) return {};
@@ -246,7 +284,8 @@ std::optional<std::string> FileFinder::find_breakpad_file(const std::string& nam
       name == ".." || contains(name, "/")) {
     return std::nullopt;
   }
-  const std::string relative = fmt::format("{0}/{1}/{0}.sym", name, debug_id);
+  const std::string stem(absl::StripSuffix(name, ".pdb"));
+  const std::string relative = fmt::format("{}/{}/{}.sym", name, debug_id, stem);
   const auto is_right = [&](const std::string& path) {
     return is_breakpad_file_of(path, debug_id);
   };

@@ -40,7 +40,7 @@ struct WantedBinary {
   std::string debug_id;
   uint64_t inode = 0;
   uint64_t inode_generation = 0;
-  bool is_from_this_machine = false;  // so that its path will do, failing all of those
+  bool is_from_this_machine = false;  // so the path will do if there is no id or inode
   std::optional<int32_t> live_pid;    // of a running process that maps it
   Range<RuntimeAddress> range;        // where it was mapped
 };
@@ -70,6 +70,9 @@ class FileFinder {
   FoundBinary find_binary(const WantedBinary& wanted, SearchScope scope) const;
   // On this machine. Null if there is none.
   SharedObject find_debug_file(const WantedBinary& wanted, const SharedObject& binary) const;
+  // Those of Mach-O, PE and PDB that lie where the module's would. Their ids are not checked.
+  std::vector<std::string> find_foreign_files(const std::string& debug_name,
+                                              const WantedBinary& wanted) const;
 
   // These may use the network, if servers were named.
   // The file that dwz moved the shared part of `debug_file` to.

@@ -7,11 +7,11 @@
 namespace sonde {
 namespace {
 
-constexpr uint64_t kGraftAlignment = 4096;
+constexpr uint64_t kGraftAlignment = 64 * kKiB;  // the largest size of a page
 
 // What the loader wants to find. Valgrind's library needs a few functions of libc.so.6.
 struct Graft {
-  char interpreter[32] = "/lib64/ld-linux-x86-64.so.2";
+  char interpreter[32]{};
   char strings[16] = "\0libc.so.6";
   Elf64_Sym no_symbol{};
   Elf64_Dyn dynamic[5]{};
@@ -55,6 +55,9 @@ std::string graft_dynamic_loader(const ObjectFile& program) {
                              size, size, type == PT_LOAD ? kGraftAlignment : 8});
   };
   Graft graft;
+  const std::string_view loader =
+      header.e_machine == EM_AARCH64 ? "/lib/ld-linux-aarch64.so.1" : "/lib64/ld-linux-x86-64.so.2";
+  loader.copy(graft.interpreter, sizeof graft.interpreter);
   append_segment(PT_PHDR, 0, table_bytes);
   append_segment(PT_INTERP, table_bytes, sizeof graft.interpreter);
   for (const Elf64_Phdr& segment : kept) append_struct(content, segment);

@@ -6,7 +6,7 @@
 
 namespace sonde {
 
-// The content of a copy of a static x86-64 program that starts through the system's dynamic loader.
+// The content of a copy of a static program that starts through the system's dynamic loader.
 // Valgrind's malloc is in a preloaded library, so without a loader DHAT sees no block at all. The
 // program still uses only its own libc.
 std::string graft_dynamic_loader(const ObjectFile& program);

@@ -54,8 +54,20 @@ class ObjectFile {
   // The names in its full symbol table, each ended by a NUL. Empty if it is stripped.
   virtual std::string_view symbol_names() const = 0;
 
+  // Of a function or a variable that it defines for other files.
+  virtual std::optional<ElfAddress> exported_address(std::string_view name) const = 0;
+
+  struct Variable {
+    std::string_view name;
+    Range<ElfAddress> range;
+  };
+  // The one that holds `address`, by the file's own symbols. It takes a pass over all of them.
+  virtual std::optional<Variable> variable_at(ElfAddress address) const = 0;
+
   // The address that module offsets count from.
   virtual ElfAddress base_address() const = 0;
+  // Where its last segment ends in memory.
+  virtual ElfAddress end_address() const = 0;
   virtual std::vector<CodeSegment> code_segments() const = 0;
   // The address that `offset` gets when `size` bytes from there are mapped as code.
   virtual std::optional<ElfAddress> address_of_mapping(FileOffset offset, uint64_t size) const = 0;

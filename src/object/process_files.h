@@ -14,7 +14,7 @@ namespace sonde {
 // "/proc/PID", or the directory of another thread if the main one has ended.
 std::string proc_directory(int32_t pid);
 
-// The kernel marks the path of a file that has lost it.
+// The kernel appends " (deleted)" to unlinked files.
 std::string_view without_deleted_suffix(std::string_view mapped_path);
 
 // Both lead to a file even if it is deleted or hidden. The first needs privilege; the second is

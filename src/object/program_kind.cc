@@ -9,6 +9,7 @@
 
 #include <algorithm>
 
+#include "base/arch.h"
 #include "base/file.h"
 #include "base/text.h"
 #include "object/elf_file.h"
@@ -43,7 +44,7 @@ std::string behind_scripts(std::string path) {
 
 ProgramKind::Loading loading_of(const ElfFile& file) {
   using enum ProgramKind::Loading;
-  if (!file.is_64_bit() || file.machine() != EM_X86_64) return kOtherMachine;
+  if (!file.is_64_bit() || file.machine() != elf_machine(kHostArch)) return kOtherMachine;
   const auto segment = std::ranges::find(file.segments(), PT_INTERP, &ElfSegment::type);
   if (segment == file.segments().end()) {
     return base_name(resolve_links(file.path())).starts_with("ld-") ? kUsual : kStatic;
@@ -61,21 +62,20 @@ void look_at_symbol(std::string_view name, bool is_defined, ProgramKind& kind) {
   if (name == "__asan_init") kind.sanitizer = "AddressSanitizer";
   if (name == "__msan_init") kind.sanitizer = "MemorySanitizer";
   if (name == "__lsan_init" && kind.sanitizer.empty()) kind.sanitizer = "LeakSanitizer";
-  // In a program from `sonde cc` it is defined, and does not have this companion.
+  // Programs from `sonde cc` define __tsan_init too, but not __tsan_on_report.
   if (name == (is_defined ? "__tsan_on_report" : "__tsan_init")) kind.sanitizer = "ThreadSanitizer";
 }
 
 void look_at_symbols(const ElfFile& file, ProgramKind& kind) {
   for (const ElfSection& table : file.sections()) {
     if (table.type != SHT_SYMTAB && table.type != SHT_DYNSYM) continue;
-    const auto names = std::ranges::find(file.sections(), table.link, &ElfSection::index);
-    if (names == file.sections().end()) continue;
+    const ElfSection* names = file.section_at(table.link);
+    if (!names) continue;
     for (size_t at = 0; at + sizeof(Elf64_Sym) <= table.bytes.size(); at += sizeof(Elf64_Sym)) {
       const auto symbol = load_unaligned<Elf64_Sym>(&table.bytes[at]);
-      // No name of interest is that of a C++ or Rust function, and most are.
-      if (symbol.st_name + 2 >= names->bytes.size() || names->bytes[symbol.st_name + 1] == 'Z') {
-        continue;
-      }
+      // Most names are mangled ("_Z..."), and none of those matters here.
+      const size_t name_offset = symbol.st_name;
+      if (name_offset + 2 >= names->bytes.size() || names->bytes[name_offset + 1] == 'Z') continue;
       look_at_symbol(text_before_nul(names->bytes.subspan(symbol.st_name)),
                      symbol.st_shndx != SHN_UNDEF, kind);
     }

@@ -33,7 +33,7 @@ class KernelSymbolList {
   void read_ahead();
   void stop_reading_ahead();
   void load_image();
-  // Those that start last at or before `address`, and the next. None outside the image.
+  // The nearest symbols at or below `address`, and the next. None outside the image.
   std::vector<KernelSymbol> around(uint64_t address);
   // With those of modules and BPF programs, which come and go.
   std::vector<KernelSymbol> all();

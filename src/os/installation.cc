@@ -10,6 +10,13 @@
 
 namespace sonde {
 
+// On an old system, the tarball's launcher runs sonde through a loader of its own.
+std::string own_program_path() {
+  const std::string path = resolve_links("/proc/self/exe");
+  const bool is_loader = path.ends_with("/fallback/ld.so");
+  return is_loader ? directory_name(directory_name(path)) + "/bin/sonde" : path;
+}
+
 std::string find_installed_file(std::string_view name) {
   const std::string home = directory_name(resolve_links("/proc/self/exe"));
   const std::string libraries = directory_name(home) + "/lib/sonde";
@@ -17,8 +24,8 @@ std::string find_installed_file(std::string_view name) {
     std::string path = fmt::format("{}/{}", directory, name);
     if (access(path.c_str(), R_OK) == 0) return path;
   }
-  fail("cannot find {} in {} or {}; it comes with sonde on x86-64, and must be copied with it",
-       name, home, libraries);
+  fail("cannot find {} in {} or {}; it comes with sonde, and must be copied with it", name, home,
+       libraries);
 }
 
 PreloadableLibrary::PreloadableLibrary(std::string_view name) : path_(find_installed_file(name)) {

@@ -8,6 +8,9 @@
 
 namespace sonde {
 
+// What starts another sonde like this one.
+std::string own_program_path();
+
 // The path of a file that comes with sonde: beside the program in a build, and in ../lib/sonde once
 // installed. Throws if it is in neither place.
 std::string find_installed_file(std::string_view name);

@@ -5,37 +5,11 @@
 #include <sys/wait.h>
 
 #include <algorithm>
-#include <csignal>
-#include <vector>
 
 #include "base/clock.h"
-#include "base/environment.h"
 #include "base/file.h"
-#include "base/text.h"
 
 namespace sonde {
-namespace {
-
-// `command` may have arguments, and "%s" where the URL goes.
-bool start_browser(std::string_view command, const std::string& url) {
-  std::vector<std::string> words;
-  for (std::string_view rest = trim(command); !rest.empty();) words.emplace_back(take_word(rest));
-  if (words.empty()) return false;
-  if (!contains(command, "%s")) words.emplace_back("%s");
-  for (std::string& word : words) {
-    if (contains(word, "%s")) word.replace(word.find("%s"), 2, url);
-  }
-
-  // In a session of its own, it survives the Ctrl-C that ends our server.
-  sigset_t none;
-  sigemptyset(&none);
-  SpawnOptions options{.signal_mask = &none, .has_own_session = true};
-  options.streams.fill(SpawnOptions::kDevNull);
-  int32_t pid = 0;
-  return spawn_program(words, options, pid) == 0;
-}
-
-}  // namespace
 
 std::vector<char*> as_c_strings(std::vector<std::string>& strings) {
   std::vector<char*> pointers(strings.size() + 1);
@@ -128,15 +102,6 @@ Outcome run_helper_program(std::vector<std::string> arguments, std::string* outp
   int status = 0;
   TEMP_FAILURE_RETRY(waitpid(pid, &status, 0));
   return outcome_of(status, {});
-}
-
-bool open_in_browser(const std::string& url) {
-  for (std::string_view choices = environment_value("BROWSER"); !choices.empty();) {
-    if (start_browser(take_until(choices, ':'), url)) return true;
-  }
-  const bool has_display =
-      !environment_value("DISPLAY").empty() || !environment_value("WAYLAND_DISPLAY").empty();
-  return has_display && start_browser("xdg-open", url);
 }
 
 }  // namespace sonde

@@ -8,6 +8,7 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <filesystem>
 #include <map>
 
 #include "base/clock.h"
@@ -39,7 +40,7 @@ MemoryMapping parse_mapping(std::string_view line) {
     return parse_integer<uint64_t>(text, 16).value_or(0);
   };
   MemoryMapping mapping;
-  mapping.range.begin = {hex(take_until(line, '-'))};
+  mapping.range.begin = {hex(trim(take_until(line, '-')))};
   mapping.range.end = {hex(take_word(line))};
   const std::string_view permissions = take_word(line);
   mapping.readable = contains(permissions, "r");
@@ -124,6 +125,7 @@ std::optional<ThreadStat> read_thread_stat(int32_t pid, int32_t tid) {
                     .has_reaped_children = fields[11] != 0,
                     .user_ns = fields[14] * kClockTickNs,
                     .system_ns = fields[15] * kClockTickNs,
+                    .start_ns = fields[22] * kClockTickNs,
                     .stack_start = static_cast<uint64_t>(fields[28])};
 }
 
@@ -134,6 +136,23 @@ uint64_t namespace_of(int32_t tid, std::string_view kind) {
 
 bool task_is_gone(int32_t tid) { return kill(tid, 0) != 0 && errno == ESRCH; }
 
+std::string_view obstacle_to_agents(const TaskStatus& status) {
+  const TaskStatus own = read_task_status(getpid()).value_or(TaskStatus());
+  if (status.has_seccomp_filter != own.has_seccomp_filter
+          ? status.has_seccomp_filter
+          : status.seccomp_filter_count > own.seccomp_filter_count) {
+    return "has a seccomp filter of its own, which might kill it for the agent's system calls";
+  }
+  const uint64_t ipc_namespace = namespace_of(status.pid, "ipc");
+  const bool is_apart = ipc_namespace != 0 && ipc_namespace != namespace_of(own.pid, "ipc");
+  return is_apart ? "is in another IPC namespace" : "";
+}
+
+std::string read_program_link(int32_t pid) {
+  std::error_code ignored;
+  return std::filesystem::read_symlink(fmt::format("/proc/{}/exe", pid), ignored);
+}
+
 bool process_is_running(int32_t pid) {
   const std::optional<TaskStatus> status = read_task_status(pid);
   return status && !status->process_has_ended();
@@ -143,6 +162,11 @@ std::optional<struct stat> stat_descriptor(int32_t tid, int fd) {
   struct stat status {};
   if (stat(fmt::format("/proc/{}/fd/{}", tid, fd).c_str(), &status) != 0) return std::nullopt;
   return status;
+}
+
+std::string read_descriptor_link(int32_t tid, int fd) {
+  std::error_code ignored;
+  return std::filesystem::read_symlink(fmt::format("/proc/{}/fd/{}", tid, fd), ignored);
 }
 
 std::vector<int32_t> list_processes() { return list_numbered_entries("/proc"); }
@@ -212,6 +236,11 @@ Bytes read_process_memory(int32_t tid, uint64_t address, std::span<uint8_t> buff
     errno = error;
   }
   return buffer.first(std::max<ssize_t>(size, 0));
+}
+
+void write_process_byte(int32_t tid, uint64_t address, uint8_t value) {
+  const UniqueFd file(open(fmt::format("/proc/{}/mem", tid).c_str(), O_WRONLY | O_CLOEXEC));
+  std::ignore = pwrite(file.get(), &value, 1, static_cast<off_t>(address));
 }
 
 }  // namespace sonde

@@ -58,6 +58,7 @@ struct ThreadStat {
   bool has_reaped_children = false;
   int64_t user_ns = 0;  // both in steps of 10 ms
   int64_t system_ns = 0;
+  int64_t start_ns = 0;      // by CLOCK_BOOTTIME, in steps of 10 ms
   uint64_t stack_start = 0;  // it changes at an exec; 0 during one, and if we may not know it
 };
 std::optional<ThreadStat> read_thread_stat(int32_t pid, int32_t tid);
@@ -68,9 +69,16 @@ uint64_t namespace_of(int32_t tid, std::string_view kind);
 // Whether it has ended and been waited for. This is far cheaper than failing to open its files.
 bool task_is_gone(int32_t tid);
 bool process_is_running(int32_t pid);
+// A predicate that says why code of ours could not run in it, such as "is in another IPC
+// namespace". Empty if nothing is known against it.
+std::string_view obstacle_to_agents(const TaskStatus& status);
+// The path of its executable. Empty if it has none, or we may not know it.
+std::string read_program_link(int32_t pid);
 
 // Of the file that the task has open as `fd`.
 std::optional<struct stat> stat_descriptor(int32_t tid, int fd);
+// Its path, or else such as "pipe:[1234]". Empty if there is none.
+std::string read_descriptor_link(int32_t tid, int fd);
 
 std::vector<int32_t> list_processes();
 std::vector<int32_t> list_threads(int32_t pid);
@@ -96,5 +104,7 @@ std::vector<MemoryMapping> parse_mappings(std::string_view text);
 // Reads from a process that we may trace, without stopping it. Stops early at memory that is not
 // mapped. Sets errno if it gets nothing.
 Bytes read_process_memory(int32_t tid, uint64_t address, std::span<uint8_t> buffer);
+// Does nothing where that is not allowed.
+void write_process_byte(int32_t tid, uint64_t address, uint8_t value);
 
 }  // namespace sonde

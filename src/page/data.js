@@ -1,20 +1,18 @@
-// What sonde has put into the page. html_data.cc and html_tracks.cc, in report/html/, write it.
+// What sonde has put into the page. The files of report/html/ write it.
 // A list of "steps" holds the differences between its numbers.
+
+import { Clock } from "./clock.js";
+
+/** @typedef {import("./blocks.js").Block} Block */
+/** @typedef {import("./clock.js").TimeRange} TimeRange */
 
 /**
  * @typedef {number | number[]} Column One number stands for a column in which all are equal.
  *
- * @typedef {object} Block A part of a page of text.
- * @property {"line" | "heading" | "table"} kind
- * @property {string} text
- * @property {string} tone
- * @property {{title: string, aligns_right: boolean, tone: string}[]} columns
- * @property {string[][]} rows
- *
  * @typedef {object} Weight
  * @property {string} name
  * @property {string} title
- * @property {"ns" | "bytes" | "count"} unit
+ * @property {"ns" | "clock_ns" | "bytes" | "count" | "millionths"} unit
  * @property {boolean} is_first
  * @property {boolean} has_cpu
  * @property {boolean} has_waits
@@ -24,8 +22,9 @@
  * @typedef {object} Series Samples that have the same weights.
  * @property {number[]} time_steps_us
  * @property {number[]} calls
+ * @property {number[]} [stack_key_steps] Of a heap.
  * @property {Record<number, Column | undefined>} values By the position of the weight.
- * @property {Float64Array} times_ns Added by `readData`. Empty for the sums of a heap.
+ * @property {Float64Array} times_ns Added by `completeData`. Empty for the sums of a heap.
  *
  * @typedef {object} Spans The states of a thread. Each lasts from its edge to the next.
  * @property {number[]} edge_steps_ns
@@ -33,7 +32,8 @@
  * @property {Column} cpus
  * @property {Column} folded_counts Of how many short ones it is the sum; 0 for a whole one.
  * @property {Column} calls -1 where the export's filter leaves the span out.
- * @property {Float64Array} edges_ns Added by `readData`.
+ * @property {Column} targets -1 for none.
+ * @property {Float64Array} edges_ns Added by `completeData`.
  *
  * @typedef {object} Thread
  * @property {number} tid
@@ -50,34 +50,47 @@
  *   & Record<"rss" | "heap" | "mapped", Curve>} Process
  * @typedef {{name: string, short_name: string, module: string, file: string, kind: string}} Code
  *
- * @typedef {object} Calls Paths of calls, as a tree. 0 is the root, and parents come first.
+ * @typedef {object} Calls Paths of lines, as a tree. 0 is the root, and parents come first.
  * @property {number[]} parent_steps
  * @property {number[]} functions
  * @property {Column} inlined
- * @property {Int32Array} parents Added by `readData`.
+ * @property {Column} lines 0 if unknown.
+ * @property {Column} files
+ * @property {Int32Array} parents Added by `completeData`.
+ *
+ * @typedef {{is_newer: boolean, lines: Record<number, string | undefined>}} Source
+ *
+ * @typedef {object} Scope What sonde has worked out for the whole profile, or for one origin.
+ * @property {Block[] | null} slow_spans Null where there are too many origins.
+ * @property {import("./scheduler.js").Schedule | null} schedule
+ * @property {import("./heap_sites.js").Heap | null} heap
  *
  * @typedef {object} Data
  * @property {string} title
  * @property {string} version
  * @property {string} system
  * @property {number} start_unix_ms
+ * @property {number} clock_start_ns
+ * @property {Clock} clock Added by `completeData`.
  * @property {number} begin_ns
  * @property {number} end_ns
- * @property {string} filter
- * @property {boolean} filters_functions
+ * @property {string[]} filters Of the export, in words.
+ * @property {boolean} filters_time
+ * @property {boolean} filters_stacks
  * @property {boolean} has_cpu_samples
- * @property {string[]} origins Of a merged profile.
+ * @property {{name: string, begin_ns: number, end_ns: number}[]} origins Of a merged profile.
  * @property {Block[]} summary
  * @property {Weight[]} weights
  * @property {Thread[]} threads
  * @property {Process[]} processes
  * @property {{name: string, group: string, is_wait: boolean}[]} activities
+ * @property {{name: string, kind: string, pid: number | null}[]} targets Of waits.
  * @property {Calls} calls
  * @property {Code[]} functions
- * @property {import("./scheduler.js").Schedule | null} schedule
- * @property {import("./heap_sites.js").Heap | null} heap
- *
- * @typedef {{begin: number, end: number}} TimeRange In nanoseconds, without its end.
+ * @property {string[]} files
+ * @property {{name: string, key_steps: number[]}[]} stack_sets Of heap sites.
+ * @property {(Source | null)[] | null} sources By file. Null unless they were asked for.
+ * @property {Scope[]} scopes The whole, and then each origin.
  */
 
 /** Without parameters and template arguments, if it is too long. @param {Code} code */
@@ -93,6 +106,16 @@ export function tellingName({ processes }, { name, tid, process }) {
   const { pid, short_command: command } = processes[process];
   const isTelling = processes.length > 1 && tid === pid && command.startsWith(name);
   return isTelling ? command.replaceAll(/ \.\.\.(?= |$)/g, "") : name;
+}
+
+/** @param {{name: string, tid: number}} thread */
+export function threadLabel({ name, tid }) {
+  return tid === 0 ? name : `${name} (${tid})`;
+}
+
+/** @param {string} path */
+export function baseName(path) {
+  return path.slice(path.lastIndexOf("/") + 1);
 }
 
 /** @param {Column} column @param {number} index */
@@ -111,7 +134,7 @@ export function addUpSteps(steps, factor = 1) {
 }
 
 /**
- * Which is also the index of the first that is not less.
+ * Also the index of the first number that is not less.
  * @param {Float64Array} sorted @param {number} limit
  */
 export function countBelow(sorted, limit) {
@@ -138,18 +161,19 @@ export function forEachSpan({ edges_ns: edges }, range, visit) {
   }
 }
 
-/** @param {string} base64 Of gzipped JSON. @returns {Promise<Data>} */
-export async function readData(base64) {
-  const text = atob(base64);
-  const bytes = new Uint8Array(text.length);
-  for (let index = 0; index < text.length; index++) bytes[index] = text.charCodeAt(index);
-  const json = new Blob([bytes]).stream().pipeThrough(new DecompressionStream("gzip"));
-  /** @type {Data} */
-  const data = await new Response(json).json();
+/** @param {Data} data As it was unpacked. */
+export function completeData(data) {
+  data.clock = new Clock(data.clock_start_ns);
   data.calls.parents = new Int32Array(addUpSteps(data.calls.parent_steps));
   for (const { series, spans } of data.threads) {
     for (const one of series) one.times_ns = addUpSteps(one.time_steps_us, 1000);
     spans.edges_ns = addUpSteps(spans.edge_steps_ns);
+  }
+  // The address has a weight's name, and two events may share one.
+  const names = new Set();
+  for (const weight of data.weights) {
+    while (names.has(weight.name)) weight.name += "'";
+    names.add(weight.name);
   }
   return data;
 }

@@ -31,13 +31,13 @@ export function showText(id, text) {
   Object.assign(findById(id), { textContent: text, hidden: !text });
 }
 
-/** With its link in the navigation bar. @param {string} id */
+/** Removes its navigation link too. @param {string} id */
 export function hideSection(id) {
   findById(id).hidden = true;
   document.querySelector(`nav a[href="#${id}"]`)?.remove();
 }
 
-/** Gives it a bar as its background. @param {HTMLElement} element @param {number} fraction */
+/** Sets the length of an element's bar. @param {HTMLElement} element @param {number} fraction */
 export function showShare(element, fraction) {
   element.style.setProperty("--share", `${Math.min(fraction || 0, 1) * 100}%`);
 }
@@ -52,15 +52,27 @@ export function showLegend(id, entries) {
   findById(id).replaceChildren(...items);
 }
 
-/** @param {string[]} titles @param {string[][]} rows @param {string[]} classNames By column. */
+/**
+ * @param {string[]} titles @param {(Node | string)[][]} rows
+ * @param {string[]} classNames By column.
+ */
 export function plainTable(titles, rows, classNames) {
-  const makeRow = (/** @type {"td" | "th"} */ tag, /** @type {string[]} */ cells) =>
-    make("tr", "", ...cells.map((text, index) => make(tag, classNames[index], text)));
   const table = make("table");
-  if (titles.length > 0) table.createTHead().append(makeRow("th", titles));
+  if (titles.length > 0) {
+    const cells = titles.map((title, at) => make(title ? "th" : "td", classNames[at], title));
+    table.createTHead().append(make("tr", "", ...cells));
+  }
   const body = table.createTBody();
-  for (const row of rows) body.append(makeRow("td", row));
+  for (const row of rows) {
+    body.append(make("tr", "", ...row.map((content, at) => make("td", classNames[at], content))));
+  }
   return table;
+}
+
+/** Lets the keys scroll what is too large. @param {string} label @param {Node} content */
+export function scrollArea(label, content) {
+  const area = make("div", "scroll-area", content);
+  return Object.assign(area, { tabIndex: 0, role: "group", ariaLabel: label });
 }
 
 /**

@@ -1,13 +1,19 @@
 // Draws a flame graph, with its root at the top, and lets the pointer and the keys move in it.
 
 import { nameToFit } from "./data.js";
-import { bindKeys, findById, make, showLegend } from "./elements.js";
+import { bindKeys, findById, make } from "./elements.js";
 import { RowCanvas } from "./row_canvas.js";
 import { themeColor } from "./theme.js";
 import { addTooltip } from "./tooltip.js";
-import { formatPercent, formatWeight } from "./units.js";
 
 /** @typedef {import("./flame_tree.js").FlameFrame} FlameFrame */
+
+/**
+ * @typedef {object} FlameStyle How the graph of a profile, or of a diff, shows a frame.
+ * @property {(frame: FlameFrame) => string} describeWeight
+ * @property {(frame: FlameFrame) => {colorName: string, strength: number}} tint
+ *   It is laid over a neutral colour.
+ */
 
 const FRAME_HEIGHT_PX = 18;
 const NARROWEST_FRAME_PX = 0.5;
@@ -15,12 +21,6 @@ const MOST_FRAME_ROWS_IN_SIGHT = 24;
 const CALLEE_ROWS_IN_SIGHT = 12; // after a zoom
 // Rows are laid out this far below those in sight, so that a deep stack costs nothing until then.
 const FRAME_ROWS_AHEAD = 300;
-const CODE_KINDS = {
-  program: "program",
-  library: "system library",
-  kernel: "kernel",
-  generated: "JIT",
-};
 
 export class FlameGraph {
   /** By function, while there is a search. @type {boolean[] | null} */
@@ -30,14 +30,14 @@ export class FlameGraph {
   #rows = [];
 
   /**
-   * @param {import("./data.js").Data} data @param {FlameFrame} root
-   * @param {(frame: FlameFrame) => void} onChoose Told of each frame that is zoomed to.
+   * @param {import("./data.js").Code[]} functions @param {FlameStyle} style
+   * @param {FlameFrame} root @param {(frame: FlameFrame) => void} onZoom Asked to zoom there.
    */
-  constructor(data, root, onChoose) {
-    this.functions = data.functions;
-    this.weight = data.weights[0];
+  constructor(functions, style, root, onZoom) {
+    this.functions = functions;
+    this.style = style;
     this.root = this.zoomed = this.cursor = root;
-    this.onChoose = onChoose;
+    this.onZoom = onZoom;
     const depth = root.source.index.greatestDepth;
     this.rowsInSight = Math.min(Math.max(depth + 1, 5), MOST_FRAME_ROWS_IN_SIGHT);
     this.element = findById("graph");
@@ -46,9 +46,6 @@ export class FlameGraph {
     });
     this.view.setRowCount(0, this.rowsInSight);
     this.laidOutWidthPx = 0;
-    const kinds = new Set(data.functions.map((code) => code.kind));
-    const legend = Object.entries(CODE_KINDS).filter(([kind]) => kinds.has(kind));
-    showLegend("code-legend", legend.map(([kind, text]) => [`code-${kind}`, text]));
     this.#listen();
   }
 
@@ -59,7 +56,7 @@ export class FlameGraph {
     });
     this.element.addEventListener("click", (event) => {
       const frame = this.#frameAt(event);
-      if (frame) this.zoomTo(frame);
+      if (frame) this.#choose(frame);
     });
     bindKeys(this.element, {
       ArrowUp: () => this.#moveTo(this.cursor.parent),
@@ -69,38 +66,33 @@ export class FlameGraph {
       },
       ArrowLeft: () => this.#moveAlong(-1),
       ArrowRight: () => this.#moveAlong(1),
-      Enter: () => this.zoomTo(this.cursor),
-      Backspace: () => this.zoomTo(this.zoomed.parent ?? this.root),
+      Enter: () => this.#choose(this.cursor),
+      Backspace: () => this.#choose(this.zoomed.parent ?? this.root),
     });
   }
 
-  /**
-   * @param {FlameFrame} root @param {import("./data.js").Weight} weight
-   * @param {boolean} keepsZoom On the same path of calls, as far as the new graph has it.
-   */
-  show(root, weight, keepsZoom) {
+  /** @param {FlameFrame} root @param {FlameFrame} zoomed */
+  show(root, zoomed) {
     this.root = root;
-    this.weight = weight;
-    this.zoomed = keepsZoom ? root.follow(this.zoomed) : root;
+    this.zoomed = zoomed;
     this.#rows = [];
-    this.#moveTo(this.zoomed);
+    this.#moveTo(zoomed);
+    this.view.reveal(zoomed.depth + CALLEE_ROWS_IN_SIGHT);
+    this.view.reveal(zoomed.depth);
   }
 
   /** @param {FlameFrame} frame */
-  zoomTo(frame) {
-    this.zoomed = frame;
-    this.#rows = [];
+  #choose(frame) {
     this.#moveTo(frame);
-    this.view.reveal(frame.depth + CALLEE_ROWS_IN_SIGHT);
-    this.onChoose(frame);
+    if (!frame.filling) this.onZoom(frame);
   }
 
   /** @param {FlameFrame | null | undefined} frame */
   #moveTo(frame) {
     if (!frame) return;
     this.cursor = frame;
-    const [name, amount] = this.#describe(frame);
-    const parts = [make("span", "code", name), make("span", "faint", amount)];
+    const lines = this.#describe(frame).filter(Boolean);
+    const parts = lines.map((line, at) => make("span", at === 0 ? "code" : "faint", line));
     findById("frame-detail").replaceChildren(...(frame.weight === 0 ? [] : parts));
     this.#layOut(frame.depth + 1);
     this.view.reveal(frame.depth);
@@ -126,11 +118,9 @@ export class FlameGraph {
       this.#rows = this.zoomed.path().map((frame) => [frame]);
       this.laidOutWidthPx = widthPx;
     }
-    const least = (this.zoomed.weight * NARROWEST_FRAME_PX) / widthPx;
+    const least = Math.max((this.zoomed.weight * NARROWEST_FRAME_PX) / widthPx, Number.MIN_VALUE);
     for (const rows = this.#rows; rows.length < endRow + FRAME_ROWS_AHEAD; ) {
-      const next = rows[rows.length - 1].flatMap((frame) =>
-        frame.children.filter((child) => child.weight >= least),
-      );
+      const next = rows[rows.length - 1].flatMap((frame) => frame.childrenToDraw(least));
       if (next.length === 0) break;
       rows.push(next);
     }
@@ -157,20 +147,12 @@ export class FlameGraph {
 
   /** @param {FlameFrame} frame */
   #describe(frame) {
-    const whole = frame.source.sums.total[0];
-    const amount = (/** @type {number} */ value) =>
-      `${formatWeight(this.weight, value)} (${formatPercent(value, whole)})`;
-    const own = frame.children.reduce((rest, child) => rest - child.weight, frame.weight);
-    if (frame.functionId < 0) {
-      return ["all", amount(frame.weight) + (own > 0 ? `, ${amount(own)} without a stack` : "")];
-    }
+    const weight = this.style.describeWeight(frame);
+    if (frame.functionId < 0) return [frame.filling || "all", weight];
     const code = this.functions[frame.functionId];
     const name = nameToFit(code);
-    const self = own > 0 && !frame.source.isInverted ? `, self ${amount(own)}` : "";
-    const inlined = frame.isInlined ? "inlined" : "";
-    const place = [inlined, code.module].filter(Boolean).join(" in ");
-    const wholeName = name === code.name ? "" : code.name;
-    return [name, amount(frame.weight) + self, place, code.file, wholeName];
+    const place = [frame.isInlined ? "inlined" : "", code.module].filter(Boolean).join(" in ");
+    return [name, weight, place, code.file, name === code.name ? "" : code.name];
   }
 
   /** @param {number} firstRow @param {number} endRow */
@@ -204,22 +186,29 @@ export class FlameGraph {
     const { x, width } = this.#place(frame);
     const y = frame.depth * FRAME_HEIGHT_PX;
     const isMarked = id >= 0 && id === this.markedFunction && !matches?.[id];
-    const color = matches?.[id] ? "match" : isMarked ? "marked" : `code-${code?.kind ?? "label"}`;
-    const isPlain = color.startsWith("code-");
+    const { colorName, strength } = matches?.[id]
+      ? { colorName: "match", strength: 1 }
+      : isMarked
+        ? { colorName: "marked", strength: 1 }
+        : this.style.tint(frame);
+    const isPlain = !matches?.[id] && !isMarked;
     const isFaded = isPlain && (matches !== null || frame.depth < this.zoomed.depth);
-    // Neighbours of one kind differ a little, and a function has the same shade everywhere.
-    const shade = 0.72 + (0.28 * (Math.imul(id + 1, 0x9e3779b1) >>> 24)) / 255;
-    context.globalAlpha = isFaded ? 0.3 : isPlain ? shade : 1;
-    context.fillStyle = themeColor(color);
     const left = Math.round(x);
     const wholePixels = Math.max(Math.round(x + width) - left, 1);
-    context.fillRect(left, y, wholePixels - (wholePixels > 2 ? 1 : 0), FRAME_HEIGHT_PX - 1);
+    const fill = (/** @type {string} */ name, /** @type {number} */ opacity) => {
+      context.globalAlpha = opacity;
+      context.fillStyle = themeColor(name);
+      context.fillRect(left, y, wholePixels - (wholePixels > 2 ? 1 : 0), FRAME_HEIGHT_PX - 1);
+    };
+    fill("code-label", 1);
+    fill(colorName, strength);
+    if (isFaded) fill("panel", 0.7);
 
     const room = view.lettersIn(width - 8);
     if (room < 1) return;
-    let label = code ? nameToFit(code, room) : "all";
+    let label = code ? nameToFit(code, room) : frame.filling || "all";
     if (label.length > room) label = label.replace(/^(\.\.\.|[\w:]*::)(?=[\w~])/, "");
-    context.globalAlpha = isFaded ? 0.7 : 1;
+    context.globalAlpha = 1;
     context.fillStyle = themeColor(isMarked ? "on-accent" : isFaded ? "text" : "on-code");
     view.write(label, left + 4, y + FRAME_HEIGHT_PX / 2, width - 8);
   }

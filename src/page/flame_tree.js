@@ -4,8 +4,8 @@ import { valueAt } from "./data.js";
 
 /**
  * @typedef {object} FlameSource
- * @property {import("./selection.js").CallIndex} index
- * @property {import("./selection.js").Sums} sums
+ * @property {import("./call_index.js").CallIndex} index
+ * @property {import("./call_index.js").Sums} sums
  * @property {boolean} isInverted
  */
 
@@ -13,17 +13,19 @@ export class FlameFrame {
   /** @type {FlameFrame[] | undefined} */
   #children;
   /** The calls that it joins. @type {number[]} */
-  #calls = [];
-  /** What each of those brings. @type {number[]} */
+  calls = [];
+  /** The weight of each call. @type {number[]} */
   #weights = [];
   weight = 0;
   /** The weight to its left, in the whole graph. */
   offset = 0;
   isInlined = true;
+  /** Set if it only stands for what cannot be drawn. */
+  filling = "";
 
   /**
    * @param {FlameSource} source @param {FlameFrame | null} parent
-   * @param {number} functionId -1 for the root of everything.
+   * @param {number} functionId -1 for the root of everything, and for a filling.
    */
   constructor(source, parent, functionId) {
     this.source = source;
@@ -36,23 +38,25 @@ export class FlameFrame {
   /**
    * With a function, the graph starts at its outermost calls, as `report --callers` does.
    * @param {FlameSource} source @param {number} functionId -1 for none.
+   * @param {number} line Of that function; 0 for any.
    */
-  static root(source, functionId) {
+  static root(source, functionId, line) {
     const { index, sums } = source;
     const root = new FlameFrame(source, null, functionId);
     if (functionId < 0) {
       root.#add(0, sums.total[0]);
       return root;
     }
-    for (const [call, id] of index.calls.functions.entries()) {
-      if (id === functionId && index.isOutermost[call]) root.#add(call, sums.total[call]);
+    const isUnder = index.markUnderLine(functionId, line);
+    for (let call = 1; call < isUnder.length; call++) {
+      if (isUnder[call] && !isUnder[index.calls.parents[call]]) root.#add(call, sums.total[call]);
     }
     return root;
   }
 
   /** @param {number} call @param {number} weight */
   #add(call, weight) {
-    this.#calls.push(call);
+    this.calls.push(call);
     this.#weights.push(weight);
     this.weight += weight;
     this.isInlined &&= valueAt(this.source.index.calls.inlined, call) !== 0;
@@ -61,6 +65,11 @@ export class FlameFrame {
   /** Callees, or callers if the graph is inverted. Heaviest first. */
   get children() {
     return (this.#children ??= this.#findChildren());
+  }
+
+  /** What none of its children has. */
+  get ownWeight() {
+    return this.children.reduce((rest, child) => rest - child.weight, this.weight);
   }
 
   #findChildren() {
@@ -78,7 +87,7 @@ export class FlameFrame {
       child.#add(call, weight);
     };
     if (!isInverted) {
-      for (const parent of this.#calls) {
+      for (const parent of this.calls) {
         for (let call = index.firstChild[parent]; call !== 0; call = index.nextSibling[call]) {
           add(call, sums.total[call]);
         }
@@ -86,10 +95,8 @@ export class FlameFrame {
     } else if (this.functionId < 0) {
       sums.self.forEach((weight, call) => add(call, weight));
     } else {
-      this.#calls.forEach((call, at) => add(parents[call], this.#weights[at]));
+      this.calls.forEach((call, at) => add(parents[call], this.#weights[at]));
     }
-    this.#calls = [];
-    this.#weights = [];
     const children = [...byFunction.values()].sort((one, other) => other.weight - one.weight);
     let offset = this.offset;
     for (const child of children) {
@@ -97,6 +104,48 @@ export class FlameFrame {
       offset += child.weight;
     }
     return children;
+  }
+
+  /**
+   * The children of at least `least`. A blank would read as its own weight, so a filling stands for
+   * the others, and at the root another for the samples without a stack.
+   * @param {number} least
+   */
+  childrenToDraw(least) {
+    const frames = this.children.filter((child) => child.weight >= least);
+    const narrow = this.children.slice(frames.length);
+    let offset = frames.reduce((end, child) => end + child.weight, this.offset);
+    const fill = (/** @type {string} */ filling, /** @type {number} */ weight) => {
+      if (weight >= least) {
+        const frame = Object.assign(new FlameFrame(this.source, this, -1), { filling, weight });
+        frame.offset = offset;
+        frame.#children = [];
+        frames.push(frame);
+      }
+      offset += weight;
+    };
+    const narrowWeight = narrow.reduce((sum, child) => sum + child.weight, 0);
+    fill(`${narrow.length.toLocaleString("en-US")} functions too narrow to draw`, narrowWeight);
+    if (!this.parent && this.functionId < 0) fill("without a stack", this.ownWeight);
+    return frames;
+  }
+
+  /**
+   * The weight of this root's stacks that hold a match in a part that the graph shows.
+   * @param {boolean[]} matches By function. @param {import("./call_index.js").Sums} sums
+   */
+  sumMatches(matches, { self, total }) {
+    const { index, isInverted } = this.source;
+    const { functions } = index.calls;
+    const isMatch = (/** @type {number} */ call) => matches[functions[call]];
+    if (isInverted && this.functionId >= 0) {
+      const isUnderMatch = index.markUnder(isMatch);
+      return this.calls.reduce((sum, call) => sum + isUnderMatch[call] * total[call], 0);
+    }
+    const roots = new Set(this.calls);
+    const isShown = this.functionId < 0 ? null : index.markUnder((call) => roots.has(call));
+    const isUnderMatch = index.markUnder((call) => isMatch(call) && isShown?.[call] !== 0);
+    return self.reduce((sum, weight, call) => sum + isUnderMatch[call] * weight, 0);
   }
 
   /** The frames from the root to this one. */
@@ -107,14 +156,11 @@ export class FlameFrame {
     return frames.reverse();
   }
 
-  /**
-   * Goes from this root along the path of a frame of another graph, as far as that exists here.
-   * @param {FlameFrame} other
-   */
-  follow(other) {
+  /** Goes down along these functions, as far as it can. @param {number[]} functionIds */
+  follow(functionIds) {
     /** @type {FlameFrame} */
     let frame = this;
-    for (const { functionId } of other.path().slice(1)) {
+    for (const functionId of functionIds) {
       const child = frame.children.find((candidate) => candidate.functionId === functionId);
       if (!child) break;
       frame = child;

@@ -1,21 +1,30 @@
 // The places that allocate, in each of the rankings of `sonde report --rank`.
 
-import { nameToFit } from "./data.js";
-import { findAs, findById, make, plainTable, showText } from "./elements.js";
-import { histogram } from "./histogram.js";
+import { findAs, findById, showText } from "./elements.js";
+import { sparkline } from "./histogram.js";
+import { describeSite, SITE_KEYS } from "./site_detail.js";
 import { SortableTable } from "./sortable_table.js";
 import { formatBytes, formatCount, formatCounted, formatDuration, formatPercent } from "./units.js";
+import { addressOf } from "./view.js";
+
+/** @typedef {import("./selection.js").Selection} Selection */
 
 /**
- * @typedef {"total_bytes" | "total_blocks" | "calls" | "peak_bytes" | "leaked_bytes" | "exit_bytes"
+ * @typedef {`${"total" | "peak" | "leaked"}_${"bytes" | "blocks"}` | "calls" | "exit_bytes"
  *   | "read_bytes" | "written_bytes" | "lifetimes"} SiteFigure
  * @typedef {Partial<Record<SiteFigure, number | null>>
- *   & Record<"figure" | "depth" | "stacks", number>
- *   & {label: string, place: string, histogram?: number[] | null}
- *   & {stack: {function: string | null, file: string | null, line: number | null}[]}} Site
- * @typedef {{name: string, title: string, is_first: boolean, whole: number, site_count: number,
+ *   & Record<"figure" | "call" | "line" | "stack_set", number>
+ *   & Record<"stacks" | "stacks_with_histograms", number>
+ *   & {label: string, place: string, function: number | null}
+ *   & {histograms: {stacks: number, counts: number[]}[]}
+ *   & {growth?: {live_bytes: number[], bytes_per_second: number, trend: string | null} | null}
+ * } Site
+ * @typedef {{name: string, title: string, weight: string, whole: number, site_count: number,
  *   sites: Site[]}} Ranking
- * @typedef {{mode: string, block_noun: string, time_unit: string, rankings: Ranking[]}} Heap
+ * @typedef {{mode: string, block_noun: string, time_unit: string, end_title: string,
+ *   rankings: Ranking[], process_count: number,
+ *   growth_start_ns: number, growth_end_ns: number}} Heap
+ * @typedef {import("./sortable_table.js").TableColumn<Site>} SiteColumn
  */
 
 /** @param {string} text */
@@ -23,9 +32,11 @@ function capitalized(text) {
   return text.charAt(0).toUpperCase() + text.slice(1).toLowerCase();
 }
 
-/** Those that any of its sites has. @param {Heap} heap @param {Ranking} ranking */
-function siteColumns(heap, { whole, sites }) {
-  /** @typedef {import("./sortable_table.js").TableColumn<Site>} SiteColumn */
+/**
+ * The columns that any site fills. The figures that the ranking is about come before the name.
+ * @param {Heap} heap @param {Ranking} ranking @param {(site: Site) => string | null} address
+ */
+function siteColumns(heap, { whole, sites, weight }, address) {
   /** @type {(title: string, key: SiteFigure, format?: (value: number) => string) => SiteColumn} */
   const figure = (title, key, format = formatBytes) => ({
     title,
@@ -33,7 +44,21 @@ function siteColumns(heap, { whole, sites }) {
     format,
     hint: (site) => formatCount(site[key] ?? 0),
   });
-  const { time_unit: unit } = heap;
+  const { time_unit: unit, end_title: end } = heap;
+  const total = [
+    figure("Total", "total_bytes", heap.mode === "ad-hoc" ? formatCount : formatBytes),
+    figure(`Total ${heap.block_noun}s`, "total_blocks", formatCount),
+    figure("Calls", "calls", formatCount),
+  ];
+  const peak = [
+    figure("At peak", "peak_bytes"),
+    figure("Blocks at peak", "peak_blocks", formatCount),
+  ];
+  const leaked = [
+    figure(end, "leaked_bytes"),
+    figure(`Blocks ${end.toLowerCase()}`, "leaked_blocks", formatCount),
+  ];
+  const own = weight === "leaked" ? leaked : ["peak", "mapped"].includes(weight) ? peak : total;
   /** @type {SiteColumn[]} */
   const columns = [
     {
@@ -42,11 +67,17 @@ function siteColumns(heap, { whole, sites }) {
       format: (value) => formatPercent(value, whole),
       share: (site) => site.figure / whole,
     },
-    figure("Total", "total_bytes", heap.mode === "ad-hoc" ? formatCount : formatBytes),
-    figure(`${capitalized(heap.block_noun)}s`, "total_blocks", formatCount),
-    figure("Calls", "calls", formatCount),
-    figure("At peak", "peak_bytes"),
-    figure("At exit", "leaked_bytes"),
+    ...own,
+    { title: "Site", value: (site) => site.label, address, isName: true, className: "wide" },
+    { title: "Place", value: (site) => site.place, className: "faint" },
+    {
+      title: "Over time",
+      value: ({ growth }) => growth?.bytes_per_second ?? null,
+      format: (_, { growth }) =>
+        growth?.live_bytes.some(Boolean) ? sparkline(growth.live_bytes) : "",
+    },
+    ...(own === total ? [] : total),
+    ...[peak, leaked].filter((group) => group !== own).map(([bytes]) => bytes),
     figure("At exit", "exit_bytes"),
     {
       title: "Mean life",
@@ -56,82 +87,77 @@ function siteColumns(heap, { whole, sites }) {
     },
     figure("Read", "read_bytes"),
     figure("Written", "written_bytes"),
-    { title: "Site", value: (site) => site.label, className: "code wide" },
-    { title: "Place", value: (site) => site.place, className: "faint" },
   ];
-  return columns.filter(({ value }) => sites.some((site) => value(site) !== null));
+  return columns.filter(({ value }, at) => at === 0 || sites.some((site) => value(site) !== null));
 }
 
-/** @param {number[]} counts Of each byte of a block. */
-function accessHistogram(counts) {
-  const bars = [];
-  const unused = [];
-  for (let start = 0, end = 1; start < counts.length; start = end++) {
-    while (end < counts.length && counts[end] === counts[start]) end++;
-    const count = counts[start];
-    const span = end - start === 1 ? `${start}` : `${start}-${end - 1}`;
-    const lines = [`offset ${span}`, `${formatCount(count)} reads and writes of each byte`];
-    bars.push({ width: end - start, count, lines });
-    if (count === 0) unused.push(span);
+export class HeapPanel {
+  /** @param {Selection} selection @param {Heap} heap Of the whole profile. */
+  constructor(selection, heap) {
+    const { view } = selection;
+    this.selection = selection;
+    this.heap = heap;
+    this.ranking = heap.rankings[0];
+    this.select = findAs("ranking", HTMLSelectElement);
+    this.select.addEventListener("change", () => {
+      view.set({ ranking: this.select.value, site: null, "site-table": null });
+    });
+    /** @type {SortableTable<Site>} */
+    this.table = new SortableTable("site-table", "Heap sites", view, {
+      onChoose: (site) => view.adjust({ site: this.ranking.sites.indexOf(site) }),
+      onOpen: (site) => view.go(this.#addressOfStacks(site)),
+    });
+    view.watch(["origin", "ranking"], () => this.#showRanking());
+    view.watch(["origin", "ranking", "threads"], () => {
+      const { sites, site_count: count } = this.ranking;
+      const all = count === 0 ? "No site is of this kind" : formatCounted(count, "site");
+      const shown = sites.length < count ? `The first ${sites.length} of ${all}` : all;
+      const { process_count: processCount } = this.heap;
+      const parts = [
+        selection.chosenThreads ? `${shown}, of all threads` : shown,
+        processCount > 1 && `Each peak adds up those of ${formatCount(processCount)} processes`,
+      ];
+      showText("site-count", parts.filter(Boolean).join(". "));
+    });
+    view.watch(SITE_KEYS, () => {
+      const { sites, weight } = this.ranking;
+      const site = sites[Math.max(view.index("site", sites.length), 0)];
+      this.table.choose(site);
+      const address = site && this.#addressOfStacks(site);
+      const parts = site ? describeSite(selection, this.heap, site, weight, address) : [];
+      findById("site-detail").replaceChildren(...parts);
+    });
   }
-  const stride = 2 ** Math.max(Math.ceil(Math.log2(counts.length / 16)), 0);
-  const ticks = [];
-  for (let offset = 0; offset < counts.length; offset += stride) {
-    ticks.push({ width: Math.min(stride, counts.length - offset), text: String(offset) });
-  }
-  const chart = histogram(bars, ticks);
-  bars.forEach(({ count }, at) => chart.bars[at].classList.toggle("never", count === 0));
-  const highest = bars.reduce((most, { count }) => Math.max(most, count), 0);
-  const more = unused.length > 12 ? ` and ${unused.length - 12} more stretches` : "";
-  const never = unused.length ? ` Never touched: ${unused.slice(0, 12).join(", ")}${more}.` : "";
-  return [chart.element, make("p", "", `The highest count is ${formatCount(highest)}.${never}`)];
-}
 
-/** @param {Site} site @param {Map<string | null, string>} shortNames By whole name. */
-function showSite({ stack, stacks, depth, histogram: counts, read_bytes: readBytes }, shortNames) {
-  const rows = stack.map(({ function: name, file, line }) => [
-    shortNames.get(name) ?? name ?? "",
-    file && line ? `${file.replace(/.*\//, "")}:${line}` : "",
-  ]);
-  if (depth > stack.length) rows.push([`and ${formatCounted(depth - stack.length, "caller")}`]);
-  const table = plainTable([], rows, ["code", "faint"]);
-  stack.forEach((frame, at) => (table.rows[at].title = frame.function ?? ""));
-  const title = stacks > 1 ? `The heaviest of ${formatCount(stacks)} stacks` : "Stack";
-  const accesses = make("div");
-  if (typeof readBytes === "number") {
-    const why = "None was kept: that takes blocks that all have one size, of at most 1,024 bytes.";
-    accesses.append(
-      make("h3", "", "Accesses by offset in the block"),
-      ...(counts ? accessHistogram(counts) : [make("p", "faint", why)]),
-    );
+  /** @param {Site} site */
+  #addressOfStacks(site) {
+    const { name, weight, sites } = this.ranking;
+    return addressOf("flame", {
+      origin: this.selection.view.text("origin"),
+      weight,
+      stacks: site.stack_set,
+      function: site.function,
+      ranking: name,
+      site: sites.indexOf(site),
+    });
   }
-  findById("site-detail").replaceChildren(make("div", "", make("h3", "", title), table), accesses);
-}
 
-/** @param {Heap} heap @param {import("./data.js").Code[]} functions */
-export function showHeapSites(heap, functions) {
-  const shortNames = new Map(functions.map((code) => [code.name, nameToFit(code, 55)]));
-  const show = (/** @type {Site} */ site) => showSite(site, shortNames);
-  const { rankings } = heap;
-  const select = findAs("ranking", HTMLSelectElement);
-  for (const { title, site_count: count, is_first: isFirst } of rankings) {
-    const text = `${capitalized(title)} (${formatCount(count)})`;
-    select.appendChild(make("option", "", text)).selected = isFirst;
+  #showRanking() {
+    const { data, view, scope } = this.selection;
+    const { rankings } = (this.heap = scope.heap ?? this.heap);
+    const firstWeight = data.weights.find((weight) => weight.is_first)?.name;
+    this.ranking =
+      rankings.find(({ name }) => name === view.text("ranking")) ??
+      rankings.find(({ weight }) => weight === firstWeight) ??
+      rankings[0];
+    // The options stay, so that the keys can move through them.
+    rankings.forEach(({ name, title, site_count: count }, at) => {
+      const option = this.select.options[at] ?? this.select.appendChild(new Option("", name));
+      option.text = `${capitalized(title)} (${formatCount(count)})`;
+    });
+    this.select.value = this.ranking.name;
+    const address = (/** @type {Site} */ site) => this.#addressOfStacks(site);
+    this.table.setColumns(siteColumns(this.heap, this.ranking, address), "Share");
+    this.table.setRows(this.ranking.sites);
   }
-  const container = findById("site-table");
-  const table = new SortableTable(container, "Heap sites", show);
-  const showRanking = () => {
-    const ranking = rankings[select.selectedIndex];
-    const { sites, site_count: count } = ranking;
-    const all = count === 0 ? "No site is of this kind" : formatCounted(count, "site");
-    showText("site-count", sites.length < count ? `The first ${sites.length} of ${all}` : all);
-    container.hidden = count === 0;
-    findById("site-detail").replaceChildren();
-    if (count === 0) return;
-    table.setColumns(siteColumns(heap, ranking), "Share");
-    table.setRows(sites, sites[0]);
-    show(sites[0]);
-  };
-  select.addEventListener("change", showRanking);
-  showRanking();
 }

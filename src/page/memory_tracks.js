@@ -2,7 +2,7 @@
 
 import { addUpSteps, countBelow } from "./data.js";
 import { TimeColumns } from "./time_columns.js";
-import { formatBytes, formatMoment } from "./units.js";
+import { formatBytes } from "./units.js";
 
 /** @typedef {import("./data.js").Process} Process */
 
@@ -35,9 +35,10 @@ function sumOfCurves(processes, key) {
 
 /**
  * One for each curve that any process has.
- * @param {Process[]} all @param {Process[]} chosen @returns {import("./track_list.js").Track[]}
+ * @param {import("./data.js").Data} data @param {Process[]} chosen
+ * @returns {import("./track_list.js").Track[]}
  */
-export function memoryTracks(all, chosen) {
+export function memoryTracks({ processes: all, clock }, chosen) {
   const recorded = MEMORY_CURVES.filter(({ key }) =>
     all.some((process) => process[key].byte_steps.some((step) => step !== 0)),
   );
@@ -69,7 +70,7 @@ export function memoryTracks(all, chosen) {
       describe: (timeNs) => {
         const level = levels[countBelow(times, timeNs) - 1];
         const text = level === undefined ? "not measured" : formatBytes(level);
-        return [label, text, `at ${formatMoment(timeNs)}`];
+        return [label, text, `at ${clock.format(timeNs)}`];
       },
     };
   });

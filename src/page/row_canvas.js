@@ -16,7 +16,6 @@ export class RowCanvas {
     this.font = `11px ${getComputedStyle(scroller).getPropertyValue("--mono")}`;
     this.widthPx = 0;
     this.heightPx = 0;
-    this.scrollPx = 0;
     this.letterWidthPx = 1;
     this.isDrawPending = false;
     for (const type of ["scroll", "focus", "blur"]) {
@@ -49,16 +48,16 @@ export class RowCanvas {
     const { canvas, context, rowHeightPx } = this;
     this.widthPx = this.content.clientWidth;
     if (this.widthPx === 0) return;
-    this.scrollPx = Math.round(this.scroller.scrollTop);
+    const scrollPx = Math.round(this.scroller.scrollTop);
     canvas.width = Math.round(this.widthPx * devicePixelRatio);
     canvas.height = Math.round(this.heightPx * devicePixelRatio);
     context.scale(devicePixelRatio, devicePixelRatio);
-    context.translate(0, -this.scrollPx);
+    context.translate(0, -scrollPx);
     context.font = this.font;
     context.textBaseline = "middle";
     this.letterWidthPx = context.measureText("m").width;
-    const endPx = this.scrollPx + this.heightPx;
-    this.paint(Math.floor(this.scrollPx / rowHeightPx), Math.ceil(endPx / rowHeightPx));
+    const endPx = scrollPx + this.heightPx;
+    this.paint(Math.floor(scrollPx / rowHeightPx), Math.ceil(endPx / rowHeightPx));
   }
 
   /** @param {number} widthPx */

@@ -1,12 +1,11 @@
 // The tracks that show what threads did: one for each thread, one for each CPU, and their sum.
 
-import { countBelow, forEachSpan, nameToFit, tellingName, valueAt } from "./data.js";
+import { countBelow, forEachSpan, nameToFit, tellingName, threadLabel, valueAt } from "./data.js";
 import { showLegend } from "./elements.js";
-import { valuesKey } from "./selection.js";
+import { ALWAYS, valuesKey } from "./selection.js";
 import { themeColor } from "./theme.js";
-import { threadLabel } from "./thread_choice.js";
 import { TimeColumns } from "./time_columns.js";
-import { formatDuration, formatMoment } from "./units.js";
+import { formatDuration } from "./units.js";
 
 /** @typedef {import("./data.js").Thread} Thread */
 /** @typedef {import("./track_list.js").Track} Track */
@@ -22,6 +21,7 @@ const STATE_GROUPS = {
   idle: "other waits",
   unknown: "events lost",
 };
+const LANES_PER_ORIGIN = 2 ** 16;
 const NAME_COLORS = ["name-0", "name-1", "name-2", "name-3", "name-4", "name-other"];
 
 /** @param {import("./data.js").Spans} spans @param {number} at */
@@ -39,10 +39,9 @@ export class StateTracks {
     this.layerOf = data.activities.map(({ group }) => this.groups.indexOf(group));
     const cpu = data.weights.find((weight) => weight.has_cpu);
     this.cpuKey = cpu ? valuesKey(data, cpu) : -1;
-    const always = { begin: -Infinity, end: Infinity };
     this.runNs = data.threads.map((thread) => {
       let sum = 0;
-      this.#forEachStretch(thread, always, (layer, begin, end) => {
+      this.#forEachStretch(thread, ALWAYS, (layer, begin, end) => {
         if (layer === 0) sum += end - begin;
       });
       return sum;
@@ -108,14 +107,21 @@ export class StateTracks {
         threadLabel(thread),
         ...this.#describeSpan(thread, timeNs),
         owner,
+        this.data.origins[process.origin ?? -1]?.name ?? "",
         process.command,
       ],
+      stateBeside: (timeNs, direction) => {
+        const edges = spans.edges_ns;
+        const at = countBelow(edges, timeNs) - 1 + direction;
+        const isThere = at >= 0 && at + 1 < edges.length;
+        return isThere ? { begin: edges[at], end: edges[at + 1] } : undefined;
+      },
     };
   }
 
   /** @param {Thread} thread @param {number} timeNs */
   #describeSpan({ spans }, timeNs) {
-    const { activities, calls, functions } = this.data;
+    const { activities, calls, functions, targets, clock } = this.data;
     const at = countBelow(spans.edges_ns, timeNs) - 1;
     if (at < 0 || at >= spans.activities.length) return [];
     const { name, group } = activities[spans.activities[at]];
@@ -126,8 +132,10 @@ export class StateTracks {
       call = calls.parents[call];
     }
     const code = call > 0 ? functions[calls.functions[call]] : undefined;
+    const target = targets[valueAt(spans.targets, at)];
     return [
-      `${name}${place}: ${describeLength(spans, at)}, from ${formatMoment(spans.edges_ns[at])}`,
+      `${name}${place}: ${describeLength(spans, at)}, from ${clock.format(spans.edges_ns[at])}`,
+      target ? `on ${target.name}` : "",
       code ? `in ${nameToFit(code)}` : "",
     ];
   }
@@ -157,38 +165,48 @@ export class StateTracks {
         const column = columns?.columnAt(timeNs) ?? 0;
         const [running, waiting] = columns?.layers.map((layer) => layer[column].toFixed(2)) ?? [];
         const rest = hasStates ? `, ${waiting} waiting for a CPU` : ", going by the samples";
-        return [label, `${running} running${rest}`, `around ${formatMoment(timeNs)}`];
+        return [label, `${running} running${rest}`, `around ${this.data.clock.format(timeNs)}`];
       },
     };
     return [track];
   }
 
-  /** The busiest names of threads have a colour each. @returns {Track[]} */
-  ofCpus() {
-    const { threads } = this.data;
+  /**
+   * Each origin has its own CPUs. The busiest names of threads have a colour each.
+   * @param {number[]} ids Of the threads. @returns {Track[]}
+   */
+  ofCpus(ids) {
+    const { threads, processes, origins } = this.data;
     /** @type {Map<number, number[]>} Each run as its thread and its span. */
-    const runsByCpu = new Map();
+    const runsByLane = new Map();
     /** @type {Map<string, number>} */
     const runNsByName = new Map();
-    for (const [id, { name, spans }] of threads.entries()) {
+    for (const id of ids) {
+      const { name, spans, process } = threads[id];
+      const firstLane = (processes[process].origin ?? 0) * LANES_PER_ORIGIN;
       if (this.runNs[id] > 0) runNsByName.set(name, (runNsByName.get(name) ?? 0) + this.runNs[id]);
       spans.activities.forEach((activity, at) => {
         const cpu = valueAt(spans.cpus, at);
         if (this.layerOf[activity] !== 0 || cpu < 0) return;
-        if (!runsByCpu.get(cpu)?.push(id, at)) runsByCpu.set(cpu, [id, at]);
+        const lane = firstLane + cpu;
+        if (!runsByLane.get(lane)?.push(id, at)) runsByLane.set(lane, [id, at]);
       });
     }
-    if (runsByCpu.size === 0) return [];
+    if (runsByLane.size === 0) runNsByName.clear();
     const otherLayer = NAME_COLORS.length - 1;
     const names = [...runNsByName].sort((one, other) => other[1] - one[1]).map(([name]) => name);
-    names.splice(otherLayer, Infinity, ...(names.length > otherLayer ? ["other threads"] : []));
+    if (names.length > otherLayer) names.splice(otherLayer, Infinity, "other threads");
     showLegend("cpu-legend", names.map((name, layer) => [NAME_COLORS[layer], name]));
     const layers = threads
       .map(({ name }) => names.indexOf(name))
       .map((layer) => (layer < 0 ? otherLayer : layer));
-    return [...runsByCpu]
+    return [...runsByLane]
       .sort((one, other) => one[0] - other[0])
-      .map(([cpu, runs]) => this.#ofCpu(`CPU ${cpu}`, runs, layers));
+      .map(([lane, runs]) => {
+        const origin = origins[Math.floor(lane / LANES_PER_ORIGIN)];
+        const label = `CPU ${lane % LANES_PER_ORIGIN}${origin ? ` of ${origin.name}` : ""}`;
+        return this.#ofCpu(label, runs, layers);
+      });
   }
 
   /**
@@ -231,7 +249,7 @@ export class StateTracks {
         forEachRun({ begin: timeNs, end: timeNs }, (id, _begin, _end, span) => {
           what = `${threadLabel(threads[id])} for ${describeLength(threads[id].spans, span)}`;
         });
-        return [label, what, `at ${formatMoment(timeNs)}`];
+        return [label, what, `at ${this.data.clock.format(timeNs)}`];
       },
     };
   }

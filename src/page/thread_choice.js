@@ -1,97 +1,114 @@
-// The list from which threads are chosen: all, all of one origin, name or process, or one.
+// The lists from which an origin and threads are chosen.
 
-import { tellingName } from "./data.js";
+import { tellingName, threadLabel } from "./data.js";
 import { findAs, make } from "./elements.js";
+import { SUM_KEYS } from "./selection.js";
 import { formatCounted, formatPercent } from "./units.js";
+import { writeNumberSet } from "./view.js";
 
+/** @typedef {import("./selection.js").Selection} Selection */
 /** @typedef {{label: string, threads: number[]}} ThreadGroup */
 
 // A thread that is left out of the list can still be chosen in the timeline.
 const MOST_GROUPS_OF_A_KIND = 100;
-
-/** @param {{name: string, tid: number}} thread */
-export function threadLabel({ name, tid }) {
-  return `${name} (${tid})`;
-}
+// The keys of the view that mean something else in another origin.
+const KEYS_WITHIN_ORIGIN = "threads from to left right task site target stacks".split(" ");
 
 /**
- * @param {(number | null)[]} keys By thread. @param {string[]} names By key.
- * @param {number} leastCount Of threads in a group. A group of all threads is left out too.
+ * A group of one thread, or of all, is left out.
+ * @template Key
+ * @param {number[]} ids @param {(id: number) => Key} keyOf @param {(key: Key) => string} nameOf
  * @returns {ThreadGroup[]}
  */
-function groupThreads(keys, names, leastCount) {
-  /** @type {number[][]} */
-  const byKey = names.map(() => []);
-  keys.forEach((key, id) => key !== null && byKey[key].push(id));
-  return byKey
-    .map((threads, key) => ({
-      label: `${names[key]}, ${formatCounted(threads.length, "thread")}`,
+function groupThreads(ids, keyOf, nameOf) {
+  /** @type {Map<Key, number[]>} */
+  const byKey = new Map();
+  for (const id of ids) {
+    if (!byKey.get(keyOf(id))?.push(id)) byKey.set(keyOf(id), [id]);
+  }
+  return [...byKey]
+    .filter(([, threads]) => threads.length > 1 && threads.length < ids.length)
+    .map(([key, threads]) => ({
+      label: `${nameOf(key)}, ${formatCounted(threads.length, "thread")}`,
       threads,
-    }))
-    .filter(({ threads }) => threads.length >= leastCount && threads.length < keys.length);
+    }));
 }
 
-export class ThreadChoice {
-  /** Null for all threads. @type {ThreadGroup | null} */
-  group = null;
-  /** In the order of the options. @type {(ThreadGroup | null)[]} */
-  #listed = [];
-  /** @type {Float64Array | undefined} */
-  #weights;
-
-  /** @param {import("./data.js").Data} data @param {() => void} onChange */
-  constructor(data, onChange) {
-    const { threads, processes, origins } = data;
-    this.onChange = onChange;
-    this.singles = threads.map((thread, id) => ({
-      label: threadLabel({ name: tellingName(data, thread), tid: thread.tid }),
+/** @param {Selection} selection @returns {Record<string, ThreadGroup[]>} */
+function groupsByKind({ data, threadIds: ids }) {
+  const { threads, processes } = data;
+  const processLabel = (/** @type {number} */ id) =>
+    threadLabel({ name: processes[id].name, tid: processes[id].pid });
+  return {
+    "By name": groupThreads(ids, (id) => threads[id].name, String),
+    Processes: groupThreads(ids, (id) => threads[id].process, processLabel),
+    Threads: ids.map((id) => ({
+      label: threadLabel({ name: tellingName(data, threads[id]), tid: threads[id].tid }),
       threads: [id],
-    }));
-    const processLabels = processes.map(({ name, pid }) => `${name} (${pid})`);
-    const names = [...new Set(threads.map(({ name }) => name))];
-    const nameKeys = new Map(names.map((name, key) => [name, key]));
-    this.kinds = {
-      Origins: groupThreads(threads.map(({ process }) => processes[process].origin), origins, 1),
-      "By name": groupThreads(threads.map(({ name }) => nameKeys.get(name) ?? null), names, 2),
-      Processes: groupThreads(threads.map(({ process }) => process), processLabels, 2),
-      Threads: this.singles,
-    };
-    this.select = findAs("thread", HTMLSelectElement);
-    this.select.hidden = threads.length < 2;
-    this.select.addEventListener("change", () => {
-      this.group = this.#listed[this.select.selectedIndex];
-      onChange();
-    });
-  }
+    })),
+  };
+}
 
-  /** Chooses one thread, or all again if it was the chosen one. @param {number} id */
-  toggle(id) {
-    this.group = this.group === this.singles[id] ? null : this.singles[id];
-    this.#weights = undefined;
-    this.onChange();
-  }
+/** The heaviest come first, each with its share. @param {Selection} selection */
+export function showThreadChoice(selection) {
+  const { view } = selection;
+  const select = findAs("thread", HTMLSelectElement);
+  // While the keys move through the list, it stays as it is: two groups may have the same threads.
+  let isOwnChange = false;
+  select.addEventListener("change", () => {
+    isOwnChange = true;
+    view.set({ threads: select.value });
+    isOwnChange = false;
+  });
+  /** @type {Record<string, ThreadGroup[]>} */
+  let kinds = {};
+  view.watch(["origin"], () => (kinds = groupsByKind(selection)));
 
-  /** Lists the heaviest first, each with its share. @param {Float64Array} weights By thread. */
-  list(weights) {
-    if (this.#weights?.every((weight, id) => weight === weights[id])) return;
-    this.#weights = weights;
-    const whole = weights.reduce((sum, weight) => sum + weight, 0);
-    this.#listed = [null];
-    const all = `All ${formatCounted(this.singles.length, "thread")}`;
-    this.select.replaceChildren(make("option", "", all));
-    for (const [label, groups] of Object.entries(this.kinds)) {
-      const entries = groups
-        .map((group) => ({ group, sum: group.threads.reduce((sum, id) => sum + weights[id], 0) }))
+  const fill = (/** @type {string} */ chosen) => {
+    const { byThread, threadIds, chosenIds } = selection;
+    const sumOf = (/** @type {number[]} */ ids) => ids.reduce((sum, id) => sum + byThread[id], 0);
+    const whole = sumOf(threadIds);
+    const option = (/** @type {ThreadGroup} */ { label, threads }) =>
+      new Option(`${label}: ${formatPercent(sumOf(threads), whole)}`, writeNumberSet(threads));
+    select.replaceChildren(new Option(`All ${formatCounted(threadIds.length, "thread")}`, ""));
+    for (const [label, groups] of Object.entries(kinds)) {
+      if (groups.length === 0) continue;
+      const heaviest = groups
+        .map((group) => ({ group, sum: sumOf(group.threads) }))
         .sort((one, other) => other.sum - one.sum)
-        .filter(({ group }, rank) => rank < MOST_GROUPS_OF_A_KIND || group === this.group);
-      if (entries.length === 0) continue;
-      const options = this.select.appendChild(make("optgroup"));
-      options.label = entries.length < groups.length ? `${label}: the heaviest` : label;
-      for (const { group, sum } of entries) {
-        options.append(make("option", "", `${group.label}: ${formatPercent(sum, whole)}`));
-        this.#listed.push(group);
-      }
+        .slice(0, MOST_GROUPS_OF_A_KIND);
+      const options = make("optgroup", "", ...heaviest.map(({ group }) => option(group)));
+      options.label = heaviest.length < groups.length ? `${label}: the heaviest` : label;
+      select.append(options);
     }
-    this.select.selectedIndex = this.#listed.indexOf(this.group);
-  }
+    if ([...select.options].some(({ value }) => value === chosen)) return;
+    const label =
+      chosenIds.length === 1
+        ? kinds.Threads[threadIds.indexOf(chosenIds[0])].label
+        : formatCounted(chosenIds.length, "chosen thread");
+    select.append(option({ label, threads: chosenIds }));
+  };
+  view.watch(SUM_KEYS, () => {
+    if (isOwnChange) return;
+    const chosen = writeNumberSet(selection.chosenThreads ?? []);
+    select.hidden = selection.threadIds.length < 2;
+    fill(chosen);
+    select.value = chosen;
+  });
+}
+
+/** @param {Selection} selection */
+export function showOriginChoice(selection) {
+  const { data, view } = selection;
+  const select = findAs("origin", HTMLSelectElement);
+  // The export's filter may have left some out.
+  const present = new Set(data.processes.map(({ origin }) => origin));
+  select.hidden = present.size < 2;
+  select.append(new Option(`All ${formatCounted(present.size, "origin")}`, ""));
+  data.origins.forEach(({ name }, id) => present.has(id) && select.add(new Option(name, `${id}`)));
+  select.addEventListener("change", () => {
+    const cleared = Object.fromEntries(KEYS_WITHIN_ORIGIN.map((key) => [key, null]));
+    view.set({ ...cleared, origin: select.value });
+  });
+  view.watch(["origin"], () => (select.value = selection.origin < 0 ? "" : `${selection.origin}`));
 }

@@ -42,7 +42,7 @@ export class TimeColumns {
     return Math.max(Math.min(column, this.count - 1), 0);
   }
 
-  /** Of the layers together. */
+  /** The tallest column's sum. */
   highest() {
     let highest = 0;
     for (let column = 0; column < this.count; column++) {

@@ -8,7 +8,8 @@ export function addTooltip(element, describe) {
   const GAP_PX = 14;
   const tooltip = findById("tooltip");
   element.addEventListener("pointermove", (event) => {
-    const lines = event.buttons === 0 ? describe(event).filter(Boolean) : [];
+    const isHovering = event.buttons === 0 && event.pointerType !== "touch";
+    const lines = isHovering ? describe(event).filter(Boolean) : [];
     tooltip.hidden = lines.length === 0;
     if (tooltip.hidden) return;
     tooltip.replaceChildren(...lines.map((line, at) => make("p", at > 1 ? "faint" : "", line)));
@@ -19,7 +20,12 @@ export function addTooltip(element, describe) {
     tooltip.style.left = `${Math.max(Math.min(event.clientX + GAP_PX, room), 0)}px`;
     tooltip.style.top = `${event.clientY + (fitsBelow ? GAP_PX : -GAP_PX - height)}px`;
   });
-  for (const type of ["pointerleave", "pointerdown", "keydown", "wheel"]) {
+  for (const type of ["pointerleave", "pointerdown", "wheel"]) {
     element.addEventListener(type, () => (tooltip.hidden = true), { passive: true });
   }
+}
+
+/** Wherever the keyboard's focus is. */
+export function hideTooltipOnKeys() {
+  addEventListener("keydown", () => (findById("tooltip").hidden = true));
 }

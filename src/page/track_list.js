@@ -5,19 +5,22 @@ import { RowCanvas } from "./row_canvas.js";
 import { themeColor } from "./theme.js";
 import { addTooltip } from "./tooltip.js";
 
+/** @typedef {import("./clock.js").TimeRange} TimeRange */
+
 /**
  * @typedef {object} Track
  * @property {string} label
  * @property {(area: import("./time_columns.js").TrackArea) => string} paint Returns a remark.
  * @property {(timeNs: number) => string[]} describe
  * @property {number} [thread]
+ * @property {(timeNs: number, direction: number) => TimeRange | undefined} [stateBeside]
  */
 
 const LABEL_WIDTH_PX = 210;
 
 /** Maps the time in sight to the pixels beside the labels. All lists share one. */
 export class TimeScale {
-  /** @param {import("./data.js").TimeRange} time @param {HTMLElement} ruler As wide as a list. */
+  /** @param {TimeRange} time @param {HTMLElement} ruler As wide as a list. */
   constructor(time, ruler) {
     this.time = time;
     this.ruler = ruler;
@@ -85,7 +88,6 @@ export class TrackList {
   /** @param {number} row */
   moveTo(row) {
     this.cursor = Math.max(Math.min(row, this.tracks.length - 1), 0);
-    findById("track-detail").textContent = this.tracks[this.cursor]?.label ?? "";
     this.view.reveal(this.cursor);
     this.view.drawSoon();
   }
@@ -114,12 +116,14 @@ export class TrackList {
     const remark = paint({ view, time: this.scale.time, x, y: y + 1, width, height });
 
     const middle = y + rowHeightPx / 2 + 0.5;
-    const remarkPx = isTall ? 0 : (remark.length + 1) * view.letterWidthPx;
-    context.globalAlpha = isChosen === false ? 0.6 : 1;
-    context.fillStyle = themeColor("text");
+    // In a narrow window, the name needs all the room.
+    const isRemarkBeside = !isTall && x === LABEL_WIDTH_PX;
+    const remarkPx = isRemarkBeside ? (remark.length + 1) * view.letterWidthPx : 0;
+    context.globalAlpha = 1;
+    context.fillStyle = themeColor(isChosen === false ? "faint" : "text");
     view.write(label, 10, isTall ? middle - 7 : middle, x - 16 - remarkPx);
     context.fillStyle = themeColor("faint");
     if (isTall) view.write(remark, 10, middle + 7, x - 16);
-    else context.fillText(remark, x - 2 - remarkPx, middle);
+    else if (isRemarkBeside) context.fillText(remark, x - 2 - remarkPx, middle);
   }
 }

@@ -42,18 +42,26 @@ export function formatPercent(part, whole) {
 
 /** @param {import("./data.js").Weight} weight @param {number} value */
 export function formatWeight({ unit }, value) {
-  if (unit === "ns") return formatDuration(value);
+  if (unit === "ns" || unit === "clock_ns") return formatDuration(value);
+  if (unit === "millionths") {
+    const count = value / 1e6;
+    return count < 999.95 ? String(Number(count.toPrecision(4))) : formatCount(Math.round(count));
+  }
   return unit === "bytes" ? formatBytes(value) : formatCount(value);
 }
 
 /** As `report --json` has it. @param {import("./data.js").Weight} weight @param {number} value */
 export function formatExactWeight({ unit }, value) {
   if (unit === "ns") return `${formatCount(Math.round(value / 1000))} µs`;
+  if (unit === "clock_ns") return `${formatCount(value)} ns`;
+  if (unit === "millionths") return String(value / 1e6);
   return unit === "bytes" ? formatCounted(value, "byte") : formatCount(value);
 }
 
-/** A moment, with the digits that tell it from one `stepNs` away. @param {number} ns */
-export function formatMoment(ns, stepNs = 1000) {
-  const digits = Math.min(Math.max(Math.ceil(9 - Math.log10(stepNs) - 1e-6), 0), 9);
-  return `${(ns / 1e9).toFixed(digits)} s`;
+/**
+ * Such as "12 ms (3.0%)".
+ * @param {import("./data.js").Weight} weight @param {number} value @param {number} whole
+ */
+export function formatShare(weight, value, whole) {
+  return `${formatWeight(weight, value)} (${formatPercent(value, whole)})`;
 }

@@ -15,7 +15,7 @@ namespace sonde {
 namespace {
 
 using ShortenCommand = std::string (*)(std::string_view command);
-using NewNames = HashMap<std::string, std::string>;  // by the old
+using NewNames = HashMap<std::string, std::string>;  // old to new
 
 std::string program_alone(std::string_view command) { return std::string(take_word(command)); }
 
@@ -64,7 +64,7 @@ void rename_in_strings(Profile& profile, const NewNames& new_names) {
       text.replace(0, end, found->second);
       break;
     }
-    // Two may have become equal, and each must keep its row.
+    // Strings that became equal must each keep their row.
     while (renamed.intern(text).index() != row) text += fmt::format(" #{}", row);
     ++row;
   }
@@ -112,6 +112,10 @@ void remove_all_arguments(Profile& profile) {
   for (Process& process : profile.processes) {
     remove_arguments_of(process);
     for (FormerProgram& former : process.former_programs) remove_arguments_of(former);
+  }
+  for (Thread& thread : profile.threads) {
+    thread.targets.clear();
+    for (StateSpan& span : thread.spans) span.target = 0;
   }
   remove_arguments_from_titles(profile);
   shorten_names(profile, program_alone);

@@ -6,7 +6,8 @@
 
 namespace sonde {
 
-// Leaves only the programs, wherever a command is or was made into a name.
+// Leaves only the programs, wherever a command is or was made into a name. Waits lose their
+// targets.
 void remove_all_arguments(Profile& profile);
 
 // For samply's and DHAT's files, which hold commands as names. Their files cannot be checked.

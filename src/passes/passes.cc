@@ -4,9 +4,24 @@
 #include "passes/switch_costs.h"
 #include "passes/track_shaping.h"
 #include "passes/wait_stacks.h"
+#include "symbols/demangle.h"
 #include "symbols/symbolicate.h"
 
 namespace sonde {
+namespace {
+
+void demangle_lock_names(Profile& profile) {
+  for (Thread& thread : profile.threads) {
+    for (WaitTarget& target : thread.targets) {
+      if (!target.name.starts_with(kLockTargetPrefix)) continue;
+      const size_t start = kLockTargetPrefix.size();
+      const size_t size = target.name.find('+') - start;
+      target.name.replace(start, size, demangle(target.name.substr(start, size)));
+    }
+  }
+}
+
+}  // namespace
 
 void run_passes(Profile& profile, PassInput input) {
   const IngestOptions& options = input.options;
@@ -17,7 +32,9 @@ void run_passes(Profile& profile, PassInput input) {
   }
   shape_tracks(profile, options, input.files.generated);
   if (options.schedule_only) return;
-  symbolicate(profile, std::move(input.files), input.finder, options.jit_markers, input.preloader);
+  symbolicate(profile, std::move(input.files), input.finder, options.jit_markers, input.preloader,
+              input.cache);
+  demangle_lock_names(profile);
   remove_system_call_helpers(profile);
   classify_waits(profile);
 }

@@ -3,6 +3,7 @@
 #include "ingest/options.h"
 #include "model/code_files.h"
 #include "model/profile.h"
+#include "symbols/symbol_cache.h"
 #include "symbols/symbol_preloader.h"
 
 namespace sonde {
@@ -15,6 +16,7 @@ struct PassInput {
   // The CPU time of all threads, by each measure that does not rest on context switches.
   std::vector<int64_t> cpu_times_ns;
   SymbolPreloader* preloader = nullptr;
+  SymbolCache* cache = nullptr;
 };
 
 // Takes a profile of addresses, as the trackers leave it or a run of segments gives it, through

@@ -67,11 +67,8 @@ void drop_mislabelled_stacks(Profile& profile) {
     return category == Category::kWaiting || category == Category::kIdle;
   };
   for (Thread& thread : profile.threads) {
-    if (std::ranges::any_of(thread.samples, has_label, &Sample::stack)) {
-      for (Sample sample : std::exchange(thread.samples, {})) {
-        if (has_label(sample.stack)) sample.stack = {};
-        thread.samples.push_back(sample);
-      }
+    for (size_t i = 0; i < thread.samples.size(); ++i) {
+      if (StackId& stack = thread.samples.stack_at(i); has_label(stack)) stack = {};
     }
     for (StateSpan& span : thread.spans) {
       if (is_waiting(span.state) && !has_label(span.stack)) span.stack = {};

@@ -66,7 +66,7 @@ class Slice {
     for (size_t i = 0; i + 1 < spans.size(); ++i) {
       likeness[i] = spans[i];
       likeness[i].folded_count = 0;
-      // In place of its time, the class of its length, as histograms have them.
+      // For comparing, the start is replaced by the length's histogram bucket.
       likeness[i].start_ns =
           i == 0 ? 0 : std::bit_width(static_cast<uint64_t>(mean_length_ns(spans, i) / kNsPerUs));
     }
@@ -127,12 +127,11 @@ void drop_folded_sightings(Thread& thread) {
   });
 }
 
-}  // namespace
-
+// Folds the spans from `first` until `end`, which is before the thread's last.
 void fold_spans(Thread& thread, size_t first, size_t end, const FoldingRule& rule) {
   std::vector<StateSpan>& all = thread.spans;
   if (rule.level == 0 || first >= end) return;
-  // Afterwards it could no longer be told which of them lay near a wait whose stack was read.
+  // Must come first: folding loses which sleeps lay near a wait whose stack was read.
   estimate_sleep_stacks(std::span(all).subspan(first, end + 1 - first));
   const auto spans = std::span<const StateSpan>(all).subspan(first, end + 1 - first);
   const std::vector<bool> is_longest = find_longest_waits(spans);
@@ -155,8 +154,12 @@ void fold_spans(Thread& thread, size_t first, size_t end, const FoldingRule& rul
     for (size_t i = at; i < at + size; ++i) is_foldable &= !stays_whole(i);
     const int64_t number = spans[at].start_ns / slice_ns;
     if (std::exchange(slice_number, number) != number || !is_foldable) slice.move_to(folded);
-    is_foldable ? slice.add(spans.subspan(at, size + 1)) : folded.push_back(spans[at]);
-    at += is_foldable ? size : 1;
+    if (is_foldable) {
+      slice.add(spans.subspan(at, size + 1));
+      at += size;
+    } else {
+      folded.push_back(spans[at++]);
+    }
   }
   slice.move_to(folded);
 
@@ -166,6 +169,8 @@ void fold_spans(Thread& thread, size_t first, size_t end, const FoldingRule& rul
   all.erase(std::ranges::copy(folded, all.begin() + first).out, all.begin() + end);
   thread.folded_migrations -= count_migrations(std::span(all).subspan(earlier_run));
 }
+
+}  // namespace
 
 size_t count_spans(const Profile& profile) {
   size_t count = 0;
@@ -212,9 +217,8 @@ bool SpanBudget::apply(Profile& profile) {
     fold_spans(thread, sealed_counts_[id.index()], sealed_row_count(thread.spans.size()), rule_);
   }
   const int64_t duration_ns = profile.recording.duration_ns;
-  const size_t budget = initial_count_ + initial_count_ *
-                                             std::min(duration_ns, kMostGrowth * kNsToDouble) /
-                                             kNsToDouble;
+  const int64_t growing_ns = std::min(duration_ns, kMostGrowth * kNsToDouble);
+  const size_t budget = initial_count_ + initial_count_ * growing_ns / kNsToDouble;
   const bool is_over = count_spans(profile) > std::max(budget, least_count_);
   if (is_over) {
     const auto window_count = static_cast<uint64_t>(duration_ns / kWindowNs);

@@ -21,12 +21,9 @@ struct FoldingRule {
   int64_t longest_short_ns = 0;
 };
 
-// Folds the spans from `first` until `end`, which is before the thread's last.
-void fold_spans(Thread& thread, size_t first, size_t end, const FoldingRule& rule);
-
 // Folds all threads' sealed spans, with an ever stricter rule, until there are no more than
-// `wanted_count`, or the rule has `most_level` and its slices reach from window to window. Notes
-// that it has.
+// `wanted_count`, or the rule has `most_level` and its slices reach from window to window. Any
+// folding gets a note.
 void fold_spans_until(Profile& profile, size_t wanted_count, int most_level, FoldingRule& rule);
 
 size_t count_spans(const Profile& profile);
@@ -37,7 +34,9 @@ int64_t length_exceeded_by(std::vector<int64_t> lengths_ns, size_t count);
 // Keeps the spans of a live recording within a number that grows slowly with time, and then stops.
 class SpanBudget {
  public:
-  explicit SpanBudget(size_t initial_count = size_t{1} << 19) : initial_count_(initial_count) {}
+  static constexpr size_t kUsualCount = size_t{1} << 19;
+
+  explicit SpanBudget(size_t initial_count = kUsualCount) : initial_count_(initial_count) {}
 
   // Call as each segment is sealed. True if it had to fold earlier segments again.
   bool apply(Profile& profile);

@@ -5,7 +5,9 @@
 #include <numeric>
 #include <set>
 
+#include "analysis/call_sites.h"
 #include "analysis/cpu_use.h"
+#include "analysis/runtime_code.h"
 #include "analysis/wait_names.h"
 #include "analysis/wakers.h"
 
@@ -23,7 +25,7 @@ struct Activity {
   int64_t count = 0;
   int64_t crowded_count = 0;
   Range<int64_t> period_ns{INT64_MAX, 0};
-  std::vector<size_t> spans;  // the whole ones
+  std::vector<size_t> spans;  // unfolded only
 };
 using Activities = std::map<std::pair<StackId, bool>, Activity>;  // and whether it is a wait
 
@@ -56,7 +58,7 @@ Activities activities_of(const Thread& thread) {
   return activities;
 }
 
-// Of the time of an activity's waits: all of it, and the part for which `holds(span_index)`.
+// The total time of an activity's waits, and the part for which `holds(span_index)`.
 struct WaitShare {
   int64_t total_ns = 0;
   int64_t part_ns = 0;
@@ -78,7 +80,10 @@ WaitShare weigh_waits(const Thread& thread, const Activity& wait, Holds holds) {
 class StallFinder {
  public:
   explicit StallFinder(const Profile& profile)
-      : profile_(profile), finder_(profile), relatives_(profile) {
+      : profile_(profile),
+        finder_(profile),
+        relatives_(profile),
+        has_runtime_(has_source_frames(profile)) {
     for (const ThreadId id : profile.threads.ids()) {
       for (const StateSpan& span : profile.threads[id].spans) {
         if (span.stack && may_be_for_work(span.kind)) waiters_[place_of(span.stack)].insert(id);
@@ -132,9 +137,19 @@ class StallFinder {
     return known->second;
   }
 
+  // Such a thread waits for the runtime to give it work.
+  bool is_runtimes_own(StackId stack) {
+    for (StackId at = stack; at; at = profile_.stacks[at].caller) {
+      if (is_source_frame(profile_, profile_.frame_of(at))) return false;
+    }
+    return own_functions(stack).empty();
+  }
+
   bool is_stall_on_futex(ThreadId id, StackId stack, const Activity& wait, const Activities& all) {
     const Primitive primitive = primitive_of(profile_, stack);
     if (primitive == Primitive::kGil) return true;
+    if (has_runtime_ && is_runtimes_own(stack)) return false;
+    if (primitive == Primitive::kSafepoint) return has_runtime_;
     if (primitive == Primitive::kOpenMp) return is_during_parallel_region(id, wait);
     // Each waiter of Python's queues and events has a lock of its own. And the interpreter's stack
     // says nothing of where the program is.
@@ -156,11 +171,11 @@ class StallFinder {
     return wait.count > 1 || spans.back().start_ns - wait.period_ns.end > kNsPerMs;
   }
 
-  // A thread waits for work in its outermost loop. So a wait is inside the work if the thread keeps
-  // coming back to another that lies further out, or does its work under the callers of this one.
+  // A thread waits for work in its outermost loop. So `wait` is inside the work if the thread keeps
+  // returning to another wait further out, or does its work under the callers of `wait`.
   bool lies_inside_work(StackId stack, const Activity& wait, const Activities& all) {
-    const std::vector<FunctionId> path = own_functions(stack);
     if (wait.count < kFewestWaitsOfPattern) return false;
+    const std::vector<FunctionId>& path = own_functions(stack);
     std::vector<int64_t> work_ns(path.size() + 1);  // by how many of our callers it shares
     size_t outermost_wait = path.size();
     for (const auto& [key, other] : all) {
@@ -186,14 +201,12 @@ class StallFinder {
       if (other_path.size() + margin <= path.size()) return true;
       outermost_wait = std::min(outermost_wait, shared);
     }
-    int64_t inner_ns = 0;
-    for (size_t shared = outermost_wait + 1; shared < work_ns.size(); ++shared) {
-      inner_ns += work_ns[shared];
-    }
+    const int64_t inner_ns =
+        std::accumulate(work_ns.begin() + outermost_wait + 1, work_ns.end(), int64_t{0});
     return inner_ns > 0 && inner_ns * 20 >= wait.total_ns;
   }
 
-  // Work comes from a thread of another kind. A resource is given back by one that needs it too.
+  // Work comes from another kind of thread, but a resource from a peer that waits for it too.
   bool is_woken_by_peers(ThreadId id, StackId stack, const Activity& wait) {
     const Thread& thread = profile_.threads[id];
     const std::set<ThreadId>& peers = waiters_[place_of(stack)];
@@ -230,9 +243,9 @@ class StallFinder {
       const Thread& other = profile_.threads[other_id];
       if (!peers.contains(other_id)) {
         if (run_just_before(other, woken_ns, kLongestQueueingNs)) return false;
-      } else if (const StateSpan* run = other_id == id
-                                            ? nullptr
-                                            : run_just_before(other, woken_ns, kLongestWakeUpNs)) {
+      } else if (other_id != id) {
+        const StateSpan* run = run_just_before(other, woken_ns, kLongestWakeUpNs);
+        if (!run) continue;
         // A holder that sleeps, lets go and takes it again wakes a waiter in vain.
         const bool has_just_woken = run != other.spans.data() && is_asleep(run[-1].state) &&
                                     !may_be_for_work(run[-1].kind) &&
@@ -276,6 +289,7 @@ class StallFinder {
   const Profile& profile_;
   const CallSiteFinder finder_;
   const Relatives relatives_;
+  const bool has_runtime_;
   std::map<StackId, std::vector<FunctionId>> own_functions_;
   HashMap<StackId, FunctionId> places_;
   std::map<FunctionId, std::set<ThreadId>> waiters_;
@@ -291,12 +305,12 @@ bool leads_its_program(const Profile& profile, const Thread& thread) {
 void mark_stalls(Profile& profile) {
   if (!profile.coverage.switches) return;
   StallFinder finder(profile);
-  std::vector<std::map<StackId, WaitKind>> stalls;
-  for (const ThreadId id : profile.threads.ids()) stalls.push_back(finder.stalls_of(id));
+  Table<ThreadId, std::map<StackId, WaitKind>> stalls;
+  for (const ThreadId id : profile.threads.ids()) stalls.add(finder.stalls_of(id));
   for (const ThreadId id : profile.threads.ids()) {
     for (StateSpan& span : profile.threads[id].spans) {
-      const auto stall = stalls[id.index()].find(span.stack);
-      if (stall != stalls[id.index()].end() && is_asleep(span.state)) span.kind = stall->second;
+      const auto stall = stalls[id].find(span.stack);
+      if (stall != stalls[id].end() && is_asleep(span.state)) span.kind = stall->second;
     }
   }
 }

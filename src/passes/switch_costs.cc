@@ -10,7 +10,7 @@ namespace {
 
 // In a virtual machine, reprogramming the timer and the counters takes several exits to the host.
 constexpr int64_t kCostliestSwitchNs = 25 * kNsPerUs;
-// Less than either is within the error of the other measure.
+// A shortfall below either is within the error of `cpu_ns`.
 constexpr int64_t kLeastShortfallNs = 5 * kNsPerMs;
 constexpr int64_t kLeastShortfallDivisor = 50;
 
@@ -71,7 +71,7 @@ void add_switch_costs(Profile& profile, int64_t cpu_ns) {
       shortfall_ns > run_count * kCostliestSwitchNs) {
     return;
   }
-  // Each gets an equal share, and what one has no room for goes to the others.
+  // Each run gets an equal share, and what does not fit goes to the others.
   std::vector<RunEnd> ends = find_run_ends(profile, row_count);
   std::ranges::sort(ends, {}, &RunEnd::room_ns);
   for (const RunEnd& end : ends) {

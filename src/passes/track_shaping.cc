@@ -33,6 +33,9 @@ void append_to_track(const Process& process, Process& track) {
 void append_to_track(const Thread& thread, Thread& track) {
   append_in_order(track.samples, thread.samples, &Sample::time_ns);
   append_in_order(track.spans, thread.spans, &StateSpan::start_ns);
+  for (StateSpan& span : std::span(track.spans).last(thread.spans.size())) {
+    if (span.target != 0) span.target = track.intern_target(*thread.target_of(span));
+  }
   append_in_order(track.holders, thread.holders, &HolderSighting::time_ns);
   append_in_order(track.growth, thread.growth, &MemoryGrowth::time_ns);
   track.markers.insert(track.markers.end(), thread.markers.begin(), thread.markers.end());

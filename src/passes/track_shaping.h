@@ -10,8 +10,8 @@
 
 namespace sonde {
 
-// Applies the options that choose, reuse and fold tracks. Generated code follows its process to the
-// track that that took over.
+// Applies the options that choose, reuse and fold tracks. Generated code follows its process to a
+// reused track.
 void shape_tracks(Profile& profile, const IngestOptions& options,
                   std::span<GeneratedCode> generated = {});
 

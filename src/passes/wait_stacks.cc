@@ -1,6 +1,7 @@
 #include "passes/wait_stacks.h"
 
 #include <algorithm>
+#include <array>
 #include <bit>
 
 #include "analysis/wait_kinds.h"
@@ -19,14 +20,13 @@ size_t length_class(std::span<const StateSpan> spans, size_t index) {
   return std::bit_width(static_cast<uint64_t>(length_ns / spans[index].count() / kShortestNs));
 }
 
-// Null if `sorted` is empty.
-template <class Item, class Position>
-const Item* nearest(const std::vector<Item>& sorted, int64_t target, Position position) {
-  const auto after = std::ranges::lower_bound(sorted, target, {}, position);
-  if (after == sorted.begin()) return sorted.empty() ? nullptr : &*after;
+// `sorted` is in time order. Null if it is empty.
+const StateSpan* nearest_span(const std::vector<const StateSpan*>& sorted, int64_t time_ns) {
+  const auto after = std::ranges::lower_bound(sorted, time_ns, {}, &StateSpan::start_ns);
+  if (after == sorted.begin()) return sorted.empty() ? nullptr : *after;
   const bool is_before =
-      after == sorted.end() || target - position(*(after - 1)) < position(*after) - target;
-  return is_before ? &*(after - 1) : &*after;
+      after == sorted.end() || time_ns - after[-1]->start_ns < after[0]->start_ns - time_ns;
+  return is_before ? after[-1] : after[0];
 }
 
 Sample nearest_sample(const Samples& samples, int64_t time_ns) {
@@ -35,6 +35,51 @@ Sample nearest_sample(const Samples& samples, int64_t time_ns) {
   const bool is_before = after == samples.size() || time_ns - samples.time_ns_at(after - 1) <
                                                         samples.time_ns_at(after) - time_ns;
   return samples[is_before ? after - 1 : after];
+}
+
+// A sleep of which only the target was read is like the others on that target. If there are none,
+// the stack that it gets later may be one that has nothing to do with the target.
+void estimate_stacks_by_target(std::span<StateSpan> spans) {
+  HashMap<uint8_t, std::vector<const StateSpan*>> read;
+  for (const StateSpan& span : spans) {
+    if (span.target != 0 && span.stack) read[span.target].push_back(&span);
+  }
+  for (StateSpan& span : spans) {
+    if (span.target == 0 || span.stack) continue;
+    const StateSpan* model = nearest_span(read[span.target], span.start_ns);
+    if (!model) {
+      span.target = 0;
+      continue;
+    }
+    span.stack = model->stack;
+    span.kind = model->kind;
+    span.stack_is_estimated = true;
+  }
+}
+
+// A target is read after the stack, so a short wait is often over by then. One that was seen only
+// once among such waits says nothing of the others.
+void estimate_targets(std::span<StateSpan> spans) {
+  constexpr size_t kLongestShortClass = 2;
+  using WaitClass = std::pair<StackId, size_t>;
+  HashMap<WaitClass, std::vector<const StateSpan*>> read;
+  HashMap<std::pair<WaitClass, uint8_t>, int64_t> read_counts;
+  for (size_t i = 0; i + 1 < spans.size(); ++i) {
+    if (spans[i].target == 0) continue;
+    const WaitClass own(spans[i].stack, length_class(spans, i));
+    read[own].push_back(&spans[i]);
+    ++read_counts[{own, spans[i].target}];
+  }
+  for (size_t i = 0; !read.empty() && i + 1 < spans.size(); ++i) {
+    StateSpan& span = spans[i];
+    if (!is_asleep(span.state) || span.target != 0 || !span.stack) continue;
+    const WaitClass own(span.stack, length_class(spans, i));
+    if (!span.stack_is_estimated && own.second > kLongestShortClass) continue;
+    if (const auto alike = read.find(own); alike != read.end()) {
+      const uint8_t target = nearest_span(alike->second, span.start_ns)->target;
+      if (read_counts[{own, target}] > 1) span.target = target;
+    }
+  }
 }
 
 void estimate_runnable(const Profile& profile, Thread& thread) {
@@ -69,26 +114,27 @@ WaitKind kind_in_context(WaitKind kind, const Thread& thread, bool leads, int64_
 }  // namespace
 
 void estimate_sleep_stacks(std::span<StateSpan> spans) {
-  std::array<std::vector<size_t>, 66> read_by_class;
+  estimate_stacks_by_target(spans);
+  std::array<std::vector<const StateSpan*>, 66> read_by_class;
   for (size_t i = 0; i + 1 < spans.size(); ++i) {
     if (is_asleep(spans[i].state) && spans[i].stack) {
-      read_by_class[length_class(spans, i)].push_back(i);
+      read_by_class[length_class(spans, i)].push_back(&spans[i]);
     }
   }
-  const auto start_of = [&](size_t index) { return spans[index].start_ns; };
   for (size_t i = 0; i + 1 < spans.size(); ++i) {
     StateSpan& span = spans[i];
     if (!is_asleep(span.state) || span.stack) continue;
     const size_t own = length_class(spans, i);
     for (const size_t similar : {own, own + 1, own == 0 ? own : own - 1}) {
-      const size_t* model = nearest(read_by_class[similar], span.start_ns, start_of);
+      const StateSpan* model = nearest_span(read_by_class[similar], span.start_ns);
       if (!model) continue;
-      span.stack = spans[*model].stack;
-      span.kind = spans[*model].kind;
+      span.stack = model->stack;
+      span.kind = model->kind;
       span.stack_is_estimated = true;
       break;
     }
   }
+  estimate_targets(spans);
 }
 
 void estimate_wait_stacks(Profile& profile) {

@@ -1,7 +1,6 @@
 #include "report/command_text.h"
 
 #include <absl/strings/str_join.h>
-#include <fmt/ranges.h>
 
 #include <algorithm>
 
@@ -45,15 +44,15 @@ Interest interest_of(std::span<const std::string> words, size_t at) {
   return Interest::kOperand;
 }
 
-std::string shorten_word(std::string word, size_t width) {
-  if (word.size() <= width) return word;
+std::string shorten_word(std::string_view word, size_t width) {
+  if (word.size() <= width) return std::string(word);
   const bool is_path = contains(word, "/") && !contains(word, " ");
   if (is_path && base_name(word).size() + 4 <= width) return ".../" + std::string(base_name(word));
   return repair_utf8(cut_to_fit(is_path ? base_name(word) : word, width));
 }
 
 std::string shorten_arguments(std::span<const std::string> words, size_t width) {
-  std::string whole = fmt::to_string(fmt::join(words, " "));
+  std::string whole = absl::StrJoin(words, " ");
   if (whole.size() <= width) return whole;
   // A build tool may give a shell the whole command as one word.
   std::vector<std::string> script;
@@ -87,10 +86,10 @@ std::string shorten_arguments(std::span<const std::string> words, size_t width) 
 }  // namespace
 
 std::string describe_command(const Job& job, size_t width) {
-  if (!job.title.empty()) return shorten_word(std::string(job.title), width);
-  std::string text = shorten_word(std::string(job.program), width);
+  if (!job.title.empty()) return shorten_word(job.title, width);
+  std::string text = shorten_word(job.program, width);
   if (job.is_fork) return text + " (fork)";
-  // Before a script's name comes its interpreter's.
+  // A script's name follows the interpreter's.
   const std::span start = job.arguments.first(std::min<size_t>(job.arguments.size(), 3));
   const auto own = std::ranges::find(start, job.program, base_name);
   const size_t skipped = own != start.end() ? own - start.begin() + 1 : !start.empty();

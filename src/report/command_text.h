@@ -6,8 +6,8 @@
 
 namespace sonde {
 
-// A job's command in about `width` bytes. Of a long one it keeps what tells it from its like: a
-// source file before other operands, and those before options.
+// A job's command in about `width` bytes. A long command keeps its most telling words: a source
+// file before other operands, and operands before options.
 std::string describe_command(const Job& job, size_t width);
 
 }  // namespace sonde

@@ -39,7 +39,7 @@ class DiffJsonWriter {
     json_.field("undecided", result == Verdict::Result::kUndecided);
   }
 
-  static double divisor_of(Unit unit) { return unit == Unit::kNanoseconds ? kNsPerUs : 1; }
+  static double divisor_of(Unit unit) { return static_cast<double>(steps_per_output_unit(unit)); }
 
   void write_change(const Change& change, Unit unit) {
     const bool is_compared = report_.diff.has_value();

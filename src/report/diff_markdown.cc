@@ -18,7 +18,7 @@ std::string_view subject_of_diff(const Profile& profile) {
   return mode == HeapMode::kHeap ? "heap" : mode == HeapMode::kCopy ? "copies" : "events";
 }
 
-// It has the verdict, since a reviewer may read no further.
+// States the verdict, as a reviewer may read no further.
 std::string markdown_title(const DiffReport& report) {
   const Repeats& after = report.sides[1];
   const std::string& name = after.profile().recording.name;
@@ -34,7 +34,7 @@ std::string markdown_title(const DiffReport& report) {
 std::string markdown_verdicts(const DiffReport& report) {
   std::vector<Verdict> verdicts = report.verdicts;
   std::ranges::stable_sort(verdicts, std::greater(), &Verdict::result);
-  std::vector<std::vector<std::string>> rows;
+  TextRows rows;
   for (const Verdict& verdict : verdicts) {
     const Limit& limit = verdict.limit;
     const std::string result(name_of(verdict.result));
@@ -51,10 +51,10 @@ std::string markdown_verdicts(const DiffReport& report) {
   }
   return markdown_table({{"Result"},
                          {"Metric"},
-                         {"Before", true},
-                         {"After", true},
-                         {"Change", true},
-                         {"Limit", true}},
+                         figures("Before"),
+                         figures("After"),
+                         figures("Change"),
+                         figures("Limit")},
                         rows);
 }
 
@@ -91,7 +91,7 @@ void add_markdown_functions(const DiffReport& report, std::vector<std::string>& 
   const Diff& diff = *report.diff;
   const Unit unit = diff.weight.unit();
   const double least = least_change_to_post(report);
-  std::vector<std::vector<std::string>> rows;
+  TextRows rows;
   int64_t hidden_count = 0;
   double hidden_sum = 0;
   for (const FunctionChange& entry : diff.functions) {
@@ -103,25 +103,22 @@ void add_markdown_functions(const DiffReport& report, std::vector<std::string>& 
       hidden_sum += difference;
       continue;
     }
-    rows.push_back({"**" + format_difference(unit, difference) + "**",
-                    format_growth(entry) + (entry.self.is_within_noise() ? " (noise)" : ""),
-                    format_figure(unit, entry.self.before), format_figure(unit, entry.self.after),
-                    markdown_code(label_of_change(diff, entry, 2 * kNameWidth)),
-                    markdown_code(place_of_change(diff, entry)),
-                    entry.caller ? (entry.is_all_from_caller ? "" : "mostly ") +
-                                       markdown_code(shorten_name(
-                                           diff.tree.names()[entry.caller].text, kNameWidth))
-                                 : ""});
+    const std::string caller =
+        entry.caller ? shorten_name(diff.tree.names()[entry.caller].text, kNameWidth) : "";
+    rows.push_back(
+        {"**" + format_difference(unit, difference) + "**",
+         format_growth(entry) + (entry.self.is_within_noise() ? " (noise)" : ""),
+         format_figure(unit, entry.self.before), format_figure(unit, entry.self.after),
+         markdown_code(label_of_change(diff, entry, 2 * kNameWidth)),
+         markdown_code(place_of_change(diff, entry)),
+         (entry.caller && !entry.is_all_from_caller ? "mostly " : "") + markdown_code(caller)});
   }
   if (rows.empty()) return;
-  parts.push_back(markdown_table({{"Change", true},
-                                  {"%", true},
-                                  {"Before", true},
-                                  {"After", true},
-                                  {diff.blame == Blame::kSite ? "Site" : "Function"},
-                                  {"Where"},
-                                  {"Called from"}},
-                                 rows));
+  const TextPage::Column label{diff.blame == Blame::kSite ? "Site" : "Function"};
+  parts.push_back(
+      markdown_table({figures("Change"), figures("%"), figures("Before"), figures("After"), label,
+                      details("Where"), details("Called from")},
+                     rows));
   if (hidden_count == 0) return;
   parts.push_back(fmt::format("Not shown: {}, together {}.",
                               format_counted(hidden_count, "lesser change"),

@@ -16,7 +16,7 @@ namespace {
 
 std::string describe_method(const Profile& profile) {
   const Recording& recording = profile.recording;
-  if (profile.heap) return profile.heap->is_from_agent ? "by sonde's agent" : "by DHAT";
+  if (profile.heap) return fmt::format("by {}", profile.heap->maker());
   if (recording.sampler.empty()) return "by another tool";
   if (recording.sampler == kPollingSampler) return "by polling";
   return recording.kernel_sampled == false ? "in user space only" : "with the kernel";
@@ -45,10 +45,9 @@ void add_other_memory(const DiffReport& report, std::vector<std::string>& senten
   const auto add_if_notable = [&](std::string_view subject, double before, double after,
                                   double least_bytes, std::string_view advice) {
     if (std::abs(after - before) < std::max(least_bytes, before / 10)) return;
-    sentences.push_back(fmt::format("{} {} from {} to {}. {}", subject,
-                                    after > before ? "grew" : "fell",
-                                    format_bytes(std::llround(std::min(before, 9e18))),
-                                    format_bytes(std::llround(std::min(after, 9e18))), advice));
+    sentences.push_back(fmt::format(
+        "{} {} from {} to {}. {}", subject, after > before ? "grew" : "fell",
+        format_figure(Unit::kBytes, before), format_figure(Unit::kBytes, after), advice));
   };
   const Sides& sides = report.sides;
   const auto has_mappings = [](const Repeats& side) {
@@ -110,17 +109,15 @@ bool was_run_in_turn(const DiffReport& report) {
 // The heaviest function that only AFTER has, if there is one.
 std::string describe_newcomer(const DiffReport& report) {
   if (!report.diff) return "";
+  const auto& names = report.diff->tree.names();
   const FunctionChange* heaviest = nullptr;
   for (const FunctionChange& entry : report.diff->functions) {
-    if (!entry.is_new() || entry.total.is_within_noise() ||
-        report.diff->tree.names()[entry.name].text.starts_with('[')) {
-      continue;
-    }
+    const bool is_label = names[entry.name].text.starts_with('[');
+    if (!entry.is_new() || entry.total.is_within_noise() || is_label) continue;
     if (!heaviest || entry.total.after > heaviest->total.after) heaviest = &entry;
   }
   if (!heaviest) return "";
-  return fmt::format(", and \"{}\" is new",
-                     shorten_name(report.diff->tree.names()[heaviest->name].text, 100));
+  return fmt::format(", and \"{}\" is new", shorten_name(names[heaviest->name].text, 100));
 }
 
 std::string explain_gone_function(const DiffReport& report, const Verdict& verdict) {
@@ -147,7 +144,7 @@ std::string what_would_decide(const DiffReport& report, const Verdict& verdict) 
                                              : "use --run, or record with --iteration-count");
 }
 
-// Empty if there is none.
+// Empty if no doubt.
 std::string doubt_of_result(const DiffReport& report, const Verdict& verdict) {
   if (verdict.function_is_gone) return explain_gone_function(report, verdict);
   const std::string subject = subject_of(verdict.limit);
@@ -165,7 +162,7 @@ std::string doubt_of_result(const DiffReport& report, const Verdict& verdict) {
                      subject, format_noise_of(verdict));
 }
 
-// Empty if its figures are the ones that a reader expects.
+// Empty if the verdict rests on the expected figures.
 std::string describe_basis(const DiffReport& report, const Verdict& verdict) {
   using enum Verdict::Basis;
   const std::string subject = subject_of(verdict.limit);

@@ -12,16 +12,18 @@ struct DiffReport {
   std::optional<Diff> diff;  // none if there is only one profile, to hold against hard limits
   std::vector<Verdict> verdicts;
   size_t most_rows = SIZE_MAX;
-  // If the limits took both a heap and a CPU recording, those that `diff` is not of.
+  // If the limits need both heap and CPU recordings, the pair that `diff` omits.
   const Sides* other_sides = nullptr;
 
   // The worst of the verdicts.
   Verdict::Result result() const;
-  // Why the two may not be comparable, and what else moved, as sentences.
+  // Sentences on why the sides may not compare, and on what else moved.
   std::vector<std::string> warnings() const;
 };
 
 void add_diff_text(const DiffReport& report, TextPage& page);
+// The same without the functions.
+void add_diff_overview(const DiffReport& report, TextPage& page);
 std::string diff_as_markdown(const DiffReport& report);
 void write_diff_json(const DiffReport& report, Writer& out);
 

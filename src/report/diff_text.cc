@@ -49,16 +49,10 @@ void add_change_table(const Diff& diff, const std::vector<const FunctionChange*>
       figures("after"),      {"function"}, details(),       details()};
   TextRows rows;
   for (const FunctionChange* entry : entries) rows.push_back(function_row(diff, *entry));
-  const std::vector<size_t> widths = column_widths(columns, rows);
-  const auto room_beside = [&](size_t column_count) {
-    size_t used = 2;
-    for (size_t at = 0; at < column_count; ++at) {
-      if (widths[at] != 0) used += widths[at] + 2;  // with the gap before it
-    }
-    return std::max(page.width(), used + kLeastLabelWidth) - used;
-  };
-  const bool is_narrow = room_beside(columns.size()) < kGoodLabelWidth;
-  const size_t room = room_beside(is_narrow ? kLabelColumn : columns.size());
+  const bool is_narrow = page.room_after(columns, rows) < kGoodLabelWidth;
+  const std::vector beside(columns.begin(),
+                           is_narrow ? columns.begin() + kLabelColumn : columns.end());
+  const size_t room = std::max(page.room_after(beside, rows), kLeastLabelWidth);
   TextRows lines;
   for (size_t at = 0; at < rows.size(); ++at) {
     lines.push_back(rows[at]);
@@ -109,7 +103,7 @@ void add_changed_functions(const DiffReport& report, TextPage& page) {
   }
 }
 
-// As lines, which wrap between words.
+// Not a table, so long lines wrap.
 void add_verdicts(const DiffReport& report, TextPage& page) {
   if (report.verdicts.empty()) return;
   size_t width = 0;
@@ -123,6 +117,13 @@ void add_verdicts(const DiffReport& report, TextPage& page) {
   }
 }
 
+void add_verdicts_and_caveats(const DiffReport& report, TextPage& page) {
+  add_verdicts(report, page);
+  const std::vector<std::string> caveats = caveats_of(report);
+  if (!caveats.empty()) page.line();
+  for (const std::string& sentence : caveats) page.line(sentence, Tone::kWarning);
+}
+
 }  // namespace
 
 void add_diff_text(const DiffReport& report, TextPage& page) {
@@ -130,10 +131,12 @@ void add_diff_text(const DiffReport& report, TextPage& page) {
     add_diff_total(report, page);
     add_changed_functions(report, page);
   }
-  add_verdicts(report, page);
-  const std::vector<std::string> caveats = caveats_of(report);
-  if (!caveats.empty()) page.line();
-  for (const std::string& sentence : caveats) page.line(sentence, Tone::kWarning);
+  add_verdicts_and_caveats(report, page);
+}
+
+void add_diff_overview(const DiffReport& report, TextPage& page) {
+  if (report.diff) add_diff_total(report, page);
+  add_verdicts_and_caveats(report, page);
 }
 
 }  // namespace sonde

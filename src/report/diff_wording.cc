@@ -13,6 +13,7 @@ namespace sonde {
 std::string format_figure(Unit unit, double value, bool is_in_full) {
   const int64_t whole = std::llround(std::min(value, 9e18));
   if (unit == Unit::kNanoseconds) return format_duration(whole);
+  if (unit == Unit::kMillionths) return format_fraction(static_cast<double>(whole) / kMillion);
   if (unit == Unit::kBytes && !is_in_full) return format_bytes(whole);
   const bool shows_fraction = value < 100 && value != std::round(value);
   return (shows_fraction ? fmt::format("{:.1f}", value) : format_count(whole)) +
@@ -126,7 +127,7 @@ std::vector<std::string> caveats_of(const DiffReport& report) {
   if (report.diff->weight.is_time() && !has_repeats) {
     const auto is_merged = [](const Repeats& side) { return !side.profile().origins.empty(); };
     const std::string_view reason =
-        sides[1].has_time_range()               ? "A range from --from or --to counts as one run."
+        sides[1].has_time_range()               ? "A range of time counts as one run."
         : std::ranges::any_of(sides, is_merged) ? "A merged profile counts as one run."
         : sides[1].order() == RunOrder::kInTurn ? "Allow more than one run."
                                                 : "Use --run, or record with --iteration-count 5.";

@@ -6,7 +6,7 @@
 
 namespace sonde {
 
-// Bytes can be in full, since a limit can be missed by one.
+// `is_in_full` gives exact bytes: one can break a limit.
 std::string format_figure(Unit unit, double value, bool is_in_full = false);
 std::string format_difference(Unit unit, double difference, bool is_in_full = false);
 // A percentage, or "new".

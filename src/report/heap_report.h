@@ -16,8 +16,13 @@ struct HeapReport {
   size_t most_frames = SIZE_MAX;
 
   std::span<const RankedSite> shown_sites() const { return first_rows(sites, most_sites); }
-  // What the figure of a site is a part of.
+  // The sum of the figure over all stacks.
   int64_t whole() const {
+    if (ranking->needs == Ranking::Needs::kChanges) {
+      int64_t sum = 0;
+      for (const RankedSite& site : sites) sum = saturating_sum(sum, site.figure);
+      return sum;
+    }
     return amount_of(ranking->is_of_mappings() ? totals.mappings : totals.heap, ranking->figure)
         .weight;
   }
@@ -26,10 +31,10 @@ struct HeapReport {
 void add_heap_sites(const Profile& profile, const HeapReport& report, TextPage& page);
 // Each writes the fields of an object.
 void write_heap_json(const Profile& profile, const HeapReport& report, JsonWriter& json);
-void write_ranked_site(const Profile& profile, const RankedSite& site, const HeapReport& report,
-                       JsonWriter& json);
+void write_site_figures(const Profile& profile, const RankedSite& site, const HeapReport& report,
+                        JsonWriter& json);
 
-// The middle of the summary.
+// The summary's heap part.
 void add_heap_summary(const Profile& profile, TextPage& page);
 
 }  // namespace sonde

@@ -11,7 +11,7 @@
 namespace sonde {
 namespace {
 
-// A bar for each run of bytes with one count. If the runs are too many, for equal stretches.
+// A bar for each run of bytes with equal counts, or for equal stretches if runs are many.
 void add_histogram(std::span<const int64_t> histogram, TextPage& page) {
   constexpr size_t kMostBars = 32;
   const auto longest_bar = static_cast<double>(std::min<size_t>(page.width() / 3, 40));
@@ -37,12 +37,12 @@ void add_histogram(std::span<const int64_t> histogram, TextPage& page) {
 
 std::string describe_accesses(int64_t bytes, int64_t allocated_bytes) {
   if (bytes == 0) return "none";
-  const double ratio =
-      static_cast<double>(bytes) / static_cast<double>(std::max<int64_t>(allocated_bytes, 1));
+  allocated_bytes = std::max<int64_t>(allocated_bytes, 1);
+  const double ratio = static_cast<double>(bytes) / static_cast<double>(allocated_bytes);
   return fmt::format("{}, {} for each byte", format_counted(bytes, "byte"),
                      ratio < 0.01   ? "<0.01"
                      : ratio < 1000 ? fmt::format("{:.2f}", ratio)
-                                    : format_count(bytes / std::max<int64_t>(allocated_bytes, 1)));
+                                    : format_count(bytes / allocated_bytes));
 }
 
 void add_site_figures(const Profile& profile, const RankedSite& site, bool is_mapping,
@@ -51,25 +51,37 @@ void add_site_figures(const Profile& profile, const RankedSite& site, bool is_ma
   const auto add = [&](std::string_view label, const std::string& text) {
     page.line(fmt::format("  {:<9} {}", label, text));
   };
+  const HeapRecording& heap = *profile.heap;
   if (is_mapping) {
+    if (!heap.is_from_agent) return add("at peak", format_counted(sum.at_peak.bytes, "byte"));
     add("total", fmt::format("{} in {}", format_counted(sum.total.bytes, "byte"),
                              format_counted(sum.total.blocks, "call")));
     add("at peak", format_counted(sum.at_peak.bytes, "byte"));
     return add("at exit", format_counted(sum.at_exit.bytes, "byte"));
   }
   const int64_t blocks = std::max<int64_t>(sum.total.blocks, 1);
-  const char* unit = profile.heap->mode == HeapMode::kAdHoc ? "unit" : "byte";
-  add("total", describe_amount(profile, sum.total) +
-                   (blocks == 1 ? ""
-                                : fmt::format(", of {} on average",
-                                              format_counted(sum.total.bytes / blocks, unit))));
-  if (profile.heap->mode != HeapMode::kHeap) return;
-  add("lifetime",
-      format_heap_time(*profile.heap, sum.lifetimes / blocks) + (blocks == 1 ? "" : " on average"));
+  const char* unit = heap.mode == HeapMode::kAdHoc ? "unit" : "byte";
+  if (!sum.total.is_empty()) {
+    add("total", describe_amount(profile, sum.total) +
+                     (blocks == 1 || !heap.has(HeapPart::kTotalBytes)
+                          ? ""
+                          : fmt::format(", of {} on average",
+                                        format_counted(sum.total.bytes / blocks, unit))));
+  }
+  if (heap.mode != HeapMode::kHeap) return;
+  if (heap.has(HeapPart::kLifetimes)) {
+    add("lifetime",
+        format_heap_time(heap, sum.lifetimes / blocks) + (blocks == 1 ? "" : " on average"));
+  }
+  if (sum.temporary_blocks != 0) add("temporary", format_counted(sum.temporary_blocks, "block"));
   // Several stacks have their own peaks at different times.
-  if (site.stack_count == 1) add("own peak", describe_amount(profile, sum.at_own_peak));
-  if (sum.at_peak.blocks != 0) add("at peak", describe_amount(profile, sum.at_peak));
-  if (sum.at_exit.blocks != 0) add("at exit", describe_amount(profile, sum.at_exit));
+  if (site.stack_positions.size() == 1 && heap.has(HeapPart::kOwnPeaks)) {
+    add("own peak", describe_amount(profile, sum.at_own_peak));
+  }
+  if (!sum.at_peak.is_empty()) add("at peak", describe_amount(profile, sum.at_peak));
+  if (!sum.at_exit.is_empty()) {
+    add(heap.ends_before_exit() ? "at end" : "at exit", describe_amount(profile, sum.at_exit));
+  }
   if (!sum.accesses) return;
   const Accesses& accesses = *sum.accesses;
   add("reads", describe_accesses(accesses.read_bytes, sum.total.bytes));
@@ -96,9 +108,9 @@ void add_site_stack(const Profile& profile, const RankedSite& site, size_t most_
                     locate_site(profile, {frame.function, {}, {}, frame.file, frame.line})});
   }
   page.table({{}, {}, details()}, rows);
-  if (site.stack_count > 1) {
+  if (site.stack_positions.size() > 1) {
     page.line(fmt::format("  {:<9} the heaviest of {} stacks; --by-stack lists each", "",
-                          format_count(site.stack_count)),
+                          format_count(std::ssize(site.stack_positions))),
               Tone::kFaint);
   }
 }
@@ -107,15 +119,24 @@ void add_site_stack(const Profile& profile, const RankedSite& site, size_t most_
 
 void add_heap_sites(const Profile& profile, const HeapReport& report, TextPage& page) {
   const Ranking& ranking = *report.ranking;
-  page.heading(ranking.title);
+  page.heading(title_of(profile, ranking));
   if (report.sites.empty()) page.line("  No site is of this kind.");
   const size_t count = report.shown_sites().size();
   for (const RankedSite& site : report.shown_sites()) {
     page.heading(trim(fmt::format("{}  {}  {}", format_percent(site.figure, report.whole(), 1),
                                   name_site(profile, site.place, page.width() * 60 / 100),
                                   locate_site(profile, site.place))));
+    if (ranking.needs == Ranking::Needs::kChanges) {
+      const Growth growth = find_growth(site.sum.changes, report.totals.time_ns);
+      page.line(fmt::format("  {:<9} {}  {}, {}", "live",
+                            draw_bars(heights_of_growth(growth, Growth::kPointCount)),
+                            format_bytes(site.figure), describe_trend(profile, site.sum, growth)));
+    }
     add_site_figures(profile, site, ranking.is_of_mappings(), page);
     add_site_stack(profile, site, report.most_frames, page);
+  }
+  if (ranking.trend == Growth::Trend::kGrowing) {
+    add_turnover_warning(profile, report.sites, report.totals.time_ns, page);
   }
   if (count == report.sites.size()) return;
   page.line();

@@ -14,8 +14,8 @@ namespace {
 constexpr std::string_view kMarkupCharacters = "\\`*_[]<>|~&$@#:!";
 
 // A bar ends the cell even inside a code span, unless it is escaped.
-std::string markdown_cell(std::string_view text) {
-  return " " + absl::StrReplaceAll(std::string(text), {{"|", "\\|"}}) + " |";
+std::string markdown_cell(const std::string& text) {
+  return " " + absl::StrReplaceAll(text, {{"|", "\\|"}}) + " |";
 }
 
 }  // namespace
@@ -42,8 +42,7 @@ std::string markdown_prose(std::string_view text) {
   return absl::StrJoin(words, " ");
 }
 
-std::string markdown_table(const std::vector<MarkdownColumn>& columns,
-                           const std::vector<std::vector<std::string>>& rows) {
+std::string markdown_table(const std::vector<TextPage::Column>& columns, const TextRows& rows) {
   std::vector<std::string> lines(rows.size() + 2, "|");
   for (size_t at = 0; at < columns.size(); ++at) {
     if (std::ranges::all_of(rows, [&](const auto& row) { return row[at].empty(); })) continue;

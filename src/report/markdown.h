@@ -4,6 +4,8 @@
 #include <string_view>
 #include <vector>
 
+#include "report/text_page.h"
+
 // GitHub's Markdown. No name that goes through these can become markup or a mention.
 
 namespace sonde {
@@ -13,12 +15,7 @@ std::string markdown_code(std::string_view name);
 // For a sentence that may have names in it.
 std::string markdown_prose(std::string_view text);
 
-struct MarkdownColumn {
-  std::string_view title;
-  bool aligns_right = false;
-};
-// The cells are Markdown already. A column with no content is left out.
-std::string markdown_table(const std::vector<MarkdownColumn>& columns,
-                           const std::vector<std::vector<std::string>>& rows);
+// The cells are Markdown already. A column with no content is left out, and tones are ignored.
+std::string markdown_table(const std::vector<TextPage::Column>& columns, const TextRows& rows);
 
 }  // namespace sonde

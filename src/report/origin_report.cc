@@ -43,6 +43,7 @@ void add_origins(const Profile& profile, const Selection& selection, size_t most
     rows.push_back({format_percent(weight, selection.total.weight),
                     format_weight(selection.weight, weight), origin.file, origin.host,
                     duration_ns == 0 ? "" : format_duration(duration_ns) + " wall"});
+    rows.back().subjects[2] = {.origin = order[rank]};
   }
   page.heading("ORIGINS");
   page.table({key_figures(), figures(), {}, details(), faint_figures()}, rows);
@@ -58,8 +59,8 @@ void write_origins_json(const Profile& profile, const Selection& selection, Json
     json.field("start_unix_ms", only_if(origin.start_unix_ms != 0, origin.start_unix_ms));
     json.field("start_ns", origin.span_ns.begin);
     json.field("duration_ns", origin.span_ns.end - origin.span_ns.begin);
-    json.field("total", in_output_unit(selection.weight, totals[id].weight));
-    json.field("total_samples", totals[id].samples);
+    json.key("total").literal(in_output_unit(selection.weight, totals[id].weight));
+    json.field("total_samples", only_if(selection.weight.has_counts, totals[id].samples));
   });
 }
 

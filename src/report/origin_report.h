@@ -8,8 +8,7 @@
 
 namespace sonde {
 
-// The heaviest, and the lightest, which shows how uneven they are. Adds nothing unless it is
-// merged.
+// Lists the heaviest origins, and the lightest to show the spread. Only for a merged profile.
 void add_origins(const Profile& profile, const Selection& selection, size_t most_rows,
                  TextPage& page);
 

@@ -1,13 +1,18 @@
 #include <fmt/format.h>
 
 #include "analysis/wait_kinds.h"
+#include "report/json_fields.h"
 #include "report/process_report.h"
 
 namespace sonde {
 namespace {
 
+std::optional<int64_t> if_timed(const ProcessReport& report, int64_t time_ns) {
+  return only_if(report.profile.recording.duration_ns != 0, time_ns);
+}
+
 void write_job(const ProcessReport& report, const Job& job, JsonWriter& json) {
-  json.field("pid", report.profile.processes[job.process].pid);
+  json.field("pid", report.profile.known_pid(job.process));
   json.field("name", job.program);
   if (job.arguments.empty()) return json.field("arguments", nullptr);
   json.key("arguments").values(job.arguments, std::identity());
@@ -23,10 +28,10 @@ void write_jobs(const ProcessReport& report, JsonWriter& json) {
         json.field("depth", depth);
         write_job(report, job, json);
         json.field("follows_exec", job.follows_exec);
-        json.field("start_ns", job.span_ns.begin);
-        json.field("wall_ns", job.wall_ns());
+        json.field("start_ns", if_timed(report, job.span_ns.begin));
+        json.field("wall_ns", if_timed(report, job.wall_ns()));
         json.field("cpu_ns", job.cpu_ns);
-        json.field("total", in_output_unit(report.weight, job.weight));
+        json.key("total").literal(in_output_unit(report.weight, job.weight));
         json.field("peak_rss_bytes", report.profile.processes[job.process].peak_resident_bytes);
       });
       return true;
@@ -58,9 +63,9 @@ void write_process_json(const ProcessReport& report, JsonWriter& json) {
   json.key("executables").objects(report.programs, [&](const ProgramTotal& total) {
     json.field("name", total.program);
     json.field("count", total.count);
-    json.field("wall_ns", total.wall_ns);
+    json.field("wall_ns", if_timed(report, total.wall_ns));
     json.field("cpu_ns", total.cpu_ns);
-    json.field("total", in_output_unit(report.weight, total.weight));
+    json.key("total").literal(in_output_unit(report.weight, total.weight));
     json.field("peak_rss_bytes", total.peak_resident_bytes);
   });
   write_parallelism(report, json);

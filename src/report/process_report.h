@@ -10,12 +10,12 @@ namespace sonde {
 struct ProcessReport {
   ProcessReport(const Profile& recorded, const Selection& selection, const Filter& filter = {});
 
-  // Whether the program left much of its work, or of its waiting, to others.
+  // Whether child processes did much of the work, or of the waiting.
   bool delegates() const;
 
   const Profile& profile;
   Weight weight;
-  bool shows_weight;  // else it would repeat the CPU time
+  bool shows_weight;  // unless that is just the CPU time
   ProcessTree tree;
   std::vector<ProgramTotal> programs;
   Range<int64_t> span_ns;

@@ -26,16 +26,15 @@ std::string name_main_programs(const std::map<std::string_view, int64_t>& parts)
   return absl::StrJoin(names, ", ");
 }
 
-// Whether each is among the `count` largest, and at least `least`.
+// Marks the `count` largest sizes that are at least `least`.
 std::vector<bool> pick_largest(const std::vector<int64_t>& sizes, size_t count, int64_t least) {
   std::vector<size_t> order;
   for (size_t at = 0; at < sizes.size(); ++at) {
     if (sizes[at] >= least) order.push_back(at);
   }
   std::ranges::stable_sort(order, std::greater(), [&](size_t at) { return sizes[at]; });
-  order.resize(std::min(order.size(), count));
   std::vector<bool> is_picked(sizes.size());
-  for (const size_t at : order) is_picked[at] = true;
+  for (const size_t at : first_rows(order, count)) is_picked[at] = true;
   return is_picked;
 }
 
@@ -55,9 +54,10 @@ class ProcessPrinter {
     TextRows rows;
     for (const ProgramTotal& total : first_rows(report_.programs, most_rows_)) {
       rows.push_back({weight_if_shown(total.weight), duration_if(total.cpu_ns),
-                      format_duration(total.wall_ns), format_count(total.count),
+                      wall_time(total.wall_ns), format_count(total.count),
                       total.peak_resident_bytes ? format_bytes(*total.peak_resident_bytes) : "",
                       std::string(total.program)});
+      if (page_.keeps_blocks()) rows.back().subjects[5] = {.threads = threads_of(total.program)};
     }
     if (rows.size() < report_.programs.size()) {
       rows.push_back({fmt::format("and {} more", report_.programs.size() - rows.size())});
@@ -73,6 +73,14 @@ class ProcessPrinter {
   }
 
  private:
+  std::vector<ThreadId> threads_of(std::string_view program) const {
+    std::vector<ThreadId> threads;
+    for (const Job& job : jobs_) {
+      if (job.program != program) continue;
+      threads.insert(threads.end(), job.threads.begin(), job.threads.end());
+    }
+    return threads;
+  }
   static std::string duration_if(const std::optional<int64_t>& duration_ns) {
     return duration_ns ? format_duration(*duration_ns) : "";
   }
@@ -87,7 +95,7 @@ class ProcessPrinter {
   static std::string moment(int64_t time_ns) {
     return fmt::format("{:.2f} s", static_cast<double>(time_ns) / kNsPerSecond);
   }
-  // Too short to matter, unless all rows were asked for.
+  // Shorter steps are hidden, unless all rows are shown.
   int64_t least_ns(int64_t whole_ns) const { return most_rows_ == SIZE_MAX ? 0 : whole_ns / 50; }
 
   static std::string describe_step(const PathStep& step) {
@@ -105,7 +113,7 @@ class ProcessPrinter {
                        cpus > 1.3 ? fmt::format(" on {:.1f} CPUs", cpus) : "");
   }
 
-  // A program that ended before its arguments could be read is known by its parent's.
+  // A job that ended before its arguments were read also gets its parent's command.
   std::string name_step(const PathStep& step) const {
     const Job& job = jobs_[step.job];
     const size_t width = page_.width() * 2 / 5;
@@ -128,6 +136,7 @@ class ProcessPrinter {
       const int64_t wall_ns = span_ns.end - span_ns.begin;
       rows.push_back({format_percent(wall_ns, whole_ns), format_duration(wall_ns),
                       "at " + moment(span_ns.begin), std::move(what), std::move(how)});
+      rows.back().subjects[2] = {.time_ns = span_ns};
     };
     for (size_t at = 0; at < path.size();) {
       const size_t first = at;
@@ -139,6 +148,7 @@ class ProcessPrinter {
         at = first + 1;
         if (!is_shown[first] && sizes[first] < least_ns(whole_ns)) continue;
         add_row(path[first].span_ns, name_step(path[first]), describe_step(path[first]));
+        rows.back().subjects[3] = {jobs_[path[first].job].threads, path[first].span_ns};
       } else if (const Range<int64_t> span_ns{path[first].span_ns.begin, path[at - 1].span_ns.end};
                  span_ns.end - span_ns.begin >= least_ns(whole_ns)) {
         add_row(span_ns, format_counted(static_cast<int64_t>(at - first), "shorter step"),
@@ -152,15 +162,12 @@ class ProcessPrinter {
   }
 
   void print_parallelism() {
-    constexpr std::array kBars = {"_", "▁", "▂", "▃", "▄", "▅", "▆", "▇", "█"};
     constexpr size_t kMostSlices = 60;
     const auto whole_ns = static_cast<int64_t>(report_.span_ns.size());
     if (!report_.parallelism || whole_ns < kNsPerMs) return;
     const std::vector<double> slices =
         report_.parallelism->by_slice(report_.span_ns, std::min(kMostSlices, page_.width() - 30));
     const double top = std::max(std::ceil(std::ranges::max(slices) - 0.1), 1.0);
-    std::string bars;
-    for (const double slice : slices) bars += kBars[std::lround(std::min(slice / top, 1.0) * 8)];
     std::vector<int64_t> levels_ns = report_.parallelism->ns_by_level(report_.span_ns);
     std::string split;
     if (!levels_ns.empty()) {
@@ -171,8 +178,9 @@ class ProcessPrinter {
                           format_percent(whole_ns - levels_ns[0] - levels_ns[1], whole_ns));
     }
     page_.heading("PARALLELISM");
-    page_.line(fmt::format("  {}  0 to {:.0f} CPU{}, over {}", bars, top, top > 1 ? "s" : "",
-                           format_duration(whole_ns)));
+    page_.chart(slices, top, report_.span_ns,
+                fmt::format("0 to {:.0f} CPU{}, over {}", top, top > 1 ? "s" : "",
+                            format_duration(whole_ns)));
     page_.line(fmt::format("  {:.1f} CPUs busy on average{}",
                            static_cast<double>(report_.parallelism->cpu_ns_in(report_.span_ns)) /
                                static_cast<double>(whole_ns),
@@ -183,7 +191,7 @@ class ProcessPrinter {
     }
   }
 
-  // The longest, and always with their ancestors.
+  // The longest jobs, with their ancestors.
   std::vector<bool> pick_jobs() const {
     std::vector<int64_t> sizes(jobs_.size());
     for (size_t index = jobs_.size(); index-- > 0;) {
@@ -192,6 +200,11 @@ class ProcessPrinter {
       if (job.parent) sizes[job.parent.index()] = std::max(sizes[job.parent.index()], sizes[index]);
     }
     return pick_largest(sizes, most_rows_, 0);
+  }
+
+  bool has_times() const { return report_.profile.recording.duration_ns != 0; }
+  std::string wall_time(int64_t time_ns) const {
+    return has_times() ? format_duration(time_ns) : "";
   }
 
   void print_tree() {
@@ -204,10 +217,11 @@ class ProcessPrinter {
       const std::string margin =
           std::string(std::min(depth, kDeepestIndent) * 2, ' ') + (job.follows_exec ? "exec " : "");
       const size_t used = margin.size() + (report_.shows_weight ? 52 : 42);
-      rows.push_back({moment(job.span_ns.begin), format_duration(job.wall_ns()),
+      rows.push_back({has_times() ? moment(job.span_ns.begin) : "", wall_time(job.wall_ns()),
                       duration_if(job.cpu_ns), weight_if_shown(job.weight),
-                      std::to_string(report_.profile.processes[job.process].pid),
+                      format_id(report_.profile.known_pid(job.process)),
                       margin + describe_command(job, std::max(page_.width(), used + 30) - used)});
+      rows.back().subjects[5] = {job.threads, job.span_ns};
       return true;
     });
     if (rows.size() < jobs_.size()) {

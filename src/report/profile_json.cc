@@ -28,6 +28,10 @@ class ReportJsonWriter {
         json_.key("heap").object([&] { write_heap_json(profile_, *report_.heap, json_); });
       }
       if (report_.processes) write_process_json(*report_.processes, json_);
+      if (report_.slowest) write_slowest_json(profile_, *report_.slowest, report_.most_rows, json_);
+      if (report_.targets) {
+        write_targets_json(profile_, first_rows(*report_.targets, report_.most_rows), json_);
+      }
       if (report_.tree) write_tree("tree", *report_.tree, true);
       if (report_.callers) write_tree("callers", *report_.callers, false);
       if (report_.annotations.empty()) return;
@@ -40,12 +44,12 @@ class ReportJsonWriter {
 
  private:
   void write_weight(std::string_view key, int64_t weight) {
-    json_.field(key, in_output_unit(selection_.weight, weight));
+    json_.key(key).literal(in_output_unit(selection_.weight, weight));
   }
 
   void write_amount(const std::string& key, const Amount& amount) {
     write_weight(key, amount.weight);
-    json_.field(key + "_samples", amount.samples);
+    json_.field(key + "_samples", only_if(selection_.weight.has_counts, amount.samples));
   }
 
   void write_recording() {
@@ -59,14 +63,17 @@ class ReportJsonWriter {
     json_.field("kernel_sampled", recording.kernel_sampled);
     json_.field("user_ns", only_if(recording.outcome.has_value(), outcome.user_ns));
     json_.field("system_ns", only_if(recording.outcome.has_value(), outcome.system_ns));
-    json_.field("samples", selection_.sample_count);
+    json_.field("samples",
+                only_if(knows_sample_count(profile_, selection_), selection_.sample_count));
     json_.field("lost", only_if(recording.loss_is_known, profile_.diagnostics.lost()));
     json_.field("truncated", only_if(recording.truncation_is_known || truncated != 0, truncated));
     json_.field("completed", only_if(recording.loss_is_known && !selection_.is_filtered,
                                      recording.completed_stacks));
+    const std::vector<Weight> weights = available_weights(profile_);
     json_.key("events").object([&] {
       for (const EventId id : profile_.events.ids()) {
-        json_.field(profile_.events[id].name, selection_.counts_by_event[id]);
+        const bool is_counted = !profile_.holds_only_sums() || weights[id.index()].has_counts;
+        json_.field(profile_.events[id].name, only_if(is_counted, selection_.counts_by_event[id]));
       }
     });
     write_diagnostics(profile_.diagnostics, recording.loss_is_known, json_);
@@ -79,7 +86,7 @@ class ReportJsonWriter {
     json_.field("weight", selection_.weight.name);
     json_.field("unit", json_unit_of(profile_, selection_.weight));
     write_weight("total", selection_.total.weight);
-    if (!selection_.weight.has_waits()) return;
+    if (!selection_.weight.has_waits() || selection_.weight.is_sum) return;
     write_weight("estimated_wait", selection_.estimated_wait_ns);
     write_weight("stackless_wait", selection_.stackless_wait_ns);
   }
@@ -87,11 +94,12 @@ class ReportJsonWriter {
   void write_threads() {
     json_.key("threads").objects(selection_.threads, [&](const Selection::ThreadPart& part) {
       const Thread& thread = profile_.threads[part.thread];
+      const Process& process = profile_.processes[thread.process];
       json_.field("name", thread.name);
-      json_.field("tid", only_if(!is_folded(profile_), thread.tid));
-      json_.field("process", profile_.processes[thread.process].name);
-      json_.field("pid", only_if(!is_folded(profile_), profile_.processes[thread.process].pid));
-      json_.field("origin", profile_.processes[thread.process].origin);
+      json_.field("tid", profile_.known_tid(thread));
+      json_.field("process", process.name);
+      json_.field("pid", profile_.known_pid(thread.process));
+      json_.field("origin", process.origin);
       write_amount("total", part.total);
     });
   }
@@ -119,13 +127,9 @@ class ReportJsonWriter {
     json_.key(key).array([&] { tree.walk(write_node, [](const CallTree::Node&) {}); });
   }
 
-  template <class WritePlace>
-  void write_cost(const Annotation::Cost& cost, WritePlace write_place) {
-    json_.object([&] {
-      write_place();
-      write_weight("self", cost.self);
-      write_weight("total", cost.total);
-    });
+  void write_cost(const Annotation::Cost& cost) {
+    write_weight("self", cost.self);
+    write_weight("total", cost.total);
   }
 
   void write_annotation(const Annotation& annotation) {
@@ -133,10 +137,11 @@ class ReportJsonWriter {
     json_.key("lines").array([&] {
       for (const auto& file : annotation.files) {
         for (const auto& line : file.second) {
-          write_cost(line.second.cost, [&] {
+          json_.object([&] {
             json_.field("file", profile_.strings[file.first]);
             json_.field("line", line.first);
             json_.field("text", line.second.text);
+            write_cost(line.second.cost);
           });
         }
       }
@@ -144,9 +149,10 @@ class ReportJsonWriter {
     json_.key("instructions").array([&] {
       for (const auto& code : annotation.code) {
         for (const Annotation::Instruction& instruction : code.second.instructions) {
-          write_cost(instruction.cost, [&] {
+          json_.object([&] {
             json_.field("address", instruction.address.value);
             json_.field("text", instruction.text);
+            write_cost(instruction.cost);
           });
         }
       }

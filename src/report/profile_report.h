@@ -8,6 +8,8 @@
 #include "base/writer.h"
 #include "report/heap_report.h"
 #include "report/process_report.h"
+#include "report/slowest_report.h"
+#include "report/target_report.h"
 #include "report/text_page.h"
 
 namespace sonde {
@@ -24,6 +26,8 @@ struct Report {
   bool lists_threads = false;
   std::optional<ProcessReport> processes;
   std::optional<HeapReport> heap;
+  std::optional<Slowest> slowest;
+  std::optional<std::vector<TargetTotal>> targets;
   bool lists_sites = false;  // in place of functions
 
   size_t most_rows = SIZE_MAX;

@@ -15,6 +15,8 @@
 namespace sonde {
 namespace {
 
+constexpr size_t kLeastFunctionWidth = 16;
+
 class ReportPrinter {
  public:
   ReportPrinter(const Report& report, TextPage& page)
@@ -23,11 +25,14 @@ class ReportPrinter {
   void print() {
     add_headline(profile_, selection_, page_);
     const bool has_other_view = report_.tree || report_.callers || report_.lists_threads ||
-                                report_.processes || !report_.annotations.empty();
+                                report_.processes || report_.slowest || report_.targets ||
+                                !report_.annotations.empty();
     if (report_.heap) add_heap_totals(profile_, report_.heap->totals, page_);
     if (report_.lists_sites) add_heap_sites(profile_, *report_.heap, page_);
     if (!has_other_view && !report_.lists_sites) print_functions();
     if (report_.processes) add_process_text(*report_.processes, report_.most_rows, page_);
+    if (report_.slowest) add_slowest_text(profile_, *report_.slowest, report_.most_rows, page_);
+    if (report_.targets) add_targets(profile_, *report_.targets, report_.most_rows, page_);
     if (report_.lists_threads) print_threads();
     if (report_.tree) print_tree("CALL TREE", *report_.tree, true);
     if (report_.callers) print_callers(*report_.callers);
@@ -43,13 +48,11 @@ class ReportPrinter {
     return weight == 0 ? "" : format_weight(selection_.weight, weight);
   }
   std::string name(FunctionId function, bool is_inlined, size_t room) const {
-    constexpr size_t kLeastWidth = 16;
     const std::string_view whole = profile_.name_of(function);
     const std::string_view mark = is_inlined ? " (inlined)" : "";
-    const size_t width = std::max(room, kLeastWidth + mark.size()) - mark.size();
+    const size_t width = std::max(room, kLeastFunctionWidth + mark.size()) - mark.size();
     return (whole.size() <= width ? std::string(whole) : brief_name(whole, width)).append(mark);
   }
-  std::string task_id(int32_t id) const { return is_folded(profile_) ? "" : std::to_string(id); }
   std::string_view module_of(FunctionId id) const {
     return module_name(profile_, profile_.functions[id].module);
   }
@@ -98,9 +101,14 @@ class ReportPrinter {
            shorten_name(module_of(entry.function), std::min<size_t>(page_.width() / 6, 20))});
     }
     const size_t room = page_.room_after(columns, rows);
-    for (size_t i = 0; i < shown.size(); ++i) {
-      rows[i].push_back(name(shown[i].function, shown[i].is_always_inlined, room));
+    std::vector<std::string_view> whole_names;
+    std::vector<std::string> names;
+    for (const FunctionTotal& entry : shown) {
+      whole_names.push_back(profile_.name_of(entry.function));
+      names.push_back(name(entry.function, entry.is_always_inlined, room));
     }
+    tell_apart(whole_names, std::max(room, kLeastFunctionWidth), names);
+    for (size_t i = 0; i < shown.size(); ++i) rows[i].push_back(std::move(names[i]));
     page_.table(columns, rows);
     page_.rows_left_out(report_.functions.size() - rows.size());
   }
@@ -114,8 +122,9 @@ class ReportPrinter {
       const Process& process = profile_.processes[thread.process];
       rows.push_back({percent(part.total.weight), amount(part.total.weight),
                       process.origin ? profile_.origins[process.origin].file : "",
-                      task_id(process.pid), task_id(thread.tid),
-                      thread.name == process.name
+                      format_id(profile_.known_pid(thread.process)),
+                      format_id(profile_.known_tid(thread)),
+                      thread.name == process.name || profile_.coverage.lacks_pids
                           ? thread.name
                           : fmt::format("{} in {}", thread.name, process.name)});
       for (const HotSpot& spot :
@@ -130,7 +139,7 @@ class ReportPrinter {
       }
     }
     add_origins(profile_, selection_, report_.most_rows, page_);
-    page_.heading("THREADS");
+    page_.heading(title_of_threads(profile_));
     page_.table({key_figures("total"),
                  figures(),
                  {"origin"},

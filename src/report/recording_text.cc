@@ -7,6 +7,7 @@
 #include <cstring>
 #include <set>
 
+#include "analysis/call_sites.h"
 #include "analysis/cpu_use.h"
 #include "analysis/function_names.h"
 #include "analysis/hot_spots.h"
@@ -17,7 +18,7 @@
 namespace sonde {
 namespace {
 
-constexpr size_t kMostModuleCaveats = 4;
+constexpr int64_t kMostModuleCaveats = 4;
 
 std::string describe_outcome(const Outcome& outcome) {
   if (outcome.signal == 0) return fmt::format("exit {}", outcome.exit_code);
@@ -31,7 +32,7 @@ bool clearly_exceeds(int64_t time_ns, int64_t other_ns) {
   return time_ns - other_ns > other_ns / 20 + 20 * kNsPerMs;
 }
 
-// All the CPU time of which `selection` has samples. None if there is no other measure of it.
+// The CPU time that `selection` samples. None if only the samples measure that time.
 std::optional<int64_t> whole_cpu_ns(const Profile& profile, const Selection& selection) {
   if (selection.weight.kind != Weight::Kind::kCpu || selection.is_filtered) return std::nullopt;
   // The kernel's accounts lack the processes that nobody waited for.
@@ -60,23 +61,30 @@ std::string describe_total(const Profile& profile, const Selection& selection) {
 }
 
 std::string describe_samples(const Profile& profile, const Selection& selection) {
-  if (profile.heap) {
+  if (const std::optional<HeapRecording>& heap = profile.heap) {
+    const std::string by = heap->is_from_agent ? "" : fmt::format(" by {}", heap->maker());
+    if (!heap->has(HeapPart::kTotalBlocks)) return "Measured" + by;
     return fmt::format("{} counted{}",
-                       format_counted(selection.sample_count, block_noun(profile.heap->mode)),
-                       profile.heap->is_from_agent ? "" : " by DHAT");
+                       format_counted(selection.sample_count, block_noun(heap->mode)), by);
   }
+  if (is_folded(profile)) return "Folded stacks, with counts of an unknown unit";
+  if (!selection.weight.has_counts) return "A sum for each stack";
   if (selection.weight.kind == Weight::Kind::kWait) {
     return format_counted(selection.total.samples, "wait");
   }
-  if (is_folded(profile)) return "Folded stacks, with counts of an unknown unit";
   std::vector<std::string> parts;
   for (const EventId id : profile.events.ids()) {
     const SampledEvent& event = profile.events[id];
-    if (selection.counts_by_event[id] == 0 && !event.measures_cpu()) continue;
+    if (selection.weight.is_sum ? id != selection.weight.event
+                                : selection.counts_by_event[id] == 0 && !event.measures_cpu()) {
+      continue;
+    }
     std::string part = format_counted(
         selection.counts_by_event[id] - (event.measures_cpu() ? selection.stackless_count : 0),
         "sample");
-    if (!profile.recording.sampler.empty()) {
+    if (constexpr std::string_view kSamples = "samples"; event.name.starts_with("samples of ")) {
+      part += event.name.substr(kSamples.size());  // as in "samples of cycles"
+    } else if (!profile.recording.sampler.empty()) {
       part += (profile.recording.sampler == kPollingSampler ? " by polling" : " of " + event.name);
     }
     if (event.interval_ns > 0) {
@@ -90,7 +98,7 @@ std::string describe_samples(const Profile& profile, const Selection& selection)
 
 std::string describe_completeness(const Profile& profile, const Selection& selection) {
   std::vector<std::string> parts;
-  // How many waits have a stack at all is said apart.
+  // `add_wait_caveat` covers the stacks of waits.
   const bool is_of_waits = selection.weight.kind == Weight::Kind::kWait;
   const int64_t count = is_of_waits ? 0 : selection.sample_count - selection.stackless_count;
   const int64_t cut = is_of_waits ? selection.truncated_wait_count : selection.truncated_count;
@@ -104,27 +112,25 @@ std::string describe_completeness(const Profile& profile, const Selection& selec
     parts.push_back(
         fmt::format("{} of them completed from other evidence", format_count(completed)));
   }
-  if (cut != 0) parts.push_back(fmt::format("{} under {}", format_count(cut), kTruncatedName));
+  if (cut != 0 && selection.weight.has_counts) {
+    parts.push_back(fmt::format("{} under {}", format_count(cut), kTruncatedName));
+  }
   if (profile.recording.loss_is_known && profile.diagnostics.lost() == 0 && !profile.heap) {
     parts.emplace_back("nothing lost");
   }
   return parts.empty() ? "" : ": " + absl::StrJoin(parts, ", ");
 }
 
-// Distributions strip what they ship, and keep the symbols in a package of their own.
-bool is_from_distribution(const Module& module) {
-  const std::string& path = module.path;
-  return path.starts_with("/lib") || path.starts_with("/usr/lib") || path.starts_with("/usr/bin/");
-}
-
 std::string cause_of_missing_symbols(const Module& module) {
   if (!module.problem.empty()) return ": " + module.problem;
-  return is_from_distribution(module) ? ": install its debug package" : "";
+  // Distributions strip what they ship, and keep the symbols in a separate package.
+  const bool is_from_distribution = starts_with_any(module.path, {"/lib", "/usr/lib", "/usr/bin/"});
+  return is_from_distribution ? ": install its debug package" : "";
 }
 
 void add_symbol_caveats(const Profile& profile, const Selection& selection, TextPage& page) {
   const int64_t total = selection.total.weight;
-  size_t count = 0;
+  int64_t count = 0;
   for (const ModuleShare& share : share_by_module(profile, selection)) {
     const Module unknown{.name = "code outside any known file"};
     const Module& module = share.module ? profile.modules[share.module] : unknown;
@@ -133,18 +139,19 @@ void add_symbol_caveats(const Profile& profile, const Selection& selection, Text
     if (++count > kMostModuleCaveats) continue;
     const std::string cause = cause_of_missing_symbols(module);
     const bool is_partly_named = share.weight - share.unnamed_weight > share.weight / 5;
-    page.line(share.unnamed_weight == 0
-                  ? fmt::format("Symbols are incomplete for {}{}.", module.name, cause)
-                  : fmt::format("No symbols for {}{} ({} of {}){}.",
-                                is_partly_named && share.module ? "part of " : "", module.name,
-                                format_percent(share.unnamed_weight, total),
-                                weight_title(profile, selection.weight), cause),
-              Tone::kWarning);
+    page.line(
+        share.unnamed_weight == 0
+            ? fmt::format("Symbols are incomplete for {}{}.", module.name, cause)
+            : fmt::format("No symbols for {}{} ({} of {}){}.",
+                          is_partly_named && share.module ? "part of " : "", module.name,
+                          format_percent(share.unnamed_weight, total),
+                          profile.heap ? "the total" : weight_title(profile, selection.weight),
+                          cause),
+        Tone::kWarning);
   }
   if (count > kMostModuleCaveats) {
-    page.line(fmt::format(
-                  "Symbols are missing for {} too.",
-                  format_counted(static_cast<int64_t>(count - kMostModuleCaveats), "more module")),
+    page.line(fmt::format("Symbols are missing for {} too.",
+                          format_counted(count - kMostModuleCaveats, "more module")),
               Tone::kWarning);
   }
 }
@@ -182,7 +189,7 @@ void add_kernel_caveat(const Profile& profile, const Selection& selection, TextP
         "looks.");
   }
   if (recording.kernel_sampled != false || selection.weight.kind == Weight::Kind::kWait) return;
-  // The kernel only estimates its own share, so that would not add up with the samples.
+  // The kernel's system time is an estimate, which would not add up with the samples.
   const int64_t whole_ns = whole_cpu_ns(profile, selection).value_or(0);
   if (!clearly_exceeds(whole_ns, selection.total.weight)) {
     return page.line("User space only: kernel time was not sampled.");
@@ -202,11 +209,20 @@ std::string weight_title(const Profile& profile, const Weight& weight) {
     const HeapMode mode = profile.heap->mode;
     if (weight.figure == HeapFigure::kBlocks) return fmt::format("{}s", block_noun(mode));
     if (mode != HeapMode::kHeap) return mode == HeapMode::kCopy ? "copied" : "units";
+    if (weight.figure == HeapFigure::kLeaked && profile.heap->is_snapshot) return "still live";
     return kTitles[static_cast<size_t>(weight.figure)];
   }
   if (weight.kind == Weight::Kind::kRss) return "RSS growth";
   if (weight.has_waits()) return weight.has_cpu() ? "CPU and waiting" : "waiting";
-  return weight.is_time() ? "CPU" : weight.event ? profile.events[weight.event].name : weight.name;
+  if (weight.has_cpu()) return "CPU";
+  return weight.event && !is_folded(profile) ? profile.events[weight.event].name : weight.name;
+}
+
+std::string_view title_of_threads(const Profile& profile) {
+  const auto is_of_labels = [](const Thread& thread) { return contains(thread.name, "="); };
+  return profile.coverage.lacks_tids && std::ranges::any_of(profile.threads, is_of_labels)
+             ? "LABELS"
+             : "THREADS";
 }
 
 std::string recording_title(const Recording& recording) {
@@ -221,7 +237,7 @@ void add_headline(const Profile& profile, const Selection& selection, TextPage& 
   std::vector<std::string> parts;
   if (recording.outcome) parts.push_back(describe_outcome(*recording.outcome));
   if (recording.duration_ns != 0) {
-    parts.push_back(format_duration(recording.duration_ns) + " wall");
+    parts.push_back(format_duration(recording.wall_ns()) + " wall");
   }
   parts.push_back(describe_total(profile, selection));
   if (!profile.origins.empty()) {
@@ -230,15 +246,15 @@ void add_headline(const Profile& profile, const Selection& selection, TextPage& 
   std::set<ProcessId> processes;
   int64_t thread_count = 0;
   for (const Thread& thread : profile.threads) {
-    if (thread.is_cpu_track || is_folded(profile)) continue;
+    if (thread.is_cpu_track) continue;
     const bool follows_exec = profile.processes[thread.process].replaced_parent;
     if (!follows_exec) processes.insert(thread.process);
     if (!follows_exec || !thread.is_main) ++thread_count;
   }
-  if (processes.size() > 1) {
-    parts.push_back(format_counted(static_cast<int64_t>(processes.size()), "process", "processes"));
+  if (processes.size() > 1 && !profile.coverage.lacks_pids) {
+    parts.push_back(format_counted(std::ssize(processes), "process", "processes"));
   }
-  if (profile.heap ? profile.heap->has_threads() : !is_folded(profile)) {
+  if (profile.knows_threads()) {
     parts.push_back(format_counted(thread_count, "thread"));
   }
   int64_t peak_bytes = recording.outcome ? recording.outcome->peak_resident_bytes : 0;
@@ -277,7 +293,7 @@ void add_rss_caveat(TextPage& page) {
 void add_caveats(const Profile& profile, const Selection& selection, TextPage& page) {
   page.line();
   page.line(describe_samples(profile, selection) + describe_completeness(profile, selection) + ".");
-  if (selection.weight.kind != Weight::Kind::kWait &&
+  if (selection.weight.kind != Weight::Kind::kWait && !selection.weight.is_sum &&
       selection.truncated_count * 10 > selection.sample_count) {
     page.line(
         fmt::format("A stack is cut where it is deeper than {}, or where code has neither unwind "

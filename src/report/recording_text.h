@@ -7,6 +7,8 @@
 
 namespace sonde {
 
+// The labels of a pprof file take the place of threads.
+std::string_view title_of_threads(const Profile& profile);
 // The command, or else the name, on one line.
 std::string recording_title(const Recording& recording);
 

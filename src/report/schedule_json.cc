@@ -13,9 +13,10 @@ class ScheduleJsonWriter {
   void write() {
     json_.object([&] {
       json_.field("duration_ns", stats_.window.end - stats_.window.begin);
-      json_.field("start_ns", report_.origin_ns() + stats_.window.begin);
+      json_.field("start_ns", report_.clock_start_ns + stats_.window.begin);
       json_.field("dropped", profile_.diagnostics[Damage::kLostRecords]);
-      json_.key("findings").values(schedule_findings(report_), std::identity());
+      json_.key("findings")
+          .values(schedule_findings(report_), std::mem_fn(&ScheduleFinding::sentence));
       write_diagnostics(profile_.diagnostics, true, json_);
       json_.key("cpus").objects(stats_.cpus, [&](const CpuStats& cpu) { write_cpu(cpu); });
       json_.key("processes")
@@ -49,7 +50,7 @@ class ScheduleJsonWriter {
       json_.field("count", timing->count);
       json_.field("total_ns", timing->total_ns);
       json_.field("max_ns", timing->max_ns);
-      json_.field("max_at_ns", only_if(has_any, report_.origin_ns() + timing->max_at_ns));
+      json_.field("max_at_ns", only_if(has_any, report_.clock_start_ns + timing->max_at_ns));
       json_.field("average_ns", only_if(has_any, timing->average_ns()));
       json_.field("p50_ns", only_if(has_any, timing->p50_ns));
       json_.field("p90_ns", only_if(has_any, timing->p90_ns));

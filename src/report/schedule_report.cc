@@ -14,7 +14,7 @@ namespace {
 constexpr int64_t kNotableDelayNs = kNsPerMs;
 constexpr int64_t kNotableFaultCount = 1000;
 constexpr int64_t kNotableMigrationCount = 100;
-// What one costs, roughly, so that counts can be ranked among times.
+// The rough cost of one event, for ranking counts among times.
 constexpr int64_t kFaultCostNs = kNsPerUs;
 constexpr int64_t kMajorFaultCostNs = 100 * kNsPerUs;
 constexpr int64_t kMigrationCostNs = 10 * kNsPerUs;
@@ -35,18 +35,28 @@ std::string ScheduleReport::seconds(int64_t time_ns) const {
 }
 
 std::string ScheduleReport::moment_of_longest(const Timing& timing) const {
-  return seconds(origin_ns() + timing.max_at_ns);
+  return seconds(clock_start_ns + timing.max_at_ns);
 }
 
-std::vector<std::string> schedule_findings(const ScheduleReport& report) {
-  std::vector<std::pair<int64_t, std::string>> findings;
-  // Reports the task for which `figure` is largest, if that reaches `least`.
-  const auto consider = [&](auto figure, int64_t least, int64_t cost_ns, auto describe) {
+std::vector<ScheduleFinding> schedule_findings(const ScheduleReport& report) {
+  std::multimap<int64_t, ScheduleFinding, std::greater<>> by_cost;
+  // Reports the task for which `figure` is largest, if that reaches `least`. With `state`, the
+  // finding is about its longest stretch in that.
+  const auto consider = [&](auto figure, int64_t least, int64_t cost_ns, auto describe,
+                            std::optional<RunState> state = std::nullopt) {
     const auto worst = std::ranges::max_element(report.stats.tasks, {}, figure);
     if (worst == report.stats.tasks.end() || figure(*worst) < least) return;
-    findings.emplace_back(
-        figure(*worst) * cost_ns,
-        fmt::format("{} {}.", report.task_name(worst->thread), describe(*worst, figure(*worst))));
+    ScheduleFinding finding{
+        fmt::format("{} {}.", report.task_name(worst->thread), describe(*worst, figure(*worst))),
+        {{worst->thread}}};
+    if (state) finding.subject.time_ns = worst->timing_or_zeros(*state).longest_ns();
+    by_cost.emplace(figure(*worst) * cost_ns, std::move(finding));
+  };
+  const auto consider_count = [&](std::optional<int64_t> TaskStats::*count, int64_t least,
+                                  int64_t cost_ns, fmt::format_string<std::string> text) {
+    consider(
+        [&](const TaskStats& task) { return (task.*count).value_or(0); }, least, cost_ns,
+        [&](const TaskStats&, int64_t value) { return fmt::format(text, format_count(value)); });
   };
 
   consider([](const TaskStats& task) { return task.runnable_ns(); }, kNotableDelayNs, 1,
@@ -60,7 +70,8 @@ std::vector<std::string> schedule_findings(const ScheduleReport& report) {
              return fmt::format("was woken at {}, and did not run for {}",
                                 report.moment_of_longest(task.timing_or_zeros(RunState::kWoken)),
                                 format_duration(longest_ns));
-           });
+           },
+           RunState::kWoken);
   consider([](const TaskStats& task) { return task.timing_or_zeros(RunState::kBlocked).total_ns; },
            kNotableDelayNs, 1,
            [&](const TaskStats& task, int64_t total_ns) {
@@ -68,29 +79,19 @@ std::vector<std::string> schedule_findings(const ScheduleReport& report) {
              return fmt::format("was blocked in the kernel for {}, longest {} at {}",
                                 format_duration(total_ns), format_duration(blocked.max_ns),
                                 report.moment_of_longest(blocked));
-           });
-  consider([](const TaskStats& task) { return task.faults.value_or(0); }, kNotableFaultCount,
-           kFaultCostNs,
-           [](const TaskStats&, int64_t count) {
-             return "took " + format_counted(count, "page fault");
-           });
-  consider([](const TaskStats& task) { return task.major_faults.value_or(0); }, 10,
-           kMajorFaultCostNs,
-           [](const TaskStats&, int64_t count) {
-             return fmt::format("read from disk in {} page faults", format_count(count));
-           });
-  consider([](const TaskStats& task) { return task.migrations.value_or(0); },
-           kNotableMigrationCount, kMigrationCostNs,
-           [](const TaskStats&, int64_t count) {
-             return fmt::format("changed its CPU {} times", format_count(count));
-           });
+           },
+           RunState::kBlocked);
+  consider_count(&TaskStats::faults, kNotableFaultCount, kFaultCostNs, "took {} page faults");
+  consider_count(&TaskStats::major_faults, 10, kMajorFaultCostNs,
+                 "read from disk in {} page faults");
+  consider_count(&TaskStats::migrations, kNotableMigrationCount, kMigrationCostNs,
+                 "changed its CPU {} times");
 
-  std::ranges::stable_sort(findings, std::greater(), &std::pair<int64_t, std::string>::first);
-  std::vector<std::string> sentences;
-  for (auto& finding : findings) {
-    if (sentences.size() < kMostFindings) sentences.push_back(std::move(finding.second));
+  std::vector<ScheduleFinding> findings;
+  for (auto& [cost_ns, finding] : by_cost) {
+    if (findings.size() < kMostFindings) findings.push_back(std::move(finding));
   }
-  return sentences;
+  return findings;
 }
 
 }  // namespace sonde

@@ -9,17 +9,24 @@
 
 namespace sonde {
 
+// It has switches and no samples, so its summary is of the schedule.
+inline bool is_scheduler_trace(const Profile& profile) {
+  return profile.coverage.switches && profile.events.empty();
+}
+
+// Moments of a trace use the trace's own clock, so the user can find them in the file.
+inline int64_t own_clock_start_ns(const Profile& profile) {
+  return profile.recording.is_imported ? profile.recording.start_clock_ns : 0;
+}
+
 // What `sonde analyze` has worked out, for either of its forms.
 struct ScheduleReport {
   const Profile& profile;
   ScheduleStats stats;
   size_t most_rows = SIZE_MAX;
   bool shows_nanoseconds = false;
+  int64_t clock_start_ns = own_clock_start_ns(profile);  // is added to each moment
 
-  // A moment of a trace is given by the trace's own clock, so that it can be found there.
-  int64_t origin_ns() const {
-    return profile.recording.is_imported ? profile.recording.start_clock_ns : 0;
-  }
   // None unless the profile is merged.
   std::optional<std::string> origin_file(ProcessId id) const {
     const OriginId origin = profile.processes[id].origin;
@@ -32,9 +39,15 @@ struct ScheduleReport {
   std::string moment_of_longest(const Timing& timing) const;
 };
 
-// The few worst things, as sentences.
-std::vector<std::string> schedule_findings(const ScheduleReport& report);
+struct ScheduleFinding {
+  std::string sentence;
+  Subject subject;
+};
 
+// The few worst things.
+std::vector<ScheduleFinding> schedule_findings(const ScheduleReport& report);
+
+void add_schedule_findings(const ScheduleReport& report, TextPage& page);
 // The findings, the CPUs and the busiest tasks: a screenful.
 void add_schedule_overview(const ScheduleReport& report, TextPage& page);
 void add_schedule_text(const ScheduleReport& report, TextPage& page);

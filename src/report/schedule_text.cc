@@ -21,14 +21,14 @@ class SchedulePrinter {
       : report_(report), profile_(report.profile), stats_(report.stats), page_(page) {}
 
   void print(bool with_details) {
-    page_.line(
-        fmt::format("{}  total time {} s  {}  {}", profile_.recording.name,
-                    report_.seconds(total_ns()), format_counted(std::ssize(stats_.cpus), "CPU"),
-                    format_counted(std::ssize(stats_.tasks), "task")),
-        Tone::kStrong);
-    const std::vector<std::string> findings = schedule_findings(report_);
-    if (!findings.empty()) page_.heading("FINDINGS");
-    for (const std::string& finding : findings) page_.line("  " + finding);
+    // A text may not say on which CPU each event was.
+    const std::string cpus =
+        stats_.cpus.empty() ? "" : format_counted(std::ssize(stats_.cpus), "CPU") + "  ";
+    page_.line(fmt::format("{}  total time {} s  {}{}", profile_.recording.name,
+                           report_.seconds(total_ns()), cpus,
+                           format_counted(std::ssize(stats_.tasks), "task")),
+               Tone::kStrong);
+    add_schedule_findings(report_, page_);
     print_cpus();
     print_tasks();
     if (with_details) {
@@ -91,6 +91,7 @@ class SchedulePrinter {
         if (idle->count != 0) {
           row.insert(row.end(), {report_.seconds(idle->average_ns()), report_.seconds(idle->max_ns),
                                  report_.moment_of_longest(*idle)});
+          row.subjects[row.size() - 1] = {.time_ns = idle->longest_ns()};
         }
       }
       row.resize(7);
@@ -100,6 +101,7 @@ class SchedulePrinter {
       row.push_back(format_count(cpu.record->dropped_events) +
                     (uncounted == 0 ? "" : " and " + format_counted(uncounted, "uncounted gap")));
     }
+    if (rows.empty()) return;
     page_.heading("CPUS");
     print_table(
         {"cpu", "idle", "", "stretches", "average", "longest", "at", "unknown", "dropped events"},
@@ -116,8 +118,9 @@ class SchedulePrinter {
       for (const std::optional<Timing>& timing : task.timings) {
         row.push_back(timing ? report_.seconds(timing->total_ns) : "");
       }
-      row.insert(row.end(), {seconds_or_blank(task.unknown_ns),
-                             task.faults ? format_count(*task.faults) : ""});
+      row.push_back(seconds_or_blank(task.unknown_ns));
+      row.push_back(task.faults ? format_count(*task.faults) : "");
+      row.subjects[0] = {{task.thread}};
       rows.push_back(std::move(row));
     }
     page_.heading("TASKS");
@@ -157,6 +160,7 @@ class SchedulePrinter {
                         report_.seconds(run_ns), percent(run_ns)});
       }
     }
+    if (rows.empty()) return;
     page_.heading("TASKS ON EACH CPU");
     print_table({"", "", "run", ""}, 2, rows);
   }
@@ -213,11 +217,10 @@ class SchedulePrinter {
       faults += fmt::format(" ({} major, {} minor)", format_count(*task.major_faults),
                             format_count(*task.faults - *task.major_faults));
     }
+    const std::string migrations =
+        task.migrations ? format_counted(*task.migrations, "migration") : "migrations not recorded";
     page_.heading(fmt::format("{}  run {}  {}  {}", report_.task_name(task.thread),
-                              report_.seconds(task.run_ns),
-                              task.migrations ? format_counted(*task.migrations, "migration")
-                                              : "migrations " + count_of(task.migrations),
-                              faults));
+                              report_.seconds(task.run_ns), migrations, faults));
     TextRows rows;
     for (size_t i = 0; i < task.timings.size(); ++i) {
       if (!task.timings[i] || task.timings[i]->count != 0) {
@@ -243,6 +246,12 @@ class SchedulePrinter {
 };
 
 }  // namespace
+
+void add_schedule_findings(const ScheduleReport& report, TextPage& page) {
+  const std::vector<ScheduleFinding> findings = schedule_findings(report);
+  if (!findings.empty()) page.heading("FINDINGS");
+  for (const auto& [sentence, subject] : findings) page.line_about(subject, "  " + sentence);
+}
 
 void add_schedule_overview(const ScheduleReport& report, TextPage& page) {
   SchedulePrinter(report, page).print(/*with_details=*/false);

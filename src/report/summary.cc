@@ -12,6 +12,7 @@
 #include "analysis/function_names.h"
 #include "analysis/hot_spots.h"
 #include "analysis/rows.h"
+#include "analysis/runtime_work.h"
 #include "analysis/team_balance.h"
 #include "base/bytes.h"
 #include "base/clock.h"
@@ -20,6 +21,7 @@
 #include "report/process_report.h"
 #include "report/recording_text.h"
 #include "report/schedule_report.h"
+#include "report/slowest_report.h"
 #include "report/units.h"
 #include "report/wait_summary.h"
 
@@ -42,36 +44,49 @@ std::string describe_caller(const Profile& profile, const HotSpot& spot, size_t 
                      brief_name(profile.name_of(spot.caller), width));
 }
 
-void add_hot_spot_rows(const Profile& profile, const Selection& selection,
-                       std::span<const HotSpot> spots, size_t width, TextRows& rows) {
+// The first two cells are left for its figures.
+TextPage::Row hot_spot_row(const Profile& profile, const HotSpot& spot, size_t width) {
   const size_t side_width = width * 19 / 100;
-  const int64_t total = selection.total.weight;
-  int64_t rest = total;
-  for (const HotSpot& spot : spots) {
-    if (!rows.empty() && spot.weight < (total + 199) / 200) break;
-    const CallSite site{.function = spot.function, .file = spot.file, .line = spot.line};
-    rows.push_back({format_percent(spot.weight, total),
-                    format_weight(selection.weight, spot.weight),
-                    name_call(profile.name_of(spot.function),
-                              spot.inlined_callee ? profile.name_of(spot.inlined_callee) : "",
-                              width * 40 / 100),
-                    shorten_place(locate_site(profile, site), side_width + 4),
-                    describe_caller(profile, spot, side_width)});
-    rest -= spot.weight;
-  }
-  if (rest >= (total + 99) / 100 && rest != 0) {
-    rows.push_back({format_percent(rest, total), format_weight(selection.weight, rest),
-                    "(all other functions)"});
-  }
+  const CallSite site{.function = spot.function, .file = spot.file, .line = spot.line};
+  TextPage::Row row{
+      "", "",
+      name_call(profile.name_of(spot.function),
+                spot.inlined_callee ? profile.name_of(spot.inlined_callee) : "", width * 40 / 100),
+      shorten_place(locate_site(profile, site), side_width + 4),
+      describe_caller(profile, spot, side_width)};
+  row.subjects[2] = {.function = spot.function};
+  if (spot.caller) row.subjects[4] = {.function = spot.caller};
+  return row;
 }
 
-void add_hot_spots(const Profile& profile, const Selection& selection, size_t limit,
-                   TextPage& page) {
-  const std::vector<HotSpot> spots = find_hot_spots(profile, selection, limit);
-  page.heading(weight_title(profile, selection.weight));
+// `work` has rows of its own, beside the `limit` others.
+void add_hot_spots(const Profile& profile, const Selection& selection, size_t limit, TextPage& page,
+                   const std::optional<RuntimeWork>& work = std::nullopt) {
+  const std::vector<HotSpot> spots = find_hot_spots(profile, work ? work->rest : selection, limit);
+  const int64_t total = selection.total.weight;
   const auto add_rows = [&](size_t width, TextRows& rows) {
-    add_hot_spot_rows(profile, selection, spots, width, rows);
+    std::multimap<int64_t, TextPage::Row, std::greater<>> by_weight;
+    for (const HotSpot& spot : spots) {
+      by_weight.emplace(spot.weight, hot_spot_row(profile, spot, width));
+    }
+    if (work) {
+      by_weight.insert({work->collecting, {"", "", "(garbage collection)"}});
+      by_weight.insert({work->compiling, {"", "", "(JIT compilation)"}});
+    }
+    int64_t rest = total;
+    const auto add_row = [&](int64_t weight, TextPage::Row row) {
+      row[0] = format_percent(weight, total);
+      row[1] = format_weight(selection.weight, weight);
+      for (auto& [cell, subject] : row.subjects) subject.weight = selection.weight.name;
+      rows.push_back(std::move(row));
+      rest -= weight;
+    };
+    for (const auto& [weight, row] : by_weight) {
+      if (rows.empty() || weight >= (total + 199) / 200) add_row(weight, row);
+    }
+    if (rest >= (total + 99) / 100 && rest != 0) add_row(rest, {"", "", "(all other functions)"});
   };
+  page.heading(weight_title(profile, selection.weight));
   page.fitted_table({key_figures(), figures(), {}, details(), details()}, add_rows);
 }
 
@@ -81,13 +96,14 @@ bool is_in_kernel(const Profile& profile, FunctionId function) {
 }
 
 // Follows the heaviest callee, and shows the calls at which the weight divides. In a large program
-// no one function is hot, and these say which part is.
+// with no hot function, those calls name the hot part.
 void add_hottest_path(const Profile& profile, const Selection& selection, TextPage& page) {
   constexpr size_t kMostSteps = 5;
   const CallTree tree = CallTree::top_down(profile, selection, Inlined::kInTheirCallers);
   const int64_t total = selection.total.weight;
   TextRows rows;
   std::vector<std::string_view> names;
+  FunctionId last_named;
   HashSet<std::string_view> seen;
   for (const CallTree::Node* node = &tree[kRootCall]; rows.size() < kMostSteps;) {
     const CallTree::Node* next = node->children.empty() ? nullptr : &tree[node->children[0]];
@@ -104,6 +120,7 @@ void add_hottest_path(const Profile& profile, const Selection& selection, TextPa
       rows.push_back({format_percent(node->total.weight, total),
                       format_weight(selection.weight, node->total.weight),
                       absl::StrJoin(chain, " > ")});
+      rows.back().subjects[2] = {.weight = selection.weight.name, .function = last_named};
       names.clear();
     }
     if (!next) break;
@@ -113,6 +130,7 @@ void add_hottest_path(const Profile& profile, const Selection& selection, TextPa
     if (profile.functions[node->function].is_named && !is_start_up_code(name) &&
         seen.insert(name).second) {
       names.push_back(name);
+      last_named = node->function;
     }
   }
   if (rows.empty()) return;
@@ -122,32 +140,36 @@ void add_hottest_path(const Profile& profile, const Selection& selection, TextPa
 
 void add_thread_groups(const Profile& profile, const Selection& selection, TextPage& page) {
   std::map<std::string_view, int64_t> weights;
-  HashMap<std::string_view, int64_t> counts;
+  HashMap<std::string_view, std::vector<ThreadId>> members;
   for (const Selection::ThreadPart& part : selection.threads) {
     weights[profile.threads[part.thread].name] += part.total.weight;
-    ++counts[profile.threads[part.thread].name];
+    members[profile.threads[part.thread].name].push_back(part.thread);
   }
   if (weights.size() < 2) return;
   TextRows rows;
   for (const auto& [name, weight] : largest_first(weights)) {
     if (rows.size() == kMostThreadGroups) break;
+    const std::vector<ThreadId>& threads = members[name];
     rows.push_back({format_percent(weight, selection.total.weight),
                     format_weight(selection.weight, weight), shorten_name(name, page.width() / 2),
-                    counts[name] > 1 ? format_counted(counts[name], "thread") : ""});
+                    threads.size() > 1 ? format_counted(std::ssize(threads), "thread") : ""});
+    rows.back().subjects[2] = {.threads = threads, .weight = selection.weight.name};
   }
-  page.heading("THREADS");
+  page.heading(title_of_threads(profile));
   page.table({key_figures(), figures(), {}, details()}, rows);
 }
 
 void add_uneven_team(const Profile& profile, const Selection& cpu, TextPage& page) {
   const std::optional<UnevenTeam> team = find_uneven_team(profile, cpu);
   if (!team) return;
-  page.line(fmt::format(
-      "Out of balance: of {} threads that run {}, one computed for {} and another for {}. Shared "
-      "evenly, it would be {} each.",
-      team->thread_count, brief_name(profile.name_of(team->function), page.width() / 3),
-      format_duration(team->most_ns), format_duration(team->least_ns),
-      format_duration(team->mean_ns)));
+  page.line_about(
+      {.weight = cpu.weight.name, .function = team->function},
+      fmt::format("Out of balance: of {} threads that run {}, one computed for {} and another for "
+                  "{}. Shared "
+                  "evenly, it would be {} each.",
+                  team->thread_count, brief_name(profile.name_of(team->function), page.width() / 3),
+                  format_duration(team->most_ns), format_duration(team->least_ns),
+                  format_duration(team->mean_ns)));
 }
 
 // Whether, on average, less than half a CPU was in use.
@@ -162,12 +184,11 @@ bool is_mostly_waiting(const Profile& profile, const Selection& selection) {
   const bool knows_all_cpu =
       selection.weight.is_time() &&
       (outcome || recording.kernel_sampled == true || profile.coverage.switches);
-  return knows_all_cpu && recording.duration_ns > 100 * kNsPerMs &&
-         cpu_ns * 2 < recording.duration_ns;
+  return knows_all_cpu && recording.wall_ns() > 100 * kNsPerMs && cpu_ns * 2 < recording.wall_ns();
 }
 
-// Whether a program that is mostly waiting does so for a CPU. Not if it waits longer for locks:
-// their holders can be named, and a busy machine only makes those waits longer.
+// Whether a mostly waiting program waits for a CPU. False if locks take longer: a lock's holder
+// can be named, and a busy machine only lengthens waits for locks.
 bool is_kept_from_cpu(const Profile& profile) {
   const std::vector<ThreadId> threads = choose_threads(profile, {});
   int64_t lock_ns = 0;
@@ -199,8 +220,9 @@ void add_verdict(const Profile& profile, Pace pace, const Selection& selection, 
   } else if (profile.has_only_user_time() && outcome.system_ns > outcome.user_ns + 50 * kNsPerMs) {
     page.line("Mostly in the kernel, which was not sampled.");
   } else if (const int64_t count = selection.total.samples - selection.stackless_count;
-             count < kFewestSamplesToTrust) {
-    const char* remedy = recording.sampler == kPollingSampler
+             count < kFewestSamplesToTrust && (selection.weight.has_counts || count <= 0) &&
+             !(selection.weight.is_sum && selection.weight.has_waits())) {
+    const char* remedy = recording.sampler == kPollingSampler || profile.holds_only_sums()
                              ? "run it for longer"
                              : "run it for longer, or raise --rate";
     page.line(fmt::format("{}: {}.", count <= 0 ? "No samples" : "Too few samples to go by",
@@ -210,18 +232,37 @@ void add_verdict(const Profile& profile, Pace pace, const Selection& selection, 
   }
 }
 
-// None for a recording of the whole system, which has no single end for a critical path.
+// None for the whole system, or a part of the time: those have no single end for a critical path.
 std::optional<ProcessReport> report_on_processes(const Profile& profile,
                                                  const Selection& selection) {
   const auto is_child = [](const Process& process) {
     return process.parent && !process.replaced_parent;
   };
-  if (profile.coverage.all_cpus || std::ranges::none_of(profile.processes, is_child)) return {};
+  if (profile.coverage.all_cpus || profile.recording.kept_ns ||
+      std::ranges::none_of(profile.processes, is_child)) {
+    return {};
+  }
   ProcessReport report(profile, selection);
   return report.delegates() ? std::optional(std::move(report)) : std::nullopt;
 }
 
-// Even a stripped interpreter exports it.
+// Beside a time, those that tell of something else.
+void add_other_events(const Profile& profile, const Selection& selection, TextPage& page) {
+  size_t count = 0;
+  for (const Weight& weight : available_weights(profile)) {
+    if (!selection.weight.is_time() || !weight.event || weight.event == selection.weight.event ||
+        selection.counts_by_event[weight.event] == 0) {
+      continue;
+    }
+    const bool tells_more = weight.is_sum ? weight.kind == Weight::Kind::kWait
+                                          : !profile.events[weight.event].measures_cpu();
+    if (tells_more && ++count <= 2) {
+      add_hot_spots(profile, select_samples(profile, weight), kMostLesserHotSpots, page);
+    }
+  }
+}
+
+// Even a stripped CPython exports this.
 constexpr std::string_view kInterpreterLoop = "_PyEval_EvalFrameDefault";
 
 bool is_mostly_python(const Profile& profile, const Selection& selection) {
@@ -253,7 +294,8 @@ bool maps_python_arenas(const Profile& profile) {
 void add_python_advice(const Profile& profile, const Selection& selection, TextPage& page) {
   if (!is_mostly_python(profile, selection)) return;
   const auto is_python_code = [&](const Function& function) {
-    return profile.strings[function.name].starts_with("py::");
+    return profile.strings[function.name].starts_with("py::") ||
+           module_name(profile, function.module) == module_name_of(Language::kPython);
   };
   if (profile.heap && maps_python_arenas(profile)) {
     page.line("Python's small objects are in a pool of its own. PYTHONMALLOC=malloc counts each.");
@@ -264,9 +306,18 @@ void add_python_advice(const Profile& profile, const Selection& selection, TextP
 
 }  // namespace
 
+void add_live_view(const Profile& profile, size_t most_functions, TextPage& page) {
+  const Selection selection = select_samples(profile, find_weight(profile, ""));
+  add_headline(profile, selection, page);
+  if (selection.total.weight != 0) add_hot_spots(profile, selection, most_functions, page);
+  add_wait_summary(profile, true, page);
+  add_outliers(profile, page);
+  add_caveats(profile, selection, page);
+}
+
 Finding add_summary(const Profile& profile, TextPage& page) {
   constexpr size_t kMostTasks = 8;
-  if (profile.coverage.switches && profile.events.empty()) {
+  if (is_scheduler_trace(profile)) {
     add_schedule_overview({profile, analyze_schedule(profile), kMostTasks}, page);
     return Finding::kSchedule;
   }
@@ -284,38 +335,35 @@ Finding add_summary(const Profile& profile, TextPage& page) {
   const bool is_waiting = pace == Pace::kWaiting;
   add_verdict(profile, pace, selection, page);
   if (selection.weight.kind == Weight::Kind::kCpu) add_uneven_team(profile, selection, page);
-  // Whichever is the answer comes first, and gets the room.
-  if (processes) add_process_text(*processes, kMostProcessRows, page);
+  // The main finding comes first, and gets the most rows.
   const bool is_build = processes && processes->programs.size() >= kFewestProgramsOfBuild;
+  const bool has_outliers = !is_build && add_outliers(profile, page);
+  if (processes) add_process_text(*processes, kMostProcessRows, page);
   const bool leads_with_lock = is_waiting && add_wait_summary(profile, !is_build, page);
+  const bool leads_with_cpu = !is_waiting && !is_build;
+  const std::optional<RuntimeWork> work = find_runtime_work(profile, selection);
   if (selection.total.weight != 0) {
-    add_hot_spots(profile, selection, is_waiting || is_build ? kMostLesserHotSpots : kMostHotSpots,
-                  page);
+    add_hot_spots(profile, selection, leads_with_cpu ? kMostHotSpots : kMostLesserHotSpots, page,
+                  work);
   }
-  if (!is_waiting && !is_build && selection.total.samples >= kFewestSamplesToTrust) {
-    add_hottest_path(profile, selection, page);
+  if (leads_with_cpu &&
+      (selection.total.samples >= kFewestSamplesToTrust || !selection.weight.has_counts)) {
+    add_hottest_path(profile, work ? work->rest : selection, page);
     add_thread_groups(profile, selection, page);
   }
-  if (!is_waiting && !is_build) add_wait_summary(profile, true, page);
+  if (leads_with_cpu) add_wait_summary(profile, true, page);
   if (profile.coverage.memory_growth) {
     add_hot_spots(profile, select_samples(profile, find_weight(profile, "rss")),
                   kMostLesserHotSpots, page);
     add_rss_caveat(page);
   }
-  size_t other_count = 0;
-  for (const EventId id : profile.events.ids()) {
-    if (!selection.weight.is_time() || profile.events[id].measures_cpu() ||
-        selection.counts_by_event[id] == 0 || ++other_count > 2) {
-      continue;
-    }
-    add_hot_spots(profile, select_samples(profile, {Weight::Kind::kEvent, id}), kMostLesserHotSpots,
-                  page);
-  }
+  add_other_events(profile, selection, page);
   add_origins(profile, selection, kMostOrigins, page);
   add_caveats(profile, selection, page);
   add_python_advice(profile, selection, page);
   if (is_build) return Finding::kProcesses;
   if (leads_with_lock) return Finding::kLocks;
+  if (has_outliers) return Finding::kSlowSpans;
   if (is_waiting && profile.coverage.switches) return Finding::kWaiting;
   return selection.total.weight == 0 ? Finding::kNothing : Finding::kCpu;
 }

@@ -6,9 +6,21 @@
 namespace sonde {
 
 // What a summary found most worth a closer look.
-enum class Finding : uint8_t { kNothing, kCpu, kWaiting, kLocks, kProcesses, kSchedule, kHeap };
+enum class Finding : uint8_t {
+  kNothing,
+  kCpu,
+  kWaiting,
+  kLocks,
+  kProcesses,
+  kSchedule,
+  kHeap,
+  kSlowSpans
+};
 
 // One screenful that says where the time went.
 Finding add_summary(const Profile& profile, TextPage& page);
+
+// For `sonde top`: the same sections in the same order each time.
+void add_live_view(const Profile& profile, size_t most_functions, TextPage& page);
 
 }  // namespace sonde

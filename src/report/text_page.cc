@@ -7,6 +7,7 @@
 #include <utility>
 
 #include "base/text.h"
+#include "report/units.h"
 
 namespace sonde {
 namespace {
@@ -17,19 +18,9 @@ size_t character_count(std::string_view utf8) {
 
 constexpr size_t kColumnGap = 2;
 
-size_t table_width(const std::vector<TextPage::Column>& columns,
-                   const std::vector<TextPage::Row>& rows) {
-  size_t total = 0;
-  for (const size_t width : column_widths(columns, rows)) {
-    if (width != 0) total += kColumnGap + width;
-  }
-  return total;
-}
-
-}  // namespace
-
+// In characters, and without the gaps. 0 for a column with no content.
 std::vector<size_t> column_widths(const std::vector<TextPage::Column>& columns,
-                                  const std::vector<TextPage::Row>& rows) {
+                                  const TextRows& rows) {
   std::vector<size_t> widths(columns.size());
   for (const TextPage::Row& row : rows) {
     for (size_t i = 0; row.size() > 1 && i < std::min(row.size(), columns.size()); ++i) {
@@ -40,6 +31,16 @@ std::vector<size_t> column_widths(const std::vector<TextPage::Column>& columns,
   return widths;
 }
 
+size_t table_width(const std::vector<TextPage::Column>& columns, const TextRows& rows) {
+  size_t total = 0;
+  for (const size_t width : column_widths(columns, rows)) {
+    if (width != 0) total += kColumnGap + width;
+  }
+  return total;
+}
+
+}  // namespace
+
 std::string TextPage::toned(std::string_view text, Tone tone) const {
   constexpr std::array kCodes = {"", "1", "2", "33"};
   if (!style_.has_color || tone == Tone::kPlain || text.empty()) return std::string(text);
@@ -49,6 +50,22 @@ std::string TextPage::toned(std::string_view text, Tone tone) const {
 void TextPage::line(std::string_view text, Tone tone) {
   if (style_.keeps_blocks) blocks_.push_back({Block::Kind::kLine, std::string(text), tone});
   append_line(text, tone);
+}
+
+void TextPage::line_about(Subject subject, std::string_view text) {
+  line(text);
+  if (style_.keeps_blocks) blocks_.back().subject = std::move(subject);
+}
+
+void TextPage::chart(std::vector<double> values, double top, Range<int64_t> time_ns,
+                     std::string_view caption) {
+  append_line(fmt::format("  {}  {}", draw_bars(values, top), caption));
+  if (!style_.keeps_blocks) return;
+  blocks_.push_back({.kind = Block::Kind::kChart,
+                     .text = std::string(caption),
+                     .values = std::move(values),
+                     .top = top,
+                     .time_ns = time_ns});
 }
 
 void TextPage::append_line(std::string_view text, Tone tone) {

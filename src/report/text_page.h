@@ -1,9 +1,12 @@
 #pragma once
 
 #include <functional>
+#include <map>
 #include <string>
 #include <string_view>
 #include <vector>
+
+#include "report/subject.h"
 
 namespace sonde {
 
@@ -23,39 +26,54 @@ class TextPage {
     bool aligns_right = false;
     Tone tone = Tone::kPlain;
   };
-  using Row = std::vector<std::string>;
-  // One call of `line`, `heading` or `table`.
+  // The texts of its cells. Beyond a terminal, some are links, and some are drawn.
+  struct Row : std::vector<std::string> {
+    using vector::vector;
+
+    std::map<size_t, Subject> subjects;
+    std::map<size_t, std::vector<double>> heights;  // of the bars that the text stands for
+  };
+  // One call of `line`, `heading`, `table` or `chart`.
   struct Block {
-    enum class Kind : uint8_t { kLine, kHeading, kTable };
+    enum class Kind : uint8_t { kLine, kHeading, kTable, kChart };
     Kind kind = Kind::kLine;
     std::string text;
     Tone tone = Tone::kPlain;
     std::vector<Column> columns;
     std::vector<Row> rows;
+    std::optional<Subject> subject;
+    std::vector<double> values;  // of a chart
+    double top = 0;
+    Range<int64_t> time_ns{};
   };
 
   explicit TextPage(TextStyle style) : style_(style) {}
 
   size_t width() const { return style_.width; }
+  bool keeps_blocks() const { return style_.keeps_blocks; }
   // Wraps between words, and indents what follows.
   void line(std::string_view text = {}, Tone tone = Tone::kPlain);
+  void line_about(Subject subject, std::string_view text);
+  // Bars from 0 to `top`, for equal slices of a time.
+  void chart(std::vector<double> values, double top, Range<int64_t> time_ns,
+             std::string_view caption);
   // With a blank line before it, unless it is the first.
   void heading(std::string_view text);
   // Indented. The titles are shown if there are any, and a column with no content is left out. A
   // row of one cell is a remark on the rows above, and spans the columns. Where lines wrap, a cell
   // that would pass the edge goes on the next line.
   void table(const std::vector<Column>& columns, std::vector<Row> rows);
-  // `add_rows` shortens its names as for a page of the given width. It is asked again with less,
-  // until the table fits or the names would say too little.
+  // `add_rows` shortens names for a page of the given width. The width shrinks until the table
+  // fits or the names would say too little.
   void fitted_table(const std::vector<Column>& columns,
                     const std::function<void(size_t width, std::vector<Row>& rows)>& add_rows);
   // Says how many rows `--top` has left out, if any.
   void rows_left_out(size_t count);
-  // What these rows, whose last column is still empty, leave for it.
+  // The width that `rows` leave for one column that is still empty.
   size_t room_after(const std::vector<Column>& columns, const std::vector<Row>& rows) const;
 
   const std::string& text() const { return text_; }
-  // Empty unless the style keeps them.
+  // Empty unless `keeps_blocks`.
   const std::vector<Block>& blocks() const { return blocks_; }
 
  private:
@@ -72,10 +90,6 @@ class TextPage {
 
 using Tone = TextPage::Tone;
 using TextRows = std::vector<TextPage::Row>;
-
-// In characters, and without the gaps. 0 for a column with no content.
-std::vector<size_t> column_widths(const std::vector<TextPage::Column>& columns,
-                                  const TextRows& rows);
 
 // The usual kinds of column. Figures align right.
 inline TextPage::Column figures(const std::string& title = "") { return {title, true}; }

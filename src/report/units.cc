@@ -2,6 +2,8 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
+#include <array>
 #include <cmath>
 
 #include "base/text.h"
@@ -35,6 +37,10 @@ std::string format_count(int64_t count) {
   return digits;
 }
 
+std::string format_fraction(double count) {
+  return count < 999.95 ? fmt::format("{:.4g}", count) : format_count(std::llround(count));
+}
+
 std::string format_bytes(int64_t bytes) {
   const auto size = static_cast<double>(bytes);
   if (size >= 9995e6) return fmt::format("{:.1f} GB", size / 1e9);
@@ -49,8 +55,11 @@ std::string format_counted(int64_t count, std::string_view singular, std::string
 }
 
 std::string format_weight(const Weight& weight, int64_t value) {
-  if (weight.is_bytes) return format_bytes(value);
-  return weight.is_time() ? format_duration(value) : format_count(value);
+  if (weight.unit() == Unit::kBytes) return format_bytes(value);
+  if (weight.unit() == Unit::kMillionths) {
+    return format_fraction(static_cast<double>(value) / kMillion);
+  }
+  return weight.is_time() || weight.is_clock ? format_duration(value) : format_count(value);
 }
 
 std::string format_percent(int64_t part, int64_t whole, int decimals) {
@@ -63,6 +72,17 @@ std::string format_percent(int64_t part, int64_t whole, int decimals) {
   }
   return fmt::format("{:.{}f}%", percent, decimals);
 }
+
+std::string draw_bars(std::span<const double> values, double top) {
+  constexpr std::array kBars = {"_", "▁", "▂", "▃", "▄", "▅", "▆", "▇", "█"};
+  std::string bars;
+  for (const double value : values) {
+    bars += kBars[std::lround(std::clamp(value / top, 0.0, 1.0) * 8)];
+  }
+  return bars;
+}
+
+std::string format_id(std::optional<int32_t> id) { return id ? std::to_string(*id) : ""; }
 
 std::string format_source_line(std::string_view path, uint32_t line) {
   return line == 0 ? "" : fmt::format("{}:{}", base_name(path), line);

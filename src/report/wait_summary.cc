@@ -14,6 +14,7 @@
 #include "analysis/wait_totals.h"
 #include "base/clock.h"
 #include "base/text.h"
+#include "report/target_report.h"
 #include "report/units.h"
 
 namespace sonde {
@@ -42,32 +43,31 @@ std::string describe_cause(const Profile& profile, const LockBlame::Cause& cause
                                                    : "ran between samples";
 }
 
-std::vector<std::string> explain_lock(const Profile& profile, const WaitTotal& waits,
-                                      size_t width) {
-  const LockBlame blame = blame_lock_waits(profile, waits);
-  std::vector<std::string> lines;
-  const auto share = [&](int64_t part_ns) { return format_percent(part_ns, blame.total_ns); };
-  // Folding hides a part of every cause alike.
-  const bool has_folded = profile.has_folded_spans();
-  const int64_t followed_ns = blame.total_ns - (has_folded ? blame.unexplained_ns : 0);
-  for (const LockBlame::Cause& cause : blame.causes) {
-    if (lines.size() == kMostLockCauses || cause.total_ns * 10 < followed_ns) break;
-    lines.push_back(fmt::format(
-        "{} of the lock time while {} {}{}", share(cause.total_ns),
-        shorten_name(cause.thread_name, kThreadNameWidth), describe_cause(profile, cause, width),
-        cause.inferred_ns * 2 > cause.total_ns ? " (inferred from timing)" : ""));
+// Empty if it is not worth a line: no target is known, or only the bare addresses of locks.
+std::string describe_targets(const WaitTotal& total, size_t width) {
+  constexpr size_t kMostTargets = 3;
+  const auto targets = largest_first(total.ns_by_target);
+  const auto is_bare_address = [](const auto& target) {
+    return target.first.starts_with(fmt::format("{}at ", kLockTargetPrefix));
+  };
+  if (targets.empty() || targets[0].second * 10 < total.total_ns ||
+      std::ranges::all_of(first_rows(targets, kMostTargets), is_bare_address)) {
+    return "";
   }
-  if (blame.unexplained_ns * 5 > blame.total_ns) {
-    lines.push_back(fmt::format("for {} of the lock time, the waker is not known{}",
-                                share(blame.unexplained_ns),
-                                has_folded                 ? ", or what it did was folded"
-                                : profile.coverage.wakeups ? ""
-                                                           : "; --sched records it, as root"));
+  std::vector<std::string> parts;
+  for (const auto& [name, total_ns] : first_rows(targets, kMostTargets)) {
+    parts.push_back(shorten_target(name, width / 2));
+    if (targets.size() > 1 || total_ns * 10 < total.total_ns * 9) {
+      parts.back() += fmt::format(" ({})", format_percent(total_ns, total.total_ns));
+    }
   }
-  return lines;
+  if (targets.size() > kMostTargets) {
+    parts.push_back(fmt::format("and {} more", targets.size() - kMostTargets));
+  }
+  return "on " + absl::StrJoin(parts, ", ");
 }
 
-// The rows of one function are one entry here.
+// Adds up the idle waits of each function.
 std::string describe_idle(const Profile& profile, const std::vector<WaitTotal>& totals,
                           int64_t least_ns) {
   std::map<std::pair<WaitKind, FunctionId>, int64_t> by_function;
@@ -96,7 +96,11 @@ std::string describe_doubt(const Profile& profile, const CallSiteFinder& finder,
     const StackId stack = *total.stacks.begin();
     const Primitive primitive = primitive_of(profile, stack);
     if (primitive == Primitive::kPythonLock) {
-      return "PyThread_acquire_lock may be a contended threading.Lock, or a queue or a join.";
+      return "A lock of Python's may be a contended threading.Lock, or a queue or a join.";
+    }
+    if (primitive == Primitive::kGoScheduler) {
+      return "Goroutines' waits for locks, channels and the network are not seen: they hold no "
+             "thread. Go's block profile has them (runtime/pprof).";
     }
     if (total.count < kFewestWaitsForEachThread * std::ssize(total.threads)) continue;
     if (primitive == Primitive::kJavaPark) {
@@ -117,6 +121,7 @@ std::string_view name_of_kind(const Profile& profile, const WaitTotal& total) {
   const auto is_alike = [&](StackId stack) { return primitive_of(profile, stack) == primitive; };
   if (!std::ranges::all_of(total.stacks, is_alike)) return "lock";
   if (primitive == Primitive::kGil) return "GIL";
+  if (primitive == Primitive::kSafepoint) return "safepoint";
   return primitive == Primitive::kBarrier || primitive == Primitive::kOpenMp ? "barrier" : "lock";
 }
 
@@ -142,11 +147,15 @@ std::string name_waiting_site(const Profile& profile, const CallSite& site, size
   return brief_name(public_name(profile.name_of(site.function)), width);
 }
 
+std::vector<ThreadId> threads_of(const WaitTotal& total) {
+  return {total.threads.begin(), total.threads.end()};
+}
+
 struct ShownWait {
   const WaitTotal* total;
   std::string_view kind;
   std::string waiters;
-  std::vector<std::string> blame;
+  TextRows blame;
 };
 
 TextPage::Row wait_row(const Profile& profile, const ShownWait& shown, size_t width) {
@@ -161,14 +170,25 @@ TextPage::Row wait_row(const Profile& profile, const ShownWait& shown, size_t wi
   if (place.empty() && total.kind != WaitKind::kCpu && shown.kind != "barrier") {
     place = "(no stack)";
   }
-  return {std::string(shown.kind),
-          format_duration(total.total_ns),
-          format_count(total.count),
-          format_duration(total.longest_ns),
-          fmt::format("{:.3f} s", static_cast<double>(total.longest_start_ns) / kNsPerSecond),
-          place,
-          shown.waiters,
-          shorten_place(format_source_line(profile.strings[site.file], site.line), width / 3)};
+  TextPage::Row row{
+      std::string(shown.kind),
+      format_duration(total.total_ns),
+      format_count(total.count),
+      format_duration(total.longest_ns),
+      fmt::format("{:.3f} s", static_cast<double>(total.longest_start_ns) / kNsPerSecond),
+      place,
+      shown.waiters,
+      shorten_place(format_source_line(profile.strings[site.file], site.line), width / 3)};
+  row.subjects[4] = {
+      .threads = {total.longest_thread},
+      .time_ns = Range<int64_t>{total.longest_start_ns, total.longest_start_ns + total.longest_ns},
+      .weight = "wait",
+      .function = site.main_function()};
+  if (site.main_function()) {
+    row.subjects[5] = {.weight = "wait", .function = site.main_function(), .line = site.line};
+  }
+  row.subjects[6] = {.threads = threads_of(total), .weight = "wait"};
+  return row;
 }
 
 }  // namespace
@@ -186,9 +206,40 @@ std::string_view describe_activity(std::optional<WaitKind> wait) {
   }
 }
 
+std::string describe_holder(const Profile& profile, const LockBlame::Cause& cause, size_t width) {
+  return fmt::format("{} {}{}", shorten_name(cause.thread_name, kThreadNameWidth),
+                     describe_cause(profile, cause, width),
+                     cause.inferred_ns * 2 > cause.total_ns ? " (inferred from timing)" : "");
+}
+
+TextRows explain_lock(const Profile& profile, const LockBlame& blame, size_t width) {
+  TextRows lines;
+  const auto share = [&](int64_t part_ns) { return format_percent(part_ns, blame.total_ns); };
+  // Folding hides a part of every cause alike.
+  const bool has_folded = profile.has_folded_spans();
+  const int64_t followed_ns = blame.total_ns - (has_folded ? blame.unexplained_ns : 0);
+  for (const LockBlame::Cause& cause : blame.causes) {
+    if (lines.size() == kMostLockCauses || cause.total_ns * 10 < followed_ns) break;
+    lines.push_back({fmt::format("{} of the lock time while {}", share(cause.total_ns),
+                                 describe_holder(profile, cause, width))});
+    lines.back().subjects[0] = {.threads = {cause.longest_thread},
+                                .time_ns = cause.longest_ns,
+                                .weight = "wall",
+                                .function = cause.function};
+  }
+  if (blame.unexplained_ns * 5 > blame.total_ns) {
+    lines.push_back({fmt::format("for {} of the lock time, the waker is not known{}",
+                                 share(blame.unexplained_ns),
+                                 has_folded                 ? ", or what it did was folded"
+                                 : profile.coverage.wakeups ? ""
+                                                            : "; --sched records it, as root")});
+  }
+  return lines;
+}
+
 bool add_wait_summary(const Profile& profile, bool with_waits_for_children, TextPage& page) {
   const std::vector<WaitTotal> totals = total_waits(profile);
-  const int64_t least_ns = std::max<int64_t>(profile.recording.duration_ns / 50, 2'000'000);
+  const int64_t least_ns = std::max<int64_t>(profile.recording.wall_ns() / 50, 2'000'000);
   const CallSiteFinder finder(profile);
   std::vector<ShownWait> shown;
   size_t lock_count = 0;
@@ -197,7 +248,7 @@ bool add_wait_summary(const Profile& profile, bool with_waits_for_children, Text
     const bool is_lock = total.kind == WaitKind::kLock;
     const bool has_room = shown.size() < kMostWaitRows || (is_lock && lock_count == 0);
     if (is_idle(total.kind) || total.total_ns < least_ns || !has_room) continue;
-    // Locks come first, and together: it is they that have someone to blame.
+    // Locks come first, and together: only a lock has a holder to blame.
     shown.insert(is_lock ? shown.begin() + lock_count++ : shown.end(),
                  {&total, name_of_kind(profile, total), describe_waiters(profile, finder, total)});
   }
@@ -206,12 +257,21 @@ bool add_wait_summary(const Profile& profile, bool with_waits_for_children, Text
 
   constexpr size_t kLeastBlameWidth = 63;  // these lines wrap, so a narrow page need not cut them
   for (ShownWait& wait : std::span(shown).first(std::min(lock_count, kMostBlamedRows))) {
-    wait.blame = explain_lock(profile, *wait.total, std::max(page.width() / 2, kLeastBlameWidth));
+    if (wait.kind == "safepoint") continue;  // it has no holder
+    wait.blame = explain_lock(profile, blame_lock_waits(profile, *wait.total),
+                              std::max(page.width() / 2, kLeastBlameWidth));
   }
   const auto add_rows = [&](size_t width, TextRows& rows) {
     for (const ShownWait& wait : shown) {
       rows.push_back(wait_row(profile, wait, width));
-      for (const std::string& line : wait.blame) rows.push_back({line});
+      rows.insert(rows.end(), wait.blame.begin(), wait.blame.end());
+      // A runtime's own lock has a name in its row already.
+      if (wait.kind == "GIL" || wait.kind == "safepoint") continue;
+      if (std::string targets = describe_targets(*wait.total, page.width()); !targets.empty()) {
+        rows.push_back({std::move(targets)});
+        rows.back().subjects[0] = {
+            .threads = threads_of(*wait.total), .weight = "wait", .is_of_targets = true};
+      }
     }
   };
   page.heading("WAITING");

@@ -69,7 +69,7 @@ bool Acceptor::wait_and_read() {
     if (watched[first_client + index].revents != 0) read_head(incomplete_[index]);
   }
   std::erase(incomplete_, nullptr);
-  // One at a time, so that each has been read many times over before it becomes the oldest.
+  // One at a time, so a client is read many times before it is the oldest and is dropped.
   if (watched[1].revents != 0) accept_one();
   return true;
 }

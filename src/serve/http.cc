@@ -24,8 +24,7 @@ void set_listening_options(int socket) {
   fcntl(socket, F_SETFD, FD_CLOEXEC);
 }
 
-// The library would buffer a chunked or a compressed body without any limit. Returns 0 if it is
-// safe.
+// 0 for a safe body. The library would buffer a chunked or compressed body without any limit.
 int status_for_unsafe_body(const httplib::Request& request) {
   const auto length = parse_integer<uint64_t>(request.get_header_value("Content-Length"));
   if (request.has_header("Content-Encoding")) return 415;
@@ -33,7 +32,7 @@ int status_for_unsafe_body(const httplib::Request& request) {
   return length > kLargestBodyBytes ? 413 : 0;
 }
 
-// Later versions of the library have another name for it.
+// Later versions of the library renamed the setter.
 void send_paths_as_given(auto& client) {
   if constexpr (requires { client.set_path_encode(false); }) {
     client.set_path_encode(false);
@@ -46,7 +45,7 @@ void send(const HttpResponse& answer, httplib::Response& response) {
   response.status = answer.status;
   for (const auto& [name, value] : answer.headers) response.set_header(name, value);
   if (!answer.body || answer.body->empty()) return;
-  // A provider is sent as it is, where the library would compress a plain body, perhaps again.
+  // The library would compress a plain body, even a gzipped one, but not a provider's bytes.
   response.set_content_provider(
       answer.body->size(), answer.content_type,
       [body = answer.body](size_t offset, size_t size, httplib::DataSink& sink) {
@@ -85,8 +84,8 @@ class ConnectionStream final : public httplib::Stream {
 
 }  // namespace
 
-// The library's own loop gives each connection a worker before it has sent a byte, so a few silent
-// ones would take them all. Here it only binds, parses and answers.
+// Uses the library only to bind, parse and answer. Its own loop gives each connection a worker at
+// once, so a few silent clients would take all the workers.
 struct HttpServer::State final : httplib::Server {
   ~State() override { const UniqueFd closed(svr_sock_.exchange(INVALID_SOCKET)); }
 
@@ -149,18 +148,18 @@ HttpServer::HttpServer(const std::string& address, int first_port, int last_port
   });
 
   errno = 0;
-  if (first_port == 0) state_->port = server.bind_to_any_port(address);
-  for (int port = first_port; port != 0 && port <= last_port && state_->port < 0; ++port) {
-    if (server.bind_to_port(address, port)) state_->port = port;
+  if (first_port == 0) server.port = server.bind_to_any_port(address);
+  for (int port = first_port; port != 0 && port <= last_port && server.port < 0; ++port) {
+    if (server.bind_to_port(address, port)) server.port = port;
   }
-  if (state_->port < 0) {
+  if (server.port < 0) {
     fail("cannot listen on {}, port {}{}: {}; choose another with --address or --port", address,
          first_port, last_port > first_port ? fmt::format(" to {}", last_port) : "",
          errno == 0 ? "no such address" : errno_text());
   }
-  Acceptor& acceptor = state_->acceptor.emplace(server.listening_fd());
-  httplib::ThreadPool& workers = state_->workers.emplace(kWorkerCount);
-  state_->thread = std::thread([&] {
+  Acceptor& acceptor = server.acceptor.emplace(server.listening_fd());
+  httplib::ThreadPool& workers = server.workers.emplace(kWorkerCount);
+  server.thread = std::thread([&] {
     while (const std::shared_ptr<Connection> connection = acceptor.next_request()) {
       workers.enqueue([&server, connection] { server.answer(*connection); });
     }
@@ -174,6 +173,56 @@ HttpServer::~HttpServer() {
 }
 
 int HttpServer::port() const { return state_->port; }
+
+struct HttpPoster::State {
+  explicit State(const std::string& origin) : client(origin) {}
+
+  httplib::Client client;
+  httplib::Request request;
+};
+
+HttpPoster::HttpPoster(const std::string& url, const Headers& headers, int timeout_seconds) {
+  const size_t path_start = url.find('/', url.find("://") + 3);
+  state_ = std::make_unique<State>(url.substr(0, path_start));
+  httplib::Client& client = state_->client;
+  send_paths_as_given(client);
+  client.set_connection_timeout(timeout_seconds);
+  client.set_read_timeout(timeout_seconds);
+  client.set_write_timeout(timeout_seconds);
+  state_->request.method = "POST";
+  state_->request.path = url.substr(path_start);
+  state_->request.headers.insert(headers.begin(), headers.end());
+}
+
+HttpPoster::~HttpPoster() = default;
+
+PostAnswer HttpPoster::post(const std::string& body, const std::string& content_type) {
+  constexpr size_t kMostTextBytes = 4096;
+  PostAnswer answer;
+  httplib::Request request = state_->request;
+  request.body = body;
+  request.set_header("Content-Type", content_type);
+  request.response_handler = [&](const httplib::Response& response) {
+    answer.status = response.status;
+    answer.retry_after_seconds = parse_integer<int64_t>(response.get_header_value("Retry-After"));
+    return true;
+  };
+  request.content_receiver = [&](const char* data, size_t size, auto... /*progress*/) {
+    answer.text.append(data, size);
+    return answer.text.size() < kMostTextBytes;
+  };
+  const httplib::Result result = state_->client.send(request);
+  if (result) answer.status = result->status;
+  if (answer.status != 0) return answer;
+  answer.text = result.error() == httplib::Error::SSLServerVerification
+                    ? "its certificate is not trusted; SSL_CERT_FILE names those that are"
+                : result.error() == httplib::Error::Read
+                    ? "it broke off, or did not answer in time"
+                    : fmt::format("it cannot be reached ({})", httplib::to_string(result.error()));
+  return answer;
+}
+
+void HttpPoster::interrupt() { state_->client.stop(); }
 
 bool download_file(const std::string& url, const std::string& path, int timeout_seconds,
                    const DownloadProgress& on_progress) {

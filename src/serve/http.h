@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <functional>
 #include <memory>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -38,6 +39,29 @@ class HttpServer {
   ~HttpServer();
 
   int port() const;
+
+ private:
+  struct State;
+  std::unique_ptr<State> state_;
+};
+
+struct PostAnswer {
+  int status = 0;    // 0 if none came
+  std::string text;  // the start of its body, or why none came
+  std::optional<int64_t> retry_after_seconds;
+};
+
+// Follows no redirect, since the headers may hold credentials.
+class HttpPoster {
+ public:
+  using Headers = std::vector<std::pair<std::string, std::string>>;
+
+  HttpPoster(const std::string& url, const Headers& headers, int timeout_seconds);
+  ~HttpPoster();
+
+  PostAnswer post(const std::string& body, const std::string& content_type);
+  // Another thread may call it, to end a `post` that is waiting for its answer.
+  void interrupt();
 
  private:
   struct State;

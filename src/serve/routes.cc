@@ -12,6 +12,10 @@ namespace {
 
 constexpr size_t kTokenBytes = 24;
 
+bool is_get_request(const HttpRequest& request) {
+  return request.method == "GET" || request.method == "HEAD";
+}
+
 HttpResponse text_response(int status, std::string text) {
   return {.status = status, .body = std::make_shared<std::string>(std::move(text) + "\n")};
 }
@@ -64,19 +68,24 @@ bool Routes::admits(const HttpRequest& request) const {
 HttpResponse Routes::respond(const HttpRequest& request) {
   if (!is_known_host(request.host)) return text_response(403, "Unknown host.");
   if (!admits(request)) return text_response(404, "Not found. Use the URL that sonde printed.");
+  // It has lines of any file that the profile names, so no other origin may read it.
+  if (is_get_request(request) && request.path.substr(prefix_.size()) == kSourcePagePath) {
+    return page(true);
+  }
   HttpResponse response = route(request);
   response.headers.emplace_back("Access-Control-Allow-Origin", "*");
   return response;
 }
 
-HttpResponse Routes::page() {
+HttpResponse Routes::page(bool with_source) {
   const std::scoped_lock lock(page_mutex_);
+  std::shared_ptr<const std::string>& text = pages_[with_source];
   try {
-    if (!page_) page_ = std::make_shared<std::string>(make_page_());
+    if (!text) text = std::make_shared<std::string>(make_page_(with_source));
   } catch (const Error& error) {
     return text_response(500, fmt::format("sonde cannot make this page: {}", error.what()));
   }
-  return {200, "text/html; charset=UTF-8", page_};
+  return {200, "text/html; charset=UTF-8", text};
 }
 
 HttpResponse Routes::route(const HttpRequest& request) {
@@ -88,8 +97,8 @@ HttpResponse Routes::route(const HttpRequest& request) {
                         {"Access-Control-Allow-Private-Network", "true"},
                         {"Access-Control-Max-Age", "86400"}}};
   }
-  const bool is_get = request.method == "GET" || request.method == "HEAD";
-  if (is_get && path == kPagePath) return page();
+  const bool is_get = is_get_request(request);
+  if (is_get && path == kPagePath) return page(false);
   if (is_get && path == "/profile.json") {
     return {
         200, "application/json; charset=UTF-8", gzipped_profile_, {{"Content-Encoding", "gzip"}}};

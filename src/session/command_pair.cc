@@ -16,12 +16,10 @@ namespace {
 constexpr std::array<std::string_view, 2> kSideNames = {"BEFORE", "AFTER"};
 constexpr std::string_view kShellPath = "/bin/sh";
 
-// As make does, this leaves the shell out where it would change nothing but the figures.
+// Like make, runs a plain command without a shell, which would only add to the figures.
 std::vector<std::string> words_of_command(const std::string& text) {
   std::vector<std::string> words;
-  for (std::string_view rest = trim(text); !rest.empty(); rest = trim(rest)) {
-    words.emplace_back(take_word(rest));
-  }
+  for (std::string_view rest = trim(text); !rest.empty();) words.emplace_back(take_word(rest));
   const bool is_plain = text.find_first_of("|&;<>()$`\\\"'*?[]{}#~!\n\r") == std::string::npos &&
                         !is_environment_setting(words[0]) &&
                         !find_program(words[0], environment_value("PATH")).empty();
@@ -59,10 +57,10 @@ CommandPair::CommandPair(const DiffOptions& options, Observer& observer)
   if (!labels_tell || labels_[0] == labels_[1]) std::ranges::copy(kSideNames, labels_.begin());
 }
 
-// Each goes first in every other round, so that a steady drift favours neither.
+// The sides take turns to go first, so that a steady drift favours neither.
 std::array<size_t, 2> CommandPair::next_order() {
-  starts_with_after_ = !starts_with_after_;
-  return starts_with_after_ ? std::array<size_t, 2>{1, 0} : std::array<size_t, 2>{0, 1};
+  std::swap(last_order_[0], last_order_[1]);
+  return last_order_;
 }
 
 void CommandPair::throw_if_interrupted() {
@@ -104,11 +102,11 @@ std::array<QuietRunner::Run, 2> CommandPair::time_round() {
   return runs;
 }
 
-// In a process of its own, so that each run starts from the same limits, memory and signals.
+// Starts another sonde, so that each run begins with the same limits, memory and signals.
 Profile CommandPair::record(size_t side, const std::vector<std::string>& verb) {
   const std::string path = directory_.path() + "/run.json";
   unlink(path.c_str());
-  std::vector<std::string> words{resolve_links("/proc/self/exe")};
+  std::vector<std::string> words{own_program_path()};
   words.insert(words.end(), verb.begin(), verb.end());
   add_reading_options(options_.reading, words);
   words.insert(words.end(), {"-s", "-o", absl::StrReplaceAll(path, {{"%", "%%"}}), "--"});

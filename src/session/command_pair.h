@@ -9,8 +9,8 @@
 
 namespace sonde {
 
-// The two commands of `diff --run`. Each call runs both once. If one fails, it reports the end of
-// that command's stderr and throws.
+// The two commands of `diff --run`. A round runs both once. If a command fails, the round reports
+// the end of its stderr and throws.
 class CommandPair {
  public:
   // Thrown when a signal has asked us to end, and the command that was running has ended.
@@ -40,9 +40,9 @@ class CommandPair {
   Observer& observer_;
   std::array<std::vector<std::string>, 2> words_;
   std::array<std::string, 2> labels_;
-  QuietRunner runner_;  // outlives the directory, so that no signal can leave that behind
+  QuietRunner runner_;  // holds signals back until the directory has been removed
   TemporaryDirectory directory_;
-  bool starts_with_after_ = true;
+  std::array<size_t, 2> last_order_{1, 0};
 };
 
 }  // namespace sonde

@@ -2,22 +2,17 @@
 
 #include <algorithm>
 
-#include "base/environment.h"
 #include "base/file.h"
 #include "base/text.h"
 #include "event/event.h"
-#include "object/program_kind.h"
 #include "os/installation.h"
 #include "report/units.h"
 
 namespace sonde {
 namespace {
 
-std::string_view search_path_of(const Command& command) {
-  std::string_view path = environment_value("PATH");
-  for (const std::string_view setting : command.settings) {
-    if (setting.starts_with("PATH=")) path = setting.substr(5);
-  }
+std::string search_path_of(const Command& command) {
+  const std::string path = value_for_program("PATH", command.settings).value_or("");
   return path.empty() ? "/bin:/usr/bin" : path;
 }
 
@@ -25,8 +20,11 @@ constexpr const char* kGoObstacle =
     "is a Go program, whose own allocator neither the agent nor Valgrind can see. Use Go's heap "
     "profiler: runtime/pprof, or go test -memprofile";
 
-void note_uncounted(Profile& profile, std::string_view program, std::string text) {
-  profile.diagnostics.note(std::move(text), BlindSpot::kProgram, program);
+template <class... Args>
+void note_uncounted(Profile& profile, std::string_view program, fmt::format_string<Args...> format,
+                    Args&&... args) {
+  profile.diagnostics.note(fmt::format(format, std::forward<Args>(args)...), BlindSpot::kProgram,
+                           program);
 }
 
 // What follows the program's name in a sentence. Empty if nothing is in the way.
@@ -42,19 +40,24 @@ std::string describe_obstacle(const ProgramKind& kind) {
     case ProgramKind::Loading::kOtherLibc:
       return "is built for musl, and the agent for glibc. Use --engine valgrind";
     case ProgramKind::Loading::kOtherMachine:
-      return "is not an x86-64 program. Use --engine valgrind";
+      return fmt::format("is not an {} program. Use --engine valgrind", arch_name(kHostArch));
     case ProgramKind::Loading::kUsual: break;
   }
   return "";
 }
 
-void note_sanitized(Profile& profile, const std::string& path, const SanitizedProgram& program) {
+struct Uncounted {
+  std::string program;
+  std::string sentence;
+};
+
+Uncounted describe_sanitized(const std::string& path, const SanitizedProgram& program) {
   const std::string sanitizer(program.sanitizer.empty() ? classify_program(path).sanitizer
                                                         : program.sanitizer);
-  note_uncounted(profile, path,
-                 fmt::format("Not counted: {} is run with {}, which must be left alone with its "
-                             "heap. Use a build without it.",
-                             path, sanitizer.empty() ? "a sanitizer" : sanitizer));
+  return {path, fmt::format(
+                    "Not counted: {} is run with {}, which must be left alone with its heap. Use a "
+                    "build without it.",
+                    path, sanitizer.empty() ? "a sanitizer" : sanitizer)};
 }
 
 bool is_sanitized(const Process& process, const HeapPrograms& programs) {
@@ -63,34 +66,36 @@ bool is_sanitized(const Process& process, const HeapPrograms& programs) {
   });
 }
 
-void note_program(Profile& profile, const std::string& path, const HeapPrograms& programs) {
+std::optional<Uncounted> find_uncounted(const std::string& path, const HeapPrograms& programs,
+                                        HeapMode mode) {
   // Such a path would lead to a file of sonde's, and not to the one that the program meant.
   const bool is_relative_to_program = path.starts_with("/proc/self/");
   const ProgramKind kind = is_relative_to_program ? ProgramKind{} : classify_program(path);
-  if (programs.sanitized.contains(resolve_links(kind.path))) return;
+  if (programs.sanitized.contains(resolve_links(kind.path))) return std::nullopt;
   const std::string name(base_name(path).substr(0, kLongestTaskNameBytes));
   const std::string obstacle = describe_obstacle(kind);
-  if (!programs.entered.contains(name)) {
-    note_uncounted(profile, obstacle.empty() ? path : kind.path,
-                   obstacle.empty()
-                       ? fmt::format("Not counted: {}. It did not start, or the agent could not "
-                                     "reach sonde from it: as another user, in another IPC "
-                                     "namespace, or with no room under `ulimit -v`.",
-                                     path)
-                       : fmt::format("Not counted: {} {}.", kind.path, obstacle));
-  } else if (kind.is_go()) {
-    note_uncounted(profile, kind.path, fmt::format("{} {}.", kind.path, kGoObstacle));
-  } else if (!kind.own_allocator.empty() && profile.heap->mode == HeapMode::kHeap) {
-    note_uncounted(profile, kind.path,
-                   fmt::format("{} has its own allocator built in (it defines {}), whose blocks "
-                               "are not counted. Build it "
-                               "with the system's allocator, link the allocator dynamically, or "
-                               "try --engine valgrind.",
-                               kind.path, kind.own_allocator));
+  const bool has_agent = programs.entered.contains(name);
+  if (!has_agent && !obstacle.empty()) {
+    return {{kind.path, fmt::format("Not counted: {} {}.", kind.path, obstacle)}};
   }
+  if (!has_agent) {
+    return {
+        {path, fmt::format(
+                   "Not counted: {}. It did not start, or the agent could not reach sonde from it: "
+                   "as another user, in another IPC namespace, or with no room under `ulimit -v`.",
+                   path)}};
+  }
+  if (kind.is_go()) return {{kind.path, fmt::format("{} {}.", kind.path, kGoObstacle)}};
+  if (kind.own_allocator.empty() || mode != HeapMode::kHeap) return std::nullopt;
+  return {
+      {kind.path,
+       fmt::format("{} has its own allocator built in (it defines {}), whose blocks are not "
+                   "counted. Build it with the system's allocator, link the allocator dynamically, "
+                   "or try --engine valgrind.",
+                   kind.path, kind.own_allocator)}};
 }
 
-// These keep their objects in memory that they map themselves.
+// Managed runtimes keep their objects in memory from mmap.
 void note_managed_heaps(Profile& profile) {
   struct Runtime {
     std::string_view module;  // without a version
@@ -111,12 +116,10 @@ void note_managed_heaps(Profile& profile) {
                                              : module.name == runtime.module;
     };
     if (std::ranges::none_of(profile.modules, is_runtime)) continue;
-    note_uncounted(
-        profile, runtime.name,
-        fmt::format(
-            "Not counted: {} has a heap of its own for {} objects, so these figures are only its "
-            "native memory. For the objects, use {}.",
-            runtime.name, runtime.language, runtime.remedy));
+    note_uncounted(profile, runtime.name,
+                   "Not counted: {} has a heap of its own for {} objects, so these figures are "
+                   "only its native memory. For the objects, use {}.",
+                   runtime.name, runtime.language, runtime.remedy);
   }
 }
 
@@ -163,8 +166,7 @@ void refuse_unreachable_program(const Command& command) {
   if (!obstacle.empty()) fail("cannot count the heap: {} {}", kind.path, obstacle);
 }
 
-void refuse_program_for_valgrind(const Command& command) {
-  const ProgramKind kind = classify_program(path_of_command(command));
+void refuse_program_for_valgrind(const ProgramKind& kind) {
   if (kind.is_go() && kind.loading == ProgramKind::Loading::kStatic) {
     fail("cannot count the heap: {} {}", kind.path, kGoObstacle);
   }
@@ -172,7 +174,7 @@ void refuse_program_for_valgrind(const Command& command) {
 
 void note_unseen_by_valgrind(Profile& profile, const Command& command) {
   if (const ProgramKind kind = classify_program(path_of_command(command)); kind.is_go()) {
-    note_uncounted(profile, kind.path, fmt::format("{} {}.", kind.path, kGoObstacle));
+    note_uncounted(profile, kind.path, "{} {}.", kind.path, kGoObstacle);
   }
   note_managed_heaps(profile);
 }
@@ -183,19 +185,19 @@ void note_unseen_memory(Profile& profile, const Command& command, const HeapProg
   for (const std::string& name : programs.started) {
     paths.insert(find_program(name, search_path_of(command)));
   }
-  size_t sanitized_count = 0;
+  std::vector<Uncounted> all;
   for (const auto& [path, program] : programs.sanitized) {
-    if (++sanitized_count <= kMostNotes) note_sanitized(profile, path, program);
+    all.push_back(describe_sanitized(path, program));
   }
-  if (sanitized_count > kMostNotes) {
-    note_uncounted(profile, "",
-                   fmt::format("Not counted: {} more programs with a sanitizer.",
-                               sanitized_count - kMostNotes));
-  }
+  paths.erase("");
   for (const std::string& path : paths) {
-    if (!path.empty() && profile.diagnostics.notes().size() < kMostNotes) {
-      note_program(profile, path, programs);
-    }
+    if (auto found = find_uncounted(path, programs, profile.heap->mode)) all.push_back(*found);
+  }
+  for (const Uncounted& one : std::span(all).first(std::min(all.size(), kMostNotes))) {
+    note_uncounted(profile, one.program, "{}", one.sentence);
+  }
+  if (all.size() > kMostNotes) {
+    note_uncounted(profile, "", "Not counted: {} more programs.", all.size() - kMostNotes);
   }
   note_managed_heaps(profile);
   if (profile.heap->mode == HeapMode::kHeap) note_unexplained_rss(profile, programs);

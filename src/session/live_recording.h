@@ -4,24 +4,30 @@
 #include "session/pipeline.h"
 #include "session/progress_file.h"
 #include "session/supervisor.h"
+#include "session/window_keeper.h"
 
 namespace sonde {
 
-// One live recording, from starting or attaching to its program to seeing that end. Call `record`,
+class HeapSource;
+
+// One live recording, from the launch or attach to the program's end. Call `record`,
 // `save` and `see_program_out` in turn. Until the last returns, signals go to the program.
 class LiveRecording {
  public:
   // Throws if the output could not be written.
   LiveRecording(const LaunchOptions& options, Observer& observer);
 
-  // Each leaves a finished profile. If it throws, the error names the partial file.
+  // Each leaves a finished profile, or throws an error that names the partial file.
   void record(const RecordOptions& options);
   void record(const HeapOptions& options);
+
+  // For `options.windows`. The profile is then that of the result.
+  WindowKeeper::Result record_windows(const RecordOptions& options);
 
   Profile& profile() { return profile_; }
   const FileFinder& finder() const { return finder_; }
 
-  // Returns the size of the JSON. If it fails it throws, but first saves the profile elsewhere,
+  // Returns the size of the JSON. On failure, saves the profile elsewhere before throwing,
   // since a recording may not be repeatable.
   size_t save();
 
@@ -32,9 +38,18 @@ class LiveRecording {
   Exit see_program_out();
 
  private:
-  void sample(const RecordOptions& options, Ingestor& ingestor);
+  // Where the events of a sampler go.
+  struct Destination {
+    EventSink& sink;
+    std::function<void(int64_t clock_ns)> start_at;
+    std::function<void()> after_delivery;
+  };
+
+  void sample(const RecordOptions& options, const Destination& destination);
   // Call while handling `error`.
   [[noreturn]] void rethrow_naming_partial_file(const std::exception& error);
+  void follow_heap(int32_t pid, const std::string& agent_path, HeapSource& source,
+                   Ingestor& ingestor);
   void seal_segment_if_due(Ingestor& ingestor);
   std::string save_elsewhere();
 

@@ -5,7 +5,7 @@
 
 namespace sonde {
 
-// Hears what a session has to tell while it works. Any thread may call it. This one ignores it all.
+// Hears what a session has to tell while it works. Any thread may call it. The base does nothing.
 class Observer {
  public:
   virtual ~Observer() = default;

@@ -6,8 +6,8 @@
 
 namespace sonde {
 
-// The stages between a source and a profile with names. Give a source the ingestor as its sink,
-// and then call the other two in turn.
+// The stages between a source and a profile with names. Feed events to `ingestor`, then call
+// `finish_ingesting` and `finish_profile`.
 class Pipeline {
  public:
   // When debug files may be read ahead, while events still come.

@@ -3,9 +3,17 @@
 #include <algorithm>
 
 #include "base/text.h"
+#include "import/chrome_trace_reader.h"
+#include "import/cpuprofile_reader.h"
 #include "import/dhat_reader.h"
 #include "import/folded_reader.h"
-#include "import/text_forms.h"
+#include "import/gperftools_reader.h"
+#include "import/heaptrack_reader.h"
+#include "import/massif_reader.h"
+#include "import/other_formats.h"
+#include "import/perf_script_source.h"
+#include "import/pprof_reader.h"
+#include "import/speedscope_reader.h"
 #include "passes/argument_removal.h"
 #include "passes/profile_repair.h"
 #include "session/pipeline.h"
@@ -20,77 +28,47 @@
 namespace sonde {
 namespace {
 
-template <class Read>
-auto naming_file_on_failure(const std::string& name, Read read) {
-  try {
-    return read();
-  } catch (const Error& error) {
-    if (std::string_view(error.what()).starts_with("cannot read ")) throw;  // InputFile names it
-    fail("cannot read {}: {}", name, error.what());
+// None if the viewer can show the file as it is.
+std::optional<Profile> convert_json(JsonValue root) {
+  if (is_cpuprofile(root)) return read_cpuprofile(root);
+  if (is_chrome_trace(root)) return read_chrome_trace(root);
+  if (is_speedscope_file(root)) return read_speedscope(root);
+  if (const std::string_view other = describe_other_json(root); !other.empty()) {
+    fail("it is {}", other);
   }
-}
-
-Profile read_json_profile(JsonValue root, KeptArguments kept) {
+  if (!is_dhat_file(root)) return std::nullopt;
   Profile profile;
-  if (is_dhat_file(root)) {
-    DhatReader(profile).add_file(root);
-  } else {
-    profile = read_firefox_profile(root);
-    if (is_own_profile(root)) return profile;
-  }
-  if (kept == KeptArguments::kHarmless) filter_arguments_in_names(profile);
+  DhatReader(profile).add_file(root);
   return profile;
 }
 
-// A folded stack can start with a brace too, as in "{closure};run 5".
-bool starts_json_object(std::string_view start) {
-  const std::string_view text = trim(start);
-  return text.starts_with('{') && trim(text.substr(1)).starts_with('"');
+// Those that were skipped are blank, so that the others keep their numbers.
+std::string text_with_all_lines(InputFile& file) {
+  return std::move(file.read_rest().insert(0, file.skipped_line_count(), '\n'));
 }
 
-std::string refusing_perf_directory(const std::string& path) {
-  if (open_regular_file(path + "/data") && open_regular_file(path + "/data.0")) {
-    fail("cannot read {}: it is a directory of `perf record --threads`; record without that", path);
-  }
-  return path;
+// That of `perf record --threads` has its header in this file.
+std::string file_of_directory(const std::string& path) {
+  return open_regular_file(path + "/data") ? path + "/data" : path;
 }
 
 }  // namespace
 
 ProfileInput::ProfileInput(const std::string& path, Observer& observer)
-    : observer_(observer), path_(refusing_perf_directory(path)), file_(path), kind_(identify()) {}
+    : observer_(observer),
+      path_(file_of_directory(path)),
+      file_(path_),
+      title_(repair_utf8(base_name(
+          path_ == path ? file_.name() : path.substr(0, path.find_last_not_of('/') + 1)))),
+      kind_(identify_file(file_, notes_)) {}
 
-ProfileInput::Kind ProfileInput::identify() {
-  undo_byte_order_mark(file_);
-  if (looks_like_perf_data(file_)) return Kind::kPerfData;
-  if (looks_like_trace_dat(file_)) return Kind::kTraceDat;
-  if (file_.peek(256).starts_with(kPartialFileStart)) return Kind::kPartial;
-  if (starts_json_object(file_.peek(256))) return Kind::kJson;
-  if (looks_like_trace_text(file_)) return Kind::kTraceText;
-  if (looks_like_perf_script(file_)) {
-    fail("cannot read {}: it is the text of `perf script`; give sonde the perf.data itself",
-         file_.name());
-  }
-  if (looks_like_folded(file_)) return Kind::kFolded;
-  const std::string_view start = file_.peek(256);
-  if (trim(start).starts_with('{')) return Kind::kJson;  // its reader says what is wrong
-  if (start.empty()) fail("{} is not a profile: it is empty", file_.name());
-  if (start.starts_with("\177ELF")) {
-    fail("{0} is not a profile but a program; to profile it, run `sonde record {0}`", file_.name());
-  }
-  fail(
-      "{} is not a profile: sonde reads its own profiles, samply's and DHAT's, perf.data, "
-      "traces and folded stacks",
-      file_.name());
-}
-
-// samply names it after the profile, with one extension replaced.
+// samply's symbol file: the profile's name with a new extension.
 std::string ProfileInput::sidecar_path() const {
   return path_.substr(0, path_.rfind('.')) + ".syms.json";
 }
 
 bool ProfileInput::suits_viewer() const {
-  return kind_ == Kind::kJson && !open_regular_file(sidecar_path());
+  return kind_ == FileKind::kJson && !open_regular_file(sidecar_path());
 }
 
 void ProfileInput::refuse_to_replace(const std::string& output_path) const {
@@ -105,14 +83,19 @@ FileFinder ProfileInput::make_finder(const SymbolOptions& options) const {
 
 Profile ProfileInput::read(const FileFinder& finder, const IngestOptions& ingest,
                            const ImportOptions& options) {
-  if (options.instance && kind_ != Kind::kTraceDat && kind_ != Kind::kTraceText) {
+  if (options.instance && kind_ != FileKind::kTraceDat && kind_ != FileKind::kTraceText) {
     observer_.on_note("--instance does nothing: only traces have instances.");
   }
   const KeptArguments kept = ingest.kept_arguments;
-  Profile profile = kind_ == Kind::kPartial  ? read_partial(finder, ingest)
-                    : kind_ == Kind::kFolded ? read_folded_stacks()
-                    : is_recording()         ? import_recording(finder, ingest, options)
-                                             : read_json(finder, kept);
+  Profile profile = kind_ == FileKind::kPartial ? read_partial(finder, ingest)
+                    : is_recording()            ? import_recording(finder, ingest, options)
+                                                : read_finished(finder, kept);
+  profile.diagnostics.add(notes_);
+  if (file_.is_cut_short() && std::ranges::count(profile.diagnostics.notes(),
+                                                 BlindSpot::kUnfinished, &Note::blind_spot) == 0) {
+    profile.diagnostics.note("Warning: the compressed file is cut short. What came before is here.",
+                             BlindSpot::kUnfinished);
+  }
   if (kept == KeptArguments::kNone && may_hold_arguments()) remove_all_arguments(profile);
   naming_file_on_failure(file_.name(), [&] {
     bound_figures(profile);
@@ -128,16 +111,33 @@ ProfileInput::ViewerInput ProfileInput::read_for_viewer() {
   ViewerInput input{file_.read_rest()};
   naming_file_on_failure(file_.name(), [&] {
     const JsonDocument document(input.json);
-    if (!is_dhat_file(document.root())) {
+    std::optional<Profile> profile = convert_json(document.root());
+    if (!profile) {
       input.modules = read_firefox_modules(document.root());
       return;
     }
-    Profile heap = read_json_profile(document.root(), KeptArguments::kHarmless);
+    filter_arguments_in_names(*profile);
+    bound_figures(*profile);
     StringWriter json;
-    write_firefox_profile(heap, json);
-    input = {std::move(json.text), std::move(heap.modules)};
+    write_firefox_profile(*profile, json);
+    input = {std::move(json.text), std::move(profile->modules)};
   });
   return input;
+}
+
+std::optional<std::array<Profile, 2>> ProfileInput::read_before_and_after() {
+  if (kind_ != FileKind::kFolded) return std::nullopt;
+  std::string text = text_with_all_lines(file_);
+  if (!is_differential(text)) {
+    file_.put_back(std::move(text.erase(0, file_.skipped_line_count())));
+    return std::nullopt;
+  }
+  return naming_file_on_failure(file_.name(), [&] {
+    std::array sides{read_folded(text, FoldedColumn::kBefore),
+                     read_folded(text, FoldedColumn::kAfter)};
+    for (const Profile& side : sides) check_stack_depths(side);
+    return sides;
+  });
 }
 
 Profile ProfileInput::import_recording(const FileFinder& finder, IngestOptions ingest,
@@ -150,12 +150,16 @@ Profile ProfileInput::import_recording(const FileFinder& finder, IngestOptions i
   const auto on_progress = [&](uint64_t done, uint64_t total) {
     observer_.on_progress("Importing", done, total);
   };
-  if (kind_ == Kind::kPerfData) {
-    read_perf_data(file_, {options.arch_name, on_progress}, ingestor, profile.diagnostics);
+  if (kind_ == FileKind::kPerfData) {
+    read_perf_data(file_, {options.arch_name, on_progress, directory_name(path_)}, ingestor,
+                   profile.diagnostics);
+  } else if (kind_ == FileKind::kPerfScript) {
+    observer_.on_activity("Importing");
+    naming_file_on_failure(file_.name(), [&] { read_perf_script(file_, ingestor, profile); });
   } else {
     observer_.on_activity("Importing");
-    (kind_ == Kind::kTraceDat ? read_trace_dat : read_trace_text)(file_, options.instance, ingestor,
-                                                                  profile.diagnostics);
+    (kind_ == FileKind::kTraceDat ? read_trace_dat : read_trace_text)(
+        file_, options.instance, ingestor, profile.diagnostics);
     if (!profile.coverage.switches) {
       for (const Note& note : profile.diagnostics.notes()) observer_.on_note(note.text);
       fail(
@@ -166,7 +170,7 @@ Profile ProfileInput::import_recording(const FileFinder& finder, IngestOptions i
   }
   pipeline.finish_ingesting();
   drop_unconfirmed_name(profile);
-  if (profile.recording.name.empty()) profile.recording.name = base_name(file_.name());
+  if (profile.recording.name.empty()) profile.recording.name = title_;
   pipeline.finish_profile(observer_);
   return profile;
 }
@@ -183,18 +187,34 @@ Profile ProfileInput::read_partial(const FileFinder& finder, const IngestOptions
   return profile;
 }
 
-Profile ProfileInput::read_folded_stacks() {
-  const std::string text = file_.read_rest();
-  Profile profile = naming_file_on_failure(file_.name(), [&] { return read_folded(text); });
-  profile.recording.name = base_name(file_.name());
+Profile ProfileInput::read_json() {
+  const JsonDocument document(std::bind_front(&InputFile::read, &file_));
+  if (std::optional<Profile> profile = convert_json(document.root())) return std::move(*profile);
+  Profile profile = read_firefox_profile(document.root());
+  is_saved_profile_ = is_own_profile(document.root());
   return profile;
 }
 
-Profile ProfileInput::read_json(const FileFinder& finder, KeptArguments kept) {
+Profile ProfileInput::read_finished(const FileFinder& finder, KeptArguments kept) {
   Profile profile = naming_file_on_failure(file_.name(), [&] {
-    return read_json_profile(JsonDocument(std::bind_front(&InputFile::read, &file_)).root(), kept);
+    switch (kind_) {
+      case FileKind::kFolded: return read_folded(text_with_all_lines(file_));
+      case FileKind::kPprof: return read_pprof(file_, finder);
+      case FileKind::kGperftools: return read_gperftools(file_, finder);
+      case FileKind::kHeaptrack: return read_heaptrack(file_);
+      case FileKind::kMassif: return read_massif(file_);
+      default: return read_json();
+    }
   });
-  if (finder.has_chosen_places()) reopen_poorly_named_frames(profile, finder);
+  if (!is_saved_profile_) {
+    if (may_hold_arguments() && kept == KeptArguments::kHarmless) {
+      filter_arguments_in_names(profile);
+    }
+    if (profile.recording.name.empty()) profile.recording.name = title_;
+  }
+  if (kind_ == FileKind::kJson && finder.has_chosen_places()) {
+    reopen_poorly_named_frames(profile, finder);
+  }
   if (std::ranges::all_of(profile.frames,
                           [](const Frame& frame) { return bool(frame.function); })) {
     return profile;

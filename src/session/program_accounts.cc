@@ -23,30 +23,27 @@ void note_unsampled_time(Profile& profile) {
     for (const Sample& sample : thread.samples) missed_ns -= sample.cpu_ns;
   }
   if (missed_ns < kLeastWorthNotingNs || missed_ns * 4 < used_ns) return;
+  const bool was_polled = profile.recording.sampler == kPollingSampler;
   // The kernel drops our events at the exec of a privileged program, and reports that as an exit.
   const bool was_cut_off =
-      profile.recording.sampler != kPollingSampler &&
-      std::ranges::all_of(profile.processes, [&](const Process& process) {
+      !was_polled && std::ranges::all_of(profile.processes, [&](const Process& process) {
         return process.lifetime.end_ns.value_or(INT64_MAX) < profile.recording.duration_ns / 2;
       });
-  // A thread misses up to an interval on each CPU. If that is too little to be the cause, it is
-  // rather that the kernel only estimates which part of its account is user time.
+  // A thread misses up to an interval on each CPU. A far larger gap has another cause: the kernel
+  // only estimates which part of the CPU time is user time.
   const int64_t most_missed_ns = std::ssize(profile.threads) *
                                  std::max<int64_t>(std::ssize(profile.cpus), 1) *
                                  profile.events[EventId(0)].interval_ns;
-  if (profile.has_only_user_time() && !was_cut_off && missed_ns > 2 * most_missed_ns) {
-    return;
-  }
-  profile.diagnostics.note(
-      fmt::format(
-          "{} ms of the program's {} ms of CPU is in no sample: {}", missed_ns / kNsPerMs,
-          used_ns / kNsPerMs,
-          was_cut_off
-              ? "the kernel hides a set-user-ID or set-group-ID program. Run sonde as its owner."
-          : profile.recording.sampler == kPollingSampler
-              ? "the polling sampler misses some brief tasks, and the last moments of the others."
-              : "tasks that run for less than the sampling interval are missed. Raise --rate."),
-      was_cut_off ? BlindSpot::kPart : BlindSpot::kNone);
+  if (profile.has_only_user_time() && !was_cut_off && missed_ns > 2 * most_missed_ns) return;
+  const char* cause =
+      was_cut_off
+          ? "the kernel hides a set-user-ID or set-group-ID program. Run sonde as its owner."
+      : was_polled
+          ? "the polling sampler misses some brief tasks, and the last moments of the others."
+          : "tasks that run for less than the sampling interval are missed. Raise --rate.";
+  profile.diagnostics.note(fmt::format("{} ms of the program's {} ms of CPU is in no sample: {}",
+                                       missed_ns / kNsPerMs, used_ns / kNsPerMs, cause),
+                           was_cut_off ? BlindSpot::kPart : BlindSpot::kNone);
 }
 
 }  // namespace
@@ -67,9 +64,10 @@ void note_survivors(Profile& profile, int32_t program_pid) {
     if (process.lifetime.end_ns || process.pid == program_pid || !process_is_running(process.pid)) {
       continue;
     }
-    if (names.size() == kMostNamed) names.emplace_back("and more");
-    if (names.size() < kMostNamed) {
-      names.push_back(fmt::format("{} (pid {})", process.name, process.pid));
+    names.push_back(fmt::format("{} (pid {})", process.name, process.pid));
+    if (names.size() > kMostNamed) {
+      names.back() = "and more";
+      break;
     }
   }
   if (names.empty()) return;
@@ -80,9 +78,9 @@ void note_survivors(Profile& profile, int32_t program_pid) {
 
 void check_against_accounts(Profile& profile, const RecordOptions& options, int32_t program_pid) {
   std::optional<Outcome>& outcome = profile.recording.outcome;
-  if (outcome && options.sampling.wants_rss) outcome->peak_resident_bytes = 0;  // ours is exact
+  if (outcome && options.sampling.wants_rss) outcome->peak_resident_bytes = 0;  // --rss is exact
   add_final_peak(profile);
-  if (options.whole_system) return;
+  if (options.sampling.is_whole_system) return;
   note_survivors(profile, program_pid);
   note_unsampled_time(profile);
 }

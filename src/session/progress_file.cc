@@ -22,7 +22,7 @@ std::string first_free_name(const std::string& output_path) {
   }
 }
 
-// Null if it cannot.
+// Null on failure.
 UniqueFd create_locked(const std::string& path) {
   UniqueFd file(open(path.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, S_IRUSR | S_IWUSR));
   if (file) flock(file.get(), LOCK_EX | LOCK_NB);
@@ -57,9 +57,10 @@ void ProgressFile::save_segment(bool starts_again) {
   if (replaces) writer_ = {};
   StringWriter text;
   writer_.write_segment(profile_, text);
-  UniqueFd fresh = replaces || !file_ ? create_locked(path) : UniqueFd();
-  const int fd = replaces || !file_ ? fresh.get() : file_.get();
-  if (fd >= 0 && write_fully(fd, text.text) &&
+  const bool appends = file_ && !starts_again;
+  UniqueFd fresh = appends ? UniqueFd() : create_locked(path);
+  const UniqueFd& target = appends ? file_ : fresh;
+  if (target && write_fully(target.get(), text.text) &&
       (!replaces || rename(path.c_str(), path_.c_str()) == 0)) {
     if (fresh) file_ = std::move(fresh);
     return;

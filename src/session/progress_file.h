@@ -9,10 +9,10 @@ namespace sonde {
 // Keeps OUTPUT.partial up to date while a recording runs, so that killing sonde loses little.
 class ProgressFile {
  public:
-  // One that an earlier run left is moved aside, with a note. An output that is no file gets none.
+  // Moves an earlier run's file aside, with a note. Does nothing if the output is no regular file.
   ProgressFile(const std::string& output_path, Profile& profile, Observer& observer);
 
-  // Adds what is new in the profile. If rows of earlier segments have changed, it starts again.
+  // Appends the profile's new rows. `starts_again` rewrites the file, if earlier rows changed.
   void save_segment(bool starts_again);
   // For when the profile is safe elsewhere.
   void remove();
@@ -23,7 +23,7 @@ class ProgressFile {
   Profile& profile_;
   std::string output_path_;
   std::string path_;  // empty if there is to be none
-  UniqueFd file_;     // locked, which tells other runs that it is in use
+  UniqueFd file_;     // locked, to keep other runs from moving it
   PartialWriter writer_;
   bool has_failed_ = false;
 };

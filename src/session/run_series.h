@@ -4,8 +4,7 @@
 
 namespace sonde {
 
-// The rounds of `diff --run` that one verb records, `record` or `heap`, and the limits that they
-// decide.
+// The rounds of `diff --run` under one verb, `record` or `heap`, and the limits that they decide.
 class RunSeries {
  public:
   // At least this many rounds run under the profiler, to fill the table of what changed.
@@ -13,15 +12,15 @@ class RunSeries {
 
   RunSeries(const DiffOptions& options, bool is_of_heap);
 
-  // Whether any limit, or the weight to show, is of its kind.
+  // Whether a limit, or the weight to show, needs this verb.
   bool is_needed() const { return is_needed_; }
   bool is_of_heap() const { return is_of_heap_; }
-  // Of the rounds that the limits would be judged by.
+  // The rounds that the limits would be judged by.
   size_t round_count() const { return std::max(recorded_count_, timings_[0].size()); }
   // As of the last `judge`.
   bool is_settled() const;
 
-  // Short commands are timed without the profiler, once that has nothing more to add.
+  // Once recordings have nothing more to add, short commands are only timed.
   void run_round(CommandPair& commands, bool are_short);
   // Needs a round. Throws if a limit cannot be checked.
   void judge(const CommandPair& commands);
@@ -51,7 +50,7 @@ class RunSeries {
 };
 
 // Runs rounds until every series is settled, or the budget ends, and leaves each judged.
-// Returns the signal that cut that short, or 0. After a signal, a series may have no rounds.
+// Returns the interrupting signal, or 0. After a signal, a series may have no rounds.
 int run_in_turn(const DiffOptions& options, Observer& observer, std::span<RunSeries* const> series);
 
 }  // namespace sonde

@@ -3,7 +3,7 @@
 namespace sonde {
 namespace {
 
-// What any other signal means is up to the program, and the recording lasts as long as that does.
+// What any other signal means is up to the program: the recording goes on until the program ends.
 bool asks_for_end(const ReceivedSignal& received) {
   const int number = received.number;
   return received.would_end_us &&

@@ -16,7 +16,7 @@ class StopPolicy {
   static constexpr int64_t kGraceNs = 2 * kNsPerSecond;
   // An interactive program may take Ctrl-C as input. Twice in this time means "stop".
   static constexpr int64_t kDoubleKeystrokeNs = 3 * kNsPerSecond;
-  // Many programs end by themselves at the second.
+  // Many programs exit at the second Ctrl-C.
   static constexpr int64_t kGraceAfterKeystrokesNs = 300 * kNsPerMs;
 
   void set_time_limit(int64_t clock_ns) { time_limit_ns_ = clock_ns; }

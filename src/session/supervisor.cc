@@ -71,7 +71,15 @@ void Supervisor::follow(const std::vector<int32_t>& pids, const Feed& feed) {
   start_timer();
   const int64_t start_ns = monotonic_now_ns();
   int64_t shown_seconds = -1;
-  while (!should_stop() && (pids.empty() || std::ranges::any_of(pids, process_is_running))) {
+  // Telling a zombie from a live process takes a read of /proc.
+  constexpr int64_t kZombieCheckNs = 40 * kNsPerMs;
+  int64_t next_check_ns = 0;
+  const auto have_all_ended = [&] {
+    if (monotonic_now_ns() < next_check_ns) return std::ranges::all_of(pids, task_is_gone);
+    next_check_ns = monotonic_now_ns() + kZombieCheckNs;
+    return std::ranges::none_of(pids, process_is_running);
+  };
+  while (!should_stop() && !feed.has_ended && (pids.empty() || !have_all_ended())) {
     const int64_t seconds = (monotonic_now_ns() - start_ns) / kNsPerSecond;
     if (std::exchange(shown_seconds, seconds) != seconds) {
       observer_.on_activity(fmt::format("Recorded {} s", seconds));
@@ -179,9 +187,8 @@ void Supervisor::stop() {
   if (const std::optional<Outcome> outcome = child_->outcome()) add_outcome(*outcome);
 }
 
-// Whoever waits for us is waiting for the program, and may tear down its terminal or its container
-// when we exit. So a program that is cleaning up, or has chosen to go on, gets all the time it
-// takes.
+// sonde's parent may tear down the program's terminal or container when sonde exits. So a program
+// that is cleaning up, or has chosen to go on, gets all the time it takes.
 void Supervisor::see_program_out() {
   const auto is_worth_waiting = [&] {
     return !child_->outcome() && !is_being_ended_ && !policy_.program_ignores_requests();

@@ -12,24 +12,25 @@
 
 namespace sonde {
 
-// Keeps a recording flowing, and decides when it is over. A program of ours is started as often as
-// was asked, and seen to its end. How it ended goes into the profile.
+// Keeps events flowing, and decides when a recording is over. Launches the program as often as was
+// asked, waits for its end, and puts the outcome into the profile.
 class Supervisor {
  public:
   // What has to be kept flowing. Without a source, the supervisor only waits.
   struct Feed {
     RunningSource* source = nullptr;
     std::function<void()> after_delivery;
+    bool has_ended = false;  // `after_delivery` may set it, to end `follow`
   };
 
   Supervisor(const LaunchOptions& options, Profile& profile, Observer& observer);
 
-  // Returns when the last run has ended, or when it is time to stop without it. `prepare(pid)` is
+  // Returns when the last run has ended, or when the recording must stop. `prepare(pid)` is
   // called for each run, while the new process is held before its exec.
   void run(const Command& command, const Feed& feed, const std::function<void(int32_t)>& prepare);
-  // Returns when they have all ended, or when it is time to stop. With no pids, only then.
+  // Returns when the recording must stop, or when `pids`, if any, have all ended.
   void follow(const std::vector<int32_t>& pids, const Feed& feed);
-  // When either of those returned.
+  // When `run` or `follow` ended.
   int64_t end_clock_ns() const { return end_clock_ns_; }
   // 0 if no program was started.
   int32_t pid() const { return child_ ? child_->pid() : 0; }
@@ -55,7 +56,7 @@ class Supervisor {
   void follow_program(const Feed& feed);
   int64_t elapsed_ns() const;
   void add_outcome(Outcome outcome);
-  // Returns a sentence about it, which is empty if it sent nothing.
+  // Returns a note for the user, or "" if no signal was sent.
   std::string end_program_if_due();
   void wait_for_program(int64_t deadline_ns);
   void see_program_out();
@@ -63,12 +64,12 @@ class Supervisor {
   const LaunchOptions& options_;
   Profile& profile_;
   Observer& observer_;
-  SignalRelay signals_;  // must live until the profile is saved, so that no signal can lose it
+  SignalRelay signals_;  // must live until the profile is saved, or a signal could kill sonde
   std::optional<JobControl> job_control_;  // while a program of ours is recorded
   std::shared_ptr<Child> child_;
   StopPolicy policy_;
   int64_t end_clock_ns_ = 0;
-  int attached_signal_ = 0;      // the one that ended a recording without a program of ours, or 0
+  int attached_signal_ = 0;      // the signal that ended `follow`, or 0
   bool is_being_ended_ = false;  // by us
   bool is_left_running_ = false;
 };

@@ -53,6 +53,9 @@ class Downloader {
   std::set<std::string> failed_servers_;
 };
 
+// A function of the loaded library. All that are used are in every release since 0.179.
+#define SONDE_LOADED(name) (reinterpret_cast<decltype(&(name))>(dlsym(handle_, #name)))
+
 // Safe to use from several threads: each request has a client of its own.
 class DebuginfodLibrary {
  public:
@@ -60,15 +63,17 @@ class DebuginfodLibrary {
 
   std::optional<std::string> fetch(const DebuginfodRequest& request) {
     if (has_given_up_) return std::nullopt;
-    const std::unique_ptr<debuginfod_client, decltype(end_)> client(begin_(), end_);
+    const std::unique_ptr<debuginfod_client, decltype(&debuginfod_end)> client(
+        SONDE_LOADED(debuginfod_begin)(), SONDE_LOADED(debuginfod_end));
     if (!client) return std::nullopt;
     // The callback takes no context, and runs in this thread.
     static thread_local Observer* observer;
     observer = &observer_;
-    set_progress_(client.get(), [](debuginfod_client* /*client*/, long done, long total) {
+    const auto on_progress = [](debuginfod_client* /*client*/, long done, long total) {
       observer->on_progress("Fetching from debuginfod", total > 0 ? done : 0, std::max(total, 0L));
       return 0;
-    });
+    };
+    SONDE_LOADED(debuginfod_set_progressfn)(client.get(), on_progress);
     char* path = nullptr;
     const int result = find(client.get(), request, &path);
     const std::unique_ptr<char, decltype(&std::free)> owned_path(path, std::free);
@@ -77,7 +82,7 @@ class DebuginfodLibrary {
       return std::nullopt;
     }
     const UniqueFd file(result);
-    if (const char* url = get_url_(client.get())) {  // null if it was in the cache
+    if (const char* url = SONDE_LOADED(debuginfod_get_url)(client.get())) {  // null if cached
       has_fetched_ = true;
       observer_.on_note(fmt::format("fetched {}", url));
     }
@@ -85,21 +90,19 @@ class DebuginfodLibrary {
   }
 
  private:
-  template <class Function>
-  Function* look_up(const char* name) const {
-    return reinterpret_cast<Function*>(dlsym(handle_, name));
-  }
-
   int find(debuginfod_client* client, const DebuginfodRequest& request, char** path) const {
     using enum DebuginfodRequest::Kind;
     const std::string hex = absl::AsciiStrToLower(request.build_id);
-    const uint8_t* id = as_bytes(hex).data();  // a length of 0 says that it is in hex
-    if (request.kind == kSource) return find_source_(client, id, 0, request.source.c_str(), path);
-    return (request.kind == kBinary ? find_binary_ : find_debug_file_)(client, id, 0, path);
+    const uint8_t* id = as_bytes(hex).data();  // a length of 0 marks the id as hex
+    if (request.kind == kSource) {
+      return SONDE_LOADED(debuginfod_find_source)(client, id, 0, request.source.c_str(), path);
+    }
+    return request.kind == kBinary ? SONDE_LOADED(debuginfod_find_executable)(client, id, 0, path)
+                                   : SONDE_LOADED(debuginfod_find_debuginfo)(client, id, 0, path);
   }
 
-  // A dead server costs its time-out for each file. The library asks all servers at once, so it is
-  // dropped only if none has answered.
+  // A dead server costs a time-out for each file. The library asks all servers at once, so sonde
+  // gives up only if none has answered.
   void on_failure(int error) {
     if (error == ENOENT) return;
     if (error == ETIME && !has_fetched_) {
@@ -111,23 +114,12 @@ class DebuginfodLibrary {
 
   void* handle_;
   Observer& observer_;
-  // All of these are in every release since 0.179.
-  decltype(&debuginfod_begin) begin_ = look_up<decltype(debuginfod_begin)>("debuginfod_begin");
-  decltype(&debuginfod_end) end_ = look_up<decltype(debuginfod_end)>("debuginfod_end");
-  decltype(&debuginfod_get_url) get_url_ =
-      look_up<decltype(debuginfod_get_url)>("debuginfod_get_url");
-  decltype(&debuginfod_set_progressfn) set_progress_ =
-      look_up<decltype(debuginfod_set_progressfn)>("debuginfod_set_progressfn");
-  decltype(&debuginfod_find_executable) find_binary_ =
-      look_up<decltype(debuginfod_find_executable)>("debuginfod_find_executable");
-  decltype(&debuginfod_find_debuginfo) find_debug_file_ =
-      look_up<decltype(debuginfod_find_debuginfo)>("debuginfod_find_debuginfo");
-  decltype(&debuginfod_find_source) find_source_ =
-      look_up<decltype(debuginfod_find_source)>("debuginfod_find_source");
   std::atomic<bool> has_fetched_ = false;
   std::atomic<bool> has_given_up_ = false;
   std::atomic<bool> has_reported_failure_ = false;
 };
+
+#undef SONDE_LOADED
 
 // Fetches through libdebuginfod, which reads its own variables. The library is loaded only here,
 // since libcurl and its dependencies would slow every start. Empty, with a note, if it cannot be

@@ -40,7 +40,7 @@ Command under_dhat(Command command, HeapMode mode, ProgramKind::Loading loading,
   if (valgrind.empty()) {
     fail("--engine valgrind needs Valgrind 3.17 or later; install it, or set VALGRIND to its path");
   }
-  // libc's caches stay, as they do without Valgrind.
+  // No freeres: libc's caches stay, as in a real run.
   std::vector<std::string> words{valgrind,
                                  "--tool=dhat",
                                  fmt::format("--mode={}", name_of(mode)),
@@ -169,12 +169,12 @@ void record_with_valgrind(const HeapOptions& options, Supervisor& supervisor, Pr
                         contains(options.command.arguments[0], "/");
     throw launch_error(options.command.arguments[0], exists ? EACCES : ENOENT);
   }
-  refuse_program_for_valgrind(options.command);
+  const ProgramKind kind = classify_program(path);
+  refuse_program_for_valgrind(kind);
   const TemporaryDirectory directory;
   Command command = options.command;
   const SharedObject file = ObjectFile::try_open(path);
-  const ProgramKind::Loading loading = classify_program(path).loading;
-  if (file && options.mode != HeapMode::kAdHoc && loading == ProgramKind::Loading::kStatic) {
+  if (file && options.mode != HeapMode::kAdHoc && kind.loading == ProgramKind::Loading::kStatic) {
     if (file->symbol_names().empty()) {
       fail(
           "cannot count the heap: {} is static and stripped, so Valgrind cannot find its malloc. "
@@ -189,7 +189,8 @@ void record_with_valgrind(const HeapOptions& options, Supervisor& supervisor, Pr
   recording.start_unix_ms = clock_now_ns(CLOCK_REALTIME) / kNsPerMs;
   recording.start_clock_ns = monotonic_now_ns();
   // There is no feed: DHAT says nothing until its end.
-  supervisor.run(under_dhat(command, options.mode, loading, directory.path()), {}, [](int32_t) {});
+  supervisor.run(under_dhat(command, options.mode, kind.loading, directory.path()), {},
+                 [](int32_t) {});
   recording.duration_ns = monotonic_now_ns() - recording.start_clock_ns;
   supervisor.stop();
   supervisor.exit_status();
@@ -198,7 +199,7 @@ void record_with_valgrind(const HeapOptions& options, Supervisor& supervisor, Pr
   note_unseen_by_valgrind(profile, options.command);
   recording.arch_name = this_machine().arch_name;
   recording.host = this_machine().host_name;
-  if (recording.outcome) recording.outcome->peak_resident_bytes = 0;  // it is Valgrind's
+  if (recording.outcome) recording.outcome->peak_resident_bytes = 0;  // Valgrind's own
   shape_tracks(profile, options.making.ingest);
 }
 

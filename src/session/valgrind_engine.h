@@ -4,7 +4,7 @@
 
 namespace sonde {
 
-// Runs the program under Valgrind's DHAT, and reads what that wrote.
+// Runs the program under Valgrind's DHAT, and reads DHAT's files.
 void record_with_valgrind(const HeapOptions& options, Supervisor& supervisor, Profile& profile);
 
 }  // namespace sonde

@@ -97,6 +97,10 @@ void check_consistency(const Profile& profile) {
     check_order(thread.spans, &StateSpan::start_ns);
     check_order(thread.holders, &HolderSighting::time_ns);
     check_order(thread.growth, &MemoryGrowth::time_ns);
+    checked_index(std::ssize(thread.targets), Thread::kMostTargets + 1, "target");
+    for (const StateSpan& span : thread.spans) {
+      checked_index(span.target, thread.targets.size() + 1, "target");
+    }
   }
 }
 

@@ -8,7 +8,7 @@
 namespace sonde {
 
 inline constexpr int kFirefoxFormatVersion = 62;
-inline constexpr int kSondeFormatVersion = 2;
+inline constexpr int kSondeFormatVersion = 3;
 
 struct CategoryStyle {
   std::string_view name;

@@ -13,7 +13,7 @@
 namespace sonde {
 namespace {
 
-constexpr int64_t kOldestReadableVersion = 44;
+constexpr int64_t kOldestReadableVersion = 41;
 constexpr int64_t kNewestReadableVersion = 70;
 
 std::string id_as_text(JsonValue id) {
@@ -37,10 +37,11 @@ Lifetime read_lifetime(JsonValue start, JsonValue end) {
 class SampleCursor {
  public:
   SampleCursor(JsonValue table, const FirefoxCodeReader& tables, const Profile& profile,
-               int64_t interval_ns)
+               int64_t interval_ns, SampledEvent::Sum sums = SampledEvent::Sum::kNone)
       : tables_(tables),
         profile_(profile),
         interval_ns_(interval_ns),
+        sums_(sums),
         has_deltas_(bool(table["timeDeltas"])),
         stacks_(table["stack"].numbers()),
         times_(column(table, has_deltas_ ? "timeDeltas" : "time", true)),
@@ -56,11 +57,17 @@ class SampleCursor {
       ++read_count_;
       time_ns_ = (has_deltas_ ? time_ns_ : 0) + ns_from_ms(times_.next_number().value_or(0));
       const StackId stack = tables_.stack(stacks_.next_integer());
-      const int64_t given_weight = integer_or_none(weights_);
+      const double given_weight = weights_.size() == 0 ? -1 : weights_.next_number().value_or(-1);
       const int64_t cpu_delta_us = integer_or_none(cpu_deltas_);
       const Category category = stack ? profile_.frame_of(stack).category : Category::kOther;
       if (category == Category::kWaiting || category == Category::kIdle) continue;
-      const uint64_t weight = given_weight < 0 ? 1 : given_weight;
+      if (std::abs(given_weight) > 9e18) fail("a sample has the weight {}", given_weight);
+      if (sums_ != SampledEvent::Sum::kNone) {
+        const double scale = sums_ == SampledEvent::Sum::kTime ? kNsPerMs : 1;
+        const int64_t sum = std::llround(std::clamp(given_weight * scale, 0.0, 9e18));
+        return Sample{.period = static_cast<uint64_t>(sum), .stack = stack, .event = EventId(0)};
+      }
+      const uint64_t weight = given_weight < 0 ? 1 : std::llround(given_weight);
       // samply writes a stretch of sleep as one heavy sample that used no CPU.
       const bool is_asleep = weight != 1 && cpu_delta_us == 0;
       return Sample{.time_ns = static_cast<int64_t>(time_ns_),
@@ -84,6 +91,7 @@ class SampleCursor {
   const FirefoxCodeReader& tables_;
   const Profile& profile_;
   const int64_t interval_ns_;
+  const SampledEvent::Sum sums_;
   const bool has_deltas_;
   JsonNumbers stacks_;
   JsonNumbers times_;
@@ -111,6 +119,8 @@ class FirefoxReader {
 
     const bool is_symbolicated = own_key || meta_["symbolicated"].is_true();
     std::optional<FirefoxCodeReader> tables;
+    // Its own key refers to them, even in a profile that has no thread left.
+    if (own_key) tables.emplace(shared_, shared_, meta_, is_symbolicated, profile_);
     const std::vector<JsonValue> threads = root_["threads"].items();
     for (const JsonValue& json : threads) {
       if ((json["stackTable"] && !own_key) || !tables) {
@@ -119,7 +129,8 @@ class FirefoxReader {
       }
       Thread& thread = read_thread(json, *tables);
       if (own_key) continue;
-      SampleCursor cursor(json["samples"], *tables, profile_, interval_ns_);
+      SampleCursor cursor(json["samples"], *tables, profile_, interval_ns_,
+                          profile_.events[EventId(0)].sum);
       while (const std::optional<Sample> sample = cursor.next()) thread.samples.push_back(*sample);
     }
     if (own_key) {
@@ -162,7 +173,16 @@ class FirefoxReader {
     }
     recording.loss_is_known = recording.truncation_is_known = false;
     interval_ns_ = ns_from_ms(meta_["interval"].number());
-    profile_.events.add({"samples", SampledEvent::CpuTime::kEstimated, interval_ns_});
+    profile_.events.add(event_of_weights());
+  }
+
+  // The viewer saves what it has imported with the weights of that format.
+  SampledEvent event_of_weights() const {
+    const std::vector<JsonValue> threads = root_["threads"].items();
+    const std::string type = threads.empty() ? "" : threads[0]["samples"]["weightType"].text_or("");
+    if (type == "bytes") return {.name = "space", .sum = SampledEvent::Sum::kBytes};
+    if (type == "tracing-ms") return {.name = "time", .sum = SampledEvent::Sum::kTime};
+    return {"samples", SampledEvent::CpuTime::kEstimated, interval_ns_};
   }
 
   Thread& read_thread(JsonValue json, FirefoxCodeReader& tables) {
@@ -175,7 +195,10 @@ class FirefoxReader {
     Thread thread{.process = process,
                   .tid = id_as_number(json["tid"]),
                   .name = json["name"].text_or(""),
-                  .is_main = json["isMainThread"].is_true(),
+                  // Formats before 46 do not say.
+                  .is_main = json["isMainThread"]
+                                 ? json["isMainThread"].is_true()
+                                 : id_as_text(json["tid"]) == id_as_text(json["pid"]),
                   .lifetime = read_lifetime(json["registerTime"], json["unregisterTime"])};
     // samply's tracks for each CPU repeat the samples of the threads.
     thread.is_cpu_track =
@@ -189,6 +212,9 @@ class FirefoxReader {
                                           Thread& thread) {
     const std::vector<JsonValue> data = table["data"].items();
     const std::vector<int64_t> names = read_column(table, "name", data.size());
+    constexpr int64_t kInstantPhase = 0;
+    constexpr int64_t kStartPhase = 2;
+    const std::vector<int64_t> phases = read_optional_column(table, "phase", data.size());
     JsonNumbers starts = table["startTime"].numbers();
     JsonNumbers ends = table["endTime"].numbers();
     if (starts.size() != data.size() || ends.size() != data.size()) {
@@ -197,7 +223,9 @@ class FirefoxReader {
     std::vector<Sample> samples;
     for (size_t i = 0; i < data.size(); ++i) {
       Lifetime span{ns_from_ms(starts.next_number().value_or(0))};
-      if (const std::optional<double> end_ms = ends.next_number()) {
+      // An array of JSLB has 0 for null, and then only the phase tells.
+      const bool has_end = phases[i] != kInstantPhase && phases[i] != kStartPhase;
+      if (const std::optional<double> end_ms = ends.next_number(); end_ms && has_end) {
         span.end_ns = ns_from_ms(*end_ms);
       }
       const std::string type = data[i]["type"].text_or("");
@@ -222,7 +250,7 @@ class FirefoxReader {
     for (const Thread& thread : profile_.threads) {
       for (const Sample& sample : thread.samples) first_ns = std::min(first_ns, sample.time_ns);
     }
-    if (first_ns == INT64_MAX || first_ns < 0) return;
+    if (first_ns == INT64_MAX || first_ns < 0 || profile_.holds_only_sums()) return;
     const auto shift = [&](int64_t& start_ns, std::optional<int64_t>& end_ns) {
       start_ns = std::max(start_ns, first_ns) - first_ns;
       if (end_ns) end_ns = std::max(*end_ns, first_ns) - first_ns;
@@ -263,7 +291,7 @@ bool is_own_profile(JsonValue root) {
 Table<ModuleId, Module> read_firefox_modules(JsonValue root) {
   if (!root.is_object() || !root["meta"].is_object() ||
       !root["meta"]["preprocessedProfileVersion"] || !root["threads"].is_array()) {
-    fail("it is JSON, but not a profile of sonde, samply or DHAT");
+    fail("it is JSON, but not a profile of sonde, samply, speedscope, V8 or DHAT");
   }
   Table<ModuleId, Module> modules;
   for (const JsonValue& lib : root["libs"].items()) {

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "analysis/selection.h"
 #include "analysis/weight.h"
 #include "base/clock.h"
 #include "base/hash_map.h"
@@ -81,10 +82,10 @@ void for_each_timeline_sample(const Thread& thread, const std::vector<bool>& tim
 }
 
 // One for each site, at its first allocation and with its bytes as the weight.
-std::vector<TimelineSample> make_heap_samples(const Thread& thread) {
+std::vector<TimelineSample> make_heap_samples(const Thread& thread, HeapFigure figure) {
   std::vector<TimelineSample> samples;
   for (const HeapSite& site : thread.heap_sites) {
-    samples.push_back({site.first_time_ns, site.stack, 0, site.total.bytes});
+    samples.push_back({site.first_time_ns, site.stack, 0, amount_of(site, figure).weight});
   }
   std::ranges::stable_sort(samples, {}, &TimelineSample::time_ns);
   return samples;
@@ -133,6 +134,14 @@ std::optional<int64_t> shortest_marked_state_ns(const Profile& profile) {
   return durations[kMostMarkers] + 1;
 }
 
+// Only that of a heap, or of sums, matters.
+Weight weight_in_viewer(const Profile& profile, const std::vector<bool>& timeline_events) {
+  for (const Weight& weight : available_weights(profile)) {
+    if (!weight.is_sum || timeline_events[weight.event.index()]) return weight;
+  }
+  return {};
+}
+
 class ThreadWriter {
  public:
   ThreadWriter(const Profile& profile, const Table<ProcessId, std::string>& pids,
@@ -141,7 +150,8 @@ class ThreadWriter {
         pids_(pids),
         timeline_events_(timeline_events),
         json_(json),
-        shortest_state_ns_(shortest_marked_state_ns(profile)) {}
+        shortest_state_ns_(shortest_marked_state_ns(profile)),
+        first_weight_(weight_in_viewer(profile, timeline_events)) {}
 
   void write_thread(const Thread& thread) {
     const Process& process = profile_.processes[thread.process];
@@ -186,11 +196,13 @@ class ThreadWriter {
     const bool shows_waits = profile_.events.empty() || has_cpu_samples(profile_);
     const auto wait_interval_ns =
         shows_waits ? std::optional(timeline_interval_ns(profile_)) : std::nullopt;
-    const std::vector<TimelineSample> heap_samples = make_heap_samples(thread);
+    const std::vector<TimelineSample> heap_samples =
+        make_heap_samples(thread, first_weight_.figure);
     const auto for_each_sample = [&](const VisitTimelineSample& visit) {
-      if (is_folded(profile_)) {
-        // One for each stack, with its count as the weight.
+      if (profile_.holds_only_sums()) {
+        // One for each stack, with its sum as the weight.
         for (const Sample& sample : thread.samples) {
+          if (!timeline_events_[sample.event.index()]) continue;
           visit({sample.time_ns, sample.stack, 0, static_cast<int64_t>(sample.period)});
         }
       } else if (profile_.heap) {
@@ -206,9 +218,15 @@ class ThreadWriter {
         return JsonMilliseconds{sample.time_ns - std::exchange(previous_ns, sample.time_ns)};
       });
       column("threadCPUDelta", [](const TimelineSample& sample) { return sample.cpu_delta_us; });
-      column("weight", [](const TimelineSample& sample) { return sample.weight; });
-      const bool is_bytes = profile_.heap && profile_.heap->mode != HeapMode::kAdHoc;
-      json_.field("weightType", is_bytes ? "bytes" : "samples");
+      const Unit unit = profile_.heap || first_weight_.is_sum ? first_weight_.unit() : Unit::kCount;
+      if (unit == Unit::kNanoseconds || unit == Unit::kMillionths) {
+        column("weight", [](const TimelineSample& sum) { return JsonMilliseconds{sum.weight}; });
+      } else {
+        column("weight", [](const TimelineSample& sample) { return sample.weight; });
+      }
+      json_.field("weightType", unit == Unit::kBytes         ? "bytes"
+                                : unit == Unit::kNanoseconds ? "tracing-ms"
+                                                             : "samples");
     });
   }
 
@@ -277,6 +295,7 @@ class ThreadWriter {
   const std::vector<bool>& timeline_events_;
   JsonWriter& json_;
   std::optional<int64_t> shortest_state_ns_;
+  Weight first_weight_;
   UniqueIds unique_tids_;
 };
 

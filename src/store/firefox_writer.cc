@@ -5,6 +5,7 @@
 
 #include <algorithm>
 
+#include "base/clock.h"
 #include "base/gzip.h"
 #include "base/output_file.h"
 #include "store/firefox_format.h"
@@ -91,22 +92,27 @@ void write_meta(const Profile& profile, const Table<ProcessId, std::string>& pid
   });
 }
 
-// The viewer adds up changes, and ignores the first, so the curve starts with one of nothing.
+// The viewer adds up changes, ignores the first, and draws a straight line from each to the next.
+// So that a level holds, a change of nothing comes just before each real one, and at the end.
 template <class Point, class BytesOf>
-void write_changes(const std::vector<Point>& points, BytesOf bytes_of, int64_t start_ns,
+void write_changes(const std::vector<Point>& points, BytesOf bytes_of, Range<int64_t> lifetime_ns,
                    JsonWriter& json) {
-  json.field("length", points.size() + 1);
-  json.key("time").array([&] {
-    json.value(JsonMilliseconds{std::min(start_ns, points[0].time_ns)});
-    for (const Point& point : points) json.value(JsonMilliseconds{point.time_ns});
-  });
-  json.key("count").array([&] {
-    int64_t previous = 0;
-    json.value(0);
-    for (const Point& point : points) {
-      json.value(bytes_of(point) - std::exchange(previous, bytes_of(point)));
-    }
-  });
+  std::vector<LiveChange> changes{{std::min(lifetime_ns.begin, points[0].time_ns)}};
+  const auto hold_until = [&](int64_t time_ns) {
+    if (time_ns > changes.back().time_ns) changes.push_back({time_ns});
+  };
+  int64_t level_bytes = 0;
+  for (const Point& point : points) {
+    if (bytes_of(point) == level_bytes) continue;
+    hold_until(std::max<int64_t>(point.time_ns, 0) - kNsPerUs);
+    changes.push_back(
+        {point.time_ns, bytes_of(point) - std::exchange(level_bytes, bytes_of(point))});
+  }
+  hold_until(std::max(lifetime_ns.end, points.back().time_ns));
+  json.field("length", changes.size());
+  json.key("time").values(changes,
+                          [](const LiveChange& at) { return JsonMilliseconds{at.time_ns}; });
+  json.key("count").values(changes, std::mem_fn(&LiveChange::bytes));
 }
 
 // A track for each part of each process's memory.
@@ -136,8 +142,9 @@ void write_memory_counters(const Profile& profile, const Table<ProcessId, std::s
         json.field("sortWeight", 20 + style);
         json.field("label", kLabels[style]);
       });
-      json.key("samples").object(
-          [&] { write_changes(points, bytes_of, profile.processes[id].lifetime.start_ns, json); });
+      const auto& [start_ns, end_ns] = profile.processes[id].lifetime;
+      const Range<int64_t> lifetime_ns{start_ns, end_ns.value_or(profile.recording.duration_ns)};
+      json.key("samples").object([&] { write_changes(points, bytes_of, lifetime_ns, json); });
     });
   };
   json.key("counters").array([&] {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <array>
 #include <string_view>
 
@@ -34,6 +35,10 @@ constexpr auto names_of(HeapMode /*any*/) { return kHeapModeNames; }
 constexpr auto names_of(ModuleKind /*any*/) { return std::array{"user", "kernel", "jit"}; }
 constexpr auto names_of(SampledEvent::CpuTime /*any*/) {
   return std::array{"none", "period", "estimated"};
+}
+constexpr auto names_of(SampledEvent::Sum /*any*/) {
+  return std::array{"none", "samples", "millionths", "count",   "bytes",
+                    "time", "cpuTime", "waitTime",   "wallTime"};
 }
 constexpr auto names_of(RunState /*any*/) {
   return std::array{"running", "woken", "preempted", "sleeping",
@@ -117,6 +122,12 @@ void describe(auto&& field, StateSpan& span) {
   field("stack", span.stack, kSparse);
   field("waker", span.waker, kSparse);
   field("estimated", span.stack_is_estimated, kSparse);
+  field("target", span.target, kSparse);
+}
+
+void describe(auto&& field, WaitTarget& target) {
+  field("name", target.name);
+  field("inbound", target.is_inbound, kSparse);
 }
 
 struct SpanRow {
@@ -166,6 +177,7 @@ void describe_schedule(auto& archive, Thread& thread) {
   archive.spans(thread.spans);
   archive.table("holders", thread.holders);
   archive.table("growth", thread.growth);
+  archive.list("targets", thread.targets, kSparse);
 }
 
 // ---- Processes and CPUs
@@ -234,6 +246,12 @@ void describe_coverage(auto& archive, Profile& profile) {
     archive("memoryGrowth", coverage.memory_growth);
     archive("roughSwitches", coverage.rough_switches, kNewer);
     archive("kernelTimeInCallers", coverage.kernel_time_in_callers, kNewer);
+    archive("lacksPids", coverage.lacks_pids, kSparse);
+    archive("lacksTids", coverage.lacks_tids, kSparse);
+    if (archive.kReads &&
+        std::ranges::count(profile.events, kFoldedEventName, &SampledEvent::name)) {
+      coverage.lacks_pids = coverage.lacks_tids = true;  // earlier files do not say so
+    }
   });
   archive.list("cpus", profile.cpus);
 }
@@ -252,6 +270,7 @@ void describe(auto&& field, HeapSite& site) {
   amount("peakBytes", "peakBlocks", site.at_peak);
   amount("exitBytes", "exitBlocks", site.at_exit);
   field("lifetimes", site.lifetimes, kNotNegative);
+  field("temporaryBlocks", site.temporary_blocks, kSparse | kNotNegative);
 }
 
 struct AccessRow {
@@ -265,8 +284,34 @@ void describe(auto&& field, AccessRow& row) {
   field("histogram", row.accesses.histogram);
 }
 
+struct ChangeRow {
+  size_t site_index = 0;
+  LiveChange change;
+};
+void describe(auto&& field, ChangeRow& row) {
+  field("row", row.site_index);
+  field("timeNs", row.change.time_ns, kTime);
+  field("bytes", row.change.bytes);
+}
+
+void describe_changes(auto& archive, std::vector<HeapSite>& sites) {
+  std::vector<ChangeRow> rows;
+  for (size_t i = 0; i < sites.size(); ++i) {
+    for (const LiveChange& change : sites[i].changes) rows.push_back({i, change});
+  }
+  if (!archive.kReads && rows.empty()) return;
+  archive.object("changes", [&] { archive.columns(rows); });
+  if (!archive.kReads) return;
+  std::ranges::stable_sort(rows, {}, [](const ChangeRow& row) { return row.change.time_ns; });
+  for (const ChangeRow& row : rows) {
+    sites[checked_index(static_cast<int64_t>(row.site_index), sites.size(), "site")]
+        .changes.push_back(row.change);
+  }
+}
+
 void describe_sites(auto& archive, std::vector<HeapSite>& sites) {
   archive.columns(sites);
+  describe_changes(archive, sites);
   std::vector<AccessRow> rows;
   for (size_t i = 0; i < sites.size(); ++i) {
     if (sites[i].accesses) rows.push_back({i, *sites[i].accesses});
@@ -285,6 +330,17 @@ void describe(auto&& field, HeapPoint& point) {
   field("mapped", point.mapped_bytes, kNotNegative);
 }
 
+void describe_lacking_parts(auto& archive, HeapRecording& heap) {
+  std::vector<std::string> names;
+  for (size_t part = 0; part < kHeapPartNames.size(); ++part) {
+    if (heap.lacking[part]) names.emplace_back(kHeapPartNames[part]);
+  }
+  archive("lacks", names, kSparse);
+  for (size_t part = 0; archive.kReads && part < kHeapPartNames.size(); ++part) {
+    heap.lacking[part] = std::ranges::count(names, kHeapPartNames[part]) != 0;
+  }
+}
+
 void describe_heap(auto& archive, Profile& profile) {
   archive.object("heap", profile.heap, [&](HeapRecording& heap) {
     archive("mode", heap.mode);
@@ -294,6 +350,14 @@ void describe_heap(auto& archive, Profile& profile) {
     archive("shortLifetime", heap.short_lifetime);
     archive("endTime", heap.end_time);
     archive("uninstrumented", heap.uninstrumented);
+    archive("hasChanges", heap.has_changes, kSparse);
+    archive("attached", heap.is_attached, kSparse);
+    archive("sampleBytes", heap.sample_bytes, kSparse | kNotNegative);
+    archive("tool", heap.tool, kSparse);
+    describe_lacking_parts(archive, heap);
+    archive("snapshot", heap.is_snapshot, kSparse);
+    archive("hasTemporaries", heap.has_temporaries, kSparse);
+    archive("hasMappedPeaks", heap.has_mapped_peaks, kSparse);
     archive.each("threads", profile.threads, [&](Thread& thread) {
       archive.object("sites", [&] { describe_sites(archive, thread.heap_sites); });
       if (!archive.kReads && thread.mapping_sites.empty()) return;
@@ -312,6 +376,11 @@ void describe(auto&& field, SampledEvent& event) {
   field("name", event.name);
   field("cpuTime", event.cpu_time);
   field("intervalNs", event.interval_ns);
+  field("sum", event.sum, kSparse);
+  field("hasCounts", event.has_counts, kSparse);
+  if (field.kReads && event.name == kFoldedEventName && event.sum == SampledEvent::Sum::kNone) {
+    event.sum = SampledEvent::Sum::kSamples;  // earlier files say it only by the name
+  }
 }
 
 void describe(auto&& field, Run& run) {

@@ -121,14 +121,27 @@ class KeyReader : public schema::ArchiveReader {
   size_t thread_count_ = 0;
 };
 
+// A reader of version 1 would take folded spans for single ones. One of version 2 would take sums
+// for samples, and a figure that a heap lacks for 0.
+int least_version_for(const Profile& profile) {
+  const auto is_newer_sum = [](const SampledEvent& event) {
+    return event.sum != SampledEvent::Sum::kNone &&
+           (event.sum != SampledEvent::Sum::kSamples || event.name != kFoldedEventName);
+  };
+  if (std::ranges::any_of(profile.events, is_newer_sum) ||
+      (profile.heap && profile.heap->lacking.any())) {
+    return kSondeFormatVersion;
+  }
+  return profile.has_folded_spans() ? 2 : 1;
+}
+
 }  // namespace
 
 void write_sonde_key(const Profile& profile, const std::vector<bool>& timeline_events,
                      JsonWriter& json) {
   KeyWriter writer(json);
   writer.object("sonde", [&] {
-    // Version 2 differs only by its folded spans, which a reader of 1 would take for single ones.
-    json.field("version", profile.has_folded_spans() ? kSondeFormatVersion : 1);
+    json.field("version", least_version_for(profile));
     json.key("events").objects(profile.events.ids(), [&](EventId id) {
       schema::describe(writer, schema::for_describing(profile.events[id]));
       json.field("inTimeline", bool(timeline_events[id.index()]));

@@ -23,7 +23,7 @@ constexpr size_t kLongestDemangledBytes = 1 * kMiB;
 using Demangler = int (*)(const char* name, int flags, demangle_callbackref append, void* text);
 
 std::optional<std::string> try_demangler(Demangler demangler, const std::string& name, int flags) {
-  // Only an exception can stop it.
+  // Only a throw stops the demangler.
   const auto append = [](const char* part, size_t size, void* text) {
     if (static_cast<std::string*>(text)->append(part, size).size() > kLongestDemangledBytes) {
       fail("the name is too long");
@@ -43,12 +43,12 @@ std::string demangle_or_keep(const std::string& name) {
     return name;
   }
   constexpr int kFlags = DMGL_ANSI | DMGL_NO_RECURSE_LIMIT;
-  // Rust's legacy names are also valid C++ names, so it goes first.
+  // Rust goes first: its legacy names are also valid C++ names.
   std::optional<std::string> result = try_demangler(rust_demangle_callback, name, 0);
   if (!result) {
     result = try_demangler(cplus_demangle_v3_callback, name, kFlags | DMGL_PARAMS | DMGL_RET_DROP);
   }
-  // Parameters that are too new for it leave the name itself readable.
+  // If libiberty cannot read the parameters, try for the name alone.
   if (!result) result = try_demangler(cplus_demangle_v3_callback, name, kFlags);
   return std::move(result).value_or(name);
 }

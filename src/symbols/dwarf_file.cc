@@ -82,7 +82,7 @@ SharedElf with_plain_dwarf(const ElfFile& file) {
 }  // namespace
 
 DwarfFile::DwarfFile(SharedElf file, SharedElf supplement) : file_(std::move(file)) {
-  // Left with the link, libdw would take whatever file has the supplement's name.
+  // Drop the link, or libdw would take any file that has the supplement's name.
   const bool lacks_supplement = !supplement && read_supplement_link(*file_);
   if (lacks_supplement || has_compressed_dwarf(*file_)) file_ = with_plain_dwarf(*file_);
   // libdw looks for .dwo and .dwp files beside the binary only if it has the binary's descriptor.

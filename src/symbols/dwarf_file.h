@@ -21,7 +21,7 @@ class DwarfFile {
   SharedElf plain_supplement() const { return supplement_ ? supplement_->file_ : nullptr; }
 
  private:
-  // In the order in which each needs the ones before it.
+  // The order matters: later members use earlier ones.
   SharedElf file_;
   UniqueFd fd_;
   ElfHandle elf_{nullptr, elf_end};

@@ -30,7 +30,7 @@ bool follow_reference(Dwarf_Attribute& reference, Dwarf_Die& target) {
   return dwarf_formref_die(&in_gnu_form, &target) != nullptr;
 }
 
-// From the entry itself, or else from the one that it is a copy or the definition of.
+// From the entry itself, or else from its abstract origin or its declaration.
 Dwarf_Attribute* inherited_attribute(Dwarf_Die die, unsigned name, Dwarf_Attribute& result) {
   constexpr int kLongestChain = 16;
   for (int step = 0; step < kLongestChain; ++step) {
@@ -216,14 +216,12 @@ SourcePlace DwarfIndex::place_in(Dwarf_Die function, Unit& unit) {
 // the unit of the code.
 std::string_view DwarfIndex::file_named_by(Dwarf_Attribute* attribute, Unit& unit) {
   Dwarf_Word number = 0;
+  if (!attribute || dwarf_formudata(attribute, &number) != 0) return {};
   Dwarf_Half version = 0;
   Dwarf_Die owner;
-  if (!attribute || dwarf_formudata(attribute, &number) != 0 ||
-      dwarf_cu_info(attribute->cu, &version, nullptr, &owner, nullptr, nullptr, nullptr, nullptr) !=
-          0 ||
-      (number == 0 && version < 5)) {
-    return {};
-  }
+  const int status =
+      dwarf_cu_info(attribute->cu, &version, nullptr, &owner, nullptr, nullptr, nullptr, nullptr);
+  if (status != 0 || (number == 0 && version < 5)) return {};
   if (dwarf_cu_getdwarf(attribute->cu) == file_.get()) {
     const LineTable* table = line_table_of(owner);
     return table ? path_in(*table, number, unit) : std::string_view();

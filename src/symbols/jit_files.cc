@@ -17,6 +17,14 @@ bool is_text(std::string_view name) {
          std::ranges::none_of(name, [](unsigned char byte) { return byte < ' '; });
 }
 
+// V8 adds the size of the ELF header that `perf inject` once put before the code.
+constexpr uint32_t kV8LineBiasBytes = 64;
+
+bool is_from_v8(std::string_view function_name) {
+  return std::ranges::any_of(std::array{"JS:", "LazyCompile:", "Function:", "Script:", "Eval:"},
+                             [&](const char* prefix) { return function_name.starts_with(prefix); });
+}
+
 class JitdumpReader {
  public:
   explicit JitdumpReader(std::vector<JitFunction>& functions) : functions_(functions) {}
@@ -36,6 +44,11 @@ class JitdumpReader {
     const uint64_t code_index = reader.u64();
     function.name = reader.c_string();
     if (auto lines = pending_lines_.extract(start); lines && !lines.mapped().empty()) {
+      if (is_from_v8(function.name)) {
+        for (JitFunction::Line& line : lines.mapped()) {
+          line.offset -= std::min(line.offset, kV8LineBiasBytes);
+        }
+      }
       function.lines = std::make_shared<std::vector<JitFunction::Line>>(std::move(lines.mapped()));
     }
     position_by_code_index_[code_index] = functions_.size();
@@ -54,7 +67,7 @@ class JitdumpReader {
     functions_.push_back(std::move(moved));
   }
 
-  // They come before the code that they describe.
+  // A function's lines come before its code.
   void read_lines(ByteReader& reader) {
     const RuntimeAddress start{reader.u64()};
     std::vector<JitFunction::Line> lines;

@@ -22,7 +22,7 @@ struct JitFunction {
   Range<RuntimeAddress> range;
   int64_t load_clock_ns = 0;  // 0 if unknown
   std::string_view name;
-  // By offset; may be null. Code that is moved shares them, since it may move many times.
+  // By offset; may be null. Shared, since the code may be moved many times.
   std::shared_ptr<const std::vector<Line>> lines;
 };
 

@@ -10,16 +10,27 @@
 #include "base/text.h"
 #include "model/stack_index.h"
 #include "symbols/demangle.h"
+#include "symbols/dotnet_names.h"
 #include "symbols/jit_files.h"
 
 namespace sonde {
 namespace {
 
-// Below this share of its addresses, unnamed code is the stubs that no runtime reports.
+// Below this share of a process's JIT frames, unnamed code is just unreported stubs.
 constexpr size_t kUnnamedPercentWorthAdvice = 50;
 
 bool has_module(const Profile& profile, std::string_view name) {
   return std::ranges::count(profile.modules, name, &Module::name) != 0;
+}
+
+// For each stack, whether any of its frames matches.
+template <class Matches>
+std::vector<bool> find_stacks_with(const Profile& profile, Matches matches) {
+  std::vector<bool> found;
+  for (const StackNode& node : profile.stacks) {
+    found.push_back(matches(node.frame) || (node.caller && found[node.caller.index()]));
+  }
+  return found;
 }
 
 struct TierPrefix {
@@ -36,6 +47,8 @@ constexpr std::array kTierPrefixes = std::to_array<TierPrefix>({
     {"LazyCompile:~", Category::kInterpreter},
     {"InterpretedFunction:", Category::kInterpreter},
     {"BytecodeHandler:", Category::kInterpreter, true},
+    {"JS:o*", Category::kJit},
+    {"JS:o+", Category::kJit},
     {"JS:*'", Category::kJit},
     {"JS:+'", Category::kJit},
     {"JS:*", Category::kJit},
@@ -89,7 +102,7 @@ std::string advice_for_unnamed_code(const Profile& profile, std::string_view pro
         "run java with -XX:+UnlockDiagnosticVMOptions -XX:+DumpPerfMapAtExit "
         "-XX:+PreserveFramePointer";
   } else if (has_module(profile, "libcoreclr.so")) {
-    remedy = "record with --coreclr";
+    remedy = "start it with DOTNET_PerfMapEnabled=1";
   }
   return fmt::format("JIT code in {} has no names: {}.", printable(take_word(process_name)),
                      remedy);
@@ -116,9 +129,10 @@ class JitNamer {
     size_t unnamed_count = 0;
     for (const auto& [frame, holders] : find_holders(code.frames, functions)) {
       name_frame(frame, holders);
-      unnamed_count += holders.empty() ? 1 : 0;
+      if (holders.empty()) ++unnamed_count;
     }
-    if (unnamed_count * 100 >= code.frames.size() * kUnnamedPercentWorthAdvice) {
+    if (!code.is_read_from_runtime &&
+        unnamed_count * 100 >= code.frames.size() * kUnnamedPercentWorthAdvice) {
       profile_.diagnostics.note(advice_for_unnamed_code(profile_, code.process_name));
     }
   }
@@ -126,11 +140,8 @@ class JitNamer {
   // The stacks that this adds may repeat others. They are merged when the table is rebuilt.
   void give_each_sample_its_version() {
     if (versions_.empty()) return;
-    std::vector<bool> has_versions;
-    for (const StackNode& node : profile_.stacks) {
-      has_versions.push_back(versions_.contains(node.frame) ||
-                             (node.caller && has_versions[node.caller.index()]));
-    }
+    const std::vector<bool> has_versions =
+        find_stacks_with(profile_, [&](FrameId frame) { return versions_.contains(frame); });
     StackIndex index(profile_.stacks);
     for (Thread& thread : profile_.threads) {
       for (size_t i = 0; i < thread.samples.size(); ++i) {
@@ -159,7 +170,7 @@ class JitNamer {
       auto entry = std::ranges::lower_bound(result, function.range.begin, {}, address_of);
       for (; entry != result.end() && address_of(*entry) < function.range.end; ++entry) {
         Holders& holders = entry->second;
-        // A perf map has no times: it yields to a jitdump, and its last word counts.
+        // A perf map has no times: a jitdump wins, or else the map's last entry.
         if (function.load_clock_ns != 0 || holders.empty()) {
           holders.push_back(&function);
         } else if (holders.back()->load_clock_ns == 0) {
@@ -172,7 +183,7 @@ class JitNamer {
 
   void name_frame(FrameId id, const Holders& holders) {
     const Frame bare = profile_.frames[id];
-    profile_.frames[id] = holders.empty() ? builder_.frame_in_group(bare, "[unnamed JIT code]")
+    profile_.frames[id] = holders.empty() ? builder_.frame_in_group(bare, kUnnamedCodeName)
                                           : frame_in(bare, *holders[0]);
     for (size_t i = 1; i < holders.size(); ++i) {
       const int64_t load_ns = holders[i]->load_clock_ns - profile_.recording.start_clock_ns;
@@ -185,7 +196,8 @@ class JitNamer {
   Frame frame_in(Frame bare, const JitFunction& function) {
     const JitName classified = classify_jit_name(function.name);
     const bool is_mangled = classified.name.starts_with('_');
-    const std::string name = is_mangled ? demangle(classified.name) : repair_utf8(classified.name);
+    const std::string text = is_mangled ? demangle(classified.name) : repair_utf8(classified.name);
+    const std::string name = dotnet_method_name(text).value_or(text);
     const auto size_bytes = static_cast<uint32_t>(function.range.size());
     const auto [start, is_new] = starts_.try_emplace({name, size_bytes}, next_start_);
     if (is_new) next_start_ = next_start_ + size_bytes;
@@ -233,23 +245,21 @@ class JitNamer {
 
 bool many_stacks_break_in_generated_code(const Profile& profile) {
   constexpr size_t kPercentWorthAdvice = 10;
-  enum State : uint8_t { kIsCut = 1, kHasGeneratedCode = 2 };
-  std::vector<uint8_t> states;
-  for (const StackNode& node : profile.stacks) {
-    const Frame& frame = profile.frames[node.frame];
-    const bool is_cut = frame.function && profile.name_of(frame.function) == kTruncatedName;
-    const bool is_generated =
-        frame.module && profile.modules[frame.module].kind == ModuleKind::kJit;
-    states.push_back((node.caller ? states[node.caller.index()] : 0) | (is_cut ? kIsCut : 0) |
-                     (is_generated ? kHasGeneratedCode : 0));
-  }
+  const std::vector<bool> is_cut = find_stacks_with(profile, [&](FrameId frame) {
+    const FunctionId function = profile.frames[frame].function;
+    return function && profile.name_of(function) == kTruncatedName;
+  });
+  const std::vector<bool> has_generated_code = find_stacks_with(profile, [&](FrameId frame) {
+    const ModuleId module = profile.frames[frame].module;
+    return module && profile.modules[module].kind == ModuleKind::kJit;
+  });
   size_t generated_count = 0;
   size_t cut_count = 0;
   for (const Thread& thread : profile.threads) {
     for (const Sample& sample : thread.samples) {
-      const uint8_t state = sample.stack ? states[sample.stack.index()] : 0;
-      generated_count += (state & kHasGeneratedCode) ? 1 : 0;
-      cut_count += state == (kIsCut | kHasGeneratedCode) ? 1 : 0;
+      if (!sample.stack || !has_generated_code[sample.stack.index()]) continue;
+      ++generated_count;
+      if (is_cut[sample.stack.index()]) ++cut_count;
     }
   }
   return cut_count * 100 > generated_count * kPercentWorthAdvice;
@@ -266,6 +276,7 @@ void name_generated_code(Profile& profile, const std::vector<GeneratedCode>& gen
     return contains(note.text, "PreserveFramePointer");
   });
   if (!has_advised && has_module(profile, "libjvm.so") &&
+      !has_module(profile, module_name_of(Language::kJava)) &&
       many_stacks_break_in_generated_code(profile)) {
     profile.diagnostics.note("Stacks break in Java code: run java with -XX:+PreserveFramePointer.");
   }

@@ -31,7 +31,7 @@ class LineTable {
   // Relative to the unit's directory, unless it is absolute. Empty if there is no such file.
   std::string path_of(uint64_t file_number) const;
   std::optional<Row> find(ElfAddress address);
-  // It then knows nothing.
+  // If so, look-ups fail.
   bool is_damaged() const { return is_damaged_; }
 
  private:

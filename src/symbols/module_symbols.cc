@@ -7,6 +7,7 @@
 #include "symbols/breakpad_source.h"
 #include "symbols/demangle.h"
 #include "symbols/elf_source.h"
+#include "symbols/llvm_source.h"
 #include "symbols/symbol_table.h"
 
 namespace sonde {
@@ -94,6 +95,9 @@ ModuleSymbols open_module_symbols(const Module& module, SharedObject binary,
   }
   if (result.binary || debug_file) {
     result.source = open_elf_source(result.binary, debug_file, finder);
+  } else if (auto candidates = finder.find_foreign_files(module.name, wanted_for(module));
+             !candidates.empty()) {
+    return open_llvm_symbols(module, std::move(candidates));
   } else {
     result.problem =
         module.problem.empty() ? "no file with its build id was found" : module.problem;

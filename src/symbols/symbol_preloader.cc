@@ -16,7 +16,7 @@ void SymbolPreloader::preload(ModuleId id, const Module& module, SharedObject bi
 
 std::optional<ModuleSymbols> SymbolPreloader::take(ModuleId id, const SharedObject& binary) {
   std::unique_lock lock(mutex_);
-  waiting_.clear();  // the callers are now reading them, and in parallel
+  waiting_.clear();  // the callers now read the other modules themselves
   changed_.wait(lock, [&] { return in_hand_ != id; });
   auto entry = ready_.extract(id);
   if (!entry || entry.mapped().binary != binary) return std::nullopt;
@@ -44,7 +44,7 @@ void SymbolPreloader::work(const std::stop_token& stop) {
         finder_.kernel_symbols().load_image();
       }
     } catch (const std::exception&) {
-      // Ignored: whoever needs them tries again, and can report it.
+      // Ignored: `symbolicate` tries again, and can report errors.
     }
     lock.lock();
     if (symbols) ready_.emplace(request.id, std::move(*symbols));

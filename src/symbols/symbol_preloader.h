@@ -14,12 +14,12 @@ namespace sonde {
 // Reads debug files in a thread of its own while the program still runs.
 class SymbolPreloader {
  public:
-  // If `may_work` is given, each file is read only once it says so. It is asked now and then.
+  // If `may_work` is given, it is polled before each file until it returns true.
   explicit SymbolPreloader(const FileFinder& finder, std::function<bool()> may_work = {})
       : finder_(finder), may_work_(std::move(may_work)) {}
 
   void preload(ModuleId id, const Module& module, SharedObject binary);
-  // Waits if they are being read just now. Nothing unless they were read, and from this binary.
+  // Waits if the module is being read. Nothing unless its symbols were read from `binary`.
   std::optional<ModuleSymbols> take(ModuleId id, const SharedObject& binary);
 
  private:

@@ -9,7 +9,7 @@
 
 namespace sonde {
 
-// One function's part in an instruction: where it is, or where it calls the next one.
+// A line in one function: that of the instruction, or of the next inlined call.
 struct SourcePlace {
   std::string_view function;     // demangled; empty if unknown
   std::string_view declared_in;  // the function's own file
@@ -21,7 +21,7 @@ struct SourcePlace {
 struct CodeInfo {
   ModuleOffset function_start;       // the address itself, if nothing says where that is
   uint32_t function_size_bytes = 0;  // 0 if unknown
-  // The function that holds it, and then the calls that were inlined there. Never empty.
+  // The enclosing function, and then the calls that were inlined there. Never empty.
   std::vector<SourcePlace> places = {SourcePlace()};
 
   bool is_named() const { return !places[0].function.empty(); }

@@ -25,12 +25,9 @@ std::vector<ModuleJob> plan_jobs(const Profile& profile, CodeFiles& files) {
   for (const StackId stack : profile.stacks.ids()) {
     if (used_stacks[stack.index()]) is_used[profile.stacks[stack].frame.index()] = true;
   }
-  std::vector<ModuleJob> jobs(profile.modules.size());
-  files.binaries.resize(jobs.size());
-  for (const ModuleId id : profile.modules.ids()) {
-    jobs[id.index()].module = id;
-    jobs[id.index()].binary = files.binaries[id.index()];
-  }
+  std::vector<ModuleJob> jobs;
+  files.binaries.resize(profile.modules.size());
+  for (const ModuleId id : profile.modules.ids()) jobs.push_back({id, files.binaries[id.index()]});
   for (const FrameId id : profile.frames.ids()) {
     const Frame& frame = profile.frames[id];
     if (is_used[id.index()] && !frame.function && frame.module && frame.address) {
@@ -46,10 +43,11 @@ std::vector<ModuleJob> plan_jobs(const Profile& profile, CodeFiles& files) {
 }
 
 void look_up(ModuleJob& job, const Profile& profile, const FileFinder& finder,
-             SymbolPreloader* preloader) {
+             SymbolPreloader* preloader, SymbolCache* cache) {
   const auto address_of = [&](FrameId frame) { return *profile.frames[frame].address; };
   std::ranges::sort(job.frames, {}, address_of);
   auto preloaded = preloader ? preloader->take(job.module, job.binary) : std::nullopt;
+  if (cache) preloaded = cache->take(profile.modules[job.module], job.binary);
   job.symbols = preloaded ? std::move(*preloaded)
                           : open_module_symbols(profile.modules[job.module], job.binary, finder);
   std::vector<ModuleOffset> addresses;
@@ -117,17 +115,20 @@ bool has_usable_addresses(const Module& module, const FileFinder& finder) {
 }  // namespace
 
 void symbolicate(Profile& profile, CodeFiles files, const FileFinder& finder, bool add_jit_markers,
-                 SymbolPreloader* preloader) {
+                 SymbolPreloader* preloader, SymbolCache* cache) {
   const Table<SymbolId, Symbol> recorded_symbols = profile.symbols;
   FrameBuilder builder(profile);
   name_generated_code(profile, files.generated, builder, add_jit_markers);
 
   std::vector<ModuleJob> jobs = plan_jobs(profile, files);
   run_in_parallel(jobs.size(),
-                  [&](size_t index) { look_up(jobs[index], profile, finder, preloader); });
+                  [&](size_t index) { look_up(jobs[index], profile, finder, preloader, cache); });
   Replacements replacements(profile.frames.size());
   for (ModuleJob& job : jobs) apply_answers(job, recorded_symbols, profile, builder, replacements);
   replace_frames(profile, replacements, builder);
+  if (!cache) return;
+  for (ModuleJob& job : jobs) cache->put_back(profile.modules[job.module], std::move(job.symbols));
+  cache->age();
 }
 
 void reopen_poorly_named_frames(Profile& profile, const FileFinder& finder) {

@@ -55,6 +55,17 @@ void restore_registers(const Architecture& architecture, const Rule& rule, uint6
   }
 }
 
+// The frame pointer points to the record that the function has saved, and so tells where its frame
+// ends. Nothing if it has saved none.
+std::optional<uint64_t> cfa_by_frame_record(const Architecture& architecture, const Rule& rule,
+                                            const Registers& registers) {
+  const std::optional<int32_t> record = rule.saved_offset_of(architecture.fp_register);
+  if (!record || rule.saved_offset_of(rule.return_register) != *record + 8) return std::nullopt;
+  const uint64_t cfa = registers.get(architecture.fp_register) - *record;
+  const uint64_t least = registers.get(architecture.sp_register) + rule.cfa_operand;
+  return cfa >= least ? std::optional(cfa) : std::nullopt;
+}
+
 }  // namespace
 
 Step apply_rule(const Architecture& architecture, const Rule& rule, Cursor& cursor,
@@ -69,6 +80,14 @@ Step apply_rule(const Architecture& architecture, const Rule& rule, Cursor& curs
   } else {
     if (!registers.has(rule.cfa_register)) return Step::kFailed;
     cfa = registers.get(rule.cfa_register) + rule.cfa_operand;
+  }
+  if (cursor.sp_is_lower_bound) [[unlikely]] {
+    cursor.sp_is_lower_bound = false;
+    if (!rule.cfa_is_expression && rule.cfa_register == architecture.sp_register) {
+      const std::optional<uint64_t> found = cfa_by_frame_record(architecture, rule, registers);
+      if (!found) return Step::kFailed;
+      cfa = *found;
+    }
   }
 
   const uint64_t cfa_offset = cfa - memory.lowest_address;

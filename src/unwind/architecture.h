@@ -13,6 +13,12 @@ struct Cursor {
   RuntimeAddress pc;
   // True where the thread was interrupted. Otherwise `pc` is a return address.
   bool pc_is_exact = true;
+  // True after a step by the frame pointer alone, where that need not point to the frame's top.
+  bool sp_is_lower_bound = false;
+  // True if `pc` is one of several calls in its function that may have led here.
+  bool line_is_unknown = false;
+  // How many calls that a runtime has inlined at `pc` the walk has already left.
+  uint16_t inlined_count = 0;
   const CodeRegion* region = nullptr;
 
   // A return address may already belong to the next line, or to the next function.
@@ -41,6 +47,11 @@ struct FrameSearch {
                                      const CodeMap& code, uint64_t lowest);
   bool (*may_follow_call)(const CodeRegion& region, RuntimeAddress address);
   std::optional<RuntimeAddress> (*direct_callee)(const CodeRegion& region, RuntimeAddress address);
+  // Moves `cursor` from a leaf whose return address is in a register that we lack. Its stack
+  // pointer is the caller's already. Null where calls put the return address on the stack.
+  std::optional<FrameGuess::Evidence> (*leave_leaf)(RuntimeAddress leaf_start, Cursor& cursor,
+                                                    const StackMemory& memory,
+                                                    const CodeMap& code) = nullptr;
 };
 
 // What the walk needs to know about a processor.
@@ -52,7 +63,7 @@ struct Architecture {
   uint64_t code_address_mask;
   // Moves `cursor` to the caller of code that has no CFI, leaving `cursor.region` as it is.
   Step (*step_without_cfi)(Cursor& cursor, const StackMemory& memory, const CodeMap& code);
-  const FrameSearch* frame_search = nullptr;  // may be null
+  const FrameSearch* frame_search;
 };
 
 // Moves `cursor` to its caller, leaving `cursor.region` as it is. Sets `cfa` once that is known.
@@ -61,5 +72,9 @@ Step apply_rule(const Architecture& architecture, const Rule& rule, Cursor& curs
 
 extern const Architecture kX86_64Architecture;
 extern const Architecture kAarch64Architecture;
+
+inline const Architecture& architecture_of(Arch arch) {
+  return arch == Arch::kAarch64 ? kAarch64Architecture : kX86_64Architecture;
+}
 
 }  // namespace sonde

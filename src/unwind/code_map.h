@@ -20,6 +20,14 @@ class BinaryCfi {
   // Called once for each distinct address.
   virtual std::optional<Match> find(ElfAddress address) = 0;
   virtual ElfAddress entry_point() const = 0;
+  // Whether its frame pointer is known to be set there, whatever the rules go by. Call `find`
+  // first.
+  virtual bool has_frame_pointer_at(ElfAddress /*address*/) const { return false; }
+  // The function that the PLT stub at this address leads to. Empty if none starts there.
+  virtual std::string_view imported_name(ElfAddress /*stub*/) { return {}; }
+  virtual std::optional<ElfAddress> exported_address(std::string_view /*name*/) {
+    return std::nullopt;
+  }
 };
 
 // A run of executable memory.
@@ -36,11 +44,15 @@ struct CodeRegion {
   }
 };
 
+class RuntimeUnwinder;
+
 // The executable memory of one process.
 class CodeMap {
  public:
   virtual ~CodeMap() = default;
   virtual const CodeRegion* find(RuntimeAddress address) const = 0;
+  // For code that has no call frame information. May be null.
+  virtual RuntimeUnwinder* runtime_unwinder() const = 0;
 };
 
 }  // namespace sonde

@@ -46,6 +46,19 @@ struct Rule {
   const CfiSection* section = nullptr;
   std::array<RegisterRule, kMostRegisters> registers;
 
+  // Null if the caller's value is still in the register.
+  const RegisterRule* rule_of(unsigned number) const {
+    for (size_t i = 0; i < register_count; ++i) {
+      if (registers[i].number == number) return &registers[i];
+    }
+    return nullptr;
+  }
+  // From the CFA. Nothing unless it is saved in the frame.
+  std::optional<int32_t> saved_offset_of(unsigned number) const {
+    const RegisterRule* rule = rule_of(number);
+    return rule && rule->kind == RegisterRule::Kind::kSavedAtOffset ? std::optional(rule->operand)
+                                                                    : std::nullopt;
+  }
   bool operator==(const Rule&) const = default;
 };
 

@@ -3,6 +3,7 @@
 #include <span>
 
 #include "base/blob.h"
+#include "base/hash_multiplier.h"
 #include "unwind/code_map.h"
 #include "unwind/rule.h"
 
@@ -41,7 +42,6 @@ class RuleCache {
     Rule rule;
   };
 
-  static constexpr uint64_t kGoldenRatio = 0x9e3779b97f4a7c15;
   static constexpr size_t kFewestSlots = size_t{1} << 10;
   static constexpr size_t kMostSlots = size_t{1} << 20;
   static constexpr size_t kMostSharedRules = size_t{1} << 14;

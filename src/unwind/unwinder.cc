@@ -1,5 +1,7 @@
 #include "unwind/unwinder.h"
 
+#include "unwind/runtime_unwinder.h"
+
 namespace sonde {
 namespace {
 
@@ -11,8 +13,7 @@ constexpr uint64_t kLargestLikelyFrameBytes = 1 << 20;
 
 }  // namespace
 
-Unwinder::Unwinder(Arch arch)
-    : architecture_(arch == Arch::kAarch64 ? kAarch64Architecture : kX86_64Architecture) {}
+Unwinder::Unwinder(Arch arch) : architecture_(architecture_of(arch)) {}
 
 Walk Unwinder::walk(const Registers& registers, Bytes stack, const CodeMap& code,
                     std::span<UnwoundFrame> frames) {
@@ -36,7 +37,9 @@ Unwinder::Linkage Unwinder::linkage_at(const CodeRegion& region, RuntimeAddress 
   if (rule.has_cfi && rule.is_root) return Linkage::kRoot;
   const bool is_linked = rule.has_cfi && !rule.cfa_is_expression &&
                          rule.cfa_register == architecture_.fp_register && rule.cfa_operand == 16;
-  return is_linked ? Linkage::kFramePointer : Linkage::kNone;
+  return is_linked || region.cfi->has_frame_pointer_at(region.to_elf(instruction))
+             ? Linkage::kFramePointer
+             : Linkage::kNone;
 }
 
 Walk Unwinder::walk_on(Cursor& cursor, const StackMemory& memory, const CodeMap& code,
@@ -56,6 +59,7 @@ Walk Unwinder::walk_on(Cursor& cursor, const StackMemory& memory, const CodeMap&
         return {count, changed_stack ? WalkEnd::kOtherStack : WalkEnd::kStackEnded};
       }
     }
+    if (cursor.inlined_count != 0) continue;
     // Only an interrupted leaf may share its caller's stack pointer, and only the return from a
     // signal handler may lower it.
     const uint64_t callers_sp = cursor.registers.get(sp_register);
@@ -82,10 +86,18 @@ Step Unwinder::step(Cursor& cursor, const StackMemory& memory, const CodeMap& co
       frame.function_start = frame.address - cached.offset_in_function;
       // The kernel makes a handler return to the trampoline's first instruction, not after a call.
       if (rule.is_signal_frame) frame.address = cursor.pc;
+      if (cursor.line_is_unknown) [[unlikely]] {
+        cursor.line_is_unknown = false;
+        frame.address = frame.function_start;
+      }
       if (rule.is_root) return Step::kAtRoot;
+      if (architecture_.frame_search->leave_leaf && !cursor.registers.has(rule.return_register) &&
+          !rule.rule_of(rule.return_register)) {
+        return leave_leaf(rule, cursor, memory, code, frame);
+      }
       const unsigned fp_register = architecture_.fp_register;
       if (rule.cfa_register == fp_register && !cursor.registers.has(fp_register) &&
-          architecture_.frame_search && checking_steps_left_ == 0) {
+          checking_steps_left_ == 0) {
         // The search may evict `rule` from the cache.
         const Rule kept = rule;
         const auto found = find_frame(kept, frame.function_start, cursor, memory, code);
@@ -98,7 +110,31 @@ Step Unwinder::step(Cursor& cursor, const StackMemory& memory, const CodeMap& co
     const ElfAddress entry = binary.entry_point();
     if (entry.value != 0 && address - entry < kEntryCodeBytes) return Step::kAtRoot;
   }
-  return architecture_.step_without_cfi(cursor, memory, code);
+  if (RuntimeUnwinder* runtime = code.runtime_unwinder()) {
+    if (const auto step = runtime->step(cursor, memory, code, frame.address)) return *step;
+  }
+  const RuntimeAddress pc = cursor.pc;
+  const Step step = architecture_.step_without_cfi(cursor, memory, code);
+  const bool was_signal_frame = step == Step::kMoved && cursor.pc_is_exact;
+  if (was_signal_frame) frame.address = pc;
+  return step;
+}
+
+Step Unwinder::leave_leaf(const Rule& rule, Cursor& cursor, const StackMemory& memory,
+                          const CodeMap& code, UnwoundFrame& frame) {
+  if (!cursor.pc_is_exact || checking_steps_left_ != 0 ||
+      apply_rule(architecture_, rule, cursor, memory, frame.cfa) == Step::kFailed) {
+    return Step::kFailed;
+  }
+  const std::optional<FrameGuess::Evidence> evidence =
+      architecture_.frame_search->leave_leaf(frame.function_start, cursor, memory, code);
+  if (evidence != FrameGuess::Evidence::kLikely) return evidence ? Step::kMoved : Step::kFailed;
+  Cursor trial = cursor;
+  trial.region = code.find(trial.instruction());
+  checking_steps_left_ = kMostCheckingSteps;
+  const bool is_sound = leads_to_root(trial, {}, memory, code);
+  checking_steps_left_ = 0;
+  return is_sound ? Step::kMoved : Step::kFailed;
 }
 
 // Space from alloca still holds the frames of calls that have returned, so each guess is tried out.
@@ -138,6 +174,7 @@ bool Unwinder::leads_to_root(Cursor cursor, RuntimeAddress function_start,
     // Only the kernel's return to a signal trampoline follows no call.
     if (!follows_call && !(result == Step::kMoved && cursor.pc_is_exact)) return false;
     if (result != Step::kMoved) return !has_cfi || frame.cfa - sp < kLargestLikelyFrameBytes;
+    if (cursor.inlined_count != 0) continue;
     cursor.region = code.find(cursor.instruction());
     if (!cursor.region) return false;
     if (cursor.pc_is_exact) return true;

@@ -8,7 +8,7 @@
 namespace sonde {
 
 struct UnwoundFrame {
-  RuntimeAddress address;              // for a caller, inside the call instruction
+  RuntimeAddress address;              // for a caller, inside the call; or a runtime's stand-in
   const CodeRegion* region = nullptr;  // a walk leaves it null only for the innermost frame
   uint64_t sp = 0;
   // Together these identify one activation of a function. Each is 0 if unknown.
@@ -51,6 +51,8 @@ class Unwinder {
 
  private:
   Step step(Cursor& cursor, const StackMemory& memory, const CodeMap& code, UnwoundFrame& frame);
+  Step leave_leaf(const Rule& rule, Cursor& cursor, const StackMemory& memory, const CodeMap& code,
+                  UnwoundFrame& frame);
   std::optional<uint64_t> find_frame(const Rule& rule, RuntimeAddress function_start,
                                      const Cursor& cursor, const StackMemory& memory,
                                      const CodeMap& code);

@@ -6,6 +6,7 @@ namespace {
 using namespace std::string_view_literals;
 
 constexpr unsigned kRax = 0;
+constexpr uint64_t kAddressMask = code_address_mask(Arch::kX86_64);
 
 constexpr auto kEndbr64 = "\xf3\x0f\x1e\xfa"sv;
 constexpr auto kPushRbp = "\x55"sv;
@@ -50,7 +51,7 @@ std::optional<uint64_t> bytes_above_return_address(const Cursor& cursor, const S
   return std::nullopt;
 }
 
-Step return_through(uint64_t slot, Cursor& cursor, const StackMemory& memory, const CodeMap& code) {
+Step return_to_call(uint64_t slot, Cursor& cursor, const StackMemory& memory, const CodeMap& code) {
   const std::optional<uint64_t> return_address = memory.read(slot);
   if (!return_address) return Step::kStackEnded;
   cursor.pc = {*return_address};
@@ -69,7 +70,7 @@ Step follow_frame_pointer(Cursor& cursor, const StackMemory& memory, const CodeM
   if (!callers_frame) return Step::kStackEnded;
   cursor.registers.forget_all();
   cursor.registers.set(kRbp, *callers_frame);
-  return return_through(frame + 8, cursor, memory, code);
+  return return_to_call(frame + 8, cursor, memory, code);
 }
 
 Step step_x86_64(Cursor& cursor, const StackMemory& memory, const CodeMap& code) {
@@ -78,16 +79,30 @@ Step step_x86_64(Cursor& cursor, const StackMemory& memory, const CodeMap& code)
     // glibc's clone ends its CFI before the system call, after which there are two threads.
     if (code_matches(*cursor.region, cursor.pc - 2, kSyscallTestRax)) {
       const bool is_child = cursor.registers.has(kRax) && cursor.registers.get(kRax) == 0;
-      return is_child ? Step::kAtRoot : return_through(sp, cursor, memory, code);
+      return is_child ? Step::kAtRoot : return_to_call(sp, cursor, memory, code);
     }
     if (const std::optional<uint64_t> pushed = bytes_above_return_address(cursor, memory, code)) {
-      return return_through(sp + *pushed, cursor, memory, code);
+      return return_to_call(sp + *pushed, cursor, memory, code);
     }
   }
   return follow_frame_pointer(cursor, memory, code);
 }
 
 }  // namespace
+
+Step return_through(uint64_t slot, std::optional<uint64_t> callers_fp, Cursor& cursor,
+                    const StackMemory& memory) {
+  const std::optional<uint64_t> return_address = memory.read(slot);
+  if (!return_address || !callers_fp) {
+    return slot < cursor.registers.get(kRsp) ? Step::kFailed : Step::kStackEnded;
+  }
+  cursor.pc = {*return_address};
+  cursor.pc_is_exact = false;
+  cursor.registers.forget_all();
+  cursor.registers.set(kRsp, slot + 8);
+  cursor.registers.set(kRbp, *callers_fp);
+  return Step::kMoved;
+}
 
 bool may_follow_call(const CodeRegion& region, RuntimeAddress address) {
   const Bytes before = region.code_at(address - 7, 7);
@@ -108,7 +123,7 @@ const Architecture kX86_64Architecture{
     .pc_register = kRip,
     .sp_register = kRsp,
     .fp_register = kRbp,
-    .code_address_mask = UINT64_MAX,
+    .code_address_mask = kAddressMask,
     .step_without_cfi = step_x86_64,
     .frame_search = &kX86_64FrameSearch,
 };

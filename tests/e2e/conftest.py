@@ -9,8 +9,13 @@ from pathlib import Path
 
 import pytest
 
+from devtools import Chromium
+from firefox import Firefox
 from harness import BUILT_SONDE, PROGRAMS, UNPRIVILEGED, Sonde, peer, run, tool
+from html_page import Page
 from margins import start_counting_stolen_time
+
+pytest.register_assert_rewrite("runtimes")
 
 MOUNT_TRACEFS = "test -d /sys/kernel/tracing/events || mount -t tracefs none /sys/kernel/tracing"
 
@@ -45,6 +50,8 @@ def session_directory():
         shutil.copy(BUILT_SONDE, path / "sonde")
         for name in ("libsonde-agent.so", "libsonde-sampler.so", "sonde-access.o", "sigwitness"):
             shutil.copy(BUILT_SONDE.parent / name, path)
+        for optional in BUILT_SONDE.parent.glob("sonde-llvm"):
+            shutil.copy(optional, path)
         yield path
 
 
@@ -54,6 +61,7 @@ def own_environment(session_directory):
     for name in ("DEBUGINFOD_URLS", "SAMPLY_USE_DEBUGINFOD", "SONDE_USE_DEBUGINFOD", "BROWSER",
                  "DISPLAY", "WAYLAND_DISPLAY", "PROFILER_URL", "SAMPLY_SERVER_URL", "COLUMNS"):
         os.environ.pop(name, None)
+    os.unsetenv("COLUMNS")  # importing readline sets it, and os.environ does not see that
     os.environ["no_proxy"] = ",".join(filter(None, ["127.0.0.1", os.environ.get("no_proxy")]))
     os.environ["PERF_BUILDID_DIR"] = str(session_directory / "perf-cache")
     os.environ["XDG_CACHE_HOME"] = str(session_directory / "cache")
@@ -106,9 +114,11 @@ def build(session_directory):
             home = Path(tempfile.mkdtemp(dir=session_directory))
             home.chmod(0o755)
             path = home / Path(source).stem
-            if compiler == "go":
-                run(peer("go/bin/go"), "build", *flags, "-o", path, PROGRAMS / source,
-                    env={**os.environ, "GOCACHE": str(BUILT_SONDE.parent / "go-cache")})
+            if compiler.startswith("go"):
+                uses_c = 'import "C"' in (PROGRAMS / source).read_text()
+                run(peer(f"{compiler}/bin/go"), "build", *flags, "-o", path, PROGRAMS / source,
+                    env={**os.environ, "GOCACHE": str(BUILT_SONDE.parent / "go-cache"),
+                         "CGO_ENABLED": str(int(uses_c)), "CC": "gcc"})
             else:
                 run(tool(compiler), "-O2", "-g", "-pthread", PROGRAMS / source, *flags, "-o", path,
                     cwd=home)
@@ -148,3 +158,29 @@ def start(directory):
     for process in started:
         with contextlib.suppress(ProcessLookupError), process:
             os.killpg(process.pid, signal.SIGKILL)
+
+
+@pytest.fixture(scope="module", params=["chromium", "firefox-esr"])
+def browser(request):
+    kind = Chromium if request.param == "chromium" else Firefox
+    with contextlib.closing(kind(tool(request.param))) as started:
+        yield started
+
+
+@pytest.fixture
+def show(browser, sonde):
+    """Makes a page and opens it. The page must then stay quiet until the next, or the end."""
+    pages = []
+
+    def show_file(*arguments, verb="export", status=0):
+        if pages:
+            pages[-1].assert_was_quiet()
+        output = sonde.directory / f"page-{len(pages)}.html"
+        sonde(verb, "-o", output, *arguments, status=status)
+        pages.append(Page(browser, output.as_uri()))
+        return pages[-1]
+
+    browser.resize(1280, 900)
+    yield show_file
+    if pages:  # a skipped test has opened none
+        pages[-1].assert_was_quiet()

@@ -1,4 +1,4 @@
-"""Drives a headless Chromium that can reach no host, over a pipe. The benchmarks use it too."""
+"""Drives a headless Chromium over a pipe, by its DevTools protocol."""
 
 import base64
 import fcntl
@@ -6,31 +6,22 @@ import json
 import os
 import select
 import subprocess
-import tempfile
 from typing import Any
+
+from browser import TIMEOUT_SECONDS, Browser
 
 OPTIONS = ["--headless", "--disable-gpu", "--no-first-run", "--disable-background-networking",
            "--disable-component-update", "--no-proxy-server",
-           "--host-resolver-rules=MAP * ~NOTFOUND",
+           "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1",
            *(["--no-sandbox"] if os.geteuid() == 0 else [])]
-TIMEOUT_SECONDS = 120
 KEY_CODES = {"Backspace": 8, "Tab": 9, "Enter": 13, "Escape": 27, " ": 32, "End": 35, "Home": 36,
              "ArrowLeft": 37, "ArrowUp": 38, "ArrowRight": 39, "ArrowDown": 40}
-NEXT_FRAME = "new Promise(done => requestAnimationFrame(() => setTimeout(done)))"
-# Asked of the page itself, since a load event could be a late one of the page before.
-UNTIL_LOADED = """document.readyState === "complete" ||
-  new Promise(done => addEventListener("load", () => setTimeout(done)))"""
-UNTIL_NOT_BUSY = """(async () => {
-  while (document.body?.hasAttribute("aria-busy")) await new Promise(requestAnimationFrame);
-})()"""
+MODIFIERS = {"": 0, "Control": 2, "Shift": 8}
 
 
-class Browser:
-    """One tab. Its input is the user's own: it goes through hit testing and focus."""
-
+class Chromium(Browser):
     def __init__(self, program: str) -> None:
-        self.home = tempfile.TemporaryDirectory(prefix="sonde-chromium-",
-                                                ignore_cleanup_errors=True)
+        super().__init__()
         its_input, self.commands = os.pipe()
         self.answers, its_output = os.pipe()
 
@@ -47,8 +38,6 @@ class Browser:
         os.close(its_input)
         os.close(its_output)
         self.unread = b""
-        self.last_id = 0
-        self.events: list[dict[str, Any]] = []
         self.session: dict[str, str] = {}
         target = self.call("Target.createTarget", url="about:blank")
         self.session = self.call("Target.attachToTarget", flatten=True, **target)
@@ -57,40 +46,24 @@ class Browser:
         self.call("Emulation.setFocusEmulationEnabled", enabled=True)
         self.resize(1280, 900)
 
-    def close(self) -> None:
-        os.close(self.commands)  # which ends it
-        try:
-            self.process.wait(10)
-        except subprocess.TimeoutExpired:
-            self.process.kill()
-            self.process.wait()
-        os.close(self.answers)
-        self.home.cleanup()
+    def send(self, command: dict[str, Any]) -> None:
+        os.write(self.commands, json.dumps(command | self.session).encode() + b"\0")
 
-    def receive(self) -> Any:
+    def receive(self) -> bytes:
         while b"\0" not in self.unread:
             is_ready = select.select([self.answers], [], [], TIMEOUT_SECONDS)[0]
             part = os.read(self.answers, 1 << 20) if is_ready else b""
             assert part, "Chromium has ended, or does not answer"
             self.unread += part
         text, self.unread = self.unread.split(b"\0", 1)
-        message = json.loads(text)
-        if "method" in message:
-            self.events.append(message)
-        return message
+        return text
 
-    def call(self, method: str, **parameters: Any) -> Any:
-        self.last_id += 1
-        command = {"id": self.last_id, "method": method, "params": parameters, **self.session}
-        os.write(self.commands, json.dumps(command).encode() + b"\0")
-        while (message := self.receive()).get("id") != self.last_id:
-            pass
-        assert "error" not in message, (method, message["error"])
-        return message["result"]
+    def ask_to_end(self) -> None:
+        os.close(self.commands)
+        os.close(self.answers)
 
-    def seen(self, method: str) -> list[Any]:
-        """The events of one kind since the page was opened."""
-        return [event["params"] for event in self.events if event["method"] == method]
+    def navigate(self, url: str) -> None:
+        assert "errorText" not in self.call("Page.navigate", url=url)
 
     def evaluate(self, expression: str) -> Any:
         answer = self.call("Runtime.evaluate", expression=expression, awaitPromise=True,
@@ -98,20 +71,9 @@ class Browser:
         assert "exceptionDetails" not in answer, answer["result"].get("description")
         return answer["result"].get("value")
 
-    def open(self, url: str) -> None:
-        """Returns once the page is no longer busy, and has been drawn."""
-        self.events.clear()
-        assert "errorText" not in self.call("Page.navigate", url=url)
-        self.evaluate(UNTIL_LOADED)
-        assert not self.seen("Runtime.exceptionThrown"), self.seen("Runtime.exceptionThrown")
-        self.evaluate(f"{UNTIL_NOT_BUSY}.then(() => {NEXT_FRAME})")
-
-    def settle(self) -> None:
-        self.evaluate(NEXT_FRAME)
-
-    def resize(self, width: int, height: int, scale: float = 1) -> None:
+    def resize(self, width: int, height: int) -> None:
         self.call("Emulation.setDeviceMetricsOverride", width=width, height=height,
-                  deviceScaleFactor=scale, mobile=False)
+                  deviceScaleFactor=1, mobile=False)
 
     def prefer(self, scheme: str) -> None:
         self.call("Emulation.setEmulatedMedia",
@@ -120,24 +82,37 @@ class Browser:
     def mouse(self, kind: str, x: float, y: float, **details: Any) -> None:
         self.call("Input.dispatchMouseEvent", type=kind, x=x, y=y, **details)
 
+    def point_at(self, x: float, y: float) -> None:
+        self.mouse("mouseMoved", x, y)
+
     def drag(self, x: float, y: float, to_x: float) -> None:
-        """A click, if it goes nowhere."""
         self.mouse("mousePressed", x, y, button="left", buttons=1, clickCount=1)
         if to_x != x:
             self.mouse("mouseMoved", to_x, y, button="left", buttons=1)
         self.mouse("mouseReleased", to_x, y, button="left", clickCount=1)
         self.settle()
 
+    def tap(self, x: float, y: float) -> None:
+        self.call("Input.dispatchTouchEvent", type="touchStart", touchPoints=[{"x": x, "y": y}])
+        self.call("Input.dispatchTouchEvent", type="touchEnd", touchPoints=[])
+        self.settle()
+
     def press(self, *keys: str) -> None:
-        """Each is a character, or a name from KEY_CODES, perhaps after "Shift+"."""
         for name in keys:
-            key = name.removeprefix("Shift+")
-            text = "\r" if key == "Enter" else key if len(key) == 1 else ""
-            details = {"key": key, "windowsVirtualKeyCode": KEY_CODES.get(key, 0),
-                       "modifiers": 0 if key == name else 8}
+            modifier, key = name.split("+") if "+" in name[1:] else ("", name)
+            text = "\r" if key == "Enter" else key if len(key) == 1 and not modifier else ""
+            code = ord(key.upper()) if modifier == "Control" else KEY_CODES.get(key, 0)
+            details = {"key": key, "windowsVirtualKeyCode": code, "modifiers": MODIFIERS[modifier]}
             self.call("Input.dispatchKeyEvent", type="keyDown", text=text, **details)
             self.call("Input.dispatchKeyEvent", type="keyUp", **details)
         self.settle()
 
     def screenshot(self) -> bytes:
         return base64.b64decode(self.call("Page.captureScreenshot")["data"])
+
+    def requests(self) -> set[str]:
+        return {event["request"]["url"] for event in self.seen("Network.requestWillBeSent")}
+
+    def problems(self) -> list[Any]:
+        kinds = ("Runtime.exceptionThrown", "Log.entryAdded", "Page.javascriptDialogOpening")
+        return [event for kind in kinds for event in self.seen(kind)]

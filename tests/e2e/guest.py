@@ -1,6 +1,8 @@
 """Runs shell commands as root in an emulated machine, for what a test may not do to its host."""
 
+import dataclasses
 import io
+import os
 import platform
 import re
 import stat
@@ -10,7 +12,7 @@ from pathlib import Path
 
 import pytest
 
-from harness import peer, run, tool
+from harness import PEERS, peer, run, tool
 
 BOOT_TIMEOUT_SECONDS = 300
 # Both CPUs take turns in one thread. With a thread each, QEMU 7.2 can hang them when the kernel
@@ -24,7 +26,7 @@ INIT = """#!/bin/busybox sh
 /bin/busybox mkdir -p /proc /sys /dev /tmp /results /etc
 /bin/busybox --install -s /bin
 for kind in proc:/proc sysfs:/sys devtmpfs:/dev; do mount -t ${kind%:*} none ${kind#*:}; done
-echo guest:x:1000:1000::/:/bin/sh >/etc/passwd
+printf '%s\\n' root:x:0:0::/:/bin/sh guest:x:1000:1000::/:/bin/sh >/etc/passwd
 chmod 777 /tmp /results
 cd /results
 for step in /steps/*; do
@@ -33,12 +35,42 @@ for step in /steps/*; do
   sh $step >$name.output 2>&1
   echo $? >$name.status
 done
-exec 3<>/dev/ttyS1
+exec 3<>/dev/$RESULTS_PORT
 stty raw <&3
 tar cf - . >&3
 exec 3>&-
 reboot -f
 """
+ARM_ROOT = PEERS / "arm64-root"
+
+
+@dataclasses.dataclass
+class System:
+    qemu: list
+    kernel: Path
+    root: Path  # with its busybox and its libraries
+    list_libraries: list  # a command to which a program is added
+    console: str
+    results_port: str
+
+
+def x86_64_system():
+    if platform.machine() != "x86_64":
+        pytest.skip("the guest is an x86-64 machine")
+    tool("busybox")
+    qemu = [tool("qemu-system-x86_64"), "-cpu", "max", "-serial", "file:console.txt",
+            "-serial", "file:results.tar"]
+    kernel = PEERS / "vmlinuz-old" if os.environ.get("SONDE_TEST_OLD_KERNEL") else peer("vmlinuz")
+    return System(qemu, kernel, Path("/"), ["ldd"], "ttyS0", "ttyS1")
+
+
+def aarch64_system(kernel):
+    """It has pointer authentication, by a cipher that is quick to emulate, and SVE."""
+    qemu = [tool("qemu-system-aarch64"), "-machine", "virt",
+            "-cpu", "max,pauth-impdef=on,sve256=on,sme=off", "-serial", "file:console.txt",
+            "-chardev", "file,id=results,path=results.tar", "-device", "pci-serial,chardev=results"]
+    ldd = [tool("qemu-aarch64"), "-L", ARM_ROOT, ARM_ROOT / "lib/ld-linux-aarch64.so.1", "--list"]
+    return System(qemu, kernel, ARM_ROOT, ldd, "ttyAMA0", "ttyS0")
 
 
 def initial_ram_disk(files):
@@ -55,14 +87,14 @@ def initial_ram_disk(files):
     return archive
 
 
-def boot(qemu, machine, kernel, directory):
+def boot(system, machine, directory):
     """Returns the tar archive that the guest sends, or fails with what its console shows."""
     try:
         subprocess.run(
-            [qemu, "-nodefaults", "-display", "none", "-no-reboot", "-accel", ACCELERATOR,
-             "-cpu", "max", *machine, "-m", "1024", "-kernel", kernel, "-initrd", "initrd",
-             "-append", "console=ttyS0 quiet panic=-1 softlockup_panic=1",
-             "-serial", "file:console.txt", "-serial", "file:results.tar"],
+            [*system.qemu, "-nodefaults", "-display", "none", "-no-reboot", "-accel", ACCELERATOR,
+             *machine, "-m", "1024", "-kernel", system.kernel, "-initrd", "initrd", "-append",
+             f"console={system.console} RESULTS_PORT={system.results_port} quiet panic=-1 "
+             "softlockup_panic=1"],
             cwd=directory, stdin=subprocess.DEVNULL, check=True, timeout=BOOT_TIMEOUT_SECONDS)
     except subprocess.TimeoutExpired:
         failure = f"still ran after {BOOT_TIMEOUT_SECONDS} s"
@@ -74,23 +106,23 @@ def boot(qemu, machine, kernel, directory):
     pytest.fail(f"The guest {failure}. Its console:\n{console}", pytrace=False)
 
 
-def run_in_guest(steps, programs, directory, machine=TWO_CPUS):
-    """Runs each script of {name: script}, with `programs` in /bin.
+def run_in_guest(steps, programs, directory, machine=TWO_CPUS, system=None, files=None):
+    """Runs each script of {name: script}, with `programs` in /bin, and {path: content}.
 
     `directory` gets the files that they make, and NAME.output and NAME.status for each.
     """
-    if platform.machine() != "x86_64":
-        pytest.skip("the guest is an x86-64 machine")
-    qemu, kernel = tool("qemu-system-x86_64"), peer("vmlinuz")
-    files = {"/init": INIT.encode()}
+    system = system or x86_64_system()
+    files = {"/init": INIT.encode(), **(files or {})}
     for number, (name, script) in enumerate(steps.items()):
         files[f"/steps/{number:02}-{name}"] = script.encode()
-    for program in map(Path, [tool("busybox"), *programs]):
+    for program in map(Path, [system.root / "bin/busybox", *programs]):
         files[f"/bin/{program.name}"] = program.read_bytes()
-        for library in re.findall(r"(/\S+) \(0x", run("ldd", program, status=None).stdout):
-            files[library] = Path(library).read_bytes()
+        listing = run(*system.list_libraries, program, status=None).stdout
+        for found in re.findall(r"(/\S+) \(0x", listing):
+            library = "/" + found.removeprefix(str(system.root)).lstrip("/")
+            files[library] = (system.root / library[1:]).read_bytes()
     (directory / "initrd").write_bytes(initial_ram_disk(files))
-    results = boot(qemu, machine, kernel, directory)
+    results = boot(system, machine, directory)
     with tarfile.open(fileobj=io.BytesIO(results)) as archive:
         for member in filter(tarfile.TarInfo.isfile, archive):
             (directory / Path(member.name).name).write_bytes(archive.extractfile(member).read())

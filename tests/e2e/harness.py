@@ -64,12 +64,18 @@ def tool(name):
 # For each peer: the argument that prints its version, the oldest that will do, and the first that
 # will not. Tests compare with the very options and output of samply and profiler-cli.
 PEER_VERSIONS = {
+    "dotnet": ("--list-runtimes", (8,), None),
+    "java": ("--version", (17,), None),
     "go": ("version", (1, 22), None),
     "node": ("--version", (20,), None),
     "profiler-cli": ("--version", (0, 10), (0, 11)),
+    "py-spy": ("--version", (0, 4), None),
     "samply": ("--version", (0, 13, 1), (0, 13, 2)),
     "valgrind": ("--version", (3, 19), None),
+    **{f"python3.{minor}": ("--version", (3, minor), None) for minor in range(9, 15)},
 }
+# `./dev test-runtimes` sets it, and fetches every version of each runtime that sonde reads.
+TESTS_ALL_RUNTIMES = bool(os.environ.get("SONDE_TEST_ALL_RUNTIMES"))
 VALGRIND_WITH_HISTOGRAMS = (3, 21)
 
 
@@ -97,7 +103,7 @@ def peer(relative_path, at_least=()):
         _, oldest, too_new = PEER_VERSIONS[fetched.name]
         for found in filter(None, map(shutil.which, (fetched, fetched.name))):
             version = peer_version(Path(found))
-            if version >= max(oldest, at_least) and (not too_new or version < too_new):
+            if version >= (at_least or oldest) and (not too_new or version < too_new):
                 return Path(found)
             problem = f"{'.'.join(map(str, version)) or 'of an unknown version'} will not do"
     reason = f"{fetched.name} {problem}; run ./dev peers"

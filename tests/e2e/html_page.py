@@ -1,16 +1,42 @@
 """Reads and works the HTML report as a user would, in a Browser."""
 
+import base64
 import collections
+import gzip
 import json
 import re
+
+from browser import NEXT_FRAME
+from harness import wait_until
+from trace_files import saved
 
 FRAME_HEIGHT_PX = 18
 TRACK_HEIGHT_PX = 15
 LABEL_WIDTH_PX = 210
+# Bytes by stack, outermost first. From the left: parse has 60%, render 30% and log 10%.
+STACKS = {("main", "parse", "grow"): 400, ("main", "parse", "intern"): 200,
+          ("main", "render", "render", "grow"): 300, ("main", "log"): 100}
+
+
+def dhat_file(directory, stacks, command="program", name="dhat.out", figures={}):
+    """`figures` has other ones for some stacks."""
+    names = list(dict.fromkeys(name for stack in stacks for name in stack))
+    numbers = {name: number + 1 for number, name in enumerate(names)}
+    points = [{"tb": size, "tbk": 1, "tl": 1, "mb": size, "mbk": 1, "gb": 0, "gbk": 0, "eb": 0,
+               "ebk": 0, "fs": [numbers[name] for name in reversed(stack)]}
+              | figures.get(stack, {})
+              for stack, size in stacks.items()]
+    frames = [f"0x{numbers[name]:x}: {name} (code.c:{numbers[name]})" for name in names]
+    content = {"dhatFileVersion": 2, "mode": "heap", "verb": "Allocated", "bklt": True,
+               "bkacc": any("rb" in point for point in points),
+               "tu": "instrs", "Mtu": "Minstr", "tuth": 500, "cmd": command,
+               "pid": 7, "tg": 1, "te": 2, "pps": points, "ftbl": ["[root]", *frames]}
+    return saved(directory, json.dumps(content), name)
 
 
 def number_in(text):
-    return int(re.match(r"[\d,]+", text)[0].replace(",", ""))
+    digits = re.match(r"[\d,]+(\.\d+)?", text)[0].replace(",", "")
+    return float(digits) if "." in digits else int(digits)
 
 
 class Page:
@@ -38,21 +64,83 @@ class Page:
 
     def box(self, selector):
         """Scrolls to it."""
-        self.of(selector, "it.scrollIntoView({block: 'nearest'})")
-        return self.of(selector, "it.getBoundingClientRect().toJSON()")
+        return self.of(selector, f"""(async () => {{
+          const before = scrollY;
+          it.scrollIntoView({{block: "nearest", inline: "nearest"}});
+          if (scrollY !== before) await {NEXT_FRAME};
+          return it.getBoundingClientRect().toJSON();
+        }})()""")
 
     def click(self, selector, across=0.5, down_px=None):
+        x, y = self.place(selector, across, down_px)
+        self.browser.drag(x, y, x)
+
+    def tap(self, selector, across=0.5, down_px=None):
+        self.browser.tap(*self.place(selector, across, down_px))
+
+    def place(self, selector, across, down_px):
         box = self.box(selector)
-        x = box["x"] + box["width"] * across
-        self.browser.drag(x, box["y"] + (box["height"] / 2 if down_px is None else down_px), x)
+        down_px = box["height"] / 2 if down_px is None else down_px
+        return box["x"] + box["width"] * across, box["y"] + down_px
+
+    def click_text(self, selector, text):
+        """On the first that holds it."""
+        texts = self.of_each(selector)
+        index = next((at for at, other in enumerate(texts) if text in other), None)
+        assert index is not None, (text, texts)
+        x, y = self.browser.evaluate(f"""(it => {{
+          it.scrollIntoView({{block: "center"}});
+          const {{x, y, width, height}} = it.getClientRects()[0];
+          return [x + Math.min(width / 2, 30), y + height / 2];
+        }})(document.querySelectorAll({json.dumps(selector)})[{index}])""")
+        self.browser.drag(x, y, x)
+
+    def is_in_sight(self, selector):
+        """Whether its top is on the screen, below the bar."""
+        return self.of(selector, """it.checkVisibility() && (({top, left}) => left >= 0 &&
+          top >= document.getElementById("bar").offsetHeight && top + 20 < innerHeight
+        )(it.getBoundingClientRect())""")
+
+    def data(self):
+        """All that the file holds of the profile."""
+        return gzip.decompress(base64.b64decode(self.of("#data", "it.textContent"))).decode()
+
+    def focused(self):
+        return self.browser.evaluate("document.activeElement.id")
+
+    def address(self):
+        return self.browser.evaluate("location.href")
+
+    def go_back(self, steps=1):
+        self.browser.evaluate(f"""new Promise(done => {{
+          addEventListener("popstate", () => done(), {{once: true}});
+          history.go({-steps});
+        }})""")
+        self.browser.settle()
+
+    def open_afresh(self, address=None):
+        """As a colleague would, who was sent the address."""
+        self.assert_was_quiet()
+        self.browser.open(address or self.address())
+
+    def wait_for_return(self):
+        """From another page, to which the history may have kept it whole."""
+        wait_until(lambda: self.browser.has_document(self.url), "the page")
+        self.browser.wait_for_page()
+
+    def wait_for_section(self, name):
+        wait_until(lambda: f"#{name}" in self.address(), f"the section {name} in the address")
+
+    def type_into(self, selector, text):
+        self.click(selector)
+        self.press("Control+a", *(text or ["Backspace"]))
 
     def click_frame(self, depth, across):
         self.click("#graph canvas", across, (depth + 0.5) * FRAME_HEIGHT_PX)
 
     def point_at(self, selector, across, down_px):
         """Returns the lines of the tooltip."""
-        box = self.box(selector)
-        self.browser.mouse("mouseMoved", box["x"] + box["width"] * across, box["y"] + down_px)
+        self.browser.point_at(*self.place(selector, across, down_px))
         return [line for line in self.text("#tooltip").splitlines() if line]
 
     def frames(self, depth, *places):
@@ -130,9 +218,7 @@ class Page:
     def assert_was_quiet(self):
         """It asked for nothing but itself, and had no error."""
         self.browser.settle()
-        requests = self.browser.seen("Network.requestWillBeSent")
-        asked = {event["request"]["url"] for event in requests}
-        assert asked - {"data:,"} == {self.url}, asked
-        for kind in ("Runtime.exceptionThrown", "Log.entryAdded", "Page.javascriptDialogOpening"):
-            assert not self.browser.seen(kind), self.browser.seen(kind)
+        asked = {url.split("#")[0] for url in self.browser.requests()}
+        assert asked <= {"data:,", self.url}, asked
+        assert not self.browser.problems(), str(self.browser.problems())
         assert self.text("#status") == ""

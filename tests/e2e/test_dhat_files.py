@@ -110,7 +110,9 @@ def test_an_export_suits_its_readers_and_reads_back(sonde, mode):
     assert sums(file) == figures(profile)
     copy = saved(sonde, file)
     assert totals(copy, TOTALS[mode]) == TOTALS[mode]
-    assert copy.report()["heap"]["sites"] == profile.report()["heap"]["sites"]
+    # DHAT's format has no place for the live bytes over time.
+    assert copy.report()["heap"]["sites"] == [{**site, "growth": None}
+                                              for site in profile.report()["heap"]["sites"]]
     assert json.loads(export(copy)) == file
 
 

@@ -26,6 +26,16 @@ FINDINGS = {
         r"- refresh_prices.*\n.* fetch_prices",
         r"^ +-\d(?!.*noise).* look_up",
     ],
+    "tail-latency": [
+        r"^SLOW TURNS\n(.*\n)*.* computed in open_sessions.* > .*_M_(rehash|insert_unique_node)",
+        r"\d\d ms +session_store, waiting in serve(.*\n)+ +\d\d+\.\d% .*_M_rehash_aux",
+        r"s +session_store, waiting in serve",
+    ],
+    "production": [
+        r"^WAITING\n.*\n +lock .* look_up",
+        r"saved profile-event-.* for wait>40ms(.*\n)+.* while refresher slept",
+        r"^Saved \d+ windows",
+    ],
     "memory": [
         r"^AT THE PEAK\n.* note_failure(.*\n)*AT EXIT\n.* item_number +access_log.cc:33$",
         r"stack .*(\n.*)? note_failure +access_log.cc:29$",
@@ -119,7 +129,7 @@ class CommandChecker:
                     mistakes.append(word)
                 elif "needs a value" in complaint and "=" not in word:
                     next(rest, None)
-            elif verb in ("record", "heap", "cc") and word != "OPTIONS":
+            elif verb in ("record", "top", "heap", "cc") and word != "OPTIONS":
                 break  # the other program's command line
         return mistakes
 

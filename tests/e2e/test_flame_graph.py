@@ -1,12 +1,10 @@
 """`export --format svg` draws the right boxes, whatever the names and the size."""
 
-import contextlib
 import xml.etree.ElementTree as ElementTree
 
 import pytest
 
-from devtools import Browser
-from harness import timed, tool, untimed
+from harness import timed, untimed
 
 pytestmark = untimed
 
@@ -77,32 +75,56 @@ def test_nothing_to_draw_is_still_an_image(sonde):
     assert boxes(path) == [] and "nothing to draw" in path.read_text()
 
 
-def test_a_browser_zooms_and_searches(sonde):
+def search(browser, query):
+    browser.evaluate("document.activeElement?.blur()")
+    browser.press("Escape", "/", *query)
+    return browser.evaluate("document.getElementById('status').textContent")
+
+
+def test_a_browser_zooms_and_searches(sonde, browser):
     hostile = "<img src=x onerror=alert(1)>]]></script>"
     path = draw(sonde, STACKS.replace("idle", hostile))
-    with contextlib.closing(Browser(tool("chromium"))) as browser:
-        def shown(selector="g"):
-            """The label of each box, and its place on the screen."""
-            return browser.evaluate(f"""[...document.querySelectorAll(".flames {selector}")]
-                .map(box => [box.lastChild.textContent, box.children[1].getBoundingClientRect()])
-                .filter(([, place]) => place.width > 0)
-                .map(([label, {{x, y, width}}]) => ({{label, x, y, width}}))""")
 
-        browser.open(path.as_uri())
-        at_first = shown()
-        parse = next(box for box in at_first if box["label"] == "parse")
-        browser.drag(parse["x"] + 9, parse["y"] + 9, parse["x"] + 9)
-        assert [(box["label"], round(100 * box["width"] / at_first[0]["width"]))
-                for box in shown()] == [("all", 100), ("main", 100), ("parse", 100), ("scan", 60)]
-        browser.press("Escape")
-        assert shown() == [pytest.approx(box, abs=0.01) for box in at_first]
+    def shown(selector="g"):
+        """The label of each box, and its place on the screen."""
+        return browser.evaluate(f"""[...document.querySelectorAll(".flames {selector}")]
+            .map(box => [box.lastChild.textContent, box.children[1].getBoundingClientRect()])
+            .filter(([, place]) => place.width > 0)
+            .map(([label, {{x, y, width}}]) => ({{label, x, y, width}}))""")
 
-        # "a" is in callers and in their callees, which must not count twice.
-        for text, count, share in [("SCAN", 2, 55), ("onerror", 1, 20), ("a", 7, 100)]:
-            browser.press("Escape", "/", *text)
-            assert len(shown(".match")) == count
-            status = browser.evaluate("document.getElementById('status').textContent")
-            assert status.startswith(f"{share}.0%")
-            browser.evaluate("document.activeElement.blur()")
-        assert len(browser.seen("Network.requestWillBeSent")) == 1
-        assert not browser.seen("Runtime.exceptionThrown")
+    browser.open(path.as_uri())
+    at_first = shown()
+    parse = next(box for box in at_first if box["label"] == "parse")
+    browser.drag(parse["x"] + 9, parse["y"] + 9, parse["x"] + 9)
+    assert [(box["label"], round(100 * box["width"] / at_first[0]["width"]))
+            for box in shown()] == [("all", 100), ("main", 100), ("parse", 100), ("scan", 60)]
+    browser.point_at(1, 1)  # Firefox counts the outline of the box under the pointer
+    browser.press("Escape")
+    assert shown() == [pytest.approx(box, abs=0.01) for box in at_first]
+
+    # "a" is in callers and in their callees, which must not count twice.
+    for text, count, share in [("SCAN", 2, 55), ("onerror", 1, 20), ("a", 6, 100)]:
+        assert search(browser, text) == f"Matched {share}.0%"
+        assert len(shown(".match")) == count
+    assert browser.requests() <= {path.as_uri()} and not browser.problems()
+
+
+def test_a_search_counts_what_is_too_narrow_to_draw(sonde, browser):
+    narrow = "".join(f"main;f{number};needle 1\n" for number in range(10_000))
+    path = draw(sonde, narrow + "main;needle;needle 5000\nmain;hay 85000\n")
+    assert [box.name for box in boxes(path)].count("needle") == 2
+    browser.open(path.as_uri())
+    for query, outcome in (("needle ", "Matched 15.0%"), (r"/^f\d$|^hay$/", "Matched 85.0%"),
+                           ("f9999", "Matched <0.1%"), ("absent", "No match"),
+                           ("/(/", "Not a valid regular expression")):
+        assert search(browser, query) == outcome
+
+
+def test_a_search_of_a_diff_has_both_sides(sonde, browser):
+    (sonde.directory / "before").write_text("main;gone 250\nmain;kept 750\n")
+    (sonde.directory / "after").write_text("main;kept 900\nmain;added 100\n")
+    sonde("diff", "before", "after", "-o", "diff.svg")
+    browser.open((sonde.directory / "diff.svg").as_uri())
+    assert search(browser, "gone") == "Matched 25.0% before, 0.0% after"
+    assert browser.evaluate("document.querySelectorAll('.match').length") == 1
+    assert search(browser, "kept") == "Matched 75.0% before, 90.0% after"

@@ -85,16 +85,19 @@ def test_exporting_an_export_changes_nothing(sonde, name):
 
 
 @pytest.mark.parametrize("content", [
-    "{closure};run 5\n", "worker 1 500\nworker 2 600\n", " 7\nmain;f 1\n",
-    ";".join(["frame"] * 20_000) + " 3\n"], ids=["brace", "bare", "stackless", "long"])
+    "{closure};run 5\n", "addr2line 40\nmain;a 5\n", "worker 1 500\nworker 2 600\n",
+    " 7\nmain;f 1\n", ";".join(["frame"] * 20_000) + " 3\n",
+], ids=["brace", "like a warning", "bare", "stackless", "long"])
 def test_odd_first_lines_are_known_for_folded(sonde, content):
     assert sonde("export", "-", input=content).stdout == content
 
 
 @pytest.mark.parametrize("content, message", [
     ("a;b 1\r\n\r\na;c\r\n", 'line 3 ends in "a;c"'),
+    ("$ cat stacks\n\na;b 1\na;c\n", 'line 4 ends in "a;c"'),
     ("a;b\na;c 2\n", 'line 1 ends in "a;b"'),
-    ("a;b 1.5\n", 'line 1 ends in "1.5"'),
+    ("a;b 1e400\n", 'line 1 ends in "1e400"'),
+    ("a;b 1,5\n", "decimal point"),
     ("a;b 1\na;c -2\n", 'line 2 ends in "-2"'),
     ("a;b 1\ra;c 2\r", "line 1 has a carriage return"),
     (f"a;b {2**59}\na;c 1\n", "line 2 takes the total past"),
@@ -102,6 +105,39 @@ def test_odd_first_lines_are_known_for_folded(sonde, content):
 ])
 def test_a_bad_line_is_named(sonde, content, message):
     assert message in one_line(sonde("report", saved(sonde, content).path, status=1).stderr)
+
+
+def test_fractional_counts(sonde):
+    profile = saved(sonde, "main;parse 2.5\nmain;emit 7.5\nmain;tick 1e-04\nmain;emit 1\n")
+    assert figures(profile.report())["emit"] == (8.5, 8.5) and profile.report()["samples"] is None
+    assert re.search(r" 2\.5  parse\n.* 0\.0001  tick", sonde("report", profile.path).stdout)
+    assert sonde("export", profile.path).stdout == (
+        "main;emit 8.5\nmain;parse 2.5\nmain;tick 0.0001\n")
+    change = json.loads(sonde("diff", "-", profile.path, "--json", input="main;emit 8\n").stdout)
+    assert {entry["name"]: entry["change"] for entry in change["functions"]}["emit"] == 0.5
+    assert "8.5" in sonde("diff", profile.path, "--limit", "counts@emit=8.6").stdout
+
+
+def test_diff_takes_two_counts_as_before_and_after(sonde):
+    content = "main;parse 10 30\nmain;load;parse 5 20\nmain;emit 40 10\n"
+    change = json.loads(sonde("diff", "-", "--json", input=content).stdout)
+    assert {entry["name"]: (entry["before"], entry["after"]) for entry in change["functions"]
+            if entry["after"]} == {"parse": (15, 50), "emit": (40, 10)}
+    sonde("diff", "-", "--limit", "counts@parse=10%", input=content, status=3)
+    assert "two files" in one_line(sonde("diff", "-", input=FOREIGN, status=2).stderr)
+
+
+@pytest.mark.parametrize("names, shown", [
+    ([f"main (/srv/{'directory/' * 15}app.py:{line})" for line in (4, 5)],
+     ["main (app.py:4)", "main (app.py:5)"]),
+    ([f"main (/srv/{part}/{'directory/' * 15}app.py:4)" for part in ("north", "south")],
+     ["north", "south"]),
+    ([f"draw({'Canvas const&, ' * 9}{last})" for last in ("int", "long")], ["int)", "long)"]),
+], ids=["lines", "directories", "overloads"])
+def test_long_names_can_be_told_apart(sonde, names, shown):
+    text = sonde("report", "-", input=f"a;{names[0]} 60\na;{names[1]} 40\n").stdout
+    rows = [line for line in text.splitlines() if "0.0%" in line]
+    assert shown[0] in rows[0] and shown[1] in rows[1] and max(map(len, rows)) <= 120
 
 
 def test_two_columns_of_counts_get_a_warning(sonde):

@@ -16,6 +16,8 @@ from linkages import LINKAGES, POLL, build_linked
 from live import PIPES, Recording, attach, prose
 from waiting import total_under
 
+pytestmark = untimed
+
 SEED = int(os.environ.get("SONDE_TEST_SEED", 1))
 VERBS = [pytest.param(("record", "--sampler", "perf"), "dynamic", marks=needs_perf, id="perf"),
          pytest.param(("heap",), "dynamic", id="heap"),
@@ -44,7 +46,6 @@ def test_blocking_calls_give_the_same_log(sonde, blocking_calls, verb, linkage):
     assert verb == ("heap",) or total_under(profile.stacks(), "compute") > 500_000
 
 
-@untimed
 @pytest.mark.parametrize("verb, linkage", VERBS)
 def test_killing_sonde_at_random_moments_changes_nothing(sonde, start, blocking_calls, verb,
                                                          linkage):
@@ -77,7 +78,8 @@ def test_attaching_and_being_killed_changes_nothing(sonde, start, blocking_calls
 @pytest.mark.parametrize("linkage", ["dynamic", "static"])
 @pytest.mark.parametrize("case", [
     "short_waits", "ignored_signals", "handled_signals", "long_transfers", "stopped_child",
-    "sleeper_is_left_alone", "exec_from_thread", "main_ends_first", "children_of_another_thread"])
+    "sleeper_is_left_alone", "exec_from_thread", "main_ends_first", "children_of_another_thread",
+    "children_of_a_busy_thread"])
 def test_nothing_that_a_tracer_would_change(sonde, build, denying, case, linkage):
     program = build_linked(build, "unnoticed.c", linkage)
     profile = sonde.record("--rate", 4000, program, case, prefix=denying())
@@ -97,7 +99,6 @@ def test_io_uring_without_libc_is_not_interrupted(sonde, build, denying):
     assert total_under(profile.stacks(), "work") > 150_000
 
 
-@untimed
 @pytest.mark.parametrize("linkage", LINKAGES)
 @pytest.mark.parametrize("settings", [[], ["LD_PRELOAD="], ["A=1", "LD_PRELOAD=libm.so.6", "B=2"]])
 def test_a_child_has_the_environment_that_it_was_given(sonde, build, denying, linkage, settings):
@@ -105,12 +106,12 @@ def test_a_child_has_the_environment_that_it_was_given(sonde, build, denying, li
     assert sonde.record(*command, prefix=denying()).result.stdout == run(*command).stdout
 
 
-@untimed
 def test_the_programs_own_preload_stays(sonde, denying):
-    script = "echo $LD_PRELOAD; grep -c libm.so.6 /proc/self/maps; env | grep -c SONDE_[SF]; true"
+    script = "echo $LD_PRELOAD; grep -c libm.so.6 /proc/self/maps; env | grep -c ^SONDE_; true"
     words = sonde.record("LD_PRELOAD=libm.so.6", "sh", "-c", script,
                          prefix=denying()).result.stdout.split()
-    assert words[0] == "libm.so.6" and int(words[1]) > 0 and words[2] == "0"
+    assert words[0] == "libm.so.6" and int(words[1]) > 0
+    assert int(words[2]) == sum(name.startswith("SONDE_") for name in os.environ)
 
 
 LOCK_AND_EXECUTE = """
@@ -122,14 +123,12 @@ os.execv("./grep", ["grep", "-c", f"READ {os.getpid()} ", "/proc/locks"])
 """
 
 
-@untimed
 def test_a_lock_on_the_file_that_is_executed_is_kept(sonde, denying):
     shutil.copy(tool("grep"), sonde.directory)
     profile = sonde.record("/usr/bin/python3", "-c", LOCK_AND_EXECUTE, prefix=denying())
     assert profile.result.stdout == "1\n"
 
 
-@untimed
 @needs_root
 def test_the_loader_is_not_sent_for_a_library_that_it_cannot_reach(sonde):
     home = sonde.directory / "private"
@@ -153,7 +152,6 @@ def test_a_sanitized_program_runs_and_is_sampled(sonde, build, denying, compiler
     assert profile.share("share_60") > 0.3
 
 
-@untimed
 def test_strace_sees_the_same_calls_and_no_signal(sonde, build, denying):
     command = [tool("strace"), "-qq", "-e", "trace=openat,timer_create", "-o", "/dev/fd/1",
                build("spin.c"), 100]
@@ -163,7 +161,6 @@ def test_strace_sees_the_same_calls_and_no_signal(sonde, build, denying):
     assert sonde.record(*script, prefix=denying()).result.stdout == alone
 
 
-@untimed
 def test_gdb_runs_its_program_to_a_breakpoint(sonde, build, denying):
     result = sonde.record(tool("gdb"), "-nx", "-batch", "-ex", "break hot", "-ex", "run", "-ex",
                           "delete", "-ex", "continue", "--args", build("spin.c"), 100,
@@ -171,7 +168,6 @@ def test_gdb_runs_its_program_to_a_breakpoint(sonde, build, denying):
     assert "Breakpoint 1, hot" in result.stdout and "exited normally" in result.stdout
 
 
-@untimed
 @needs_root
 def test_a_set_user_id_program_has_its_rights(sonde):
     program = shutil.copy(shutil.which("id"), sonde.directory)
@@ -182,7 +178,6 @@ def test_a_set_user_id_program_has_its_rights(sonde):
         assert sonde.record(*POLL, *command, prefix=UNPRIVILEGED).result.stdout == "0\n"
 
 
-@untimed
 def test_a_limit_on_address_space_stays_the_programs(sonde, denying):
     script = f"ulimit -v 700000; {sys.executable} -c 'print(len(bytes(600 << 20)))'"
     assert sonde.record("sh", "-c", script, prefix=denying()).result.stdout == f"{600 << 20}\n"
@@ -201,7 +196,6 @@ def test_a_stopped_sonde_does_not_hold_the_program_up(sonde, start):
     assert "some short threads or processes are missing" in prose(recording.finish())
 
 
-@untimed
 def test_java_copies_whole_files(sonde, denying):
     profile = sonde.record(tool("java"), "-XX:-UsePerfData",
                            shutil.copy(PROGRAMS / "FileCopy.java", sonde.directory),
@@ -209,7 +203,6 @@ def test_java_copies_whole_files(sonde, denying):
     assert profile.result.stdout == "20 whole\n"
 
 
-@untimed
 @pytest.mark.parametrize("flags", [(), ("-buildmode=pie",)], ids=["static", "pie"])
 def test_go_copies_whole_files(sonde, build, denying, flags):
     # Go's own signals could cut a copy short.

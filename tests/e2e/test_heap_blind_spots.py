@@ -2,6 +2,7 @@
 
 import os
 import re
+import shutil
 
 import pytest
 
@@ -27,6 +28,20 @@ def test_a_plugin_that_finds_libc_first(sonde, build, how, allocator):
         assert heap.under("hand_over", LEAKED) == (0, 0)
         mapped = heap.totals["mapped"]
         assert (mapped["total_bytes"], mapped["exit_bytes"]) == (3 * 4096, 0)
+
+
+def test_a_plugin_of_a_host_that_looks_nothing_up(sonde, build):
+    plugin = build("isolated_plugin.c", "-DPLUGIN", "-Wl,-init,plugin_leaks", *LIBRARY)
+    heap = Heap(sonde.heap(build("open_deep.c"), plugin))
+    assert heap.under("plugin_leaks", LEAKED) == (7000, 7)
+
+
+def test_every_program_that_is_not_counted_is_named_or_numbered(sonde, build, directory):
+    for number in range(11):
+        shutil.copy(build("spin.c", "-static"), directory / f"static{number}")
+    notes = Heap(sonde.heap("sh", "-c", "for one in ./static*; do $one 0; done")).notes
+    assert sum("is statically linked" in note for note in notes) == 8
+    assert "Not counted: 3 more programs." in notes
 
 
 def test_functions_that_are_looked_up_in_libc(sonde, build):

@@ -108,7 +108,7 @@ def test_the_agent_needs_libc_alone_and_exports_only_hooks(sonde):
     needed = re.findall(r"NEEDED.*\[(.*)\]", run(tool("readelf"), "-d", agent).stdout)
     assert set(needed) - {"ld-linux-x86-64.so.2"} == {"libc.so.6"}
     others = defined(agent) - defined(system_library("libc.so.6"))
-    hooks = r"_Z(nw|na|dl|da).*|free(_aligned)?_sized|sonde_connect_access_hooks"
+    hooks = r"_Z(nw|na|dl|da).*|free(_aligned)?_sized|sonde_(connect_access_hooks|attach_1)"
     assert [name for name in others if not re.fullmatch(hooks, name)] == []
 
 

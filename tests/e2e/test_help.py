@@ -12,8 +12,8 @@ from harness import ROOT, TIMEOUT_SECONDS, one_line, run, tool, untimed
 
 pytestmark = untimed
 
-VERBS = ["record", "heap", "cc", "report", "analyze", "diff", "load", "import", "export", "merge",
-         "doctor", "help", "completions"]
+VERBS = ["record", "top", "heap", "cc", "report", "analyze", "diff", "load", "import", "export",
+         "merge", "doctor", "help", "completions"]
 
 
 def options_in(text):

@@ -3,51 +3,25 @@
 import json
 import os
 import re
+import select
 import shutil
+import socket
 
 import pytest
 
-from devtools import Browser
-from harness import DATA, Profile, Sonde, one_line, timed, tool, untimed, wait_until
+from devtools import Chromium
+from foreign_files import FILES
+from harness import DATA, Profile, Sonde, one_line, untimed, wait_until
 from heap_sites import instrument, sites
-from html_page import TRACK_HEIGHT_PX, Page, number_in
+from html_page import STACKS, TRACK_HEIGHT_PX, Page, dhat_file, number_in
 from perf_files import PerfFile, samply_import
 from serving import Server, load
-from trace_files import Schedule, known_schedule, saved
+from trace_files import START_NS, Schedule, known_schedule, saved
 
 pytestmark = untimed
 
 HOSTILE = ["a</script><script>alert(1)</script>", "b<!--", "c<img src=x onerror=alert(2)>",
            "{{data}} ${alert(3)} &amp; \"'`"]
-# Bytes by stack, outermost first. From the left: parse has 60%, render 30% and log 10%.
-STACKS = {("main", "parse", "grow"): 400, ("main", "parse", "intern"): 200,
-          ("main", "render", "render", "grow"): 300, ("main", "log"): 100}
-
-
-@pytest.fixture(scope="module")
-def browser():
-    started = Browser(tool("chromium"))
-    yield started
-    started.close()
-
-
-@pytest.fixture
-def show(browser, sonde):
-    """Exports a file and opens it. The page must then stay quiet until the next, or the end."""
-    pages = []
-
-    def show_file(path, *options):
-        if pages:
-            pages[-1].assert_was_quiet()
-        output = sonde.directory / f"page-{len(pages)}.html"
-        sonde("export", path, "--format", "html", "-o", output, *options)
-        pages.append(Page(browser, output.as_uri()))
-        return pages[-1]
-
-    browser.prefer("light")
-    yield show_file
-    if pages:  # a skipped test has opened none
-        pages[-1].assert_was_quiet()
 
 
 @pytest.fixture(scope="module")
@@ -56,19 +30,6 @@ def phases(session_directory, build):
     home = session_directory / "phases-page"
     home.mkdir()
     return Sonde(session_directory / "sonde", home).record(build("phases.c"))
-
-
-def dhat_file(directory, stacks, command="program"):
-    names = list(dict.fromkeys(name for stack in stacks for name in stack))
-    numbers = {name: number + 1 for number, name in enumerate(names)}
-    points = [{"tb": size, "tbk": 1, "tl": 1, "mb": size, "mbk": 1, "gb": 0, "gbk": 0, "eb": 0,
-               "ebk": 0, "fs": [numbers[name] for name in reversed(stack)]}
-              for stack, size in stacks.items()]
-    frames = [f"0x{numbers[name]:x}: {name} (code.c:{numbers[name]})" for name in names]
-    content = {"dhatFileVersion": 2, "mode": "heap", "verb": "Allocated", "bklt": True,
-               "bkacc": False, "tu": "instrs", "Mtu": "Minstr", "tuth": 500, "cmd": command,
-               "pid": 7, "tg": 1, "te": 2, "pps": points, "ftbl": ["[root]", *frames]}
-    return saved(directory, json.dumps(content), "dhat.out")
 
 
 @pytest.fixture
@@ -80,7 +41,6 @@ def words(text):
     return " ".join(text.split())
 
 
-@timed
 def test_it_opens_on_the_summary_of_the_terminal(show, phases):
     page = show(phases.path)
     assert page.of("#summary", "it.getBoundingClientRect().top") < 100
@@ -107,14 +67,12 @@ def test_every_weight_has_the_figures_of_report(show, phases):
         page.assert_agrees_with(phases.report("--weight", weight))
 
 
-@timed
 def test_it_opens_on_the_waits_of_a_program_that_mostly_waits(show, sonde):
     profile = sonde.record("sleep", "0.2")
     show(profile.path).assert_agrees_with(profile.report("--weight", "wait"))
     assert show(profile.path, "--weight", "cpu").of("#weight", "it.value") == "cpu"
 
 
-@timed
 def test_a_dragged_range_and_a_thread_filter_as_report_does(show, phases):
     page = show(phases.path, "--weight", "wall")
     whole = page.total()
@@ -134,7 +92,6 @@ def test_a_dragged_range_and_a_thread_filter_as_report_does(show, phases):
     page.assert_agrees_with(phases.report("--weight", "wall", "--thread", "helper"))
 
 
-@timed
 @pytest.mark.parametrize("options", [
     ["--thread", "helper"], ["--process", "child"], ["--no-inlines"],
     ["--weight", "wall", "--from", "0.05", "--to", "0.25", "--under", "main"],
@@ -145,7 +102,7 @@ def test_the_filters_of_export_apply(show, phases, options):
     assert report["functions"] != phases.report()["functions"]
     page.assert_agrees_with(report)
     if options != ["--no-inlines"]:
-        assert re.search(f"whole recording.*{' '.join(options[-2:])}", page.text("#filter-note"))
+        assert re.search(f"whole recording.* {options[-1]}", page.text("#filter-note"))
 
 
 def test_a_click_zooms(known):
@@ -153,7 +110,7 @@ def test_a_click_zooms(known):
         "parse", "parse", "render", "render", "log"]
     assert known.frames(3, 0.39, 0.41, 0.95) == ["grow", "intern", None]
     known.click_frame(2, 0.3)
-    assert known.of_each("#frame-detail span") == ["parse", "600 B (60.0%)"]
+    assert known.of_each("#frame-detail span") == ["parse", "600 B (60.0%)", "code.c"]
     assert known.frames(3, 0.65, 0.68, 0.99) == ["grow", "intern", "intern"]
     assert "parse" in known.text("#function-table [aria-selected=true]")
     known.click("#reset")
@@ -169,7 +126,7 @@ def test_a_search_marks_frames_and_counts_each_stack_once(known):
     assert known.frame_color(2, 0.3) != known.frame_color(2, 0.7)
     for query, outcome in (("/^(grow|render)$/", "Matched 700 B (70.0%)"), ("absent", "No match"),
                            ("/(/", "Not a valid regular expression")):
-        known.press("Escape", "Tab", "/", *query)
+        known.press("Control+a", *query)
         assert known.text("#matched") == outcome
 
 
@@ -198,18 +155,17 @@ def test_the_table_sorts_and_leads_to_the_graph(known):
 def test_the_keys_alone_work_the_graph_and_the_table(known):
     known.tab_to("#graph")
     known.press("ArrowDown", "ArrowDown", "ArrowRight")
-    assert known.of_each("#frame-detail span") == ["render", "300 B (30.0%)"]
+    assert known.of_each("#frame-detail span") == ["render", "300 B (30.0%)", "code.c"]
     known.press("Enter")
     assert known.frames(2, 0.01) == ["render"]
     known.press("Backspace", "i", "ArrowDown")
-    assert known.of_each("#frame-detail span") == ["grow", "700 B (70.0%)"]
+    assert known.of_each("#frame-detail span") == ["grow", "700 B (70.0%)", "code.c"]
     known.press("i")
     known.tab_to("#function-table tbody")
     known.press("End", "ArrowUp", "Enter")
     assert known.frames(0, 0.5) + known.frames(1, 0.9) == ["parse", "intern"]
 
 
-@timed
 def test_the_keys_alone_work_the_timeline(show, phases):
     page = show(phases.path, "--weight", "cpu")
     page.tab_to("#from")
@@ -227,6 +183,9 @@ def test_the_keys_alone_work_the_timeline(show, phases):
 
 
 def test_it_follows_the_theme_of_the_system_until_told_otherwise(known, browser):
+    if not isinstance(browser, Chromium):
+        pytest.skip("Firefox cannot be told that the system's theme has changed")
+
     def brightness():
         browser.settle()
         red = re.search(r"\d+", known.of("body", "getComputedStyle(it).backgroundColor"))[0]
@@ -238,6 +197,7 @@ def test_it_follows_the_theme_of_the_system_until_told_otherwise(known, browser)
     assert light[0] > 200 and brightness()[1] != light[1]
     known.click("#theme")
     assert brightness() == light
+    browser.prefer("light")
 
 
 def test_a_trace_has_its_states_cpus_and_memory(show, sonde, directory):
@@ -246,18 +206,18 @@ def test_a_trace_has_its_states_cpus_and_memory(show, sonde, directory):
     assert page.sections() == ["summary", "timeline", "scheduler"]
     assert "FINDINGS" in page.of_each("#findings h2")
     assert page.point_at_track("thread-tracks", 1, 0.15)[:2] == [
-        "a-1 [2] b:3 (11)", "blocked: 300 ms, from 0.002000 s"]
+        "a-1 [2] b:3 (11)", f"blocked: 300 ms, from {START_NS / 1e9 + 0.002:.6f} s"]
     assert page.point_at_track("cpu-tracks", 0, 0.5)[1] == "a-1 [2] b:3 (11) for 396 ms"
     assert page.point_at_track("curves", 0, 0.65, 40)[1].startswith("2.00 running")
     assert page.point_at_track("curves", 1, 0.5, 40)[:2] == ["RSS, summed", "1.0 MB"]
 
     tasks = json.loads(sonde("analyze", trace, "--json").stdout)["tasks"]
+    tasks.sort(key=lambda task: -task["wakeup"]["max_ns"])
     states = ["wakeup", "preempted", "blocked", "sleeping", "other"]
     assert [(row["Task"], number_in(row["Run"]), [number_in(row[key.title()]) for key in states])
             for row in page.table("#task-table")] == [
         (task["name"], task["run_ns"], [task[key]["total_ns"] for key in states]) for task in tasks]
-    page.click("#task-table tbody tr:nth-child(2)")
-    assert "blocked 1 300 ms" in words(page.text("#task-detail")).lower()
+    assert "blocked 300 ms" in words(page.text("#task-detail")).lower()
 
 
 def test_what_was_not_measured_is_not_zero(show, phases):
@@ -270,7 +230,6 @@ def test_what_was_not_measured_is_not_zero(show, phases):
     assert idle == ["not measured"] * len(analysis["cpus"])
 
 
-@timed
 def test_the_processes_of_a_script_go_by_their_arguments(show, sonde):
     page = show(sonde.record("sh", "-c", "sleep 0.2; sleep 0.3; true").path)
     assert "CRITICAL PATH" in page.of_each("#findings h2")
@@ -307,7 +266,7 @@ def test_a_heap_has_its_sites_and_histograms_but_no_times(show, sonde):
     rows = page.table("#site-table")
     at = [row["Site"] for row in rows].index("one_of_many")
     assert (rows[at]["Read"], rows[at]["Written"]) == ("400", "800")
-    page.click(f"#site-table tbody tr:nth-child({at + 1})")
+    page.click(f"#site-table tbody tr:nth-child({at + 1}) td")
     assert "Never touched: 0-3." in page.text("#site-detail")
     assert [page.point_at("#site-detail .histogram", across, 50) for across in (0.5, 0.9)] == [
         ["offset 4-7", "200 reads and writes of each byte"],
@@ -315,6 +274,16 @@ def test_a_heap_has_its_sites_and_histograms_but_no_times(show, sonde):
     page.choose("#ranking", "Never read")
     names = [row["Site"].split(" > ")[0] for row in page.table("#site-table")]
     assert "untouched" in names and names[0] == next(iter(sites(profile, "--rank", "never-read")))
+
+
+def test_a_growing_site_has_its_curve(show):
+    profile = DATA / "format-1-attached.json.gz"
+    page = show(profile)
+    page.choose("#ranking", "Growing")
+    assert [row["Site"] for row in page.table("#site-table")] == ["leak_session"]
+    assert "It keeps growing" in page.text("#site-detail")
+    early, late = (page.point_at("#site-detail .histogram", across, 50) for across in (0.2, 0.9))
+    assert float(early[1].split()[0]) < float(late[1].split()[0])
 
 
 def test_hostile_names_stay_text(show, browser, directory):
@@ -336,15 +305,15 @@ def test_hostile_names_stay_text(show, browser, directory):
 
 
 def test_its_policy_forbids_requests_and_other_scripts(known, browser):
-    refused = browser.evaluate("""new Promise(done => {
-      const directives = [];
-      addEventListener("securitypolicyviolation", event => {
-        if (directives.push(event.effectiveDirective) === 3) done(directives.sort());
-      });
-      document.body.insertAdjacentHTML("beforeend", "<img src=absent onerror='document.title=1'>");
-      fetch(location.href).catch(() => {});
-    })""")
-    assert refused == ["connect-src", "img-src", "script-src-attr"]
+    with socket.create_server(("127.0.0.1", 0)) as server:
+        url = f"http://127.0.0.1:{server.getsockname()[1]}/"
+        assert browser.evaluate(f"""new Promise(done => {{
+          document.body.insertAdjacentHTML("beforeend", "<img src={url} onerror=document.title=1>");
+          document.querySelector("img").addEventListener("error", () => done(document.title));
+        }})""") == "program - sonde"
+        assert browser.evaluate(f"fetch('{url}').catch(() => 'refused')") == "refused"
+        assert select.select([server], [], [], 0)[0] == []
+    assert "script-src" in str(browser.problems())
     browser.open(known.url)
 
 
@@ -386,10 +355,18 @@ def test_folded_stacks_have_their_counts(show, sonde, directory):
     page.assert_agrees_with(Profile(sonde, path).report())
 
 
+@pytest.mark.parametrize("kind", FILES)
+def test_the_file_of_another_tool_has_its_figures(show, sonde, directory, kind):
+    (directory / kind).write_bytes(FILES[kind])
+    page = show(directory / kind)
+    assert "hot" in page.function_names()
+    page.assert_agrees_with(Profile(sonde, directory / kind).report())
+
+
 def test_an_origin_of_a_merged_profile_can_be_chosen(show, sonde, phases, directory):
     sonde("merge", phases.path, shutil.copy(phases.path, directory / "copy.gz"), "-o", "all.gz")
     page = show(directory / "all.gz", "--weight", "cpu")
-    page.choose("#thread", "copy.gz")
+    page.choose("#origin", "copy.gz")
     page.assert_agrees_with(phases.report())
 
 

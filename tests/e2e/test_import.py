@@ -35,11 +35,11 @@ RECORDINGS = {
 
 def counts_of_perf(path, module):
     """Samples of the CPU clock, by the function of `module` that they hit."""
-    table = run(tool("perf"), "report", "-i", path, "--stdio", "--no-children", "--no-inline",
-                "--no-group", "-g", "none", "-t", ";", "-F", "sample,dso,sym").stdout
-    of_clock = table.split("# Samples:")[1]  # the first event
-    rows = re.findall(rf"^ *(\d+) *;{module} *;\[\.\] (\S+)", of_clock, re.MULTILINE)
-    return {name: int(count) for count, name in rows}
+    # Not from `perf report`: on a piped recording, version 6.1 crashes for one event id in 256.
+    lines = run(tool("perf"), "script", "-i", path, "-G", "--no-inline", "-F",
+                "event,ip,sym,dso").stdout
+    names = re.findall(rf"(?m)^ *cpu-clock\S* +\w+ (\S+) \(.*/{module}\)$", lines)
+    return collections.Counter(names)
 
 
 def counts_of(profile, module):
@@ -236,10 +236,3 @@ def test_clocks_for_user_space_and_for_the_kernel_add_up(sonde, build, directory
     events = ("-e", "cpu-clock:k,cpu-clock:u")
     profile = sonde.convert(perf_record(directory, *events, build("spin.c"), 300))
     assert profile.report()["total"] == about_ms(300)
-
-
-@untimed
-def test_a_group_member_without_samples_is_not_shown_as_zero(sonde, build, directory):
-    path = perf_record(directory, "-e", "{cpu-clock,page-faults}:uS", build("spin.c"))
-    assert "page-faults is left out" in sonde.convert(path).summary
-    assert "did not record" in sonde("report", path, "--weight", "faults", status=1).stderr

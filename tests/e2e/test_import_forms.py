@@ -226,18 +226,3 @@ def test_without_timestamps_there_is_no_wall_time(sonde, program, chain, code, u
     assert " wall" not in sonde("report", profile.path).stdout
     assert profile.report()["unit"] == unit and profile.report()["total"] > 0
     assert "no timestamps" in one_line(sonde("report", profile.path, "--to", 1, status=1).stderr)
-
-
-@pytest.mark.parametrize("text", [
-    "demo 100 [001]  7.500000:  250000 cpu-clock:u: \n\t  401130 nap+0x10 (/srv/demo)\n\n",
-    "demo 100 [001]  7.500000: sched:sched_wakeup: comm=demo pid=101 prio=120 target_cpu=001\n",
-    "            demo   100     250000 \n" * 3,
-], ids=["callchains", "tracepoint", "chosen fields"])
-def test_the_text_of_perf_script_is_refused_by_name(sonde, text):
-    assert "perf script" in one_line(sonde("report", "-", input=text, status=1).stderr)
-
-
-def test_a_directory_of_perf_is_refused_by_name(sonde):
-    for name in ("data", "data.0"):
-        (sonde.directory / name).write_text("PERFILE2")
-    assert "--threads" in one_line(sonde("report", sonde.directory, status=1).stderr)

@@ -80,6 +80,15 @@ def test_the_manual_and_the_completions_are_where_they_are_looked_for(installed,
     assert (prefix / "share" / path).read_text() == installed(*words).stdout
 
 
+@pytest.mark.parametrize("name", ["libsonde-agent.so", "libsonde-sampler.so", "sigwitness",
+                                  "launcher"])
+def test_what_runs_on_the_systems_glibc_asks_for_none_after_2_28(installed, name):
+    headers = run(tool("objdump"), "-p", BUILT_SONDE.parent / name).stdout
+    assert set(re.findall(r"NEEDED +(\S+)", headers)) <= {"libc.so.6"}
+    assert [version for version in re.findall(r" GLIBC_(\S+)", headers)
+            if not re.fullmatch(r"2\.(\d|1\d|2[0-8])(\.\d)?", version)] == []
+
+
 @timed
 def test_the_packages(directory):
     for name in ("dpkg-shlibdeps", "patchelf"):
@@ -91,7 +100,8 @@ def test_the_packages(directory):
 
     shutil.unpack_archive(tarball, directory)
     tree = next(directory.glob("sonde-*"))
-    libraries = dict(re.findall(r"(lib[\w+-]+)\S* => (\S+)", run("ldd", tree / "bin/sonde").stdout))
+    listing = run("ldd", tree / "libexec/sonde").stdout
+    libraries = dict(re.findall(r"(lib[\w+-]+)\S* => (\S+)", listing))
     assert libraries["libdw"].startswith(str(tree)) and libraries["libbz2"].startswith(str(tree))
     assert not libraries["libc"].startswith(str(tree))
     example = shutil.copy(BUILT_SONDE.parent / "word_count", directory)

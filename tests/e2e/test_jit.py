@@ -14,6 +14,8 @@ from margins import about_ms
 
 # Keeps perf maps from piling up in /tmp.
 TIDY = "--unlink-aux-files"
+# A runtime is then treated as one of an unknown version is, or one in an imported recording.
+NATIVE = "--native-only"
 
 
 @pytest.fixture
@@ -146,7 +148,7 @@ def test_code_that_nothing_describes(sonde, jit):
 
 
 def test_coreclr_asks_dotnet_for_names(sonde):
-    assert sonde.record("--coreclr", "printenv", "DOTNET_PerfMapEnabled").result.stdout == "2\n"
+    assert sonde.record("--coreclr", "printenv", "DOTNET_PerfMapEnabled").result.stdout == "1\n"
 
 
 @pytest.mark.parametrize("separator, bad_lines", [("\r\n\r\n\n", 0), ("\n9 x\n5 4 back\n", 2)])
@@ -175,7 +177,7 @@ def share_of_calls(profile, caller, callee):
 
 @pytest.mark.parametrize("flag", ["--perf-prof", "--perf-basic-prof"])
 def test_node(sonde, node, flag):
-    profile = sonde.record(TIDY, node, flag, "--no-turbo-inlining", "--no-use-osr",
+    profile = sonde.record(NATIVE, TIDY, node, flag, "--no-turbo-inlining", "--no-use-osr",
                            "--interpreted-frames-native-stack", PROGRAMS / "busy.js")
     assert share_of_calls(profile, "outerLoop", "innerLoop") > 0.5
     assert whole_share(profile) >= 0.95
@@ -184,7 +186,7 @@ def test_node(sonde, node, flag):
 
 
 def test_node_without_a_flag_is_told_which(sonde, node):
-    assert "--perf-prof" in sonde.record(node, PROGRAMS / "busy.js").summary
+    assert "--perf-prof" in sonde.record(NATIVE, node, PROGRAMS / "busy.js").summary
 
 
 JAVA_MAP = ("-XX:+UnlockDiagnosticVMOptions", "-XX:+DumpPerfMapAtExit")
@@ -197,7 +199,7 @@ def java(session_directory):
 
 
 def test_java(sonde, java):
-    profile = sonde.record(TIDY, *java, *JAVA_MAP, "-XX:+PreserveFramePointer", "Busy")
+    profile = sonde.record(NATIVE, TIDY, *java, *JAVA_MAP, "-XX:+PreserveFramePointer", "Busy")
     assert share_of_calls(profile, "", "Busy.innerLoop") > 0.5
     assert share_of_calls(profile, "Busy.outerLoop", "Busy.innerLoop") > 0.1
     assert whole_share(profile) >= 0.95
@@ -208,5 +210,5 @@ def test_java(sonde, java):
     ((), "-XX:+DumpPerfMapAtExit"), (JAVA_MAP, "-XX:+PreserveFramePointer")
 ])
 def test_java_without_a_flag_is_told_which(sonde, java, flags, missing):
-    notes = sonde.record(TIDY, *java, *flags, "Busy").report()["notes"]
+    notes = sonde.record(NATIVE, TIDY, *java, *flags, "Busy").report()["notes"]
     assert " ".join(notes).count(missing) == 1

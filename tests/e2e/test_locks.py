@@ -1,5 +1,6 @@
 """The summary says what kept a lock from those who waited for it."""
 
+import json
 import re
 import subprocess
 
@@ -44,8 +45,12 @@ def test_recorded_wake_ups_are_followed_along_their_chain(sonde, build):
 
 
 def test_a_holder_that_computes(sonde, build):
-    section = waiting_section(sonde.record(build("known_waits.c")))
-    assert "of the lock time while known_waits computed in work_under_lock" in section
+    profile = sonde.record(build("known_waits.c"))
+    # It computes for 300 ms. On a busy machine it may wait for a CPU even longer.
+    is_crowded = json.loads(profile.result.stdout)["lock_us"] > 550_000
+    activity = "(computed|waited for a CPU)" if is_crowded else "computed"
+    assert re.search(f"of the lock time while known_waits {activity} in work_under_lock",
+                     waiting_section(profile))
 
 
 @as_each_user

@@ -6,9 +6,10 @@ import re
 
 import pytest
 
-from harness import UNPRIVILEGED, needs_perf, needs_root
+from harness import UNPRIVILEGED, needs_perf, needs_root, untimed
 from live import launch_to_gate
 from test_profiler_cli import NO_SYMBOL_SERVER, functions, viewer  # noqa: F401
+from trace_files import Schedule, saved
 from waiting import analysis, as_each_user, by_name, total_under
 
 pytestmark = needs_perf
@@ -129,3 +130,16 @@ def test_profiler_cli_shows_waits_and_memory(sonde, build, viewer):  # noqa: F81
     viewer("thread", "select", re.search(r"(t-\d+) +napper", viewer("thread", "list"))[1])
     nap_ms = json.loads(profile.result.stdout)["nap_us"] / 1000
     assert functions(viewer)["take_nap"]["totalSamples"] == pytest.approx(nap_ms, rel=0.1)
+
+
+@untimed
+def test_the_viewer_gets_levels_that_hold_and_last(sonde, directory):
+    schedule = Schedule({7: "app"}, running={0: 7})
+    for time_us, size in ((0, 4096), (400_000, 1 << 20), (600_000, 8192)):
+        schedule.add(time_us, 0, "rss_stat", mm_id=7, curr=1, member=1, size=size)
+    schedule.switch(1_000_000, 0, "S", 0)
+    samples = sonde.convert(saved(directory, schedule)).json["counters"][0]["samples"]
+    # The viewer joins these points with straight lines.
+    assert list(zip(samples["time"], itertools.accumulate(samples["count"]))) == [
+        (0, 0), (0, 4096), (399.999, 4096), (400, 1 << 20), (599.999, 1 << 20), (600, 8192),
+        (1000, 8192)]

@@ -11,11 +11,11 @@ from pathlib import Path
 
 import pytest
 
-from harness import Profile, needs_root, tool, wait_until
+from harness import Profile, needs_root, tool, untimed, wait_until
 from live import launch_to_gate, open_gate, reach_gate
 from serving import load
 
-pytestmark = pytest.mark.parametrize("verb", ["record", "heap"])
+pytestmark = [untimed, pytest.mark.parametrize("verb", ["record", "heap"])]
 
 PHASE_BYTES = {"first_phase": 100_000, "second_phase": 200_000}
 

@@ -33,7 +33,7 @@ def test_a_bad_name_stops_before_the_program_runs(sonde, directory, name, cause)
 @pytest.mark.parametrize("name, command", [
     ("t.html", ("record", "-s", "touch", "ran")), ("t.svg", ("heap", "-s", "touch", "ran")),
     ("t.pb.gz", ("merge", "-s", PROFILE)), ("x.PNG", ("export", PROFILE)),
-    ("x.json", ("export", PROFILE)), ("x.html", ("diff", PROFILE, PROFILE))])
+    ("x.json", ("export", PROFILE)), ("x.png", ("diff", PROFILE, PROFILE))])
 def test_a_name_that_promises_another_format_is_refused(sonde, directory, name, command):
     assert ", and not " in one_line(sonde(command[0], "-o", name, *command[1:], status=2).stderr)
     assert not list(directory.iterdir())

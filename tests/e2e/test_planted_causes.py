@@ -103,9 +103,9 @@ time.sleep(0.8)
 
 
 @pytest.mark.parametrize("steps, wanted, wrong", [
-    ("hold, use, use, use", r"^  lock .*PyThread_acquire_lock", r"^  GIL "),
-    ("compute, compute", r"^  GIL ", r"^  lock .*PyThread"),
-    ("feed, consume, consume, consume", "idle, not counted: PyThread", r"^  lock .*PyThread")])
+    ("hold, use, use, use", r"^  lock .* use > ", r"^  GIL "),
+    ("compute, compute", r"^  GIL ", r"^  lock .*(PyThread|sem_wait)"),
+    ("feed, consume, consume, consume", "idle, not counted: consume", r"^  lock .*consume")])
 def test_python(sonde, steps, wanted, wrong):
     summary = sonde.record(tool("/usr/bin/python3"), "-c", PYTHON_THREADS.format(steps)).summary
     assert re.search(wanted, summary, re.M) and not re.search(wrong, summary, re.M), summary
@@ -115,8 +115,7 @@ def test_a_java_lock_that_threads_pass_around(sonde):
     source = shutil.copy(PROGRAMS / "Contended.java", sonde.directory)
     run(tool("javac"), source)
     summary = sonde.record(tool("java"), "Contended").summary
-    assert re.search(r"^  lock .*Unsafe_Park|Unsafe_Park may be a contended lock", summary,
-                     re.M), summary
+    assert re.search(r"^  lock .* Contended\..*lock", summary, re.M), summary
 
 
 def test_read_and_write_stay_apart_in_a_libc_that_shares_their_code(sonde, build):

@@ -158,6 +158,14 @@ def test_the_last_samples_of_brief_processes_have_names(sonde, build, denying):
     assert total_under(cpu, "[truncated]") < 0.02 * total_under(cpu, "hot")
 
 
+def test_a_process_that_ends_while_it_is_read_keeps_its_command(sonde, build, denying):
+    script = f"for i in $(seq 400); do {build('many_mappings.c')} 7; done"
+    profile = sonde.record("sh", "-c", script, prefix=denying())
+    children = profile.report("--processes")["processes"][2:]  # after the shell and seq
+    commands = [(child["name"], (child["arguments"] or [])[1:]) for child in children]
+    assert commands == [("many_mappings", ["7"])] * 400
+
+
 def test_go_has_its_stacks_and_its_child(sonde, build, denying):
     profile = sonde.record(build("file_copy.go"), prefix=denying())
     # Time in the kernel has no stack, nor has that before a thread gets its timer.
@@ -168,6 +176,11 @@ def test_go_has_its_stacks_and_its_child(sonde, build, denying):
     assert whole_us > 0.75 * sum(stacks.values()) > 0
     assert tracks(profile, "sleep")
     assert "The children of file_copy were found by looking at /proc" in prose(profile)
+
+
+def test_a_child_that_is_first_seen_in_its_exec_is_found(sonde, build):
+    profile = sonde.record(*POLL, build("slow_exec.c", "-static"))
+    assert len(profile.report("--processes")["processes"]) == 1 + 6
 
 
 @needs_root

@@ -8,6 +8,7 @@ from pathlib import Path
 
 import pytest
 
+from foreign_files import FILES, PERF_SCRIPT, json_slabs, saved
 from harness import needs_perf, peer, run, untimed
 from heap_sites import INCLUDE
 from perf_files import samply_import
@@ -100,3 +101,20 @@ def test_it_keeps_merged_tasks_apart_and_shows_folded_counts(sonde, directory, v
         viewer("thread", "select", handle)
         assert {key: entry["totalSamples"] for key, entry in functions(viewer).items()} == {
             "main": count, name: count}
+
+
+@untimed
+def test_it_reads_the_container_as_sonde_does(sonde, viewer):
+    content = sonde.convert(saved(sonde, PERF_SCRIPT).path).json
+    del content["sonde"]
+    container = saved(sonde, json_slabs(content), "profile.jslb")
+    viewer("load", container.path, *NO_SYMBOL_SERVER)
+    assert {name: entry["totalSamples"] for name, entry in functions(viewer).items()} == {
+        name: entry["total_samples"] for name, entry in container.functions().items()}
+
+
+@untimed
+@pytest.mark.parametrize("kind, hot", [("pprof-cpu", 2), ("massif", 2000), ("fractional", 1.5)])
+def test_it_shows_the_sums_of_other_tools(sonde, viewer, kind, hot):
+    viewer("load", sonde.convert(saved(sonde, FILES[kind]).path).path, *NO_SYMBOL_SERVER)
+    assert functions(viewer)["hot"]["totalSamples"] == hot

@@ -48,6 +48,15 @@ def losses(old, new, path=""):
     return [] if old == new else [path]
 
 
+def with_real_changes(profile):
+    """A counter also has changes of 0, which only make the viewer draw steps."""
+    def changes(samples):
+        return [[time, count] for time, count in zip(samples["time"], samples["count"]) if count]
+
+    return profile | {"counters": [counter | {"samples": changes(counter["samples"])}
+                                   for counter in profile["counters"]]}
+
+
 def figures(entry, *keys):
     return tuple(entry[key] for key in keys)
 
@@ -55,14 +64,16 @@ def figures(entry, *keys):
 @each_saved
 def test_reading_and_saving_again_loses_nothing(sonde, path):
     again = sonde.convert(path).json
-    assert losses(content(path), again) == []
+    assert losses(with_real_changes(content(path)), with_real_changes(again)) == []
     assert FORMAT.disagreements(again["sonde"]) == []
 
 
 def test_every_key_and_choice_of_the_format_is_in_a_saved_profile():
     keys = [content(path)["sonde"] for path in SAVED]
-    # Mappings share their table with blocks, and are never accessed.
-    assert {path for path in FORMAT.never_seen(keys) if ".mappings.accesses[]" not in path} == set()
+    # Mappings share their table with blocks, and lack these parts of it.
+    of_blocks = (".mappings.accesses[]", ".mappings.changes", ".mappings.temporaryBlocks")
+    assert {path for path in FORMAT.never_seen(keys)
+            if not any(part in path for part in of_blocks)} == set()
     assert FORMAT.choices_never_seen(keys) == set()
 
 
@@ -233,16 +244,22 @@ def outputs(session_directory, build, tmp_path_factory):
         result = sonde(verb, "--json", *arguments, **options)
         found[verb][" ".join(result.args)] = json.loads(result.stdout)
 
-    for path in SAVED:
+    for path in set(SAVED) - {saved("fractions")}:  # whose weights are no integers
         add("report", path)
         add("report", path, "--tree", "--threads", "--processes")
         add("diff", path, path)
         if content(path)["sonde"]["schedule"]["coverage"]["switches"]:
             add("report", path, "--weight", "wall")
+            add("report", path, "--slowest")
             add("analyze", path)
     cpu, heap = DATA / "format-1.json.gz", saved("heap")
     add("report", cpu, "--weight", "wait", "--callers", "back_off", "--thread", "janitor")
     add("report", cpu, "--weight", "faults")
+    add("report", saved("targets"), "--by", "target")
+    for case in ("slow_by_lock", "slow_by_backend", "with_markers"):
+        served = sonde.record(build("service_cases.c"), case).path
+        add("report", served, "--slowest")
+        add("report", served, "--by", "target")
     add("report", heap, "--rank", "mapped")
     add("report", heap, "--by-stack", "--annotate", "churn")
     add("report", sonde.record(build("spin.c"), 100).path, "--annotate", "hot")

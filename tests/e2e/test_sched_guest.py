@@ -1,9 +1,12 @@
 """The scheduler of a whole machine, recorded by each tool. All of it runs in one boot."""
 
+import struct
+
 import pytest
 
+from foreign_files import saved
 from guest import run_in_guest
-from harness import Profile, tool
+from harness import Profile, run, tool
 from schedules import MS, Analysis, Replay, perf_script, trace_cmd_report
 
 THREADS = ("dozer", "hearer", "ringer", "spawner", "filler")
@@ -99,6 +102,30 @@ def test_perf_sched_record_agrees_with_perf_script(sonde, made_by):
     check_wakeups(analysis)
     for task in map(analysis.task, THREADS):
         replay.check(task)
+
+
+@pytest.mark.parametrize("options", [("--ns",), ("--ns", "-F", "+pid")], ids=["tids", "pids"])
+def test_the_text_of_perf_script_gives_what_its_recording_does(sonde, made_by, options):
+    path = made_by("perf", "perf.data")
+    text = sonde.directory / "out.perf"
+    text.write_text(run(tool("perf"), "script", "-f", "-i", path, *options).stdout)
+    analysis, expected = Analysis(sonde, text), Analysis(sonde, path)
+    check_whole_machine(analysis)
+    keys = ("run_ns", "sleeping", "blocked", "preempted", "wakeup")
+    for name in THREADS:
+        assert [analysis.task(name)[key] for key in keys] == [
+            expected.task(name)[key] for key in keys]
+
+
+def test_a_tracepoint_has_perfs_name_without_a_table_of_names(sonde, made_by):
+    content = bytearray(made_by("perf", "perf.data").read_bytes())
+    # Feature 12 is that table, and starts with its length.
+    features = int.from_bytes(content[72:104], "little")
+    assert features >> 12 & 1
+    table = sum(struct.unpack_from("<QQ", content, 40)) + 16 * bin(features & 4095).count("1")
+    struct.pack_into("<I", content, struct.unpack_from("<Q", content, table)[0], 0)
+    events = saved(sonde, bytes(content)).report()["events"]
+    assert {"sched:sched_switch", "sched:sched_stat_runtime"} <= set(events)
 
 
 def test_sched_gives_wakeup_latency_and_idle_time(sonde, made_by):

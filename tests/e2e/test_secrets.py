@@ -10,6 +10,8 @@ import pytest
 
 from harness import UNPRIVILEGED, needs_perf, peer, run, tool, untimed, wait_until
 
+pytestmark = untimed
+
 SECRET = re.compile(rb"planted|918273645501", re.IGNORECASE)
 OMITTED = "<omitted>"
 # Each argument, and what is kept of it by default.
@@ -85,7 +87,8 @@ def commands_in(profile):
 @each_user
 @each_recorder
 def test_by_default_only_the_harmless_is_kept(sonde, job, recorder, user):
-    profile = sonde.make(*recorder, *job, prefix=user)
+    # The first line is cut to the width that its figures leave.
+    profile = sonde.make(*recorder, *job, prefix=["env", "COLUMNS=160", *user])
     assert leaks({**saved_and_printed(profile), **outputs_from(sonde, profile.path)}) == []
     commands = commands_in(profile)
     assert commands[0] == ["./job.sh", *KEPT]
@@ -94,7 +97,6 @@ def test_by_default_only_the_harmless_is_kept(sonde, job, recorder, user):
     assert f"./job.sh --password={OMITTED}" in profile.summary
 
 
-@untimed
 @each_recorder
 @pytest.mark.parametrize("options", [["--no-args"], ["--no-args", "--include-args"]], ids=" ".join)
 def test_no_args_keeps_nothing(sonde, job, recorder, options):
@@ -189,7 +191,6 @@ def test_the_files_of_a_child_in_another_directory(sonde, directory, recorder):
     assert ["sh", "-c", OMITTED, "stays", "goes", "output", OMITTED] in commands_in(profile)
 
 
-@untimed
 @pytest.mark.parametrize("options, kept", [([], KEPT), (["--no-args"], None),
                                            (["--include-args"], GIVEN)], ids=["", "no", "all"])
 def test_the_valgrind_engine(sonde, job, options, kept):
@@ -210,14 +211,12 @@ def check_foreign_file(sonde, path, title):
         assert leaks(bare) == [] and b"--password" not in bare["file"]
 
 
-@untimed
 def test_a_dhat_file(sonde, directory, job):
     run(peer("valgrind/bin/valgrind"), "--tool=dhat", "--dhat-out-file=dhat.json", "./spin", 150,
         *GIVEN, cwd=directory)
     check_foreign_file(sonde, directory / "dhat.json", "./spin")
 
 
-@untimed
 @needs_perf
 def test_a_profile_of_samply(sonde, directory, job):
     """It is made from one of ours, since samply cannot record everywhere that sonde can."""
@@ -228,7 +227,6 @@ def test_a_profile_of_samply(sonde, directory, job):
     check_foreign_file(sonde, directory / "samply.json", "spin")
 
 
-@untimed
 @pytest.mark.parametrize("words, title", [(["--", "./spin", 100, "planted"], "spin"),
                                           (["./spin", 100, "--", "planted"], "perf.data")])
 def test_the_command_line_in_perf_data(sonde, directory, job, words, title):

@@ -15,8 +15,11 @@ from signal import SIGCONT, SIGHUP, SIGINT, SIGRTMIN, SIGTERM, SIGUSR1, SIGUSR2
 
 import pytest
 
-from harness import SANITIZER, TIMEOUT_SECONDS, UNPRIVILEGED, Sonde, peer, run, tool, wait_until
+from harness import (SANITIZER, TIMEOUT_SECONDS, UNPRIVILEGED, Sonde, peer, run, tool, untimed,
+                     wait_until)
 from live import PIPES, Recording, attach, launch_to_gate, reach_gate, stat_fields
+
+pytestmark = untimed
 
 # sonde passes signals on in order, so any second copy of an earlier one comes before this.
 LAST = SIGRTMIN + 20

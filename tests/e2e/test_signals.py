@@ -9,8 +9,10 @@ from pathlib import Path
 
 import pytest
 
-from harness import TIMEOUT_SECONDS, Profile, wait_until
+from harness import TIMEOUT_SECONDS, Profile, untimed, wait_until
 from live import PIPES, attach, launch_to_gate, open_gate, reach_gate, stat_fields
+
+pytestmark = untimed
 
 WORK_THEN_WAIT = "{} 100; echo; exec sleep 600"
 

@@ -23,7 +23,9 @@ def test_the_summary_can_be_printed_again(sonde, path):
 
 
 def test_the_summary_does_not_ignore_a_filter(sonde):
-    assert "whole recording" in sonde("report", JANITOR, "--summary", "--to", "1", status=2).stderr
+    whole = sonde("report", JANITOR, "--summary").stdout
+    assert sonde("report", JANITOR, "--summary", "--to", "0.1").stdout != whole
+    assert "--summary" in sonde("report", JANITOR, "--summary", "--under", "main", status=2).stderr
 
 
 def test_the_hint_after_a_lock_leads_to_the_waits_for_it(sonde):

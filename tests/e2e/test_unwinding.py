@@ -110,7 +110,7 @@ def test_the_compiler(sonde, directory):
 
 def test_python(sonde):
     script = "import json\nfor _ in range(30): json.loads(json.dumps(list(map(str, range(50000)))))"
-    profile = sonde.record(tool("/usr/bin/python3"), "-c", script)
+    profile = sonde.record("--native-only", tool("/usr/bin/python3"), "-c", script)
     assert whole_share(profile) >= 0.95
     assert profile.share("_PyEval_EvalFrameDefault") > 0.7
 

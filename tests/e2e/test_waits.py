@@ -191,7 +191,7 @@ def test_python(sonde):
               "threading.Thread(target=jobs.get).start(); time.sleep(0.3); jobs.put(1)")
     profile = sonde.record(tool("/usr/bin/python3"), "-c", script)
     assert re.search(r"^  sleep ", waiting_section(profile), re.M)
-    assert kinds_by_thread(profile)[profile.json["threads"][0]["name"]]["idle"] > 100
+    assert kinds_by_thread(profile)["Thread-1 (get)"]["idle"] > 100
     waits = wait_stacks(profile)
     assert total_under(waits, "[truncated]") < 0.05 * sum(waits.values())
 
@@ -217,5 +217,5 @@ def test_java(sonde, directory):
     profile = sonde.record(tool("java"), "Waiting")
     assert main_kinds(profile)["on_monitor"] == "lock"
     section = waiting_section(profile)
-    assert re.search(r"^  lock .*monitorenter", section, re.M)
-    assert re.search(r"^  sleep .*Sleep", section, re.M)
+    assert re.search(r"^  lock .* Waiting\.", section, re.M)
+    assert re.search(r"^  sleep .*Thread\.sleep", section, re.M)

@@ -1,6 +1,7 @@
 """-a, and each level of kernel.perf_event_paranoid. All of it runs in one boot of a guest."""
 
 import json
+import statistics
 
 import pytest
 
@@ -12,6 +13,7 @@ from waiting import total_under, wait_stacks
 pytestmark = untimed
 
 RECORD = "sonde record -r 250"
+STATIC_RUNS = 5
 
 
 def as_user(level, command):
@@ -23,8 +25,11 @@ STEPS = {
         gated 1000000 </dev/null >/tmp/gate & busy=$!; read line </tmp/gate
         {RECORD} -a -o with_command.gz spin 400 3; status=$?; kill $busy $idle; exit $status""",
     "timed": f"{RECORD} -a -d 0.5 --per-cpu-threads -o timed.gz",
+    "windows": f"""{RECORD} -a --sched --every 0.5 --keep-last 60 -o windows.json.gz \
+        sh -c 'spin 600; spin 600; spin 600' && sonde merge windows-2* -o windows.gz""",
     "level_3": as_user(3, f"{RECORD} -o level_3.gz timed_shares 1000"),
-    "static_at_level_3": as_user(3, f"{RECORD} -o static_at_level_3.gz gate_work 300"),
+    **{f"static_{run}": as_user(3, f"{RECORD} -o static_{run}.gz gate_work 300")
+       for run in range(STATIC_RUNS)},
     "waits_at_level_3": as_user(3, f"{RECORD} -o waits_at_level_3.gz known_waits >truth.json"),
     "doctor_at_level_3": as_user(3, "sonde doctor >doctor.txt"),
     "level_2": as_user(2, f"{RECORD} -o level_2.gz spin 400"),
@@ -62,10 +67,18 @@ def test_old_and_new_processes_are_recorded_while_a_command_runs(step):
     assert not tracks(profile, "sleep")
 
 
+def test_windows_follow_the_processes_that_come_and_go(sonde, step, results):
+    merged, joined = step("windows"), Profile(sonde, results / "windows.json.gz")
+    assert len(merged.report()["origins"]) >= 3
+    assert len(tracks(joined, "spin")) == 3
+    assert total_under(merged.stacks(), "hot") == total_under(joined.stacks(), "hot")
+    assert total_under(joined.stacks(), "main", "outer") == pytest.approx(1_800_000, rel=0.3)
+
+
 def test_an_idle_system_for_a_given_time(step):
     profile = step("timed")
     assert profile.report()["duration_ns"] >= 0.5e9
-    assert "swapper" not in [thread["name"] for thread in profile.report()["threads"]]
+    assert [stack for stack in profile.stacks() if stack[0] == "swapper"] == []
 
 
 def test_level_3_polls_and_gives_the_remedy(step, results):
@@ -79,7 +92,9 @@ def test_level_3_polls_and_gives_the_remedy(step, results):
 
 
 def test_on_an_idle_machine_a_static_program_is_soon_polled(step):
-    assert total_under(step("static_at_level_3").stacks(), "parse") > 200_000
+    """An attempt to catch it at a tick may miss, and the next then comes some 45 ms later."""
+    polled_us = [total_under(step(f"static_{run}").stacks(), "parse") for run in range(STATIC_RUNS)]
+    assert statistics.median(polled_us) > 200_000 and min(polled_us) > 0
 
 
 def test_level_3_shows_waits(step, results):

@@ -8,6 +8,7 @@
 #include "passes/profile_repair.h"
 #include "report/diff_report.h"
 #include "report/flame/flame_graphs.h"
+#include "report/html/html_diff.h"
 #include "report/html/html_report.h"
 #include "report/markdown.h"
 #include "report/profile_report.h"
@@ -46,7 +47,8 @@ void add_heap(Report& report, uint64_t choices) {
   allowing_refusal([&] { ranking = &find_ranking(profile, names[choices % names.size()]); });
   const std::vector<HeapSite> sites = sites_by_stack(profile, {}, ranking->is_of_mappings());
   report.heap = {total_heap(profile, {}), ranking,
-                 rank_sites(profile, sites, *ranking, SiteGrouping((choices & 16) != 0))};
+                 rank_sites(profile, sites, *ranking, SiteGrouping((choices & 16) != 0),
+                            time_of_heap(profile, {}))};
   report.lists_sites = (choices & 32) != 0;
 }
 
@@ -71,7 +73,8 @@ void report_and_export(const Profile& profile, const Weight& weight, uint64_t ch
   write_folded(profile, report.selection, inlined, out);
   write_flame_svg(make_flame_graph(profile, report.selection, inlined), out);
   write_pprof(profile, weight, {}, inlined, out);
-  write_html_data({profile, weight.name, {}, inlined}, out);
+  const auto read_source = [](const Module&, const std::string&) { return SourceFile{"a\nb\n"}; };
+  write_html_data({profile, weight.name, {}, inlined, read_source}, out);
   if (profile.heap) write_dhat(profile, {}, inlined, out);
 }
 
@@ -103,6 +106,7 @@ void compare_with_itself(const Profile& profile, const Weight& weight) {
   diff_as_markdown(report);
   StringWriter out;
   write_diff_json(report, out);
+  write_diff_html_data(report, out);
   write_flame_svg(make_diff_flame_graph(report), out);
 }
 

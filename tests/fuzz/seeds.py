@@ -11,6 +11,7 @@ from pathlib import Path
 sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "e2e"))
 
 import binaries  # noqa: E402
+import foreign_files  # noqa: E402
 import trace_files  # noqa: E402
 from harness import DATA  # noqa: E402
 from perf_files import LOAD_BIAS, USER_CONTEXT, PerfFile, padded, words  # noqa: E402
@@ -216,6 +217,21 @@ FOLDED = (b"main;parse(char const*) 30\nmain;[truncated];write_[k] 5000000000\n 
           b"# remark\nworker 1;<T as U>::f_[j]\t7.0\n")
 
 
+RICH_SCRIPT = b"""# os release : 6.1.0
+# event : name = cycles:u, , { sample_period, sample_freq } = 1000, freq = 1
+a b  7/8     [001] K     1.000100:       9000 cycles:u:
+\t            11d0 _Z1fv+0x5
+  a.c:3 (inlined)
+\t            11d0 g+0x5 (/a)
+\tffffffffc0011000 [unknown] ([ext4])
+
+a b  7/8     [001]     1.000200: PERF_RECORD_SWITCH_CPU_WIDE OUT preempt  next pid/tid:  0/0
+               c  7/7     [000]     1.001200:     250000 cpu-clock:      7fe86c4793e0 h (/b)
+               c  7/7     [000]     1.001300: PERF_RECORD_LOST lost 12
+               c  7/7     [000]     1.001400: PERF_RECORD_EXIT(7:7):(1:1)
+"""
+
+
 def requests():
     lib = ["lib", "A" * 33]
     job = {"memoryMap": [lib, ["vdso", "B"]], "stacks": [[[0, 4112], [1, 2400], [-1, 5]]]}
@@ -237,6 +253,11 @@ def make_seeds(sonde, directory):
                        check=True, capture_output=True)
         return (directory / "made.json").read_bytes()
 
+    def exported(path):
+        return gzip.decompress(subprocess.run([sonde, "export", "-f", "pprof", path], check=True,
+                                              capture_output=True).stdout)
+
+    files = foreign_files.FILES
     program, schedule = tiny_program(directory), lossy_schedule()
     writers = [DatWriter(), DatWriter(7), DatWriter(7, compressed=True),
                DatWriter(order=">", long_bytes=4, indirect_names=True, absolute_times=True),
@@ -257,9 +278,21 @@ def make_seeds(sonde, directory):
         "profile": [json.dumps(SAMPLY_PROFILE).encode(),
                     gzip.decompress((DATA / "format-1-heap.json.gz").read_bytes()),
                     *map(imported, (perf_file(program), perf_stream(), DatWriter().write(schedule),
-                                    list(dhat_files())[1], FOLDED))],
+                                    list(dhat_files())[1], FOLDED, files["pprof-cpu"],
+                                    files["massif"]))],
         "dhat": dhat_files(),
-        "folded": [FOLDED, b"\xef\xbb\xbf" + FOLDED.replace(b"\n", b"\r\n"), b"a;b 1 2\n"],
+        "folded": [FOLDED, b"\xef\xbb\xbf" + FOLDED.replace(b"\n", b"\r\n"), b"a;b 1 2\n",
+                   b"$ cat a\n" + files["fractional"]],
+        "perf-script": [files["perf-script"], foreign_files.PERF_SCHEDULE.encode(), RICH_SCRIPT],
+        "pprof": [files["pprof-cpu"], files["pprof-heap"],
+                  *(exported(DATA / f"format-{name}.json.gz")
+                    for name in ("1-poll", "1-copy", "3-sums", "3-snapshot", "3-fractions"))],
+        "gperftools": [foreign_files.GPERFTOOLS_CPU, foreign_files.GPERFTOOLS_HEAP.encode()],
+        "cpuprofile": [files["cpuprofile"], files["chrome"]],
+        "speedscope": [files["sampled"], files["evented"]],
+        "heaptrack": [files["heaptrack"]],
+        "massif": [files["massif"]],
+        "jslb": [foreign_files.json_slabs(SAMPLY_PROFILE)],
         "partial": [path.read_bytes() for path in DATA.glob("*.partial")],
         "server": requests(),
     }

@@ -108,6 +108,7 @@ class FuzzedBinary final : public BinaryCfi, public CodeMap {
     return std::nullopt;
   }
   ElfAddress entry_point() const override { return {0x1f00}; }
+  RuntimeUnwinder* runtime_unwinder() const override { return nullptr; }
   const CodeRegion* find(RuntimeAddress address) const override {
     return region_.range.contains(address) ? &region_ : nullptr;
   }
@@ -208,7 +209,7 @@ void answer_requests(std::string_view input) {
   modules.add({"lib", "lib", "", std::string(33, 'A')});
   modules.add({"vdso", "[vdso]", kVdso ? kVdso->build_id() : "", "B"});
   SymbolApi symbols(std::move(modules), finder_for_server());
-  Routes routes("profile", [] { return "page"; }, symbols, {"localhost", "[::1]"});
+  Routes routes("profile", [](bool) { return "page"; }, symbols, {"localhost", "[::1]"});
   while (!input.empty()) {
     std::string_view body = take_part(input);
     std::string_view line = take_until(body, '\n');
@@ -240,6 +241,14 @@ constexpr std::array kTargets = std::to_array<FuzzTarget>({
     {"profile", import_file, true},
     {"dhat", import_file, true},
     {"folded", import_file, true},
+    {"perf-script", import_file, true},
+    {"pprof", import_file},
+    {"gperftools", import_file, true},
+    {"cpuprofile", import_file, true},
+    {"speedscope", import_file, true},
+    {"heaptrack", import_file, true},
+    {"massif", import_file, true},
+    {"jslb", import_file},
     {"partial", import_file, true},
     {"server", answer_requests, true},
 });

@@ -9,7 +9,13 @@
 // With -DRAW_IO_URING it bypasses libc, as liburing does.
 static inline long open_io_uring(void) {
   uint64_t parameters[15] = {0};
-#ifdef RAW_IO_URING
+#if defined(RAW_IO_URING) && defined(__aarch64__)
+  register long number __asm__("x8") = 425;
+  register long result __asm__("x0") = 4;
+  register uint64_t* second __asm__("x1") = parameters;
+  __asm__ volatile("svc #0" : "+r"(result) : "r"(number), "r"(second) : "memory");
+  return result;
+#elif defined(RAW_IO_URING)
   long result = 425;
   __asm__ volatile("syscall" : "+a"(result) : "D"(4L), "S"(parameters) : "rcx", "r11", "memory");
   return result;

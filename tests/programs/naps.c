@@ -25,8 +25,8 @@ static long parent_queued_us(void) {
 int main(void) {
   const long queued_before_us = parent_queued_us();
   for (int i = 0; i < 50; ++i) usleep(20000);
+  const long queued_us = parent_queued_us() - queued_before_us;  // which may sleep too
   struct rusage usage;
   getrusage(RUSAGE_THREAD, &usage);
-  printf("{\"sleeps\": %ld, \"parent_queued_us\": %ld}\n", usage.ru_nvcsw,
-         parent_queued_us() - queued_before_us);
+  printf("{\"sleeps\": %ld, \"parent_queued_us\": %ld}\n", usage.ru_nvcsw, queued_us);
 }

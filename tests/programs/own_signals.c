@@ -111,10 +111,17 @@ static unsigned char* guarded_stack(size_t size) {
 static void* spin_on_tiny_stack(void* unused) {
   enum { kSize = 512 };
   unsigned char* stack = guarded_stack(kSize);
+#ifdef __aarch64__
+  __asm__ volatile("mov x19, sp; mov sp, %0; blr %1; mov sp, x19"
+                   :
+                   : "r"(stack + kSize), "r"(spin)
+                   : "x0", "x1", "x2", "x3", "x4", "x5", "x19", "x30", "memory", "cc");
+#else
   __asm__ volatile("mov %%rsp, %%rbx; mov %0, %%rsp; call *%1; mov %%rbx, %%rsp"
                    :
                    : "r"(stack + kSize), "r"(spin)
                    : "rax", "rbx", "rcx", "rdx", "rsi", "rdi", "memory", "cc");
+#endif
   for (int i = 0; i < kSize / 2; ++i) EXPECT(stack[i] == kPaint);
   work(150);
   return unused;

@@ -21,7 +21,11 @@ func compute(x uint64) uint64 {
 
 func main() {
 	const loadNumber, ifEqual, ret, allow, kill = 0x20, 0x15, 6, 0x7fff0000, 0x80000000
-	const processVMReadv, seccomp, noNewPrivileges = 310, 317, 38
+	const noNewPrivileges = 38
+	processVMReadv, seccomp := uint32(310), uintptr(317)
+	if runtime.GOARCH == "arm64" {
+		processVMReadv, seccomp = 270, 277
+	}
 	code := []syscall.SockFilter{
 		{Code: loadNumber},
 		{Code: ifEqual, Jt: 3, K: processVMReadv},

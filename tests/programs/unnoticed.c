@@ -74,6 +74,30 @@ static void children_of_another_thread(void) {
   EXPECT(epoll_wait(epoll_create1(0), &event, 1, 800) == 0);
 }
 
+// Computes while SIGCHLD comes in a stream, from young children that are stopped and continued.
+static void* compute_among_children(void* unused) {
+  for (int round = 0; round < 5; ++round) {
+    const pid_t sleeper = fork();
+    if (sleeper == 0) _exit(pause());
+    const pid_t sender = fork();
+    while (sender == 0 && kill(sleeper, SIGSTOP) == 0 && kill(sleeper, SIGCONT) == 0) usleep(1);
+    if (sender == 0) _exit(0);
+    spin_ms(100);
+    kill(sleeper, SIGKILL);
+    waitpid(sleeper, NULL, 0);
+    waitpid(sender, NULL, 0);
+  }
+  return unused;
+}
+
+static void children_of_a_busy_thread(void) {
+  pthread_t thread;
+  pthread_create(&thread, NULL, compute_among_children, NULL);
+  struct epoll_event event;
+  EXPECT(epoll_wait(epoll_create1(0), &event, 1, 600) == 0);
+  pthread_join(thread, NULL);
+}
+
 static volatile sig_atomic_t handled_count;
 static void count_signal(int number) { handled_count += number != 0; }
 
@@ -177,6 +201,7 @@ int main(int argc, char** argv) {
   CASE(short_waits);
   CASE(ignored_signals);
   CASE(children_of_another_thread);
+  CASE(children_of_a_busy_thread);
   CASE(handled_signals);
   CASE(long_transfers);
   CASE(stopped_child);

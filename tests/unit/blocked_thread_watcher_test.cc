@@ -21,6 +21,11 @@ struct ObservationLog final : EventSink {
   void begin(const SourceInfo& /*info*/) override {}
   void on_event(const Event& event) override {
     EXPECT_EQ(event.pid, kWatchedPid);
+    if (const auto* target = std::get_if<TargetEvent>(&event.body)) {
+      targets.push_back(
+          fmt::format("{} on {}{:#x}", event.tid, target->name, target->lock_address));
+      return;
+    }
     std::string& text = seen.emplace_back(fmt::format("{}: {} ", event.time_ns, event.tid));
     if (const auto* lock = std::get_if<HolderEvent>(&event.body)) {
       text += fmt::format("waits for {}", lock->holder_tid);
@@ -39,6 +44,7 @@ struct ObservationLog final : EventSink {
   }
 
   std::vector<std::string> seen;
+  std::vector<std::string> targets;
 };
 
 // The process has memory from 0x10000 to 0x14000. Only reading it takes time: 1 ns for each byte.
@@ -88,6 +94,7 @@ class Watching : public testing::Test {
     watcher.look();
     ObservationLog log;
     observations.deliver_until(INT64_MAX, log);
+    targets = log.targets;
     return log.seen;
   }
 
@@ -108,6 +115,7 @@ class Watching : public testing::Test {
   int64_t now_ns = 0;
   std::vector<uint8_t> memory = std::vector<uint8_t>(0x4000);
   std::map<int32_t, UniqueFd> call_files;
+  std::vector<std::string> targets;
   int open_error = 0;
   int read_count = 0;
   std::function<void(int)> before_read = [](int /*number*/) {};
@@ -120,8 +128,24 @@ class Watching : public testing::Test {
       {.now_ns = [this] { return now_ns; },
        .open_call = [this](int32_t tid) { return open_call(tid); },
        .read_memory = [this](int32_t /*tid*/, uint64_t address,
-                             std::span<uint8_t> buffer) { return read_memory(address, buffer); }}};
+                             std::span<uint8_t> buffer) { return read_memory(address, buffer); },
+       .read_link = [](int32_t /*tid*/, int fd) { return fmt::format("/file/{}/", fd); }}};
 };
+
+TEST_F(Watching, NamesTheFileOrTheLockOfAWait) {
+  fall_asleep(11, 100, call_text(SYS_fsync, 7, 0, kSleepersSp));
+  fall_asleep(12, 200, futex_on(kWordAddress, 2));
+  fall_asleep(13, 300);
+  look_at(1000);
+  EXPECT_THAT(targets, ElementsAre("11 on /file/7/0x0", "12 on 0x10100"));
+}
+
+TEST_F(Watching, NamesTheDescriptorOfTheCallThatItIsInNow) {
+  fall_asleep(11, 100, call_text(SYS_fsync, 7, 0, kSleepersSp));
+  before_read = [&](int /*number*/) { set_call(11, call_text(SYS_fsync, 8, 0, kSleepersSp)); };
+  look_at(1000);
+  EXPECT_THAT(targets, ElementsAre("11 on /file/8/0x0"));
+}
 
 TEST_F(Watching, ReadsEachSleeperOnceAndTheLongestAsleepFirst) {
   fall_asleep(12, 100);

@@ -38,6 +38,7 @@ class FakeBinary final : public BinaryCfi, public CodeMap {
     return fde ? std::optional(Match{&table_.section(), *fde}) : std::nullopt;
   }
   ElfAddress entry_point() const override { return {}; }
+  RuntimeUnwinder* runtime_unwinder() const override { return nullptr; }
   const CodeRegion* find(RuntimeAddress address) const override {
     return region_.range.contains(address) ? &region_ : nullptr;
   }

@@ -48,7 +48,7 @@ class HeapAccounts : public testing::Test {
     return lines;
   }
 
-  Script script{{.heap_mode = HeapMode::kHeap}};
+  Script script{{.heap = HeapRequest()}};
 };
 
 TEST_F(HeapAccounts, AStacksOwnPeakDiffersFromItsShareOfThePeak) {

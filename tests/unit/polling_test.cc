@@ -1,12 +1,11 @@
 #include <gmock/gmock.h>
 
+#include "agent/sampler/host_code.h"
 #include "agent/sampler/preloading.h"
 #include "base/clock.h"
 #include "os/job_control.h"
 #include "source/poll/cpu_ledger.h"
-#include "source/poll/io_uring_search.h"
 #include "source/poll/poll_source.h"
-#include "source/poll/syscall_site_search.h"
 #include "source/poll/thread_clock.h"
 #include "source/poll/tick_watch.h"
 
@@ -157,17 +156,37 @@ TEST(LookPace, SlowsOnlyIfOurTimeIsTakenFromTheProgram) {
 }
 
 TEST(CodeSearch, FindsIoUringOnlyWhereItsNumberGoesToASystemCall) {
-  EXPECT_TRUE(sets_up_io_uring(as_bytes("\xb8\xa9\x01\0\0\x89\xff\x0f\x05"sv)));
-  EXPECT_FALSE(sets_up_io_uring(as_bytes("\xbf\xa9\x01\0\0\xe8\0\0\0\0"sv)));
-  EXPECT_FALSE(sets_up_io_uring(as_bytes("\xe8\xa9\x01\0\0\x0f\x05"sv)));
+  EXPECT_TRUE(x86_64::sets_up_io_uring("\xb8\xa9\x01\0\0\x89\xff\x0f\x05"sv));
+  EXPECT_FALSE(x86_64::sets_up_io_uring("\xbf\xa9\x01\0\0\xe8\0\0\0\0"sv));
+  EXPECT_FALSE(x86_64::sets_up_io_uring("\xe8\xa9\x01\0\0\x0f\x05"sv));
+  // mov x8, #425; svc #0, and the same with x0
+  EXPECT_TRUE(aarch64::sets_up_io_uring("\x28\x35\x80\xd2\x01\0\0\xd4"sv));
+  EXPECT_FALSE(aarch64::sets_up_io_uring("\x20\x35\x80\xd2\x01\0\0\xd4"sv));
 }
 
 TEST(CodeSearch, FindsOnlyTheSystemCallsThatAreGuarded) {
-  const auto sites = find_syscall_sites(
-      as_bytes("\x0f\x05\xb8\x01\0\0\0\x0f\x05\xb8\x83\0\0\0\x0f\x05\xb8\x83\0\0\0\xc3"sv), 1000);
+  std::vector<x86_64::SyscallSite> sites;
+  x86_64::for_each_libc_site(
+      "\x0f\x05\xb8\x01\0\0\0\x0f\x05\xb8\x83\0\0\0\x0f\x05\xb8\x83\0\0\0\xc3"sv, 1000,
+      [&](const auto& site) { sites.push_back(site); });
   ASSERT_EQ(sites.size(), 1);
   EXPECT_EQ(sites[0].address, 1009);
   EXPECT_THAT(sites[0].instruction, testing::ElementsAre(0xb8, 0x83, 0, 0, 0));
+}
+
+TEST(CodeSearch, MovesOnlyInstructionsOfAarch64ThatWorkAnywhere) {
+  constexpr uint32_t kSigaltstack = 0xd2801088;  // mov x8, #132
+  constexpr uint32_t kRead = 0xd28007e8;
+  constexpr uint32_t kSvc = 0xd4000001;
+  constexpr uint32_t kClearX1 = 0xd2800001;
+  constexpr uint32_t kAdrX1 = 0x10000041;
+  const std::array code = {kSigaltstack, kClearX1, kSvc, kRead, kSvc, kSigaltstack, kAdrX1, kSvc};
+  std::vector<aarch64::SyscallSite> sites;
+  aarch64::for_each_libc_site({reinterpret_cast<const char*>(code.data()), sizeof code}, 1000,
+                              [&](const auto& site) { sites.push_back(site); });
+  ASSERT_EQ(sites.size(), 1);
+  EXPECT_EQ(sites[0].address, 1004);
+  EXPECT_EQ(sites[0].instruction, kClearX1);
 }
 
 // Its path says what it is.

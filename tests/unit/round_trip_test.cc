@@ -155,7 +155,7 @@ class RandomProfile {
           {later(), is_waiting(state) ? profile.stacks.add({code_stack(), label_}) : StackId(),
            or_none(any_of(profile.threads)), static_cast<int16_t>(below(4) - 1),
            static_cast<uint16_t>(is_regular ? 0 : word()), state, static_cast<WaitKind>(below(12)),
-           flag()});
+           flag(), flag() ? thread.intern_target({text(), flag()}) : uint8_t{0}});
     }
     const StringId name = string();
     const StringId details = or_none(string());

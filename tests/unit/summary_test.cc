@@ -35,7 +35,7 @@ class SummaryTest : public testing::Test {
     profile_.threads = {};
   }
 
-  ThreadId add_thread(const char* name, std::initializer_list<Stretch> stretches) {
+  ThreadId add_thread(const char* name, const std::vector<Stretch>& stretches) {
     Thread thread{ProcessId(0), 7, name, profile_.threads.empty()};
     int64_t now_ns = 0;
     for (const Stretch& stretch : stretches) {
@@ -57,6 +57,19 @@ class SummaryTest : public testing::Test {
     return profile_.threads.add(std::move(thread));
   }
 
+  // A server whose 50th of 100 requests also does `extra`.
+  void add_server(const std::vector<Stretch>& extra) {
+    std::vector<Stretch> stretches;
+    for (int i = 0; i < 100; ++i) {
+      stretches.push_back({5, "main serve next_request", WaitKind::kNetwork});
+      stretches.push_back({1, "main serve dispatch get"});
+      if (i == 50) stretches.insert(stretches.end(), extra.begin(), extra.end());
+      stretches.push_back({1, "main serve reply"});
+    }
+    stretches.push_back({5, "main serve next_request", WaitKind::kNetwork});
+    add_thread("server", stretches);
+  }
+
   std::string summarize() {
     classify_waits(profile_);
     TextPage page({.width = 120});
@@ -70,6 +83,28 @@ class SummaryTest : public testing::Test {
   Profile& profile_ = builder_.profile;
   Finding finding_ = Finding::kNothing;
 };
+
+TEST_F(SummaryTest, ASlowTurnIsBlamedOnWhatOnlyItCalled) {
+  add_server({{30, "main serve dispatch keys match"}, {30, "main serve dispatch keys next"}});
+  const std::string text = summarize();
+  EXPECT_THAT(text, HasSubstr("1 of 100 took 62 ms, and the median 2.0 ms"));
+  EXPECT_THAT(text, HasSubstr("+60 ms  computed in keys\n"));
+}
+
+TEST_F(SummaryTest, AChainOfCallsThatHoldsTheTimeIsNamedWhole) {
+  add_server({{60, "main serve dispatch put grow"}});
+  EXPECT_THAT(summarize(), HasSubstr("+60 ms  computed in put > grow\n"));
+}
+
+TEST_F(SummaryTest, AWaitFurtherInIsPartOfItsTurn) {
+  add_server({{80, "main serve dispatch query rpc", WaitKind::kNetwork}});
+  EXPECT_THAT(summarize(), HasSubstr("+80 ms  network wait in rpc, under query\n"));
+}
+
+TEST_F(SummaryTest, TurnsThatAreAlikeAreNotMentioned) {
+  add_server({{2, "main serve dispatch put"}});
+  EXPECT_THAT(summarize(), Not(HasSubstr("SLOW")));
+}
 
 TEST_F(SummaryTest, WorkOnABusyMachineLeadsWithItsCpuTime) {
   add_thread("app", {{200, "main work"},

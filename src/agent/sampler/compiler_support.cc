@@ -9,8 +9,14 @@
 extern "C" {
 
 void* memcpy(void* to, const void* from, size_t size) noexcept {
-  void* next = to;
-  asm volatile("rep movsb" : "+D"(next), "+S"(from), "+c"(size) : : "memory");
+  using Word [[gnu::aligned(1), gnu::may_alias]] = uint64_t;
+  const size_t word_count = size / sizeof(Word);
+  for (size_t i = 0; i < word_count; ++i) {
+    static_cast<Word*>(to)[i] = static_cast<const Word*>(from)[i];
+  }
+  for (size_t i = word_count * sizeof(Word); i < size; ++i) {
+    static_cast<char*>(to)[i] = static_cast<const char*>(from)[i];
+  }
   return to;
 }
 
@@ -21,8 +27,7 @@ void* memmove(void* to, const void* from, size_t size) noexcept {
 }
 
 void* memset(void* to, int value, size_t size) noexcept {
-  void* next = to;
-  asm volatile("rep stosb" : "+D"(next), "+c"(size) : "a"(value) : "memory");
+  while (size-- > 0) static_cast<char*>(to)[size] = static_cast<char>(value);
   return to;
 }
 

@@ -1,8 +1,8 @@
 #include "agent/sampler/entry.h"
 
-#include <algorithm>
 #include <utility>
 
+#include "agent/sampler/processor.h"
 #include "agent/sampler/records.h"
 #include "agent/sampler/syscall_sites.h"
 #include "agent/sampler/tick_signal.h"
@@ -54,7 +54,7 @@ void enter(const EntryRequest& request, char* stack) {
   note_signal_stack(*thread, entry.signal_stack);
   // It is in a handler there, which will put the mask back when it returns.
   if (sampled_process.has_small_signal_stack &&
-      request.registers[REG_RSP] - address_of(entry.signal_stack.ss_sp) <
+      request.registers[host::kEntrySpIndex] - address_of(entry.signal_stack.ss_sp) <
           entry.signal_stack.ss_size) {
     entry.request.signal_mask |= kTickSignalBit;
   }
@@ -68,7 +68,7 @@ void enter(const EntryRequest& request, char* stack) {
 
 void return_from_entry(SampledThread& thread, ucontext_t& context) {
   const Entry& entry = *static_cast<const Entry*>(thread.start[0]);
-  std::ranges::copy(entry.request.registers, context.uc_mcontext.gregs);
+  set_registers(context, entry.request.registers);
   *reinterpret_cast<uint64_t*>(&context.uc_sigmask) = entry.request.signal_mask;
   context.uc_stack = entry.signal_stack;
   thread.tid = own_tid();

@@ -97,7 +97,7 @@ Preloading preloading_of(const Launch& launch) {
 bool can_pass_agent_on(const SampleChannel& channel) {
   return system_call(SYS_getuid) == system_call(SYS_geteuid) &&
          system_call(SYS_getgid) == system_call(SYS_getegid) &&
-         system_call(SYS_access, own_library_path(), R_OK) == 0 && !is_traced(channel);
+         system_call(SYS_faccessat, AT_FDCWD, own_library_path(), R_OK) == 0 && !is_traced(channel);
 }
 
 // `must_outlive_call` is for a caller that a signal handler may jump out of.

@@ -7,6 +7,8 @@
 #include <span>
 #include <string_view>
 
+#include "base/arch.h"
+
 // How the agent gets into a new program. sonde does this for the first, and the agent for the rest.
 //
 // The environment grows by exactly two settings, which the agent removes before the program sees
@@ -41,7 +43,7 @@ Preloading preloading_into(const File& file, int scripts_left = 4) {
     return Preloading::kNotRunnable;
   }
   const auto& header = *reinterpret_cast<const Elf64_Ehdr*>(buffer.data());
-  if (header.e_ident[EI_CLASS] != ELFCLASS64 || header.e_machine != EM_X86_64 ||
+  if (header.e_ident[EI_CLASS] != ELFCLASS64 || header.e_machine != elf_machine(kHostArch) ||
       file.gains_privileges()) {
     return Preloading::kFails;
   }

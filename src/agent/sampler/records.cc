@@ -8,6 +8,8 @@
 
 #include "agent/readable_stack.h"
 #include "agent/sampler/entry.h"
+#include "agent/sampler/interpreter_frames.h"
+#include "agent/sampler/processor.h"
 #include "base/clock.h"
 
 namespace sonde::agent {
@@ -124,7 +126,7 @@ size_t copy_stack(int32_t tid, uint64_t sp, std::span<char> buffer) {
   if (size != -EPERM && size != -ENOSYS) return std::max(size, 0L);
   // Some sandboxes deny that call.
   uint64_t end = sp;
-  while (end < sp + buffer.size() && is_readable(end)) end = (end | (kPageBytes - 1)) + 1;
+  while (end < sp + buffer.size() && is_readable(end)) end = (end | (kSmallPageBytes - 1)) + 1;
   return std::string_view(pointer_to<char>(sp), end - sp).copy(buffer.data(), buffer.size());
 }
 
@@ -175,24 +177,33 @@ void send_thread(SampleChannel& channel, const SampledThread& thread) {
   }
 }
 
-void send_sample(SampleChannel& channel, const SampledThread& thread, const ucontext_t& context) {
-  static constexpr std::array<uint8_t, 17> kByDwarfNumber = {
-      REG_RAX, REG_RDX, REG_RCX, REG_RBX, REG_RSI, REG_RDI, REG_RBP, REG_RSP, REG_R8,
-      REG_R9,  REG_R10, REG_R11, REG_R12, REG_R13, REG_R14, REG_R15, REG_RIP};
-  const greg_t* registers = context.uc_mcontext.gregs;
+void send_sample(SampleChannel& channel, SampledThread& thread, const ucontext_t& context) {
+  const bool is_interpreter = has_interpreter(channel);
+  if (channel.wants_only_interpreters && !is_interpreter) return;
+  const uint64_t sp = stack_pointer_in(context);
   const size_t stack_bytes =
-      std::min<size_t>(stack_bytes_to_copy(thread, registers[REG_RSP]), channel.most_stack_bytes);
-  Record record(channel, RecordKind::kSample, thread.tid, sizeof(SampleRecord) + stack_bytes);
+      std::min<size_t>(stack_bytes_to_copy(thread, sp), channel.most_stack_bytes);
+  // The size of the frames is known only once they are written.
+  const size_t frames_room_bytes =
+      is_interpreter ? 4 * kKiB + 2 * size_t{thread.runtime_frames_bytes} : 0;
+  Record record(channel, RecordKind::kSample, thread.tid,
+                sizeof(SampleRecord) + frames_room_bytes + stack_bytes);
   if (!record) return;
   sampled_process.has_samples = true;
   auto& sample = record.add<SampleRecord>();
-  for (size_t i = 0; i < kByDwarfNumber.size(); ++i) {
-    sample.registers[i] = registers[kByDwarfNumber[i]];
-  }
+  copy_registers(context, sample);
   sample.covers_kernel_time = thread.clock == TickClock::kAllTime;
-  sample.is_after_system_call = registers[REG_RCX] == registers[REG_RIP];  // as `syscall` leaves it
-  record.keep(copy_stack(thread.tid, registers[REG_RSP],
-                         record.room().first(std::min(stack_bytes, record.room().size()))));
+  if (is_interpreter) {
+    const size_t spare_bytes =
+        record.room().size() - std::min(stack_bytes, record.room().size() / 2);
+    sample.runtime_frames_bytes = write_interpreter_frames(record.room().first(spare_bytes));
+    record.keep(sample.runtime_frames_bytes);
+    // The room shrinks slowly, since a thread that has been deep will be again.
+    thread.runtime_frames_bytes =
+        std::max(sample.runtime_frames_bytes, thread.runtime_frames_bytes * 63 / 64);
+  }
+  record.keep(
+      copy_stack(thread.tid, sp, record.room().first(std::min(stack_bytes, record.room().size()))));
 }
 
 void send_usage(SampleChannel& channel) {
@@ -207,7 +218,7 @@ void send_usage(SampleChannel& channel) {
 
 void send_mappings(SampleChannel& channel) {
   constexpr size_t kUsualBytes = 48 * kKiB;
-  if (!sampled_process.has_samples) return;
+  if (!sampled_process.has_samples || channel.wants_only_interpreters) return;
   if (Record record{channel, RecordKind::kMappings, own_tid(), kUsualBytes}) {
     record.add_file("/proc/thread-self/maps");
   }

@@ -16,7 +16,7 @@ void send_fork(SampleChannel& channel, int32_t parent_pid);
 void send_image_without_agent(SampleChannel& channel, const Launch& launch);
 void send_exec_failure(SampleChannel& channel);
 void send_thread(SampleChannel& channel, const SampledThread& thread);
-void send_sample(SampleChannel& channel, const SampledThread& thread, const ucontext_t& context);
+void send_sample(SampleChannel& channel, SampledThread& thread, const ucontext_t& context);
 void send_usage(SampleChannel& channel);
 // The process may be gone by the time that sonde comes to its last samples.
 void send_mappings(SampleChannel& channel);

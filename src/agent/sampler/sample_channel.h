@@ -8,6 +8,10 @@
 #include <cstddef>
 #include <cstdint>
 
+#include "agent/sampler/host_code.h"
+#include "base/arch.h"
+#include "runtimes/python/interpreter.h"
+
 // The memory that sonde shares with the sampling agent in every process of a recording: a
 // `SampleChannel`, the states of its slots, and the slots. A slot holds one record. No writer ever
 // waits, and one that is killed in the middle of a record holds up no other.
@@ -16,7 +20,7 @@ namespace sonde {
 
 inline constexpr const char* kSamplerLibraryName = "libsonde-sampler.so";
 // Changes with this file, since the agent and sonde could be of different releases.
-inline constexpr uint64_t kSampleChannelMagic = 0x02'6c'70'6d'61'73'64'73;
+inline constexpr uint64_t kSampleChannelMagic = 0x04'6c'70'6d'61'73'64'73;
 
 // glibc and musl keep this signal for themselves, so a program can neither handle nor block it.
 // Their handlers, and Go's, ignore one that they did not send, and nothing resets or waits for it.
@@ -29,7 +33,7 @@ struct SlotClass {
   uint32_t count;  // times the channel's `scale`
 };
 inline constexpr std::array<SlotClass, 4> kSlotClasses = {
-    {{512, 1024}, {16 << 10, 64}, {64 << 10, 24}, {512 << 10, 2}}};
+    {{512, 1024}, {16 << 10, 64}, {64 << 10, 24}, {512 << 10, 6}}};
 
 // Any other state is the tid of the thread that is writing.
 inline constexpr int32_t kFreeSlot = 0;
@@ -42,6 +46,14 @@ struct SlotRange {
   uint32_t slot_bytes;
   uint32_t count;
 };
+
+// What sonde has found in a process, which it names by the pid that the process itself sees.
+struct InterpreterNotice {
+  std::atomic<int32_t> pid;
+  python::Interpreter interpreter;
+};
+inline constexpr size_t kNoticeCount = 251;
+constexpr size_t notice_index(int32_t pid) { return static_cast<uint32_t>(pid) % kNoticeCount; }
 
 struct SampleChannel {
   uint64_t magic;
@@ -56,6 +68,8 @@ struct SampleChannel {
   std::atomic<bool> has_tracers;          // some program of the recording has called ptrace
   // The signatures of code in which a tick may also come in the kernel, each at its remainder.
   std::array<std::atomic<uint64_t>, 251> cleared_code;
+  bool wants_only_interpreters;  // perf events sample all else
+  std::array<InterpreterNotice, kNoticeCount> interpreters;
 
   bool is_open() const {
     return (__atomic_load_n(reinterpret_cast<const int32_t*>(&reader_lock), __ATOMIC_RELAXED) &
@@ -89,7 +103,7 @@ inline SlotRange slots_of(SampleChannel& channel, uint32_t scale, size_t class_i
 enum class RecordKind : uint32_t {
   kImage,     // ImageRecord; the arguments, each ended by a NUL
   kThread,    // ThreadRecord
-  kSample,    // SampleRecord; the stack
+  kSample,    // SampleRecord; the interpreter's frames, and then the stack
   kUsage,     // UsageRecord, from a thread that is about to end
   kMappings,  // /proc/self/maps, from an image that is about to end
   kExecFailure,
@@ -121,9 +135,10 @@ struct ThreadRecord {
 };
 
 struct SampleRecord {
-  std::array<uint64_t, 17> registers;  // by DWARF number
+  std::array<uint64_t, program_counter_number(kHostArch) + 1> registers;  // by DWARF number
   bool covers_kernel_time;
   bool is_after_system_call;
+  uint32_t runtime_frames_bytes;
 };
 
 struct UsageRecord {
@@ -133,28 +148,11 @@ struct UsageRecord {
   std::array<char, 16> name;
 };
 
-// An instruction that a jump can take the place of: one that is followed by `syscall`, or a call of
-// the function through which Go makes a program's system calls.
-inline constexpr size_t kSyscallSiteBytes = 5;
-inline constexpr uint8_t kCallOpcode = 0xe8;
 inline constexpr size_t kMostSyscallSites = 24;
-struct SyscallSite {
-  uint64_t address;
-  std::array<uint8_t, kSyscallSiteBytes> instruction;
-
-  bool is_go_call() const { return instruction[0] == kCallOpcode; }
-  uint64_t callee() const {
-    int32_t distance = 0;
-    __builtin_memcpy(&distance, &instruction[1], sizeof distance);
-    return address + kSyscallSiteBytes + distance;
-  }
-};
 
 // What sonde gives a thread that it sends to the agent's entry point.
 struct EntryRequest {
-  // r8 to r15, rdi, rsi, rbp, rbx, rdx, rax, rcx, rsp, rip and the flags, as a signal's frame has
-  // them.
-  std::array<uint64_t, 18> registers;
+  host::EntryRegisters registers;
   uint64_t signal_mask;
   uint64_t stack_end;  // 0 if it is not known
   uint32_t channel_id;

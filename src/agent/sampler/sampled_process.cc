@@ -1,7 +1,6 @@
 #include "agent/sampler/sampled_process.h"
 
 #include <sys/shm.h>
-#include <sys/stat.h>
 
 #include "agent/sampler/sampled_thread.h"
 
@@ -49,8 +48,8 @@ uint64_t pid_namespace_of_caller(const SampleChannel& channel) {
   shmid_ds segment{};
   system_call(SYS_shmctl, sampled_process.channel_id, IPC_STAT, &segment);
   if (segment.shm_cpid == channel.reader_pid) return 0;
-  struct stat link {};
-  return system_call(SYS_stat, "/proc/self/ns/pid", &link) == 0 ? link.st_ino : UINT64_MAX;
+  const uint64_t inode = inode_of("/proc/self/ns/pid");
+  return inode != 0 ? inode : UINT64_MAX;
 }
 
 bool is_traced(const SampleChannel& channel) {

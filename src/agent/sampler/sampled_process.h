@@ -26,7 +26,8 @@ struct SampledProcess {
   std::atomic<bool> has_unshielded_handler;
   bool is_sandboxed;  // any system call of ours may be fatal
 };
-extern constinit SampledProcess sampled_process;
+// Hidden, so that no code needs a relocation to find it.
+[[gnu::visibility("hidden")]] extern constinit SampledProcess sampled_process;
 
 inline int32_t own_tid() { return static_cast<int32_t>(system_call(SYS_gettid)); }
 inline int32_t own_pid() { return static_cast<int32_t>(system_call(SYS_getpid)); }

@@ -47,8 +47,8 @@ stack_t map_signal_stack() {
   if (start >= 0) system_call(SYS_munmap, start, kInitialBytes);
   start = map_stack(0, 0);
   if (start < 0) return {};
-  system_call(SYS_mprotect, start, kPageBytes, PROT_NONE);
-  return {pointer_to<void>(start + kPageBytes), 0, kInitialBytes - kPageBytes};
+  system_call(SYS_mprotect, start, page_bytes(), PROT_NONE);
+  return {pointer_to<void>(start + page_bytes()), 0, kInitialBytes - page_bytes()};
 }
 
 TickClock wanted_clock(const SampledThread& thread) {

@@ -20,7 +20,8 @@ struct SampledThread {
   std::atomic<int32_t> tid;                 // 0 until it runs
   std::atomic<int32_t> timer_plus_1;
   uint32_t tick_count;
-  uint64_t stack_end;    // 0 if it is not known
+  uint32_t runtime_frames_bytes;  // in its last sample
+  uint64_t stack_end;             // 0 if it is not known
   stack_t own_stack;     // for signals; it stays, for the next thread that takes this place
   char* entry_stack;     // on which it last came to the entry point
   void* seen_stack;      // the alternate stack that it had at its last tick

@@ -1,18 +1,8 @@
 #include "agent/sampler/tick_signal.h"
 
 #include "agent/sampler/entry.h"
+#include "agent/sampler/processor.h"
 #include "agent/sampler/records.h"
-
-// Unwinders and debuggers know a signal's frame by exactly these bytes.
-asm(R"(
-    .text
-    nop
-    .hidden sonde_return_from_signal
-sonde_return_from_signal:
-    .byte 0x48, 0xc7, 0xc0, 15, 0, 0, 0  # mov $SYS_rt_sigreturn, %rax
-    syscall
-)");
-extern "C" [[gnu::visibility("hidden")]] void sonde_return_from_signal();
 
 // A silenced tick makes no system call. `sonde_on_go_syscall` sets the flag, and then waits for the
 // count to reach 0.
@@ -99,9 +89,10 @@ void handle_signal(int number, siginfo_t* info, void* frame) {
 
 void claim_tick_signal() {
   constexpr uint64_t kHasRestorer = 0x04000000;
-  const SignalAction ours{reinterpret_cast<uint64_t>(&handle_signal),
-                          SA_SIGINFO | SA_RESTART | SA_ONSTACK | kHasRestorer,
-                          sonde_return_from_signal, ~unblocked_signals};
+  const SignalAction ours{
+      reinterpret_cast<uint64_t>(&handle_signal),
+      SA_SIGINFO | SA_RESTART | SA_ONSTACK | (signal_restorer() ? kHasRestorer : 0),
+      signal_restorer(), ~unblocked_signals};
   const SignalAction present = exchange_action(kTickSignal, nullptr);
   if (present.handler != ours.handler) handler_behind_ours = present.handler;
   // If libc's first handler comes between these two calls, it must not be lost.

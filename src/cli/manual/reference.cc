@@ -131,7 +131,7 @@ Definitions definitions_of(const OptionSection& section) {
   return rows;
 }
 
-// Those that several verbs have alike, and that no other section shares a title with.
+// The sections that several verbs have alike, and whose title no other section has.
 std::vector<OptionSection> shared_sections(const Manual& manual) {
   std::vector<OptionSection> all;
   for (const VerbManual& verb : manual) {

@@ -24,12 +24,6 @@ std::string flame_subtitle(const Profile& profile, const Selection& selection) {
   return text + ". Each function is above those that it calls.";
 }
 
-Table<FunctionId, Category> categorize_functions(const Profile& profile) {
-  Table<FunctionId, Category> categories(profile.functions.size());
-  for (const Frame& frame : profile.frames) categories[frame.function] = frame.category;
-  return categories;
-}
-
 }  // namespace
 
 FlameGraph make_flame_graph(const Profile& profile, const Selection& selection, Inlined inlined) {
@@ -38,17 +32,17 @@ FlameGraph make_flame_graph(const Profile& profile, const Selection& selection, 
       flame_subtitle(profile, selection),
       [weight = selection.weight](int64_t value) { return format_weight(weight, value); },
       {{.name = "all", .total = selection.total.weight}}};
-  const Table<FunctionId, Category> categories = categorize_functions(profile);
+  Table<FunctionId, Category> categories(profile.functions.size());
+  for (const Frame& frame : profile.frames) categories[frame.function] = frame.category;
   std::vector<size_t> path{0};
-  CallTree::top_down(profile, selection, inlined)
-      .walk(
-          [&](const CallTree::Node& node, size_t /*depth*/) {
-            graph.nodes.push_back({std::string(profile.name_of(node.function)), path.back(),
-                                   categories[node.function], node.total.weight});
-            path.push_back(graph.nodes.size() - 1);
-            return true;
-          },
-          [&](const CallTree::Node&) { path.pop_back(); });
+  const auto enter = [&](const CallTree::Node& node, size_t /*depth*/) {
+    graph.nodes.push_back({std::string(profile.name_of(node.function)), path.back(),
+                           categories[node.function], node.total.weight});
+    path.push_back(graph.nodes.size() - 1);
+    return true;
+  };
+  const auto leave = [&](const CallTree::Node&) { path.pop_back(); };
+  CallTree::top_down(profile, selection, inlined).walk(enter, leave);
   return graph;
 }
 

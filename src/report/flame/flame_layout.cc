@@ -10,7 +10,7 @@ constexpr int64_t kNarrowestFlamePart = 20'000;  // of the whole; only zooming s
 constexpr size_t kMostOuterFlameRows = 80;
 constexpr size_t kMostInnerFlameRows = 40;
 
-// Of boxes that are equally wide the earlier are kept, so none loses its caller.
+// Of equally wide boxes the earlier are kept, so no box loses its caller.
 void keep_widest_boxes(FlameLayout& layout) {
   if (layout.boxes.size() <= kMostFlameBoxes) return;
   std::vector<int64_t> widths;
@@ -43,7 +43,7 @@ FlameLayout lay_out_flames(const FlameGraph& graph, std::span<const int64_t> wid
     rows_beneath[parent] = std::max(rows_beneath[parent], rows_beneath[node] + 1);
   }
 
-  // Each with whether an elision above it is open, and may stand for it too.
+  // Each box, and whether its caller is an elision that can absorb the box.
   std::vector<std::pair<FlameBox, bool>> pending{{{.width = widths[0]}, false}};
   while (!pending.empty()) {
     auto [box, is_under_elision] = pending.back();

@@ -9,6 +9,7 @@
 #include "analysis/function_names.h"
 #include "base/text.h"
 #include "report/flame/flame_layout.h"
+#include "report/flame/flame_search.h"
 #include "report/units.h"
 
 namespace sonde {
@@ -89,7 +90,7 @@ FlameColor color_of_change(int64_t before, int64_t after) {
   return {after > before ? 4 : 212, 88, static_cast<int>(90 - 26 * std::sqrt(part))};
 }
 
-// At most `most` characters of it.
+// Cut to `most` characters.
 std::string xml_text(std::string_view text, size_t most) {
   const std::string clean = printable(text);
   const auto starts_character = [](char c) { return (c & 0xc0) != 0x80; };
@@ -108,7 +109,9 @@ std::string xml_text(std::string_view text, size_t most) {
 class FlameSvgWriter {
  public:
   explicit FlameSvgWriter(const FlameGraph& graph)
-      : graph_(graph), is_differential_(!graph.nodes.empty() && graph.nodes[0].before) {}
+      : graph_(graph),
+        search_(make_search_data(graph)),
+        is_differential_(!graph.nodes.empty() && graph.nodes[0].before) {}
 
   void write(Writer& out) {
     add_line(xml_text(graph_.title, 90), "heading", 28);
@@ -126,6 +129,7 @@ class FlameSvgWriter {
                     "<rect width=\"{0}\" height=\"{1}\" fill=\"#fff\"/>\n",
                     kImageWidth, bottom_ + kImageMargin, kFlameStyle));
     out.write(body_);
+    out.write(fmt::format("<metadata id=\"stacks\">{}</metadata>\n", search_.packed));
     out.write(fmt::format("<script><![CDATA[\n{}]]></script>\n</svg>\n", embedded_flame_script()));
   }
 
@@ -151,8 +155,7 @@ class FlameSvgWriter {
       };
       if (std::ranges::any_of(layout.boxes, is_of_it)) keys.push_back(kCategoryFlames[i]);
     }
-    if (keys.empty()) return;
-    bottom_ += 22;
+    bottom_ += 22;  // the script has its status in this line too
     size_t left = kImageMargin;
     for (const auto& [name, color] : keys) {
       body_ += fmt::format(
@@ -213,10 +216,11 @@ class FlameSvgWriter {
     // The gap between neighbours must not swallow a narrow box.
     const double gap = std::min(1.0, width / 4);
     body_ += fmt::format(
-        "<g data-span=\"{:.4f} {:.4f}\"><title>{}\n{}</title>"
+        "<g data-span=\"{:.4f} {:.4f}\" data-name=\"{}\"><title>{}\n{}</title>"
         "<rect x=\"{:.2f}\" y=\"{}\" width=\"{:.2f}\" height=\"{}\" fill=\"{}\"/>",
-        left, width, xml_text(name, kLongestName), xml_text(describe(node), kLongestName), left,
-        top, width - gap, kFlameRowHeight - 1, color.hex());
+        left, width, box.is_elision || box.node == 0 ? -1 : int64_t{search_.name_numbers[box.node]},
+        xml_text(name, kLongestName), xml_text(describe(node), kLongestName), left, top,
+        width - gap, kFlameRowHeight - 1, color.hex());
     if (const double room = (width - 2 * kLabelInset) / kLabelCharacterWidth; room >= 4) {
       body_ += fmt::format(R"(<text x="{:.2f}" y="{}">{}</text>)", left + kLabelInset, top + 12,
                            label(name, static_cast<size_t>(room)));
@@ -253,6 +257,7 @@ class FlameSvgWriter {
   }
 
   const FlameGraph& graph_;
+  FlameSearchData search_;
   bool is_differential_;
   std::string body_;
   int bottom_ = 0;  // of what is drawn so far

@@ -27,11 +27,11 @@ struct FlameGraph {
   std::vector<Node> nodes;  // the first is the root, and the rest are in any order
 };
 
-// A standalone image, with callers above their callees. Its size is bounded, whatever the graph's.
+// A standalone image, with callers above their callees. The number of its boxes is bounded.
 // A differential one has the widths of `total`, and a second graph of what vanished.
 void write_flame_svg(const FlameGraph& graph, Writer& out);
 
-// page/flame_svg.js, as the build embeds it.
+// page/flame_svg.js and its modules, as the build embeds it.
 std::string_view embedded_flame_script();
 
 }  // namespace sonde

@@ -56,19 +56,19 @@ bool CpuStream::advance() {
 }
 
 bool CpuStream::next_page() {
-  if (pages_.empty() && chunks_left_ > 0) {
+  if (!pages_.empty()) {
+    start_page();
+    return true;
+  }
+  if (chunks_left_ > 0) {
     next_chunk();
     return true;
   }
-  if (pages_.empty() && std::exchange(is_truncated_, false)) {
+  if (std::exchange(is_truncated_, false)) {
     problem_ = "it is truncated";
     lost_before_ = lost_before_.value_or(0);
   }
-  if (pages_.empty()) return false;
-  const Bytes page = pages_.first(std::min<size_t>(buffer_.page_bytes, pages_.size()));
-  pages_ = pages_.subspan(page.size());
-  start_page(page);
-  return true;
+  return false;
 }
 
 void CpuStream::next_chunk() {
@@ -93,7 +93,9 @@ bool CpuStream::is_out_of_order(uint64_t page_time) const {
          (page_time < page_time_ || page_time > next_time);
 }
 
-void CpuStream::start_page(Bytes page) {
+void CpuStream::start_page() {
+  const Bytes page = pages_.first(std::min<size_t>(buffer_.page_bytes, pages_.size()));
+  pages_ = pages_.subspan(page.size());
   const TracingMetadata& metadata = layout_.metadata;
   EndianReader reader(page, metadata.is_big_endian);
   time_ = reader.u64();

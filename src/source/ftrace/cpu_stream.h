@@ -29,7 +29,7 @@ class CpuStream {
  private:
   bool next_page();
   void next_chunk();
-  void start_page(Bytes page);
+  void start_page();
   bool is_out_of_order(uint64_t page_time) const;
   bool next_in_page();
 

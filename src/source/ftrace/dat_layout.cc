@@ -119,7 +119,7 @@ class DatLayoutReader {
     });
   }
 
-  // Those that both versions have.
+  // Options of both versions.
   void read_option(uint16_t id, Bytes content) {
     std::string_view text = text_before_nul(content);
     if (id == kOffsetOption) {
@@ -237,7 +237,7 @@ class DatLayoutReader {
     add_buffer(std::move(buffer));
   }
 
-  // Returns the offset of the next one, or 0.
+  // Returns the next section's offset, or 0.
   uint64_t read_options_section(uint64_t offset) {
     seen_sections_.insert(offset);
     const std::vector<uint8_t> options = read_section(offset);

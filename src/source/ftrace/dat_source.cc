@@ -46,7 +46,8 @@ class DatReader {
     }
     if (!layout_.problem.empty()) {
       diagnostics_.note(
-          fmt::format("Warning: the trace is truncated or damaged: {}.", layout_.problem));
+          fmt::format("Warning: the trace is truncated or damaged: {}.", layout_.problem),
+          BlindSpot::kUnfinished);
     }
     if (buffer.is_guessed) {
       diagnostics_.note(

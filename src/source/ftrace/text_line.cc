@@ -13,17 +13,14 @@ constexpr size_t kNowhere = std::string_view::npos;
 constexpr std::string_view kDigits = "0123456789";
 
 std::optional<int64_t> parse_timestamp_ns(std::string_view text) {
-  constexpr uint64_t kLatestSeconds = 4'000'000'000;
   if (!text.ends_with(':')) return std::nullopt;
   text.remove_suffix(1);
   if (const std::optional<uint64_t> ticks = parse_integer<uint64_t>(text)) {
-    return std::clamp<uint64_t>(*ticks, 1, kLatestSeconds * kNsPerSecond);
+    return std::clamp<uint64_t>(*ticks, 1, kLatestTraceSeconds * kNsPerSecond);
   }
-  const std::optional<uint64_t> seconds = parse_integer<uint64_t>(take_until(text, '.'));
-  std::optional<uint64_t> fraction = parse_integer<uint64_t>(text);
-  if (!seconds || !fraction || *seconds > kLatestSeconds || text.size() > 9) return std::nullopt;
-  for (size_t digits = text.size(); digits < 9; ++digits) *fraction *= 10;
-  return std::max<int64_t>(*seconds * kNsPerSecond + *fraction, 1);
+  const std::optional<int64_t> time_ns = parse_trace_seconds_ns(text);
+  if (!time_ns || time_ns == INT64_MAX) return std::nullopt;
+  return std::max<int64_t>(*time_ns, 1);
 }
 
 // A name may hold blanks, dashes, colons and brackets, so this reads from the right.
@@ -74,6 +71,15 @@ std::optional<TraceLine> parse_parts(std::string_view task, size_t name_width,
 }
 
 }  // namespace
+
+std::optional<int64_t> parse_trace_seconds_ns(std::string_view text) {
+  const std::optional<uint64_t> seconds = parse_integer<uint64_t>(take_until(text, '.'));
+  std::optional<uint64_t> fraction = parse_integer<uint64_t>(text);
+  if (!seconds || !fraction || text.size() > 9) return std::nullopt;
+  if (*seconds > kLatestTraceSeconds) return INT64_MAX;
+  for (size_t digits = text.size(); digits < 9; ++digits) *fraction *= 10;
+  return *seconds * kNsPerSecond + *fraction;
+}
 
 std::optional<TraceLine> parse_trace_line(std::string_view line) {
   constexpr size_t kNameWidth = 16;

@@ -7,6 +7,12 @@
 
 namespace sonde {
 
+// No clock of a trace reads more.
+inline constexpr uint64_t kLatestTraceSeconds = 4'000'000'000;
+
+// Such as "12.000345", without a loss of digits. INT64_MAX if it is later than any clock.
+std::optional<int64_t> parse_trace_seconds_ns(std::string_view text);
+
 // One event, as tracefs or `trace-cmd report` prints it:
 //   [INSTANCE:] NAME-TID [(PID)] [CPU] [FLAGS] SECONDS: EVENT: FIELDS
 // or, with `trace-cmd report -l`, with the flags joined to a CPU that has no brackets.
@@ -33,7 +39,7 @@ class TextFields {
  public:
   TextFields(const TraceLine& line, Tracepoint tracepoint);
 
-  // Whether it has those that its tracepoint cannot do without.
+  // Whether the line has the fields that its tracepoint needs.
   bool is_complete() const { return is_complete_; }
   bool has(Field field) const { return !text(field).empty(); }
   std::string_view text(Field field) const { return values_[static_cast<size_t>(field)]; }

@@ -35,7 +35,7 @@ std::string first_instance_with_switches(std::string_view text) {
   return {};
 }
 
-// By the place in the text of the last line before each; null where the CPU had none.
+// Keyed by the address of the CPU's last line before the loss; null if it had none.
 using Losses = std::multimap<const char*, Event>;
 
 // The text tells of a loss where it ends. The tracker must hear of it where it begins, before the
@@ -66,7 +66,8 @@ Losses find_losses(std::string_view text, std::string_view instance) {
 // Half of a number would be read as another number.
 std::string_view without_cut_word(std::string_view text, Diagnostics& diagnostics) {
   if (text.ends_with('\n')) return text;
-  diagnostics.note("Warning: the trace may be truncated: its last line has no end.");
+  diagnostics.note("Warning: the trace may be truncated: its last line has no end.",
+                   BlindSpot::kUnfinished);
   return text.substr(0, text.find_last_of(" \n") + 1);
 }
 

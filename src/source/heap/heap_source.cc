@@ -37,14 +37,21 @@ std::string describe_unreached(Unreached what, std::string_view program) {
 
 }  // namespace
 
-HeapSource::HeapSource(HeapMode mode, EventSink& sink, Diagnostics& diagnostics)
+HeapSource::HeapSource(const HeapRequest& request, EventSink& sink, Diagnostics& diagnostics)
     : sink_(sink),
       diagnostics_(diagnostics),
-      lanes_(mode, sink, diagnostics, [this](const LaneMessage& message) { on_message(message); }),
-      pid_namespaces_{inode_of("/proc/self/ns/pid")} {
+      lanes_(request, sink, diagnostics,
+             [this](const LaneMessage& message) { on_message(message); }),
+      pid_namespaces_{inode_of("/proc/self/ns/pid")},
+      is_sampled_(request.sample_bytes != 0) {
   // A lane fills in a millisecond, and its thread then waits for us.
   request_prompt_wakeups();
-  sink_.begin(recorded_here({.heap_mode = mode}));
+  sink_.begin(recorded_here({.heap = request}));
+}
+
+int HeapSource::open_channel_to(uint32_t uid) const {
+  lanes_.permit(uid);
+  return lanes_.segment_id();
 }
 
 std::string HeapSource::channel_setting() const {
@@ -53,7 +60,9 @@ std::string HeapSource::channel_setting() const {
 
 // A futex cannot be polled together with a descriptor, so the sleep is short instead.
 void HeapSource::wait_and_deliver(int /*wake_fd*/, int timeout_ms) {
-  lanes_.sleep(std::min(timeout_ms * kNsPerMs, was_busy_ ? 500 * kNsPerUs : 4 * kNsPerMs));
+  // Samples take long to fill a lane.
+  const int64_t pause_ns = is_sampled_ ? 20 * kNsPerMs : was_busy_ ? 500 * kNsPerUs : 4 * kNsPerMs;
+  lanes_.sleep(std::min(timeout_ms * kNsPerMs, pause_ns));
   deliver();
 }
 
@@ -172,6 +181,9 @@ void HeapSource::on_message(const LaneMessage& message) {
       break;
     }
     case Message::kCode: on_code(message, image); break;
+    case Message::kInterpretedFrame:
+      send(image.pid, InterpretedFrameEvent{message.number, content});
+      break;
     case Message::kWillExec: programs_.started.emplace(content); break;
     case Message::kLoaded:
       (message.number != 0 ? programs_.instrumented : programs_.loaded)

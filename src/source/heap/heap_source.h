@@ -27,10 +27,12 @@ struct HeapPrograms {
 // Turns what the agents in a tree of processes report into events.
 class HeapSource final : public RunningSource {
  public:
-  HeapSource(HeapMode mode, EventSink& sink, Diagnostics& diagnostics);
+  HeapSource(const HeapRequest& request, EventSink& sink, Diagnostics& diagnostics);
 
   // "NAME=value", by which an agent finds us.
   std::string channel_setting() const;
+  // For an agent that is attached to a process of that user.
+  int open_channel_to(uint32_t uid) const;
   void wait_and_deliver(int wake_fd, int timeout_ms) override;
   // Stops recording, and delivers all that is left.
   HeapPrograms finish();
@@ -70,6 +72,7 @@ class HeapSource final : public RunningSource {
   HashMap<int32_t, uint32_t> images_by_pid_;
   std::vector<uint32_t> ended_images_;    // whose lanes are yet to be freed
   std::vector<uint64_t> pid_namespaces_;  // ours is first
+  bool is_sampled_;
   HeapPrograms programs_;
   bool was_busy_ = true;
   int64_t next_census_ns_ = 0;

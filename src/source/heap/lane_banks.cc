@@ -27,6 +27,12 @@ LaneBanks::LaneBanks(Channel& channel) : channel_(channel) {
   }
 }
 
+void LaneBanks::permit(uint32_t uid) const {
+  for (const OwnBank& bank : banks_) {
+    if (bank.segment) bank.segment->permit(uid, 0600);
+  }
+}
+
 void LaneBanks::map_new_lanes() {
   for (size_t index = 0; index < kBanks.size(); ++index) {
     OwnBank& bank = banks_[index];

@@ -14,6 +14,7 @@ class LaneBanks {
   // Makes those that the system and our address space have room for, and enters them in `channel`.
   explicit LaneBanks(Channel& channel);
 
+  void permit(uint32_t uid) const;
   // Maps the lanes that were first claimed since the last call. The slots of others may move.
   void map_new_lanes();
   const std::vector<uint16_t>& mapped_lanes() const { return mapped_lanes_; }

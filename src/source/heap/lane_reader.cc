@@ -23,7 +23,7 @@ uint64_t agent_allowance_bytes() {
   return uint64_t{*megabytes} * kMiB;
 }
 
-LaneReader::LaneReader(HeapMode mode, EventSink& sink, Diagnostics& diagnostics,
+LaneReader::LaneReader(const HeapRequest& request, EventSink& sink, Diagnostics& diagnostics,
                        std::function<void(const LaneMessage&)> on_message)
     : sink_(sink),
       diagnostics_(diagnostics),
@@ -31,7 +31,9 @@ LaneReader::LaneReader(HeapMode mode, EventSink& sink, Diagnostics& diagnostics,
       segment_(SharedSegment::create(sizeof(Channel))),
       channel_(*static_cast<Channel*>(segment_.address())) {
   channel_.magic = kChannelMagic;
-  channel_.mode = mode;
+  channel_.mode = request.mode;
+  channel_.reads_interpreters = request.reads_interpreters;
+  channel_.sample_bytes = request.sample_bytes;
   channel_.ticks_are_cycles = clock_.counts_cycles();
   channel_.allowance_bytes = agent_allowance_bytes();
   channel_.most_tally_bytes = address_space_limit_bytes() / 16;  // the Profile needs most of it
@@ -41,6 +43,11 @@ LaneReader::LaneReader(HeapMode mode, EventSink& sink, Diagnostics& diagnostics,
 LaneReader::~LaneReader() {
   close();
   pthread_mutex_unlock(&channel_.reader_lock);
+}
+
+void LaneReader::permit(uint32_t uid) const {
+  segment_.permit(uid, 0600);
+  banks_.permit(uid);
 }
 
 // It searches all lanes, since no message tells of one that was claimed and never written to.

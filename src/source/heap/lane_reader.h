@@ -32,11 +32,13 @@ struct LaneMessage {
 class LaneReader {
  public:
   // Operations go to `sink`, in order with the messages.
-  LaneReader(HeapMode mode, EventSink& sink, Diagnostics& diagnostics,
+  LaneReader(const HeapRequest& request, EventSink& sink, Diagnostics& diagnostics,
              std::function<void(const LaneMessage&)> on_message);
   ~LaneReader();
 
   int segment_id() const { return segment_.id(); }
+  // Lets the processes of that user in, instead of ours.
+  void permit(uint32_t uid) const;
   uint32_t images_short_of(Shortage shortage) const {
     return channel_.images_short_of[static_cast<size_t>(shortage)];
   }

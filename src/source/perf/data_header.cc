@@ -46,7 +46,7 @@ void read_events(int fd, const FileHeader& header, DataMetadata& metadata) {
   }
 }
 
-// They follow the records: a table of sections, in the order of the bits.
+// After the records comes a table with a section for each feature bit.
 void read_features(int fd, const FileHeader& header, DataMetadata& metadata,
                    Diagnostics& diagnostics) {
   DataSection entry{header.records.offset + header.records.size, sizeof(DataSection)};
@@ -68,18 +68,15 @@ void read_features(int fd, const FileHeader& header, DataMetadata& metadata,
 
 }  // namespace
 
-DataSection read_data_header(int fd, DataMetadata& metadata, Diagnostics& diagnostics) {
+DataRecords read_data_header(int fd, DataMetadata& metadata, Diagnostics& diagnostics) {
   const std::string bytes = read_data_section(fd, {0, sizeof(FileHeader)}, "the header");
   const auto header = ByteReader(as_bytes(bytes)).read<FileHeader>();
-  if (header.has_feature(kDirectoryFeature)) {
-    fail("it is one part of a `perf record --threads` directory; record without --threads");
-  }
   read_events(fd, header, metadata);
   const uint64_t size = file_size(fd);
   const bool has_all_records = header.records.size != 0 && header.records.offset <= size &&
                                header.records.size <= size - header.records.offset;
   if (has_all_records) read_features(fd, header, metadata, diagnostics);
-  return header.records;
+  return {header.records, header.has_feature(kDirectoryFeature)};
 }
 
 }  // namespace sonde

@@ -31,15 +31,19 @@ enum Feature : uint64_t {
 
 constexpr uint16_t kBuildIdHasSize = 1U << 15;
 constexpr uint64_t kUpdateOfName = 2;
-// Each is compared with the others. A kernel has about 3000 tracepoints.
+// Events are compared pairwise. A kernel has about 3000 tracepoints.
 constexpr size_t kMostEvents = 16384;
 
 std::string read_counted_string(ByteReader& reader) {
   return std::string(text_before_nul(reader.take(reader.u32())));
 }
 
+EventCode code_of(const perf_event_attr& attributes) {
+  return {attributes.type, attributes.config};
+}
+
 SampledEvent describe_event(const perf_event_attr& attributes, std::string name) {
-  const EventCode code{attributes.type, attributes.config};
+  const EventCode code = code_of(attributes);
   SampledEvent event{.name = name.empty() ? event_name_from_code(code) : std::move(name)};
   constexpr int64_t kLongestPeriod = int64_t{1} << 56;
   const auto rate_or_period = static_cast<int64_t>(attributes.sample_period);
@@ -55,15 +59,9 @@ SampledEvent describe_event(const perf_event_attr& attributes, std::string name)
   return event;
 }
 
-// A member of a group that is only read when its leader is sampled.
-bool is_only_counted(const perf_event_attr& attributes) {
-  return attributes.sample_period == 0 && (attributes.sample_type & PERF_SAMPLE_READ) &&
-         EventCode{attributes.type, attributes.config} != kDummyEvent;
-}
-
 // What `perf record --off-cpu` adds.
 bool is_off_cpu_event(const perf_event_attr& attributes, std::string_view name) {
-  return attributes.type == PERF_TYPE_SOFTWARE && attributes.config == PERF_COUNT_SW_BPF_OUTPUT &&
+  return code_of(attributes) == EventCode{PERF_TYPE_SOFTWARE, PERF_COUNT_SW_BPF_OUTPUT} &&
          name.starts_with("offcpu-time");
 }
 
@@ -148,11 +146,11 @@ void DataMetadata::add_thread_map(Bytes body) {
   }
 }
 
-// page-faults counts both kinds. Without it, the two kinds add up.
+// page-faults counts minor and major faults. Failing it, add both.
 SampleRole DataMetadata::role_of(const perf_event_attr& attributes) const {
   const auto has_event = [&](uint64_t config) {
     return std::ranges::any_of(events_, [&](const Described& event) {
-      return event.attributes.type == PERF_TYPE_SOFTWARE && event.attributes.config == config;
+      return code_of(event.attributes) == EventCode{PERF_TYPE_SOFTWARE, config};
     });
   };
   if (attributes.type != PERF_TYPE_SOFTWARE) return {};
@@ -226,11 +224,9 @@ void DataMetadata::read_simpleperf_settings(Bytes bytes) {
     for_each_line(value, [&](std::string_view line) {
       const std::string_view name = take_until(line, ',');
       const std::optional<uint32_t> type = parse_integer<uint32_t>(take_until(line, ','));
+      const std::optional<uint64_t> config = parse_integer<uint64_t>(line);
       for (Described& event : events_) {
-        if (type == event.attributes.type &&
-            parse_integer<uint64_t>(line) == event.attributes.config) {
-          event.name = name;
-        }
+        if (type == event.attributes.type && config == event.attributes.config) event.name = name;
       }
     });
   }
@@ -239,10 +235,8 @@ void DataMetadata::read_simpleperf_settings(Bytes bytes) {
 // Two events must not both count the same time. Clocks come before cycles, and one may take user
 // space and another the kernel. Cycles events may be several, one for each kind of core.
 void DataMetadata::keep_one_measure_of_cpu() {
-  if (std::ranges::count(info_.events, SampledEvent::CpuTime::kPeriod, &SampledEvent::cpu_time) ==
-      0) {
-    return;
-  }
+  using enum SampledEvent::CpuTime;
+  if (std::ranges::count(info_.events, kPeriod, &SampledEvent::cpu_time) == 0) return;
   bool has_user = false;
   bool has_kernel = false;
   for (SampledEvent& event : info_.events) {
@@ -250,7 +244,7 @@ void DataMetadata::keep_one_measure_of_cpu() {
         std::ranges::find(events_, event.name, &Described::name)->attributes;
     const bool overlaps =
         (has_user && !attributes.exclude_user) || (has_kernel && !attributes.exclude_kernel);
-    if (event.cpu_time != SampledEvent::CpuTime::kPeriod || overlaps) {
+    if (event.cpu_time != kPeriod || overlaps) {
       event = {.name = event.name};
       continue;
     }
@@ -266,8 +260,7 @@ void DataMetadata::find_whether_kernel_is_sampled() {
     const perf_event_attr& attributes = described.attributes;
     const auto event = std::ranges::find(info_.events, described.name, &SampledEvent::name);
     if (event == info_.events.end() || (has_time && !event->measures_cpu())) continue;
-    info_.kernel_sampled |=
-        !attributes.exclude_kernel && EventCode{attributes.type, attributes.config} != kDummyEvent;
+    info_.kernel_sampled |= !attributes.exclude_kernel && code_of(attributes) != kDummyEvent;
   }
 }
 
@@ -276,7 +269,7 @@ void DataMetadata::note_shared_counters(Diagnostics& diagnostics) const {
   constexpr size_t kFewestCounters = 4;
   std::set<std::pair<uint32_t, uint64_t>> codes;  // alike for each kind of core
   for (const Described& event : events_) {
-    const EventCode code{event.attributes.type, event.attributes.config};
+    const EventCode code = code_of(event.attributes);
     if (code.is_hardware()) codes.emplace(code.type, code.config & PERF_HW_EVENT_MASK);
   }
   if (codes.size() <= kFewestCounters) return;
@@ -289,31 +282,29 @@ void DataMetadata::note_shared_counters(Diagnostics& diagnostics) const {
 SourceInfo DataMetadata::finish(RecordLayouts& layouts, Diagnostics& diagnostics) {
   for (Described& described : events_) {
     const perf_event_attr& attributes = described.attributes;
+    if (described.name.empty() && attributes.type == PERF_TYPE_TRACEPOINT) {
+      described.name = tracing_.names[attributes.config];
+    }
     const SampledEvent event = describe_event(attributes, described.name);
     described.name = event.name;
-    if (is_only_counted(attributes) && !info_.events.empty()) {
-      diagnostics.note(fmt::format(
-          "{} is left out: it was counted with its group, and has no samples of its own.",
-          event.name));
-      continue;
-    }
-    if (is_off_cpu_event(attributes, event.name)) {
-      const size_t index =
-          layouts.add({attributes, 0, {.is_kept = false, .is_off_cpu_time = true}});
+    const auto add_layout = [&](const RecordLayout& layout) {
+      const size_t index = layouts.add(layout);
       for (const uint64_t id : described.ids) layouts.add_id(id, index);
+    };
+    if (is_off_cpu_event(attributes, event.name)) {
+      add_layout({attributes, 0, {.is_kept = false, .is_off_cpu_time = true}});
       continue;
     }
     const auto same_name = std::ranges::find(info_.events, event.name, &SampledEvent::name);
     const auto event_index = static_cast<uint32_t>(same_name - info_.events.begin());
     if (same_name == info_.events.end()) info_.events.push_back(event);
     const SampleRole role = role_of(attributes);
-    const size_t layout_index = layouts.add({attributes, event_index, role, branch_depth_});
-    for (const uint64_t id : described.ids) layouts.add_id(id, layout_index);
+    add_layout({attributes, event_index, role, branch_depth_});
 
     info_.has_switches |= attributes.context_switch && (attributes.sample_type & PERF_SAMPLE_TIME);
     info_.counts_faults |= role.counts_faults;
     info_.counts_major_faults |= role.counts_major_faults;
-    if (EventCode{attributes.type, attributes.config} == kDummyEvent) continue;
+    if (code_of(attributes) == kDummyEvent) continue;
     info_.has_cpus |= (attributes.sample_type & PERF_SAMPLE_CPU) != 0;
   }
   keep_one_measure_of_cpu();

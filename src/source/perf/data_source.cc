@@ -1,17 +1,18 @@
 #include "source/perf/data_source.h"
 
-#include <unistd.h>
-
+#include <filesystem>
+#include <list>
 #include <memory>
 #include <vector>
 
 #include "base/blob.h"
-#include "base/decompress.h"
 #include "base/error.h"
+#include "base/text.h"
 #include "os/machine.h"
 #include "source/perf/data_header.h"
+#include "source/perf/group_counts.h"
 #include "source/perf/record_merger.h"
-#include "source/perf/record_splitter.h"
+#include "source/perf/record_stream.h"
 #include "source/perf/sample_router.h"
 
 namespace sonde {
@@ -32,15 +33,10 @@ enum ToolRecord : uint32_t {
   kThreadMapRecord = 73,
   kEventUpdateRecord = 78,
   kFeatureRecord = 80,
-  kCompressedRecord = 81,
-  kAlignedCompressedRecord = 83,
 };
 
 // For files that never mark a round, such as simpleperf's.
 constexpr size_t kMostHeldChunks = 512 * kMiB / RecordSplitter::kChunkBytes;
-// Copied stacks that hardly change shrink a thousandfold, and a run of one byte 30 times more.
-constexpr uint64_t kHighestZstdRatio = 4096;
-constexpr uint64_t kUnpackedBytesAtAnyRatio = 64 * kMiB;
 
 bool is_kernel_mapping(Bytes record) {
   const perf_event_header header = header_of(record.data());
@@ -123,6 +119,20 @@ void EarlyRecords::hand_over(const RecordLayouts& layouts, RecordMerger& merger)
   }
 }
 
+// They are numbered from 0, so this has those that are missing too, up to the last that is there.
+std::vector<std::string> names_of_parts(const std::string& directory) {
+  uint16_t last = 0;
+  std::error_code error;
+  for (const auto& entry : std::filesystem::directory_iterator(directory, error)) {
+    const std::string name = entry.path().filename();
+    if (!name.starts_with("data.")) continue;
+    last = std::max(last, parse_integer<uint16_t>(name.substr(5)).value_or(0));
+  }
+  std::vector<std::string> names;
+  for (size_t number = 0; number <= last; ++number) names.push_back(fmt::format("data.{}", number));
+  return names;
+}
+
 class PerfDataReader {
  public:
   PerfDataReader(const PerfDataOptions& options, EventSink& sink, Diagnostics& diagnostics)
@@ -131,33 +141,36 @@ class PerfDataReader {
   void read_pipe(InputFile& input) {
     std::array<uint8_t, kPipeHeaderBytes> header{};
     input.read(header);
-    RecordSplitter records([&](std::span<uint8_t> buffer) { return input.read(buffer); });
+    RecordStream records(
+        RecordSplitter([&](std::span<uint8_t> buffer) { return input.read(buffer); }));
     const std::string problem = read_records(records, input.size_bytes());
     finish(problem, kPipeHeaderBytes + records.consumed_bytes());
   }
 
   void read_file(int fd) {
-    const DataSection section = read_data_header(fd, metadata_, diagnostics_);
+    const DataRecords section = read_data_header(fd, metadata_, diagnostics_);
+    has_rounds_ = !section.is_of_directory;
     const uint64_t start = std::min(section.offset, file_size(fd));
     const uint64_t present_bytes =
         std::min(section.size != 0 ? section.size : UINT64_MAX, file_size(fd) - start);
-    RecordSplitter records(fd, {start, start + present_bytes});
+    RecordStream records(RecordSplitter(fd, {start, start + present_bytes}));
     std::string problem = read_records(records, file_size(fd));
     if (section.size == 0) {
       problem = "it is truncated, since its writer never finished it";
     } else if (problem.empty() && records.consumed_bytes() != section.size) {
       problem = "it is truncated";
     }
+    if (section.is_of_directory) read_parts();
     finish(problem, section.offset + records.consumed_bytes());
   }
 
  private:
   // Returns what stopped it early, if anything did.
-  std::string read_records(RecordSplitter& records, uint64_t total_bytes) {
+  std::string read_records(RecordStream& records, uint64_t total_bytes) {
     try {
       uint64_t reported_bytes = 0;
       while (const std::optional<Bytes> record = records.next()) {
-        handle(*record, records);
+        handle(*record, records.origin());
         if (options_.on_progress && records.consumed_bytes() - reported_bytes > kMiB) {
           reported_bytes = records.consumed_bytes();
           options_.on_progress(reported_bytes, total_bytes);
@@ -166,8 +179,61 @@ class PerfDataReader {
     } catch (const Error& error) {
       return fmt::format("it is damaged: {}", error.what());
     }
-    const bool is_cut = records.has_partial_record() || unpacked_.has_partial_record();
-    return is_cut ? "it is truncated in the middle of a record" : "";
+    return records.has_partial_record() ? "it is truncated in the middle of a record" : "";
+  }
+
+  // Each thread of `perf record --threads` has written a file, with no marks of rounds. They are
+  // read side by side, so that what has to be released early is the oldest.
+  void read_parts() {
+    struct Part {
+      Part(std::string file_name, UniqueFd file)
+          : name(std::move(file_name)),
+            fd(std::move(file)),
+            records(RecordSplitter(fd.get(), {0, file_size(fd.get())})) {}
+
+      std::string name;
+      UniqueFd fd;
+      RecordStream records;
+      int64_t reached_ns = 0;
+    };
+    std::list<Part> parts;
+    for (const std::string& name : names_of_parts(options_.directory)) {
+      if (UniqueFd fd = open_regular_file(options_.directory + "/" + name)) {
+        parts.emplace_back(name, std::move(fd));
+      } else {
+        fail("it is from `perf record --threads`, and needs {} beside it: {}", name, errno_text());
+      }
+    }
+    if (!merger_) begin();
+    while (!parts.empty()) {
+      const auto part = std::ranges::min_element(parts, {}, &Part::reached_ns);
+      std::string problem;
+      try {
+        if (read_a_chunk(part->records, part->reached_ns)) continue;
+        if (part->records.has_partial_record()) problem = "it is truncated";
+      } catch (const Error& error) {
+        problem = fmt::format("it is damaged: {}", error.what());
+      }
+      if (!problem.empty()) {
+        diagnostics_.note(
+            fmt::format("Warning: reading {} stopped at byte {}: {}. What came before is here.",
+                        part->name, part->records.consumed_bytes(), problem),
+            BlindSpot::kUnfinished);
+      }
+      parts.erase(part);
+    }
+  }
+
+  // Returns false at the end.
+  bool read_a_chunk(RecordStream& records, int64_t& reached_ns) {
+    for (size_t bytes = 0; bytes < RecordSplitter::kChunkBytes;) {
+      const std::optional<Bytes> record = records.next();
+      if (!record) return false;
+      handle(*record, records.origin());
+      bytes += record->size();
+    }
+    reached_ns = merger_->last_pushed_ns();
+    return true;
   }
 
   void handle(Bytes record, RecordSplitter& origin) {
@@ -201,27 +267,9 @@ class PerfDataReader {
         return metadata_.add_tracing_data(as_bytes(tracing_data));
       }
       case kAuxTraceRecord: return origin.skip(reader.u64());
-      case kCompressedRecord: return unpack(reader.take_rest(), origin);
-      case kAlignedCompressedRecord: return unpack(reader.take(reader.u64()), origin);
       case kFinishedRoundRecord: return finish_round();
       default: return;
     }
-  }
-
-  // All compressed records are one stream, and a record inside it may span two of them.
-  void unpack(Bytes compressed, const RecordSplitter& origin) {
-    if (&origin == &unpacked_) fail("a compressed record holds another");
-    compressed_bytes_ += compressed.size();
-    zstd_.feed(compressed);
-    while (const std::optional<Bytes> record = unpacked_.next()) handle(*record, unpacked_);
-  }
-
-  size_t read_unpacked(std::span<uint8_t> buffer) {
-    if (unpacked_.consumed_bytes() >
-        kUnpackedBytesAtAnyRatio + kHighestZstdRatio * compressed_bytes_) {
-      fail("its records expand past the limit for zstd, {} to 1", kHighestZstdRatio);
-    }
-    return zstd_.read(buffer);
   }
 
   void push(Bytes record, const RecordSplitter& origin) {
@@ -255,7 +303,7 @@ class PerfDataReader {
   // A round is one pass of perf over all rings, so two rounds in turn act as two rings.
   void finish_round() {
     // A deferred callchain comes when its thread wakes, which may be any number of rounds later.
-    if (!merger_ || defers_callchains_) return;
+    if (!merger_ || defers_callchains_ || !has_rounds_) return;
     merger_->finish_read(round_count_++ % 2);
     merger_->release();
   }
@@ -280,7 +328,8 @@ class PerfDataReader {
   void deliver(Event& event, const RecordStamp& stamp) {
     if (!std::holds_alternative<MappingEvent>(event.body)) has_started_ |= event.time_ns != 0;
     if (!has_started_) event.time_ns = 0;
-    router_->route(event, stamp);
+    if (!GroupCounts::are_in(event, stamp)) return router_->route(event, stamp);
+    group_counts_.split(event, stamp, std::bind_front(&SampleRouter::route, &*router_));
   }
 
   // A followed thread with neither a switch nor a sample was asleep from start to end. Of any other
@@ -297,11 +346,12 @@ class PerfDataReader {
     if (!merger_ && !metadata_.has_events() && !problem.empty()) fail("{}", problem);
     if (!merger_) begin();
     merger_->finish();
-    if (problem.empty()) add_unbroken_sleeps();
-    if (problem.empty()) return;
-    diagnostics_.note(fmt::format(
-        "Warning: reading the recording stopped at byte {}: {}. What came before is here.",
-        stop_offset, problem));
+    if (problem.empty()) return add_unbroken_sleeps();
+    diagnostics_.note(
+        fmt::format(
+            "Warning: reading the recording stopped at byte {}: {}. What came before is here.",
+            stop_offset, problem),
+        BlindSpot::kUnfinished);
   }
 
   const PerfDataOptions& options_;
@@ -309,9 +359,7 @@ class PerfDataReader {
   Diagnostics& diagnostics_;
   DataMetadata metadata_;
   RecordLayouts layouts_;
-  ZstdStream zstd_;
-  uint64_t compressed_bytes_ = 0;
-  RecordSplitter unpacked_{[this](std::span<uint8_t> buffer) { return read_unpacked(buffer); }};
+  GroupCounts group_counts_{layouts_};
   EarlyRecords early_records_;
   std::optional<RecordMerger> merger_;
   std::optional<SampleRouter> router_;
@@ -319,6 +367,7 @@ class PerfDataReader {
   size_t round_count_ = 0;
   bool is_described_late_ = false;
   bool defers_callchains_ = false;
+  bool has_rounds_ = true;
   bool shows_every_run_ = false;
   bool has_started_ = false;
 };

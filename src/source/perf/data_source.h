@@ -13,6 +13,7 @@ struct PerfDataOptions {
   std::string arch_name;  // overrides the file's
   // `total_bytes` is 0 if unknown.
   std::function<void(uint64_t done_bytes, uint64_t total_bytes)> on_progress;
+  std::string directory;  // where the other files of `perf record --threads` are
 };
 
 bool looks_like_perf_data(InputFile& input);

@@ -26,8 +26,9 @@ const SamplingPlan& fitted(SamplingPlan& plan, const SamplingRequest& request, c
 }
 
 void describe_running_kernel(EventSink& sink) {
-  // Where x86-64 kernels are linked, for when kptr_restrict hides the real place.
-  constexpr uint64_t kUsualTextAddress = 0xffffffff81000000;
+  // The kernel's code is never below this. It stands in when kptr_restrict hides the real place.
+  constexpr uint64_t kUsualTextAddress =
+      kHostArch == Arch::kAarch64 ? 0xffff000000000000 : 0xffffffff81000000;
   const uint64_t text_address = running_kernel_text_address().value_or(kUsualTextAddress);
   const std::string build_id = running_kernel_build_id();
   sink.on_event({.body = MappingEvent{.range = {{text_address}, {UINT64_MAX}},
@@ -55,8 +56,10 @@ SourceInfo describe_live_source(const SamplingPlan& plan, const SamplingRequest&
 
 }  // namespace
 
-PerfSource::PerfSource(const SamplingRequest& request, EventSink& sink, Diagnostics& diagnostics)
+PerfSource::PerfSource(const SamplingRequest& request, EventSink& sink, Diagnostics& diagnostics,
+                       RuntimeCalls runtimes)
     : sink_(sink),
+      runtimes_(std::move(runtimes)),
       diagnostics_(diagnostics),
       has_exact_memory_(request.wants_rss),
       plan_(plan_sampling(request, diagnostics)),
@@ -64,11 +67,14 @@ PerfSource::PerfSource(const SamplingRequest& request, EventSink& sink, Diagnost
       rings_(plan_.wanted_ring_bytes, plan_.has_task_rings(), has_fault_counter_),
       events_(fitted(plan_, request, rings_, diagnostics), rings_),
       reader_(rings_, plan_.entries[0].attributes,
-              request.hurries_for_arguments ? kLongestWaitForArgumentsMs : kLongestWaitMs),
+              request.hurries_for_arguments ? kLongestWaitForArgumentsMs : kLongestWaitMs,
+              request.look_interval_ms()),
       merger_(events_.layouts(), this_machine().arch(), rings_.members().size(), diagnostics,
               [this](Event& event, const RecordStamp& stamp) { forward(event, stamp); }),
       router_(plan_.tracing, sink),
-      blocked_threads_(this_machine().arch(), observations_, diagnostics) {
+      blocked_threads_(this_machine().arch(), observations_, diagnostics,
+                       {.read_runtime_frames = runtimes_.read_frames}) {
+  memory_.set_interval(request.look_interval_ms() * 4 * kNsPerMs);
   SourceInfo info = describe_live_source(plan_, request);
   info.live_stacks = live_stacks_;
   sink_.begin(info);
@@ -103,7 +109,7 @@ void PerfSource::wait_and_deliver(int wake_fd, int timeout_ms) {
   std::array<pollfd, 2> watched{{{reader_.ready_fd(), POLLIN}, {wake_fd, POLLIN}}};
   poll(watched.data(), watched.size(), timeout_ms);
   deliver();
-  reader_.hurry(live_stacks_->is_in_use());
+  reader_.hurry(live_stacks_->is_in_use() || runtimes_.needs_samples_soon());
 }
 
 void PerfSource::deliver() {
@@ -113,6 +119,13 @@ void PerfSource::deliver() {
   memory_.look();
   for (std::shared_ptr<const Batch>& batch : batches) take_in(std::exchange(batch, {}));
   faults_.look();
+  // Observations go with the records, and a program that hangs makes none.
+  constexpr int64_t kQuietNs = 100 * kNsPerMs;
+  const int64_t now_ns = monotonic_now_ns();
+  if (!batches.empty()) last_batch_ns_ = now_ns;
+  if (now_ns - last_batch_ns_ < kQuietNs) return;
+  merger_.release(now_ns - kQuietNs);
+  observations_.deliver_until(now_ns - kQuietNs, sink_);
 }
 
 void PerfSource::finish() {

@@ -21,8 +21,14 @@ namespace sonde {
 // Records with perf events. The sink is called only from the thread that calls this.
 class PerfSource final : public Sampler {
  public:
+  struct RuntimeCalls {
+    ReadRuntimeFrames read_frames;
+    std::function<bool()> needs_samples_soon;
+  };
+
   // Throws if this machine cannot record what is asked.
-  PerfSource(const SamplingRequest& request, EventSink& sink, Diagnostics& diagnostics);
+  PerfSource(const SamplingRequest& request, EventSink& sink, Diagnostics& diagnostics,
+             RuntimeCalls runtimes);
 
   void follow_from_exec(int32_t pid) override;
   void prepare_to_attach(const std::vector<int32_t>& pids) override;
@@ -39,6 +45,7 @@ class PerfSource final : public Sampler {
   void forward(Event& event, const RecordStamp& stamp);
 
   EventSink& sink_;
+  const RuntimeCalls runtimes_;
   Diagnostics& diagnostics_;
   const bool has_exact_memory_;
   SamplingPlan plan_;
@@ -52,6 +59,7 @@ class PerfSource final : public Sampler {
   BlockedThreadWatcher blocked_threads_;
   std::shared_ptr<LiveStackReader> live_stacks_ = std::make_shared<LiveStackReader>();
   MemoryPoller memory_{observations_};
+  int64_t last_batch_ns_ = 0;
   FaultPoller faults_{sink_};
   ExitCounts exit_counts_{online_cpus().size()};
   ExecArguments exec_arguments_;

@@ -87,6 +87,11 @@ size_t RecordLayouts::add(const RecordLayout& layout) {
   return layouts_.size() - 1;
 }
 
+const RecordLayout* RecordLayouts::find(uint64_t id) const {
+  const auto found = index_by_id_.find(id);
+  return found == index_by_id_.end() ? nullptr : &layouts_[found->second];
+}
+
 const RecordLayout& RecordLayouts::layout_of(Bytes body, bool is_sample) const {
   const RecordLayout& first = layouts_.front();
   if (layouts_.size() == 1 || !first.has(PERF_SAMPLE_IDENTIFIER | PERF_SAMPLE_ID) ||

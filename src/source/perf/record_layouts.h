@@ -70,6 +70,9 @@ class RecordLayouts {
     recent_[id % recent_.size()] = {};
   }
 
+  // Null for an unknown id.
+  const RecordLayout* find(uint64_t id) const;
+
   // Throws if the record is too short, or is a sample of no known event.
   RecordStamp read_stamp(Bytes record) const;
   // Only its time, or 0.

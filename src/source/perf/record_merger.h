@@ -23,6 +23,7 @@ class RecordMerger {
   void start_buffer(std::shared_ptr<const void> buffer);
   size_t held_buffer_count() const { return buffers_.size(); }
   void push(Bytes record);
+  int64_t last_pushed_ns() const { return last_pushed_ns_; }
   void finish_read(size_t ring) { sorter_.finish_read(ring); }
 
   // Delivers what nothing can precede any more, but nothing later than `limit_ns`.

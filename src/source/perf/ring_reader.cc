@@ -35,10 +35,12 @@ Shedding shedding_for(size_t bytes_in_flight) {
 
 }  // namespace
 
-RingReader::RingReader(const RingSet& rings, const perf_event_attr& attributes, int longest_wait_ms)
+RingReader::RingReader(const RingSet& rings, const perf_event_attr& attributes, int longest_wait_ms,
+                       int wait_for_sleeps_ms)
     : rings_(rings),
       attributes_(attributes),
       longest_wait_ms_(longest_wait_ms),
+      wait_for_sleeps_ms_(std::max(wait_for_sleeps_ms, kShortWaitMs)),
       ready_(new_eventfd()),
       stop_requested_(new_eventfd()),
       head_when_full_(rings.members().size()),
@@ -104,10 +106,14 @@ int RingReader::drain_all() {
   }
   batch->read_start_ns = start_ns;
   batch->task_ring_was_full |= task_ring_was_full;
-  if (batch->has_sleeps || batch->has_task_changes) last_change_ns_ = start_ns;
-  const int64_t quiet_ms = (start_ns - last_change_ns_) / kNsPerMs;
-  const auto wait_ms =
-      static_cast<int>(std::clamp<int64_t>(quiet_ms / kQuietTimePerWait, kShortWaitMs, INT32_MAX));
+  if (batch->has_task_changes) last_change_ns_ = start_ns;
+  if (batch->has_sleeps) last_sleep_ns_ = start_ns;
+  const auto wait_ms_after = [&](int64_t event_ns, int least_ms) {
+    const int64_t quiet_ms = (start_ns - event_ns) / kNsPerMs;
+    return static_cast<int>(std::clamp<int64_t>(quiet_ms / kQuietTimePerWait, least_ms, INT32_MAX));
+  };
+  const int wait_ms = std::min(wait_ms_after(last_change_ns_, kShortWaitMs),
+                               wait_ms_after(last_sleep_ns_, wait_for_sleeps_ms_));
   // One empty pass is news: it lets the sorter release the records of the pass before.
   if (std::exchange(last_pass_was_empty_, is_empty) && is_empty && !was_taken_back) {
     recycle(batch.release());

@@ -16,8 +16,10 @@ namespace sonde {
 // milliseconds, and one unwind can take longer, when it first reads a large binary.
 class RingReader {
  public:
-  // The rings are read at least every `longest_wait_ms`.
-  RingReader(const RingSet& rings, const perf_event_attr& attributes, int longest_wait_ms);
+  // The rings are read at least every `longest_wait_ms`. Threads that go to sleep make that as
+  // short as `wait_for_sleeps_ms`.
+  RingReader(const RingSet& rings, const perf_event_attr& attributes, int longest_wait_ms,
+             int wait_for_sleeps_ms);
   ~RingReader() { end_reading(); }
 
   // Readable when there are batches.
@@ -46,10 +48,12 @@ class RingReader {
   const RingSet& rings_;
   const perf_event_attr attributes_;
   const int longest_wait_ms_;
+  const int wait_for_sleeps_ms_;
   UniqueFd ready_;
   UniqueFd stop_requested_;
   bool last_pass_was_empty_ = true;
-  int64_t last_change_ns_ = monotonic_now_ns();          // the program is about to start
+  int64_t last_change_ns_ = monotonic_now_ns();  // the program is about to start
+  int64_t last_sleep_ns_ = 0;
   std::vector<std::optional<uint64_t>> head_when_full_;  // by ring, the last time it nearly was
 
   std::mutex mutex_;

@@ -39,21 +39,13 @@ void SampleRouter::route_off_cpu_time(Event& event, SampleEvent sample) {
   sink_.on_event(event);
 }
 
-int32_t SampleRouter::own_tid(int32_t kernels_tid) const {
-  if (own_tids_.empty() || kernels_tid == 0) return kernels_tid;
-  const auto found = own_tids_.find(kernels_tid);
-  return found == own_tids_.end() ? kUnknownTask : found->second;
-}
-
 inline void SampleRouter::route_tracepoint(Event& event, SampleEvent& sample, bool has_sample) {
   const Bytes record = sample.raw;
   const int32_t kernels_tid = tracepoints_.tid_of(record);
-  if (event.tid > 0 && kernels_tid > 0 && kernels_tid != event.tid) {
-    own_tids_[kernels_tid] = event.tid;
-  }
+  if (event.tid > 0 && kernels_tid > 0) own_tids_.note(kernels_tid, event.tid);
   // The last switch of a task comes after it has given up its ids.
   const int32_t pid = event.tid < 0 ? kUnknownTask : event.pid;
-  const int32_t tid = event.tid < 0 ? own_tid(kernels_tid) : event.tid;
+  const int32_t tid = event.tid < 0 ? own_tids_.of(kernels_tid) : event.tid;
   sample.shows_activity = has_sample && event.tid >= 0;
   if (!sample.shows_activity) sink_.on_event({event.time_ns, pid, tid, event.cpu, ActivityEvent{}});
   if (has_sample) sink_.on_event(event);
@@ -66,10 +58,10 @@ inline void SampleRouter::route_tracepoint(Event& event, SampleEvent& sample, bo
     return;
   }
   if (auto* handover = std::get_if<HandoverEvent>(&event.body)) {
-    handover->next_tid = own_tid(handover->next_tid);
+    handover->next_tid = own_tids_.of(handover->next_tid);
   }
   if (auto* wake = std::get_if<WakeEvent>(&event.body)) {
-    wake->woken_tid = own_tid(wake->woken_tid);
+    wake->woken_tid = own_tids_.of(wake->woken_tid);
   }
   sink_.on_event(event);
 }

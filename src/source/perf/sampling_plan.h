@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <optional>
 #include <string>
 #include <vector>
@@ -20,7 +21,14 @@ struct SamplingRequest {
   bool wants_rss = false;
   bool skips_fault_counts = false;
   bool is_whole_system = false;
+  bool is_left_on = false;
   size_t attached_thread_count = 0;
+
+  // How often to look at threads that sleep. A low rate asks a recording that is left on to be
+  // cheap.
+  int look_interval_ms() const {
+    return is_left_on ? static_cast<int>(std::clamp(2000 / rate_hz, 2.0, 20.0)) : 2;
+  }
 };
 
 // The request, fitted to what this machine and this user allow.

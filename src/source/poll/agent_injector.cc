@@ -1,6 +1,7 @@
 #include "source/poll/agent_injector.h"
 
 #include <elf.h>
+#include <signal.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -20,7 +21,7 @@ namespace {
 
 std::string obstacle_of_denial(int error) {
   if (error == ESRCH || error == ENOENT || error == EWOULDBLOCK) return "";
-  if (error == ENOEXEC) return "is not an x86-64 program";
+  if (error == ENOEXEC) return fmt::format("is not an {} program", arch_name(kHostArch));
   return fmt::format("is one that sonde may not trace ({})", explain_ptrace_denial(error, false));
 }
 
@@ -40,15 +41,23 @@ bool is_preloaded_agent(const MemoryMapping& mapping) {
   return mapping.executable && contains(mapping.path, kSamplerLibraryName);
 }
 
-// A debugger or the program may have changed one. A jump there is that of an earlier agent.
+// A debugger or the program may have changed a site.
 std::vector<SyscallSite> patchable_sites(std::vector<SyscallSite> sites, const EntryStub& stub) {
   std::erase_if(sites, [&](const SyscallSite& site) {
-    const std::string present = stub.read(site.address, kSyscallSiteBytes + 2);
-    if (site.is_go_call()) return !present.starts_with(static_cast<char>(kCallOpcode));
-    return !present.ends_with("\x0f\x05") ||
-           !(present.starts_with(as_text(site.instruction)) || present.starts_with('\xe9'));
+    return !site.is_patchable(stub.read(site.address, site.kBytes + host::kSystemCall.size()));
   });
   return sites;
+}
+
+// An ignored SIGCHLD is dropped, unless the parent thread is traced: then it wakes another thread,
+// whose wait may fail. A young child is the likeliest to end just then.
+bool child_may_wake_another_thread(const TaskStatus& status, int32_t tid) {
+  constexpr int64_t kYouthNs = 250 * kNsPerMs;
+  if (status.thread_count == 1 || status.handles(SIGCHLD)) return false;
+  const std::vector<int32_t> children = list_children(status.pid, tid);
+  if (children.empty()) return false;
+  const std::optional<ThreadStat> youngest = read_thread_stat(children.back(), children.back());
+  return !youngest || clock_now_ns(CLOCK_BOOTTIME) - youngest->start_ns < kYouthNs;
 }
 
 }  // namespace
@@ -58,7 +67,7 @@ void AgentInjector::share_with(uint32_t uid) {
   channel_.permit(uid, 0600);
 }
 
-// Its code is the start of the file. Its variables follow that in memory, and begin as zeros.
+// The agent's code starts the file. Its variables follow in memory, and begin as zeros.
 void AgentInjector::load_agent() {
   const std::optional<std::string> file = read_file(library_path_);
   if (!file) fail("cannot read {}: {}", library_path_, errno_text());
@@ -103,14 +112,7 @@ std::string AgentInjector::find_obstacle(const TaskStatus& status) const {
   if (status.effective_uid != guest_uid_.value_or(own.effective_uid)) {
     return "is running as another user";
   }
-  if (status.has_seccomp_filter != own.has_seccomp_filter
-          ? status.has_seccomp_filter
-          : status.seccomp_filter_count > own.seccomp_filter_count) {
-    return "has a seccomp filter of its own, which might kill it for the sampler's system calls";
-  }
-  const uint64_t ipc_namespace = namespace_of(status.pid, "ipc");
-  const bool is_apart = ipc_namespace != 0 && ipc_namespace != namespace_of(own.pid, "ipc");
-  return is_apart ? "is in another IPC namespace" : "";
+  return std::string(obstacle_to_agents(status));
 }
 
 // Since Linux 6.4 the ticks come at the multiples of their period.
@@ -128,7 +130,7 @@ std::optional<AgentPlace> AgentInjector::find_place(const InjectionRequest& requ
     return AgentPlace{.channel_id = place_.channel_id,
                       .entry_address = start + place_.entry_address};
   };
-  // It is not there if the process has called exec since the request was made.
+  // The agent is gone if the process has called exec since the request.
   if (request.entry_address != 0) return place_at(request.entry_address - place_.entry_address);
 
   const std::optional<int> channel_id = find_open_channel(stub);
@@ -136,12 +138,12 @@ std::optional<AgentPlace> AgentInjector::find_place(const InjectionRequest& requ
     obstacle = "is being polled by another sonde";
     return std::nullopt;
   }
-  // One that an earlier recording has left serves again.
+  // Reuse an agent that an earlier recording has left.
   for (const MemoryMapping& mapping : stub.mappings()) {
     const bool may_be_agent =
         is_preloaded_agent(mapping) || (mapping.executable && mapping.path.starts_with("/SYSV"));
-    if (const auto place =
-            may_be_agent && !channel_id ? place_at(mapping.range.begin.value) : std::nullopt) {
+    if (!may_be_agent || channel_id) continue;
+    if (const std::optional<AgentPlace> place = place_at(mapping.range.begin.value)) {
       // A preloaded agent that has yet to start will speak for itself.
       return is_preloaded_agent(mapping) && !request.is_attached ? std::nullopt : place;
     }
@@ -152,7 +154,7 @@ std::optional<AgentPlace> AgentInjector::find_place(const InjectionRequest& requ
     }
     return std::nullopt;
   }
-  // A thread that has just computed for long is not woken promptly, so a second attempt must not.
+  // The search is cached: after computing for long, our thread would not be woken promptly.
   std::vector<uint64_t> code{static_cast<uint64_t>(request.pid)};
   for (const MemoryMapping& mapping : stub.mappings()) {
     if (mapping.executable) code.insert(code.end(), {mapping.range.begin.value, mapping.inode});
@@ -182,7 +184,7 @@ InjectionResult AgentInjector::attempt(const InjectionRequest& request) {
   TickWatch watch(request.pid, request.tids, stat->last_cpu, tick_time_ns);
   for (int tick = 0; tick < kTicksPerAttempt; ++tick) {
     const std::optional<int32_t> tid = watch.catch_thread();
-    if (!tid) continue;
+    if (!tid || child_may_wake_another_thread(*status, *tid)) continue;
     const ThreadStop stop(*tid, [&] { return watch.is_still_caught(); });
     proven_tick_time_ns_ = tick_time_ns;
     if (stop.error() != 0) {

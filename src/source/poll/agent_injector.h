@@ -46,7 +46,7 @@ class AgentInjector {
  private:
   void load_agent();
   std::string find_obstacle(const TaskStatus& status) const;
-  // Nothing if this is no time to try. Sets `obstacle` if there will be none.
+  // Nothing if injecting cannot work now. Sets `obstacle` if it never will.
   std::optional<AgentPlace> find_place(const InjectionRequest& request, const EntryStub& stub,
                                        std::string& obstacle);
   int64_t guess_tick_time_ns();

@@ -13,9 +13,6 @@
 
 namespace sonde {
 
-// Whether this build has those instructions.
-bool can_enter_threads();
-
 // Where the agent is, or is to be had.
 struct AgentPlace {
   int32_t channel_id = 0;
@@ -31,7 +28,7 @@ enum class Diversion : uint8_t {
   kMetSystemCall,  // which may have done less than it would have
 };
 
-// Only one thread of a process may be on its way at a time.
+// Only one thread of a process may be diverted at a time.
 class EntryStub {
  public:
   // Nothing, with errno set, if the process's memory cannot be opened or has no place for it.
@@ -40,9 +37,13 @@ class EntryStub {
   const std::vector<MemoryMapping>& mappings() const { return mappings_; }
   // After an exec this reads nothing.
   std::string read(uint64_t address, size_t size) const;
+  bool write(uint64_t address, std::string_view bytes) const;
+  // Whether it is a thread's own stack, and has that much room left.
+  bool has_room_below(uint64_t sp, size_t size) const;
+  uint64_t address() const { return address_; }
 
-  // For a thread that we have stopped. `signals_to_block` wait until it is back. It is left as it
-  // is, unless it was stopped at an ordinary instruction.
+  // Sends a stopped thread to the agent, but only from an ordinary instruction.
+  // `signals_to_block` are held until the thread is back.
   Diversion divert(int32_t tid, const AgentPlace& agent, uint64_t signals_to_block) const;
 
  private:

@@ -10,9 +10,6 @@
 
 namespace sonde {
 
-// Whether x86-64 code makes the system call io_uring_setup by itself, and not through libc.
-bool sets_up_io_uring(Bytes code);
-
 // A tick in the kernel would make io_uring_enter return early, so a process gets those only once we
 // know that it cannot use io_uring unseen by the agent's hooks. Each file is searched once.
 class IoUringSearch {
@@ -22,9 +19,9 @@ class IoUringSearch {
 
  private:
   using Part = std::tuple<std::string, uint64_t, uint64_t>;  // a path, an inode and an offset
-  using Findings = std::vector<std::pair<Part, bool>>;
+  using Findings = HashMap<Part, bool>;
 
-  HashMap<Part, bool> findings_;
+  Findings findings_;
   std::future<Findings> search_;  // files may have to come from the disk
 };
 

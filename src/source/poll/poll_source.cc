@@ -1,15 +1,12 @@
 #include "source/poll/poll_source.h"
 
 #include <poll.h>
-#include <sys/xattr.h>
 #include <unistd.h>
 
 #include <algorithm>
 
-#include "agent/sampler/preloading.h"
 #include "base/error.h"
 #include "base/text.h"
-#include "os/launching.h"
 #include "os/machine.h"
 #include "os/own_resources.h"
 #include "os/tracee.h"
@@ -25,59 +22,27 @@ int64_t interval_ns_of(double rate_hz) {
   return std::llround(kNsPerSecond / std::min(rate_hz, kHighestRateHz));
 }
 
-std::string_view sampler_library_name() {
-  if (!can_enter_threads()) {
-    fail("cannot record: the polling sampler does not work on {}", this_machine().arch_name);
-  }
-  return kSamplerLibraryName;
-}
-
-// The kernel looks at CPU timers only at its ticks. One that is always due fires at each of them.
-int64_t timer_period_ns(const PollingContext& context) {
-  return context.interval_ns > context.tick_ns ? context.interval_ns : 10 * kNsPerUs;
-}
-
-// As `preloading_into` wants it.
-class ProgramFile {
- public:
-  explicit ProgramFile(const char* path) : file_(open_regular_file(path)) {}
-
-  bool is_runnable() const { return bool(file_); }
-  bool gains_privileges() const {
-    struct stat status {};
-    return fstat(file_.get(), &status) != 0 || (status.st_mode & (S_ISUID | S_ISGID)) ||
-           fgetxattr(file_.get(), "security.capability", nullptr, 0) > 0;
-  }
-  std::string_view read_at(uint64_t offset, std::span<char> buffer) const {
-    return {buffer.data(),
-            sonde::read_at(file_.get(), offset, buffer.size()).copy(buffer.data(), buffer.size())};
-  }
-
- private:
-  UniqueFd file_;
-};
-
 }  // namespace
 
 int64_t pause_between_looks_ns(int64_t usual_ns, int64_t cost_ns, size_t running_thread_count,
                                size_t cpu_count) {
   constexpr int64_t kLongestPauseNs = 32'000'000;  // the channel has room for that many samples
-  const int64_t wanted_ns =
-      running_thread_count < cpu_count
-          ? 2 * cost_ns
-          : std::max<int64_t>(2, 200 / static_cast<int64_t>(cpu_count)) * cost_ns;
-  return std::max(usual_ns, std::min(wanted_ns, kLongestPauseNs));
+  const int64_t factor =
+      running_thread_count < cpu_count ? 2 : std::max<int64_t>(2, 200 / cpu_count);
+  return std::max(usual_ns, std::min(factor * cost_ns, kLongestPauseNs));
 }
 
-PollSource::PollSource(const PollingRequest& request, EventSink& sink, Diagnostics& diagnostics)
+PollSource::PollSource(const PollingRequest& request, RuntimeTracker& sink,
+                       Diagnostics& diagnostics)
     : sink_(sink),
       diagnostics_(diagnostics),
       look_interval_ns_(interval_ns_of(request.rate_hz)),
-      agent_(sampler_library_name()),
+      sleepers_(kHostArch, observations_, diagnostics,
+                {.read_runtime_frames = std::bind_front(&RuntimeTracker::read_frames, &sink)}),
       context_{sink, sleepers_, kernel_tick_ns(), std::max(look_interval_ns_, kernel_tick_ns()),
                request.counts_faults},
-      inbox_(timer_period_ns(context_), request.stack_bytes),
-      injector_(agent_.path(), inbox_.segment()) {
+      link_(context_.interval_ns, request.stack_bytes) {
+  sink.set_watcher(std::bind_front(&SampleInbox::announce, &link_.inbox));
   if (request.rate_hz > kDefaultRateHz && look_interval_ns_ < context_.tick_ns) {
     diagnostics.note(fmt::format(
         "Sampled at {} Hz, not {:.0f}: the polling sampler gets one sample for each tick of the "
@@ -95,20 +60,7 @@ PollSource::PollSource(const PollingRequest& request, EventSink& sink, Diagnosti
                      .live_stacks = std::make_shared<LiveStackReader>()}));
 }
 
-// Those that preload the agent, if the program can take it unnoticed.
-void PollSource::add_settings(const std::string& path, std::vector<std::string>& settings) {
-  if (getuid() != geteuid() || getgid() != getegid() ||
-      preloading_into(ProgramFile(path.c_str())) != Preloading::kWorks) {
-    return;
-  }
-  if (const std::optional<std::string> others = value_for_program("LD_PRELOAD", settings)) {
-    settings.push_back(fmt::format("{}{}", kFormerPreloadSetting, *others));
-  }
-  preload_first(agent_.path(), settings);
-  settings.push_back(fmt::format("{}{}", kSampleChannelSetting, inbox_.segment().id()));
-}
-
-// It is looked at only after its exec: until then it is a copy of us.
+// The child is polled only after its exec: until then it is our copy.
 void PollSource::follow_from_exec(int32_t pid) {
   request_prompt_wakeups();
   launched_pid_ = pid;
@@ -126,12 +78,7 @@ void PollSource::prepare_to_attach(const std::vector<int32_t>& pids) {
       fail("cannot attach to process {}: {}", pid, explain_ptrace_denial(errno, false));
     }
   }
-  // The processes of one user must not see the stacks of another's.
-  HashSet<uint32_t> uids;
-  for (const int32_t pid : list_process_trees(pids)) {
-    if (const auto status = read_task_status(pid)) uids.insert(status->effective_uid);
-  }
-  if (uids.size() == 1) injector_.share_with(*uids.begin());
+  link_.share_with_user_of(pids);
 }
 
 void PollSource::start_attached(const std::vector<int32_t>& pids) {
@@ -169,7 +116,7 @@ int64_t PollSource::next_pause_ns() {
   own_cpu_ns_ = own_cpu_ns;
   size_t running_count = 0;
   // Threads that have yet to get a timer go first.
-  if (!injector_.is_busy()) {
+  if (!link_.injector.is_busy()) {
     for (const auto& [pid, process] : processes_) running_count += process.running_thread_count();
   }
   const int64_t pause_ns =
@@ -180,10 +127,11 @@ int64_t PollSource::next_pause_ns() {
 }
 
 void PollSource::look(int64_t due_by_ns) {
-  const auto drain = [&] { inbox_.drain([&](AgentRecord& record) { on_record(record); }); };
+  const auto drain = [&] { link_.inbox.drain([&](AgentRecord& record) { on_record(record); }); };
   drain();
   const int64_t now_ns = monotonic_now_ns();
-  std::vector<int32_t> children;
+  // A parent that sleeps on is not asked for its children again.
+  std::vector<int32_t> children = std::exchange(children_in_exec_, {});
   for (auto& [pid, process] : processes_) process.look(std::max(now_ns, due_by_ns), children);
   sleepers_.look();
   observations_.deliver_until(INT64_MAX, sink_);
@@ -222,7 +170,10 @@ void PollSource::add_found_process(int32_t pid) {
   const std::optional<ThreadStat> stat = read_thread_stat(pid, pid);
   if (!status || !stat) return;
   const std::vector<std::string> arguments = read_arguments(pid);
-  if (arguments.empty() && !stat->is_zombie) return;  // it is in the middle of an exec
+  if (arguments.empty() && !stat->is_zombie) {
+    if (std::ranges::count(children_in_exec_, pid) == 0) children_in_exec_.push_back(pid);
+    return;
+  }
   const int64_t start_ns = estimate_start_ns(pid, last_look_ns_);
   const bool is_launched = pid == launched_pid_;
   PolledProcess& process = add_process(pid, status->parent_pid, start_ns);
@@ -301,36 +252,26 @@ void PollSource::on_image(const RecordHeader& header, AgentRecord& record) {
 }
 
 void PollSource::on_sample(PolledProcess& process, PolledThread& thread, AgentRecord& record) {
-  const auto sample = take_fields<SampleRecord>(record.content);
+  const AgentSample sample(record.content);
   // /proc is read first: if the image was gone by then, its agent has sent its mappings by now.
   const auto read = [&] {
     std::vector<MemoryMapping> mappings = read_mappings(process.pid());
-    const std::optional<AgentRecord> last = inbox_.peek(RecordKind::kMappings, record.header);
+    const std::optional<AgentRecord> last = link_.inbox.peek(RecordKind::kMappings, record.header);
     return last ? parse_mappings(last->content) : mappings;
   };
-  process.update_map(record.header.time_ns, read, RuntimeAddress{sample.registers.back()});
-  thread.on_sample(record.header, sample, as_bytes(record.content));
+  process.update_map(record.header.time_ns, read, RuntimeAddress{sample.fields.registers.back()});
+  thread.on_sample(record.header, sample);
 }
 
 bool PollSource::covers_kernel_time(PolledProcess& process) {
-  const uint64_t signature = process.image().code_signature;
-  return signature != 0 && inbox_.channel().clearance_of(signature) == signature;
+  return link_.clearance.is_cleared(process.image().code_signature);
 }
 
 void PollSource::judge_code(PolledProcess& process) {
-  // Before Linux 5.10, a timer that expired in a system call interrupted that call.
-  static const bool kMayBeCleared = kernel_is_at_least(5, 10);
   PolledProcess::Image& image = process.image();
-  const uint64_t signature = image.code_signature;
-  if (!kMayBeCleared || signature == 0 || image.is_map_judged || image.map.mappings().empty()) {
-    return;
-  }
-  const std::optional<bool> may_use = io_uring_.may_be_used_by(process.pid(), image.map.mappings());
-  if (!may_use) return;
-  image.is_map_judged = true;
-  if (*may_use) io_uring_signatures_.insert(signature);
-  inbox_.channel().clearance_of(signature) =
-      io_uring_signatures_.contains(signature) ? 0 : signature;
+  image.is_map_judged =
+      image.is_map_judged ||
+      link_.clearance.judge(process.pid(), image.code_signature, image.map.mappings());
 }
 
 void PollSource::give_up_on(PolledProcess& process, std::string_view obstacle) {
@@ -341,31 +282,28 @@ void PollSource::give_up_on(PolledProcess& process, std::string_view obstacle) {
 }
 
 void PollSource::keep_injecting() {
-  if (const std::optional<InjectionResult> result = injector_.take_result()) {
-    if (const auto found = processes_.find(result->pid); found != processes_.end()) {
-      if (!result->obstacle.empty()) give_up_on(found->second, result->obstacle);
-      if (result->has_met_system_call) {
-        diagnostics_.note(fmt::format(
-            "A thread of {} entered a system call just as sonde stopped it. If that was a large "
-            "read or write, it may have moved fewer bytes.",
-            found->second.image().name));
-      }
-      found->second.expect_entry(result->tid, result->start_ns);
+  const std::optional<InjectionResult> result = link_.injector.take_result();
+  if (result && processes_.contains(result->pid)) {
+    PolledProcess& process = processes_.at(result->pid);
+    if (!result->obstacle.empty()) give_up_on(process, result->obstacle);
+    if (result->has_met_system_call) {
+      note_met_system_call(process.image().name, diagnostics_);
     }
+    process.expect_entry(result->tid, result->start_ns);
   }
-  if (injector_.is_busy()) return;
-  // In turn, so that none that cannot be caught keeps the others waiting.
+  if (link_.injector.is_busy()) return;
+  // In turn, so that an uncatchable process does not block the others.
   auto entry = processes_.upper_bound(last_injected_pid_);
   for (size_t left = processes_.size(); left > 0; --left, ++entry) {
     if (entry == processes_.end()) entry = processes_.begin();
     PolledProcess& process = entry->second;
     if (process.has_entry_failed()) {
-      give_up_on(process, "has no room for the sampler, may not map it, or has started a sandbox");
+      give_up_on(process, kEntryFailure);
     }
     if (std::optional<InjectionRequest> request = process.take_injection_request()) {
       last_injected_pid_ = request->pid;
       request->is_attached = is_attached_;
-      return injector_.start(std::move(*request));
+      return link_.injector.start(std::move(*request));
     }
   }
 }
@@ -393,7 +331,7 @@ void PollSource::add_notes() {
         "{} ms may be missing.",
         parent_without_hooks_, std::max(longest_pause_ns_, kLongestSleeperPauseNs) / kNsPerMs));
   }
-  const SampleChannel& channel = inbox_.channel();
+  const SampleChannel& channel = link_.inbox.channel();
   diagnostics_.count(Damage::kDroppedSamples, channel.dropped_samples);
   if (channel.dropped_records != 0) {
     diagnostics_.note("sonde could not keep up, so some short threads or processes are missing.");
@@ -401,9 +339,9 @@ void PollSource::add_notes() {
 }
 
 void PollSource::finish() {
-  injector_.wait();
+  link_.injector.wait();
   look(INT64_MAX);
-  inbox_.close();
+  link_.inbox.close();
   for (auto& [pid, process] : processes_) process.close();
   add_notes();
 }

@@ -5,8 +5,8 @@
 
 #include "base/parallel.h"
 #include "event/running_source.h"
-#include "os/installation.h"
-#include "source/poll/io_uring_search.h"
+#include "runtimes/runtime_tracker.h"
+#include "source/poll/agent_link.h"
 #include "source/poll/polled_process.h"
 
 namespace sonde {
@@ -33,9 +33,11 @@ class PollSource final : public Sampler {
   static constexpr double kDefaultRateHz = 250;
 
   // Throws if this machine cannot.
-  PollSource(const PollingRequest& request, EventSink& sink, Diagnostics& diagnostics);
+  PollSource(const PollingRequest& request, RuntimeTracker& sink, Diagnostics& diagnostics);
 
-  void add_settings(const std::string& path, std::vector<std::string>& settings) override;
+  void add_settings(const std::string& path, std::vector<std::string>& settings) override {
+    link_.add_settings(path, settings);
+  }
   void follow_from_exec(int32_t pid) override;
   void prepare_to_attach(const std::vector<int32_t>& pids) override;
   void start_attached(const std::vector<int32_t>& pids) override;
@@ -63,16 +65,13 @@ class PollSource final : public Sampler {
   EventSink& sink_;
   Diagnostics& diagnostics_;
   const int64_t look_interval_ns_;
-  const PreloadableLibrary agent_;
   Observations observations_;
-  BlockedThreadWatcher sleepers_{Arch::kX86_64, observations_, diagnostics_};
+  BlockedThreadWatcher sleepers_;
   PollingContext context_;
-  SampleInbox inbox_;
-  AgentInjector injector_;
-  IoUringSearch io_uring_;
-  HashSet<uint64_t> io_uring_signatures_;
+  AgentLink link_;
   std::map<int32_t, PolledProcess> processes_;  // until they have been waited for
-  int32_t launched_pid_ = 0;                    // until it is among those
+  int32_t launched_pid_ = 0;                    // until in `processes_`
+  std::vector<int32_t> children_in_exec_;       // which have no arguments yet
   bool is_attached_ = false;
   int64_t launch_ns_ = 0;
   int64_t last_look_ns_ = 0;

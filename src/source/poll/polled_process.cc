@@ -38,14 +38,15 @@ PolledThread& PolledProcess::add_thread(int32_t tid, int64_t start_ns, bool is_n
 }
 
 void PolledProcess::on_exec(const Exec& exec) {
-  // Whichever thread called it has taken the place of the main one, and the others are gone.
+  // The thread that called exec has replaced the main thread, and the others are gone.
   const bool had_other_threads = threads_.size() > threads_.count(pid_);
   if (had_other_threads) close();
   context_.sink.on_event(
       {exec.time_ns, pid_, pid_, kUnknownCpu, NameEvent{exec.name, true, exec.arguments}});
   image_ = {.name = exec.name};
   mid_exec_look_count_ = 0;
-  has_unknown_image_ = has_unknown_threads_ = has_main_thread_ended_ = false;
+  unknown_image_name_.reset();
+  has_unknown_threads_ = has_main_thread_ended_ = false;
   if (had_other_threads) add_thread(pid_, monotonic_now_ns(), false);
   if (PolledThread* thread = find_thread(pid_)) thread->on_exec(exec.name);
 }
@@ -57,11 +58,13 @@ void PolledProcess::on_found_exec(Exec exec) {
 
 void PolledProcess::on_reported_exec(const Exec& exec) {
   const std::optional<Exec> found = std::exchange(image_.found_exec, std::nullopt);
-  // The two cut a long command at different lengths.
+  // /proc and the agent cut long commands differently.
   const bool is_known = found && found->name == exec.name && !found->arguments.empty() &&
                         !exec.arguments.empty() && found->arguments[0] == exec.arguments[0];
   if (!is_known) on_exec(exec);
-  image_.stack_start = 0;  // a look during the exec may have seen it move
+  // A look during the exec may have seen the stack move.
+  image_.stack_start = 0;
+  unknown_image_name_.reset();
 }
 
 void PolledProcess::update_map(int64_t time_ns,
@@ -99,29 +102,29 @@ void PolledProcess::look(int64_t now_ns, std::vector<int32_t>& children) {
   for (auto& [tid, thread] : threads_) {
     const std::optional<PolledThread::Sighting> seen = thread.look(now_ns);
     if (!seen) continue;
-    if (const uint64_t stack_start = seen->stat.stack_start; stack_start != 0) {
-      if (image_.stack_start == 0) image_.stack_start = stack_start;
-      if ((has_unknown_image_ = stack_start != image_.stack_start)) return;
-    }
-    if (image_.announced_exec && seen->stat.has_executed &&
-        seen->stat.name == image_.announced_exec->name) {
-      has_unknown_image_ = true;
+    const ThreadStat& stat = seen->stat;
+    if (image_.stack_start == 0) image_.stack_start = stat.stack_start;
+    if ((stat.stack_start != 0 && stat.stack_start != image_.stack_start) ||
+        (image_.announced_exec && stat.has_executed && stat.name == image_.announced_exec->name)) {
+      unknown_image_name_ = stat.name;
       return;
     }
     thread.settle(*seen);
     take_process_status(*seen);
     // A sleeper's stack is about to be read, or the agent waits to hear of the process's code.
-    needs_map |= !seen->stat.is_zombie &&
-                 (!seen->stat.is_running || seen->sums.value_or(SchedulerSums()).run_ns > kNsPerMs);
+    needs_map |= !stat.is_zombie &&
+                 (!stat.is_running || seen->sums.value_or(SchedulerSums()).run_ns > kNsPerMs);
     std::ranges::copy(list_children(pid_, tid), std::back_inserter(children));
   }
   if (!needs_map) return;
   update_map(
       now_ns, [&] { return read_mappings(pid_); }, std::nullopt);
-  // An exec that no hook saw may have come before our first look.
-  has_unknown_image_ = image_.entry_address != 0 && image_.code_signature != 0 &&
-                       !image_.map.mappings().empty() &&
-                       !image_.map.has_code_at({image_.entry_address});
+  // An exec that no hook saw may have come before our first look. But a process that has ended,
+  // and so has no arguments, leaves an old map or a part of one, which lacks the agent too.
+  if (image_.entry_address != 0 && image_.code_signature != 0 && !image_.map.mappings().empty() &&
+      !image_.map.has_code_at({image_.entry_address}) && !read_arguments(pid_).empty()) {
+    unknown_image_name_ = read_task_name(pid_);
+  }
 }
 
 void PolledProcess::add_unknown_threads() {
@@ -134,15 +137,18 @@ void PolledProcess::add_unknown_threads() {
 
 void PolledProcess::act_on_look() {
   const auto has_ended = [](const auto& entry) { return entry.second.has_ended(); };
-  if (image_.announced_exec && (has_unknown_image_ || std::ranges::all_of(threads_, has_ended))) {
+  if (image_.announced_exec && (unknown_image_name_ || std::ranges::all_of(threads_, has_ended))) {
     on_exec(Exec(*image_.announced_exec));  // a copy, since it replaces the image
-  } else if (has_unknown_image_) {
+  } else if (unknown_image_name_) {
     // In the middle of an exec, /proc has no arguments yet.
     constexpr int kMostMidExecLooks = 25;
     std::vector<std::string> arguments = read_arguments(pid_);
-    if (!arguments.empty() || !process_is_running(pid_) ||
-        ++mid_exec_look_count_ > kMostMidExecLooks) {
-      on_found_exec({monotonic_now_ns(), read_task_name(pid_).value_or(""), std::move(arguments)});
+    const std::string name = read_task_name(pid_).value_or(*unknown_image_name_);
+    const bool is_over = arguments.empty() && !process_is_running(pid_);
+    if (is_over && name == image_.name) {
+      unknown_image_name_.reset();  // nothing is left to show that it was another command
+    } else if (!arguments.empty() || is_over || ++mid_exec_look_count_ > kMostMidExecLooks) {
+      on_found_exec({monotonic_now_ns(), name, std::move(arguments)});
     }
   }
   // First, so that the process never seems to have ended between two of its threads.

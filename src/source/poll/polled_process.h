@@ -22,7 +22,7 @@ class PolledProcess {
   struct Image {
     std::string name;
     uint64_t stack_start = 0;     // 0 until a look has seen it
-    uint64_t entry_address = 0;   // of the agent; 0 until that has spoken
+    uint64_t entry_address = 0;   // of the agent; 0 until it reports
     uint64_t code_signature = 0;  // 0 unless the agent was preloaded
     // As /proc showed it. The agent in the new program may yet report the same exec.
     std::optional<Exec> found_exec;
@@ -65,16 +65,16 @@ class PolledProcess {
 
   // Nothing unless some of its threads need the agent. Asking again waits until they have run more.
   std::optional<InjectionRequest> take_injection_request();
-  // The thread, unless that is 0, was sent to the agent after `since_ns`.
+  // Notes that `tid`, unless 0, was sent to the agent after `since_ns`.
   void expect_entry(int32_t tid, int64_t since_ns);
-  // Whether it has long run on without a word from there.
+  // Whether that thread's agent has long failed to report.
   bool has_entry_failed();
 
  private:
   void on_exec(const Exec& exec);
   void take_process_status(const PolledThread::Sighting& seen);
   void add_unknown_threads();
-  // Null unless one is on its way to the agent.
+  // The thread on its way to the agent, or null.
   const PolledThread* entering_thread();
 
   int32_t pid_;
@@ -88,7 +88,7 @@ class PolledProcess {
   // What the last look found.
   bool has_unknown_threads_ = false;
   int mid_exec_look_count_ = 0;
-  bool has_unknown_image_ = false;
+  std::optional<std::string> unknown_image_name_;  // of a program that nobody has reported
 };
 
 // When a task that has just been found began, as far as the scheduler's sums tell.

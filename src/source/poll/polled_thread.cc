@@ -3,8 +3,6 @@
 #include <algorithm>
 #include <numeric>
 
-#include "base/text.h"
-
 namespace sonde {
 namespace {
 
@@ -126,27 +124,23 @@ void PolledThread::on_timer_start(const RecordHeader& header, bool covers_kernel
   user_ns_at_sample_ = stat_.user_ns;
 }
 
-void PolledThread::on_sample(const RecordHeader& header, const SampleRecord& sample, Bytes stack) {
+void PolledThread::on_sample(const RecordHeader& header, const AgentSample& sample) {
   has_timer_ = true;
   user_ns_at_sample_ = stat_.user_ns;
   next_look_ns_ = 0;
   cpu_ns_ = std::max(cpu_ns_, header.cpu_ns);
-  Registers registers;
-  for (unsigned number = 0; number < sample.registers.size(); ++number) {
-    registers.set(number, sample.registers[number]);
-  }
+  const SampleRecord& fields = sample.fields;
   send_cpu_time(
       header.time_ns,
-      ledger_.weigh_sample(header.cpu_ns, sample.covers_kernel_time, sample.is_after_system_call),
-      {.user_registers = &registers, .user_stack = stack});
+      ledger_.weigh_sample(header.cpu_ns, fields.covers_kernel_time, fields.is_after_system_call),
+      sample.event());
 }
 
 void PolledThread::on_usage(const RecordHeader& header, const UsageRecord& usage) {
   usage_ = {header, usage};
   cpu_ns_ = std::max(cpu_ns_, header.cpu_ns);
   next_look_ns_ = 0;
-  const std::string_view name = text_before_nul(as_bytes({usage.name.data(), usage.name.size()}));
-  take_name(header.time_ns, name);
+  take_name(header.time_ns, text_before_nul(as_bytes({usage.name.data(), usage.name.size()})));
 }
 
 int64_t PolledThread::close() {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "agent/sampler/sample_channel.h"
 #include "os/procfs.h"
 #include "source/poll/cpu_ledger.h"
 #include "source/poll/sample_inbox.h"
@@ -19,7 +20,7 @@ struct PollingContext {
   int64_t interval_ns;  // of CPU time, between samples
   bool counts_faults;
   int64_t cpu_ns = 0;
-  int64_t kernel_ns = 0;  // these are the parts of that which have no stack
+  int64_t kernel_ns = 0;  // these two are the stackless parts of `cpu_ns`
   int64_t unseen_ns = 0;
 };
 
@@ -46,9 +47,9 @@ class PolledThread {
 
   void on_timer_start(const RecordHeader& header, bool covers_kernel_time);
   void on_exec(std::string_view name);
-  void on_sample(const RecordHeader& header, const SampleRecord& sample, Bytes stack);
+  void on_sample(const RecordHeader& header, const AgentSample& sample);
   void on_usage(const RecordHeader& header, const UsageRecord& usage);
-  // Gives what is left of its accounts. Returns when it ended, or the present if it has not.
+  // Sends the thread's remaining time and faults. Returns its end time, or else the present.
   int64_t close();
 
   // Whether it uses CPU time and sends no samples.

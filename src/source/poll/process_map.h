@@ -17,7 +17,7 @@ class ProcessMap {
 
   // Whether the status, or the time since the last reading, calls for another.
   bool is_stale(const TaskStatus& status, int64_t now_ns);
-  // Reports those that are new. `reading_ns` is how long it took to get them.
+  // Reports the new mappings. `reading_ns` is how long `fresh` took to read.
   void update(std::vector<MemoryMapping> fresh, int64_t reading_ns, const Event& thread,
               EventSink& sink);
 

@@ -1,6 +1,5 @@
 #include "source/poll/sample_inbox.h"
 
-#include <sys/auxv.h>
 #include <sys/resource.h>
 #include <unistd.h>
 
@@ -11,6 +10,7 @@
 #include "base/parallel.h"
 #include "os/own_resources.h"
 #include "os/procfs.h"
+#include "source/poll/processor.h"
 
 namespace sonde {
 namespace {
@@ -21,15 +21,15 @@ uint32_t channel_scale() {
   return std::clamp<size_t>(usable_cpu_count() / 4, 1, 16);
 }
 
-uint32_t signal_frame_bytes() {
-  constexpr uint32_t kWithAvx512Bytes = 3632;
-  // The kernel's figure has room for AMX, which is saved only in the few programs that ask for it.
-  constexpr uint32_t kAmxBytes = 8192;
-  const auto bytes = static_cast<uint32_t>(getauxval(AT_MINSIGSTKSZ));
-  return bytes == 0 ? kWithAvx512Bytes : bytes % kAmxBytes;
-}
-
 }  // namespace
+
+AgentSample::AgentSample(std::string_view content) : fields(take_fields<SampleRecord>(content)) {
+  for (unsigned number = 0; number < fields.registers.size(); ++number) {
+    registers.set(number, fields.registers[number]);
+  }
+  runtime_frames = content.substr(0, fields.runtime_frames_bytes);
+  stack = as_bytes(content.substr(runtime_frames.size()));
+}
 
 SampleInbox::SampleInbox(int64_t timer_period_ns, std::optional<size_t> most_stack_bytes)
     : scale_(channel_scale()),
@@ -42,6 +42,15 @@ SampleInbox::SampleInbox(int64_t timer_period_ns, std::optional<size_t> most_sta
   shared.signal_frame_bytes = signal_frame_bytes();
   shared.most_stack_bytes = most_stack_bytes.value_or(kSlotClasses.back().slot_bytes);
   hold_until_thread_ends(shared.reader_lock);
+}
+
+void SampleInbox::announce(int32_t pid, const python::Interpreter& interpreter) {
+  const int32_t innermost_pid = read_task_status(pid).value_or(TaskStatus()).innermost_pid;
+  if (innermost_pid != 0) pid = innermost_pid;
+  InterpreterNotice& notice = channel().interpreters[notice_index(pid)];
+  notice.pid = 0;
+  notice.interpreter = interpreter;
+  notice.pid = pid;
 }
 
 void SampleInbox::close() {

@@ -6,14 +6,29 @@
 #include <vector>
 
 #include "agent/sampler/sample_channel.h"
+#include "event/event.h"
 #include "os/shared_segment.h"
 
 namespace sonde {
 
-// It is valid only during the call that delivers it, and a program may have written anything there.
+// Valid only during the call that delivers it. Untrusted: a program may write anything there.
 struct AgentRecord {
   RecordHeader header;
   std::string_view content;
+};
+
+// The content of a record of the kind kSample, to which it refers.
+struct AgentSample {
+  explicit AgentSample(std::string_view content);
+  // It refers to this, and has no weight yet.
+  SampleEvent event() const {
+    return {.user_registers = &registers, .user_stack = stack, .runtime_frames = runtime_frames};
+  }
+
+  SampleRecord fields;
+  Registers registers;
+  std::string_view runtime_frames;
+  Bytes stack;
 };
 
 // Our end of the channel to the sampling agents. They stop when it is destroyed, or when the thread
@@ -30,8 +45,10 @@ class SampleInbox {
 
   // Delivers the records that are older than the call, in time order.
   void drain(const std::function<void(AgentRecord&)>& deliver);
-  // The earliest record of that kind that the process of `sender` has yet to have delivered.
+  // The earliest undelivered record of that kind from the process of `sender`.
   std::optional<AgentRecord> peek(RecordKind kind, const RecordHeader& sender) const;
+  // Tells the agent of a process what it runs, whether or not it is there yet.
+  void announce(int32_t pid, const python::Interpreter& interpreter);
   void close();
 
  private:

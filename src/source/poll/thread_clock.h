@@ -32,7 +32,7 @@ class ThreadClock {
   };
 
   Parts settle(int64_t now_ns, const SchedulerSums& sums, bool has_slept);
-  // Returns when that is over.
+  // Returns the run's end time.
   int64_t queue_and_run(int64_t time_ns, const Parts& parts);
   void switch_at(int64_t time_ns, SwitchEvent change);
 

@@ -17,6 +17,15 @@ constexpr uint64_t kFutexLockPi2 = 13;
 // The value of a glibc mutex that has waiters.
 constexpr uint32_t kContendedMutex = 2;
 
+// Calls such as sendfile are not among them: it may be either of their descriptors that blocks.
+constexpr auto kReadsAndWrites =
+    std::to_array<int64_t>({SYS_read, SYS_readv, SYS_pread64, SYS_preadv, SYS_preadv2, SYS_write,
+                            SYS_writev, SYS_pwrite64, SYS_pwritev, SYS_pwritev2});
+
+bool is_one_of(const BlockedCall& call, std::span<const int64_t> numbers) {
+  return std::ranges::count(numbers, call.number) != 0;
+}
+
 uint64_t futex_operation(const BlockedCall& call) { return call.arguments[1] & 0x7f; }
 
 bool waits_for_glibc_mutex(const BlockedCall& call) {
@@ -59,6 +68,27 @@ std::optional<uint64_t> awaited_word(const BlockedCall& call) {
   return call.number == SYS_futex ? std::optional(call.arguments[0]) : std::nullopt;
 }
 
+std::optional<DescriptorPlace> awaited_descriptor(const BlockedCall& call) {
+  constexpr auto kOnFirstArgument = std::to_array<int64_t>(
+      {SYS_connect,      SYS_accept,          SYS_accept4,    SYS_recvfrom,  SYS_recvmsg,
+       SYS_recvmmsg,     SYS_sendto,          SYS_sendmsg,    SYS_sendmmsg,  SYS_mq_timedreceive,
+       SYS_mq_timedsend, SYS_flock,           SYS_fcntl,      SYS_fsync,     SYS_fdatasync,
+       SYS_syncfs,       SYS_sync_file_range, SYS_getdents64, SYS_ftruncate, SYS_fallocate,
+       SYS_readahead});
+  if (is_one_of(call, kReadsAndWrites) || is_one_of(call, kOnFirstArgument)) {
+    return DescriptorPlace{call.arguments[0]};
+  }
+  bool is_poll = call.number == SYS_ppoll;
+#ifdef SYS_poll
+  is_poll |= call.number == SYS_poll;
+#endif
+  // A pollfd starts with its descriptor.
+  if (is_poll && static_cast<int>(call.arguments[1]) == 1) {
+    return DescriptorPlace{call.arguments[0], true};
+  }
+  return std::nullopt;
+}
+
 std::optional<BlockedCall> parse_blocked_call(std::string_view text) {
   const std::optional<int64_t> number = parse_integer<int64_t>(take_word(text));
   std::vector<uint64_t> words;
@@ -76,6 +106,7 @@ WaitKind classify_call(const BlockedCall& call, int32_t pid, int32_t tid) {
   const auto poll_of = [](uint64_t count) {
     return static_cast<int>(count) == 0 ? WaitKind::kSleep : WaitKind::kPoll;
   };
+  if (is_one_of(call, kReadsAndWrites)) return classify_descriptor(tid, call.arguments[0]);
   switch (call.number) {
     case -1: return WaitKind::kPageFault;
     case SYS_futex: return classify_futex(call);
@@ -89,16 +120,6 @@ WaitKind classify_call(const BlockedCall& call, int32_t pid, int32_t tid) {
     case SYS_waitid:
     case SYS_clone:
     case SYS_clone3: return WaitKind::kChild;
-    case SYS_read:
-    case SYS_readv:
-    case SYS_pread64:
-    case SYS_preadv:
-    case SYS_preadv2:
-    case SYS_write:
-    case SYS_writev:
-    case SYS_pwrite64:
-    case SYS_pwritev:
-    case SYS_pwritev2:
     case SYS_sendfile:
     case SYS_splice:
     case SYS_copy_file_range: return classify_descriptor(tid, call.arguments[0]);

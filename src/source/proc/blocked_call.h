@@ -28,6 +28,13 @@ WaitKind classify_call(const BlockedCall& call, int32_t pid, int32_t tid);
 // The address of the futex that the call waits on, if it does.
 std::optional<uint64_t> awaited_word(const BlockedCall& call);
 
+// Where to find the one descriptor that a call waits on.
+struct DescriptorPlace {
+  uint64_t value = 0;
+  bool is_address = false;  // of the descriptor, in the caller's memory
+};
+std::optional<DescriptorPlace> awaited_descriptor(const BlockedCall& call);
+
 // Where to read the tid of the thread that holds the lock that the call waits for, if it is a lock
 // that records one.
 std::optional<uint64_t> address_of_holder(const BlockedCall& call);

@@ -10,6 +10,8 @@ namespace {
 constexpr size_t kStackBytes = 512 * kKiB;
 // Waits that are shorter than this often end just while their stack is read.
 constexpr int64_t kShortWaitNs = 500 * kNsPerUs;
+// A shorter wait would be over before the frames of an interpreter are read.
+constexpr int64_t kRuntimeFramesReadNs = 100 * kNsPerUs;
 // Looking at a thread that switches this fast takes many tries, and slows it down.
 constexpr int64_t kFleetingWaitNs = 20 * kNsPerUs;
 constexpr int64_t kLongestRecordDelayNs = 3 * kNsPerMs;
@@ -112,22 +114,32 @@ void BlockedThreadWatcher::look_at(int32_t tid, Watched& thread) {
         "Some waits have no stacks: reading them needs the permission to ptrace, which "
         "kernel.yama.ptrace_scope may deny.");
   }
+  const bool waits_briefly = thread.last_wait_ns < kRuntimeFramesReadNs;
+  const bool may_wait_long =
+      !waits_briefly ||
+      (thread.is_asleep && seen->end_ns - thread.last_switch_ns >= kRuntimeFramesReadNs);
+  const std::string runtime_frames = probes_.read_runtime_frames && may_wait_long
+                                         ? probes_.read_runtime_frames(thread.pid, tid)
+                                         : "";
+  const int64_t frames_end_ns = runtime_frames.empty() ? 0 : probes_.now_ns();
   WaitKind kind = probes_.classify(seen->call, thread.pid, tid);
   if (kind == WaitKind::kIdle && joins_crowd(tid, thread, seen->call)) kind = WaitKind::kCrowded;
   Registers registers;
   registers.set(stack_pointer_number(arch_), seen->call.sp);
   registers.set(program_counter_number(arch_), seen->call.pc);
   const Bytes stack = Bytes(buffer_).first(seen->stack_bytes);
-  const auto report = [&](int64_t start_ns, int64_t end_ns) {
+  const auto report = [&](int64_t start_ns, int64_t end_ns, const std::string& frames = "") {
     const BlockedEvent blocked{.kind = kind, .read_duration_ns = end_ns - start_ns};
     observations_.add({.time_ns = start_ns, .pid = thread.pid, .tid = tid, .body = blocked},
-                      registers, {stack.begin(), stack.end()});
+                      registers, {stack.begin(), stack.end()}, frames);
     if (thread.lacks_fitted_copies()) {
       thread.unjudged_copies_ns.push_back({start_ns, end_ns});
       ++thread.tried_count;
     }
   };
-  report(seen->start_ns, seen->end_ns);
+  // The first copy that lies within the wait is taken.
+  if (!runtime_frames.empty()) report(seen->start_ns, frames_end_ns, runtime_frames);
+  if (runtime_frames.empty() || waits_briefly) report(seen->start_ns, seen->end_ns);
   // A copy seldom starts and ends within a fleeting wait. So it is repeated: if a later copy has
   // the same bytes and does lie within a wait, the first copy is that wait's stack.
   for (int copies = 0; thread.last_wait_ns < kFleetingWaitNs && copies < kRepeatedCopies;
@@ -138,9 +150,39 @@ void BlockedThreadWatcher::look_at(int32_t tid, Watched& thread) {
     const int64_t end_ns = probes_.now_ns();
     if (!again.empty() && as_text(stack).starts_with(as_text(again))) report(start_ns, end_ns);
   }
+  if (awaited_descriptor(seen->call) || (awaited_word(seen->call) && kind != WaitKind::kJoin)) {
+    read_target(file, thread.pid, tid);
+  }
   if (const std::optional<uint64_t> address = address_of_holder(seen->call)) {
     read_holder(
         lock_waiters_.emplace_back(LockWaiter{thread.pid, tid, thread.last_switch_ns, *address}));
+  }
+}
+
+// The call is read again: the next wait may have the same stack, and another descriptor.
+void BlockedThreadWatcher::read_target(const UniqueFd& file, int32_t pid, int32_t tid) {
+  const int64_t start_ns = probes_.now_ns();
+  const std::optional<BlockedCall> call = read_call(file);
+  if (!call) return;
+  const auto report = [&](TargetEvent target, int64_t end_ns, std::string name = "") {
+    target.read_duration_ns = end_ns - start_ns;
+    observations_.add({start_ns, pid, tid, kUnknownCpu, target}, {}, {}, std::move(name));
+  };
+  if (const std::optional<uint64_t> word = awaited_word(*call)) {
+    return report({.lock_address = *word}, probes_.now_ns());
+  }
+  const std::optional<DescriptorPlace> place = awaited_descriptor(*call);
+  if (!place) return;
+  auto fd = static_cast<int32_t>(place->value);
+  if (place->is_address) {
+    std::array<uint8_t, sizeof fd> word{};
+    if (probes_.read_memory(tid, place->value, word).size() != sizeof fd) return;
+    fd = load_unaligned<int32_t>(word.data());
+  }
+  const std::string link = probes_.read_link(tid, fd);
+  const int64_t end_ns = probes_.now_ns();
+  if (std::optional<WaitTarget> target = descriptor_names_.name(tid, fd, link)) {
+    report({.is_inbound = target->is_inbound}, end_ns, std::move(target->name));
   }
 }
 

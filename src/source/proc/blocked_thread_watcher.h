@@ -11,6 +11,7 @@
 #include "base/time_budget.h"
 #include "os/procfs.h"
 #include "source/proc/blocked_call.h"
+#include "source/proc/descriptor_names.h"
 #include "source/proc/observations.h"
 
 namespace sonde {
@@ -18,12 +19,16 @@ namespace sonde {
 // Opens /proc/TID/syscall.
 UniqueFd open_call_file(int32_t tid);
 
+using ReadRuntimeFrames = std::function<std::string(int32_t pid, int32_t tid)>;
+
 // The clock, and all that is read of a thread.
 struct ThreadProbes {
   std::function<int64_t()> now_ns = monotonic_now_ns;
   std::function<decltype(open_call_file)> open_call = open_call_file;
   std::function<decltype(read_process_memory)> read_memory = read_process_memory;
   std::function<decltype(classify_call)> classify = classify_call;
+  std::function<decltype(read_descriptor_link)> read_link = read_descriptor_link;
+  ReadRuntimeFrames read_runtime_frames;  // may be empty
 };
 
 // Reads the stacks of threads that sleep, without stopping or waking them, and needing no
@@ -81,6 +86,7 @@ class BlockedThreadWatcher {
   void look_at(int32_t tid, Watched& thread);
   std::optional<Sighting> see_long_wait(const UniqueFd& file, int32_t tid);
   std::optional<Sighting> see_short_wait(const UniqueFd& file, int32_t tid, uint64_t& sp);
+  void read_target(const UniqueFd& file, int32_t pid, int32_t tid);
   bool joins_crowd(int32_t tid, const Watched& thread, const BlockedCall& call);
   void read_holder(LockWaiter& waiter);
 
@@ -94,6 +100,7 @@ class BlockedThreadWatcher {
   // By a process and a futex in it: a thread, and since when it has slept.
   HashMap<std::pair<int32_t, uint64_t>, std::pair<int32_t, int64_t>> latest_sleepers_;
   std::vector<uint8_t> buffer_;
+  DescriptorNames descriptor_names_;
   TimeBudget budget_{10, 100 * kNsPerMs};
   TimeBudget short_wait_budget_{0.25, 16 * kNsPerMs};  // a part of `budget_`
 };

@@ -11,9 +11,10 @@ namespace sonde {
 // have caught up with it.
 class Observations {
  public:
-  // A BlockedEvent is pointed at `registers` and `stack` when it is delivered.
-  void add(const Event& event, const Registers& registers = {}, std::vector<uint8_t> stack = {}) {
-    waiting_.push_back({event, registers, std::move(stack)});
+  // A BlockedEvent is pointed at the other three when it is delivered, and a TargetEvent at `text`.
+  void add(const Event& event, const Registers& registers = {}, std::vector<uint8_t> stack = {},
+           std::string text = {}) {
+    waiting_.push_back({event, registers, std::move(stack), std::move(text)});
   }
 
   void deliver_until(int64_t time_ns, EventSink& sink) {
@@ -22,6 +23,9 @@ class Observations {
       if (auto* blocked = std::get_if<BlockedEvent>(&next.event.body)) {
         blocked->stack.user_registers = &next.registers;
         blocked->stack.user_stack = next.stack;
+        blocked->stack.runtime_frames = next.text;
+      } else if (auto* target = std::get_if<TargetEvent>(&next.event.body)) {
+        target->name = next.text;
       }
       sink.on_event(next.event);
     }
@@ -32,6 +36,7 @@ class Observations {
     Event event;
     Registers registers;
     std::vector<uint8_t> stack;
+    std::string text;
   };
   std::deque<Observation> waiting_;
 };

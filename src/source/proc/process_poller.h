@@ -19,6 +19,7 @@ class ProcessPoller {
     if (std::exchange(last_active_pid_, pid) != pid) active_.insert(pid);
   }
   // Reads the active ones, if that is due.
+  void set_interval(int64_t interval_ns) { interval_ns_ = interval_ns; }
   void look();
   void look_now();
 

@@ -24,8 +24,8 @@ class EndianReader : private ByteReader {
   EndianReader(Bytes bytes, bool is_big_endian)
       : ByteReader(bytes), is_big_endian_(is_big_endian) {}
 
-  using ByteReader::at_end, ByteReader::position, ByteReader::remaining, ByteReader::seek;
   using ByteReader::c_string, ByteReader::skip, ByteReader::take, ByteReader::take_rest;
+  using ByteReader::position, ByteReader::remaining, ByteReader::seek;
 
   bool is_big_endian() const { return is_big_endian_; }
   uint64_t number(size_t size) { return load_number(take(size), is_big_endian_); }

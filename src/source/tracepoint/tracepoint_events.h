@@ -48,11 +48,13 @@ enum class Field : uint8_t {
   kSpaceId,
   kIsOwnSpace,
   kPart,
-  kSize
+  kSize,
+  kPrevTid
 };
-inline constexpr std::array<std::string_view, 14> kFieldNames = {
-    "prev_comm",   "prev_state", "next_comm", "next_pid", "comm", "pid",    "child_pid",
-    "clone_flags", "filename",   "newcomm",   "mm_id",    "curr", "member", "size"};
+inline constexpr std::array<std::string_view, 15> kFieldNames = {
+    "prev_comm", "prev_state", "next_comm",   "next_pid", "comm",
+    "pid",       "child_pid",  "clone_flags", "filename", "newcomm",
+    "mm_id",     "curr",       "member",      "size",     "prev_pid"};
 
 // `event` comes with the time, the CPU and the thread that hit the tracepoint, and gets its
 // meaning. Returns false if it has none. `fields` has `has`, `number` and `text` for a Field, and

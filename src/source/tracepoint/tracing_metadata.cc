@@ -29,12 +29,17 @@ void read_page_headers(EndianReader& reader, TracingMetadata& metadata) {
 // A trace describes thousands of events, of which we need a dozen.
 void read_event_formats(EndianReader& reader, TracingMetadata& metadata) {
   for (uint32_t systems = reader.u32(); systems > 0; --systems) {
-    reader.c_string();
+    const std::string_view system = reader.c_string();
     for (uint32_t events = reader.u32(); events > 0; --events) {
       const std::string_view text = as_text(reader.take(reader.u64()));
       std::string_view words = text;
       take_word(words);  // "name:"
-      if (tracepoint_named(take_word(words))) metadata.formats.emplace_back(text);
+      const std::string_view name = take_word(words);
+      if (tracepoint_named(name)) metadata.formats.emplace_back(text);
+      take_word(words);  // "ID:"
+      if (const auto id = parse_integer<uint64_t>(take_word(words))) {
+        metadata.names[*id] = fmt::format("{}:{}", system.substr(0, 256), name);
+      }
     }
   }
 }

@@ -20,6 +20,7 @@ struct TracingMetadata {
   uint32_t kernel_long_bytes = 8;
   std::string kernel_release;
   std::vector<TracepointFormat> formats;  // only those that we decode
+  std::map<uint64_t, std::string> names;  // of all, by id, as in "sched:sched_switch"
 };
 
 // Returns a reader at what follows.

@@ -1,0 +1,55 @@
+#include "source/poll/sample_exchange.h"
+
+#include <utility>
+
+namespace sonde {
+
+bool SampleExchange::holds_back(const Event& event) {
+  const auto entry = threads_.find(event.tid);
+  if (entry == threads_.end()) return false;
+  Held& held = entry->second;
+  const auto* sample = std::get_if<SampleEvent>(&event.body);
+  const auto* name = std::get_if<NameEvent>(&event.body);
+  if ((name && name->by_exec) || std::holds_alternative<ExitEvent>(event.body) ||
+      held.user_count > most_user_samples_) {
+    let_go_of(event.tid);
+    return false;
+  }
+  if (!sample || !sample->is_kept || sample->event_index != 0) return false;
+  const bool is_in_kernel = !sample->kernel_chain.empty();
+  // A sample has 32 bits for its time.
+  if ((is_in_kernel && !held.covers_kernel_time) || held.period + sample->period > UINT32_MAX) {
+    return false;
+  }
+  held.cpu = event.cpu;
+  held.latest_ns = event.time_ns;
+  held.period += sample->period;
+  ++held.count;
+  held.user_count += is_in_kernel ? 0 : 1;
+  return true;
+}
+
+void SampleExchange::on_tick(Event event, bool covers_kernel_time) {
+  const Held held = std::exchange(threads_[event.tid],
+                                  {.pid = event.pid, .covers_kernel_time = covers_kernel_time});
+  if (held.count == 0) return;
+  auto& sample = std::get<SampleEvent>(event.body);
+  sample.period = held.period;
+  sample.count = held.count;
+  event.cpu = held.cpu;
+  sink_.on_event(event);
+}
+
+void SampleExchange::let_go_of(int32_t tid) {
+  const Held held = threads_.extract(tid).mapped();
+  if (held.count == 0) return;
+  sink_.on_event(
+      {held.latest_ns, held.pid, tid, held.cpu,
+       SampleEvent{.period = held.period, .count = held.count, .stackless = Stackless::kUnseen}});
+}
+
+void SampleExchange::finish() {
+  while (!threads_.empty()) let_go_of(threads_.begin()->first);
+}
+
+}  // namespace sonde
