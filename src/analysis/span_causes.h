@@ -34,7 +34,7 @@ struct RankedSpans {
   std::span<const WorkSpan> usual;
 };
 
-// Both are of one group, and the slow ones are not folded.
+// All are of one group, and the slow ones are not folded.
 SpanCauses find_span_causes(const Profile& profile, OwnPaths& paths, const RankedSpans& spans);
 
 }  // namespace sonde

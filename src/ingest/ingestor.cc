@@ -154,9 +154,7 @@ class Ingestor::Trackers {
   void handle(const Event& event, const BlockedEvent& blocked) {
     ThreadState* thread = tasks_.find_thread(event.tid);
     StateSpan* sleep = thread ? schedule_.sleep_seen_by(event, blocked, *thread) : nullptr;
-    if (!sleep) return;
-    sleep->kind = blocked.kind;
-    if (!sleep->stack && blocked.has_stack) {
+    if (sleep && !sleep->stack && blocked.has_stack) {
       sleep->stack = stacks_.stack_of(blocked.stack, *thread, event.time_ns);
     }
   }

@@ -340,10 +340,16 @@ StateSpan* ScheduleTracker::sleep_seen_by(const Event& event, const BlockedEvent
     set_state(thread, RunState::kSleeping, spans.empty() ? 0 : event.time_ns);
   }
   if (!is_asleep(state_of(thread))) return nullptr;
-  if (!spans.back().stack) {
+  StateSpan& sleep = spans.back();
+  // Only the first look at a thread that joins a crowd can tell so.
+  if (sleep.kind != WaitKind::kCrowded) sleep.kind = blocked.kind;
+  const bool has_runtime_frames = !blocked.stack.runtime_frames.empty();
+  if (!sleep.stack || (has_runtime_frames && !thread.schedule.stack_has_runtime_frames)) {
+    sleep.stack = {};
+    thread.schedule.stack_has_runtime_frames = has_runtime_frames;
     thread.schedule.stack_is_good_from_ns = event.time_ns + blocked.read_duration_ns;
   }
-  return &spans.back();
+  return &sleep;
 }
 
 void ScheduleTracker::finish() {

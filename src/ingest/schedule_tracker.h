@@ -30,7 +30,8 @@ class ScheduleTracker {
   void on_new_thread(const Event& event, ThreadState& thread);
   void on_exit(const Event& event, ThreadState& thread);
   void on_loss(const Event& event, const LossEvent& loss);
-  // The sleep that a look at the thread belongs to. Null if it came too late for any.
+  // The sleep that a look at the thread belongs to. Null if it came too late for any. Its stack is
+  // empty if it is to get that of this look, which is the first, or the first with runtime frames.
   StateSpan* sleep_seen_by(const Event& event, const BlockedEvent& blocked, ThreadState& thread);
   void finish();
 

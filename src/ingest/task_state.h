@@ -57,6 +57,7 @@ struct ScheduleAccount {
   std::optional<int64_t> woken_at_ns;  // although it is still on a CPU
   ThreadId waker;
   bool woke_while_leaving = false;
+  bool stack_has_runtime_frames = false;
   int64_t stack_is_good_from_ns = 0;  // if the wait ends sooner, its stack was torn
   int64_t target_is_good_from_ns = 0;
 };

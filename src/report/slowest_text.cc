@@ -141,9 +141,37 @@ void add_turn_caveats(const Profile& profile, const Slowest& slowest, TextPage& 
   }
 }
 
-bool is_of_machine(const SpanCause& cause) {
+int64_t extra_ns_without_cpu(const Slowest::Group& group) {
+  const auto found = std::ranges::find(group.causes, WaitKind::kCpu, &SpanCause::wait);
+  return found == group.causes.end() ? 0 : found->extra_ns;
+}
+
+bool is_of_machine(const SpanCause& cause, const Slowest::Group& group, const Profile& profile) {
+  // Without the wake-ups, a sleep includes the wait for a CPU that follows it.
+  const bool may_be_late_wakeup = cause.wait == WaitKind::kSleep && !profile.coverage.wakeups &&
+                                  extra_ns_without_cpu(group) * 4 >= cause.extra_ns;
   return cause.kind == SpanCause::Kind::kUnsampled || cause.wait == WaitKind::kCpu ||
-         !cause.function;
+         !cause.function || may_be_late_wakeup;
+}
+
+// A busy machine delays every thread, so what a program does to itself counts for more.
+int64_t weight_of(const Slowest::Group& group, const Profile& profile) {
+  int64_t weight = 0;
+  for (const SpanCause& cause : group.causes) {
+    weight += cause.extra_ns / (is_of_machine(cause, group, profile) ? 4 : 1);
+  }
+  return weight;
+}
+
+bool is_worth_telling(const Slowest::Group& group, bool are_turns, const Profile& profile) {
+  // Any machine now and then keeps a thread from its CPU for a few milliseconds.
+  constexpr int64_t kShortestHiccupNs = 50 * kNsPerMs;
+  if (group.causes.empty()) return false;
+  const SpanCause& cause = group.causes[0];
+  const bool may_be_hiccups =
+      group.spread.max_ns < kShortestHiccupNs &&
+      (is_of_machine(cause, group, profile) || cause.extra_ns * 3 < group.extra_ns);
+  return !may_be_hiccups && !(are_turns && cause.is_more_of_the_same);
 }
 
 }  // namespace
@@ -212,45 +240,30 @@ void add_slowest_text(const Profile& profile, const Slowest& slowest, size_t mos
 }
 
 bool add_outliers(const Profile& profile, TextPage& page) {
-  // Any machine now and then keeps a thread from its CPU for a few milliseconds.
-  constexpr int64_t kShortestHiccupNs = 50 * kNsPerMs;
   constexpr size_t kMostCauses = 2;
   const Slowest slowest = find_slowest(profile, {.wants_only_outliers = true});
-  // A busy machine delays every thread, so what a program does to itself goes first.
-  const auto weight_of = [](const Slowest::Group* group) {
-    int64_t weight = 0;
-    for (const SpanCause& cause : group->causes) {
-      weight += cause.extra_ns / (is_of_machine(cause) ? 4 : 1);
-    }
-    return weight;
-  };
-  std::vector<const Slowest::Group*> groups;
-  for (const Slowest::Group& group : slowest.groups) groups.push_back(&group);
-  std::ranges::stable_sort(groups, std::greater(), weight_of);
-  for (const Slowest::Group* candidate : groups) {
-    const Slowest::Group& group = *candidate;
-    if (group.causes.empty()) continue;
-    const SpanCause& cause = group.causes[0];
-    if (group.spread.max_ns < kShortestHiccupNs &&
-        (is_of_machine(cause) || cause.extra_ns * 3 < group.extra_ns)) {
-      continue;
-    }
-    if (slowest.are_turns && cause.is_more_of_the_same) continue;
-    page.heading(slowest.are_turns ? "SLOW TURNS" : "SLOW SPANS");
-    const std::string longest = format_duration(group.spread.max_ns);
-    page.line_about(
-        subject_of_group(profile, slowest, group),
-        fmt::format("  {}: {} of {} took {}, and the median {}",
-                    name_of_group(profile, slowest, group, page.width() / 4),
-                    format_count(group.slow_count), format_count(group.spread.count),
-                    group.slow_count == 1
-                        ? longest
-                        : fmt::format("{} to {}", format_duration(group.slow_from_ns), longest),
-                    format_duration(group.spread.p50_ns)));
-    add_cause_rows(profile, slowest, group, kMostCauses, page);
-    return true;
+  const Slowest::Group* heaviest = nullptr;
+  int64_t most_weight = 0;
+  for (const Slowest::Group& group : slowest.groups) {
+    if (!is_worth_telling(group, slowest.are_turns, profile)) continue;
+    const int64_t weight = weight_of(group, profile);
+    if (!heaviest || weight > most_weight) std::tie(heaviest, most_weight) = std::pair(&group, weight);
   }
-  return false;
+  if (!heaviest) return false;
+  const Slowest::Group& group = *heaviest;
+  page.heading(slowest.are_turns ? "SLOW TURNS" : "SLOW SPANS");
+  const std::string longest = format_duration(group.spread.max_ns);
+  page.line_about(
+      subject_of_group(profile, slowest, group),
+      fmt::format("  {}: {} of {} took {}, and the median {}",
+                  name_of_group(profile, slowest, group, page.width() / 4),
+                  format_count(group.slow_count), format_count(group.spread.count),
+                  group.slow_count == 1
+                      ? longest
+                      : fmt::format("{} to {}", format_duration(group.slow_from_ns), longest),
+                  format_duration(group.spread.p50_ns)));
+  add_cause_rows(profile, slowest, group, kMostCauses, page);
+  return true;
 }
 
 }  // namespace sonde

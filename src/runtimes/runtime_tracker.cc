@@ -136,7 +136,8 @@ void RuntimeTracker::add_interpreter(int32_t pid, const MappingEvent& mapping) {
 void RuntimeTracker::set_interpreter(int32_t pid, python::Interpreter interpreter) {
   const bool had_one = interpreters_.erase(pid) != 0;
   if (interpreter.is_readable()) interpreters_[pid] = interpreter;
-  if (watcher_ && (had_one || interpreter.is_readable())) watcher_(pid, interpreter);
+  if (!had_one && !interpreter.is_readable()) return;
+  for (const Watcher& watcher : watchers_) watcher(pid, interpreter);
 }
 
 uint64_t RuntimeTracker::thread_state_of(const python::Interpreter& interpreter, int32_t tid) {

@@ -2,6 +2,7 @@
 
 #include <functional>
 #include <string>
+#include <vector>
 
 #include "base/diagnostics.h"
 #include "base/hash_map.h"
@@ -30,7 +31,7 @@ class RuntimeTracker final : public EventSink {
   void begin(const SourceInfo& info) override { sink_.begin(info); }
   void on_event(const Event& event) override;
 
-  void set_watcher(Watcher watcher) { watcher_ = std::move(watcher); }
+  void add_watcher(Watcher watcher) { watchers_.push_back(std::move(watcher)); }
   bool has_interpreter(int32_t pid) const { return interpreters_.contains(pid); }
   // While it is, samples should come with as little delay as can be.
   bool is_meeting_new_code() const;
@@ -60,7 +61,7 @@ class RuntimeTracker final : public EventSink {
   const Options options_;
   EventSink& sink_;
   Diagnostics& diagnostics_;
-  Watcher watcher_;
+  std::vector<Watcher> watchers_;
   HashMap<int32_t, python::Interpreter> interpreters_;
   HashMap<int32_t, Jit> jits_;  // by pid
   HashMap<int32_t, KnownThread> threads_;

@@ -70,10 +70,7 @@ std::unique_ptr<Sampler> open_sampler(const RecordOptions& options,
       request.attached_thread_count += list_threads(pid).size();
     }
     const auto open_perf = [&](EventSink& next) {
-      const PerfSource::RuntimeCalls runtimes{
-          std::bind_front(&RuntimeTracker::read_frames, &sink),
-          std::bind_front(&RuntimeTracker::is_meeting_new_code, &sink)};
-      return std::make_unique<PerfSource>(request, next, diagnostics, runtimes);
+      return std::make_unique<PerfSource>(request, next, diagnostics, sink);
     };
     if (!reads_runtimes(options)) return open_perf(sink);
     return std::make_unique<InterpreterSampler>(open_perf, sink, diagnostics);

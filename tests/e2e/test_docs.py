@@ -3,7 +3,8 @@
 import os
 import re
 import shutil
-from concurrent.futures import ThreadPoolExecutor
+
+import pytest
 
 from harness import ROOT, UNPRIVILEGED, run, timed, tool, untimed
 
@@ -63,32 +64,31 @@ def steps_of(guide):
     return steps
 
 
-def follow(guide, directory, environment):
-    # This copy belongs to the ordinary user, as git demands.
-    run(*UNPRIVILEGED, "cp", "-r", "examples", guide.stem, cwd=directory)
-    for (commands, shown), finding in zip(steps_of(guide), FINDINGS[guide.stem], strict=True):
-        assert re.search(finding, shown, re.MULTILINE), f"{guide.name} shows:\n{shown}"
-        result = run(*UNPRIVILEGED, "bash", "-euo", "pipefail", "-c", commands,
-                     cwd=directory / guide.stem, env=environment)
-        printed = result.stderr + result.stdout
-        assert re.search(finding, printed, re.MULTILINE), f"{guide.name}:\n{commands}{printed}"
+def test_each_guide_has_its_findings():
+    assert {guide.stem for guide in ROOT.glob("docs/guides/*.md")} == set(FINDINGS)
 
 
 @timed
-def test_each_guide_finds_what_it_says(sonde, directory):
+@pytest.mark.parametrize("name", FINDINGS)
+def test_a_guide_finds_what_it_says(sonde, directory, name):
     for program in ("g++", "git", "patch"):
         tool(program)
     shutil.copytree(ROOT / "examples", directory / "examples")
     run("chmod", "-R", "a+rX", "examples", cwd=directory)
+    # This copy belongs to the ordinary user, as git demands.
+    run(*UNPRIVILEGED, "cp", "-r", "examples", name, cwd=directory)
     (directory / ".gitconfig").write_text("[user]\nname = test\nemail = test@example.invalid\n")
     # Under a hook, git's variables would point the guide's commit at the real repository.
-    environment = {name: value for name, value in os.environ.items() if not name.startswith("GIT_")}
+    environment = {key: value for key, value in os.environ.items() if not key.startswith("GIT_")}
     environment.update(HOME=str(directory), XDG_CONFIG_HOME=str(directory),
                        PATH=f"{sonde.path.parent}:{os.environ['PATH']}")
-    guides = list(ROOT.glob("docs/guides/*.md"))
-    assert {guide.stem for guide in guides} == set(FINDINGS)
-    with ThreadPoolExecutor() as pool:  # most of the time is the compiler's
-        list(pool.map(lambda guide: follow(guide, directory, environment), guides))
+    steps = steps_of(ROOT / f"docs/guides/{name}.md")
+    for (commands, shown), finding in zip(steps, FINDINGS[name], strict=True):
+        assert re.search(finding, shown, re.MULTILINE), f"the page shows:\n{shown}"
+        result = run(*UNPRIVILEGED, "bash", "-euo", "pipefail", "-c", commands,
+                     cwd=directory / name, env=environment)
+        printed = result.stderr + result.stdout
+        assert re.search(finding, printed, re.MULTILINE), commands + printed
 
 
 def command_lines_in(markdown):

@@ -10,7 +10,6 @@ import pytest
 from harness import PROGRAMS, TESTS_ALL_RUNTIMES, UNPRIVILEGED, holds, peer, run, tool, untimed
 from heaps import Heap
 from live import PIPES, frames_of, reach_gate, record_from_gate, whole_share
-from margins import stolen_us
 from runtimes import line_of
 from waiting import total_under, wait_stacks, waiting_section
 
@@ -44,9 +43,8 @@ def check_shares(profile):
     stacks = profile.stacks()
     total_us = total_under(stacks, "shares")
     assert total_us > 900_000
-    margin = 0.03 + stolen_us() / total_us
     for name, share in SHARES.items():
-        assert total_under(stacks, name) / total_us == pytest.approx(share, abs=margin), stacks
+        assert total_under(stacks, name) / total_us == pytest.approx(share, abs=0.03), stacks
     assert profile.share("shares", "share_60", "spin", among="share_60") > 0.97
     assert whole_share(profile) >= 0.98
     assert profile.share("_PyEval_EvalFrameDefault", among="shares") == 0
@@ -79,7 +77,7 @@ def test_attached_by_an_ordinary_user(sonde, start, script, denying, has_perf):
 
 
 def test_started_by_another_program(sonde, script):
-    command = f"{tool(SYSTEM_PYTHON)} {script} shares_once_entered; true"
+    command = f"{tool(SYSTEM_PYTHON)} {script} shares; true"
     check_shares(sonde.record("sh", "-c", command, prefix=UNPRIVILEGED))
 
 
@@ -134,6 +132,14 @@ def test_waits(sonde, python, script, sampler):
     assert total_under(stacks, "take") > 200_000
     line = line_of(SOURCE, "the sleep")
     assert re.search(rf"sleep .* nap > .*python_cases\.py:{line}\n", profile.summary)
+
+
+@pytest.mark.parametrize("sampler", SAMPLERS)
+def test_a_wait_that_began_before_sonde_knew_of_the_interpreter(sonde, script, sampler):
+    command = ("kill -STOP $PPID; (sleep 0.1; kill -CONT $PPID) &"
+               f"exec {tool(SYSTEM_PYTHON)} {script} long_nap")
+    stacks = wait_stacks(sonde.record(*SAMPLERS[sampler], "sh", "-c", command))
+    assert total_under(stacks, "long_nap") > 600_000
 
 
 def test_threads_have_their_names_and_the_gil_its_holder(sonde, python, script):

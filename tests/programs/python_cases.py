@@ -7,7 +7,6 @@ import multiprocessing
 import sys
 import threading
 import time
-from pathlib import Path
 
 KEPT = []
 
@@ -39,19 +38,10 @@ def shares():
     share_10()
 
 
-def shares_once_entered():
-    """Until sonde has got its agent in, which takes longer on a busy machine, frames are native."""
-    deadline = time.monotonic() + 10
-    while "/SYSV" not in Path("/proc/self/maps").read_text() and time.monotonic() < deadline:
-        spin(0.02)
-    spin(0.2)  # the agent's first samples may stand for time before them
-    shares()
-
-
 def gated():
     print(flush=True)
     sys.stdin.readline()
-    shares_once_entered()
+    shares()
 
 
 def tiny_native(library):
@@ -126,6 +116,10 @@ def tasks(method):
 
 def nap():
     time.sleep(0.3)  # the sleep
+
+
+def long_nap():
+    time.sleep(0.8)
 
 
 def take(lock):

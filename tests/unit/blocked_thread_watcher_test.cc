@@ -12,8 +12,9 @@ namespace sonde {
 namespace {
 
 using testing::ElementsAre;
-
+using testing::HasSubstr;
 using testing::IsEmpty;
+using testing::Not;
 
 constexpr int32_t kWatchedPid = 10;
 
@@ -41,6 +42,7 @@ struct ObservationLog final : EventSink {
     text += fmt::format(" at {:#x}, {} bytes in {}",
                         blocked.stack.user_registers->get(stack_pointer_number(Arch::kX86_64)),
                         blocked.stack.user_stack.size(), blocked.read_duration_ns);
+    text += blocked.stack.runtime_frames;
   }
 
   std::vector<std::string> seen;
@@ -116,6 +118,7 @@ class Watching : public testing::Test {
   std::vector<uint8_t> memory = std::vector<uint8_t>(0x4000);
   std::map<int32_t, UniqueFd> call_files;
   std::vector<std::string> targets;
+  std::string runtime_frames;
   int open_error = 0;
   int read_count = 0;
   std::function<void(int)> before_read = [](int /*number*/) {};
@@ -129,7 +132,8 @@ class Watching : public testing::Test {
        .open_call = [this](int32_t tid) { return open_call(tid); },
        .read_memory = [this](int32_t /*tid*/, uint64_t address,
                              std::span<uint8_t> buffer) { return read_memory(address, buffer); },
-       .read_link = [](int32_t /*tid*/, int fd) { return fmt::format("/file/{}/", fd); }}};
+       .read_link = [](int32_t /*tid*/, int fd) { return fmt::format("/file/{}/", fd); },
+       .read_runtime_frames = [this](int32_t, int32_t) { return runtime_frames; }}};
 };
 
 TEST_F(Watching, NamesTheFileOrTheLockOfAWait) {
@@ -192,6 +196,24 @@ TEST_F(Watching, AWaitThatHasLastedIsLongWhateverCameBefore) {
   sleep_after_wait_of(1000);
   EXPECT_THAT(look_at(4'000'001),
               ElementsAre("4000001: 11 sleeps at 0x11000, 12288 bytes in 12288"));
+}
+
+TEST_F(Watching, ReadsASleeperAgainOnceItsInterpreterIsKnown) {
+  fall_asleep(11, 0);
+  EXPECT_THAT(look_at(10), ElementsAre(Not(HasSubstr("Python"))));
+  runtime_frames = " with Python";
+  watcher.look_again_at(kWatchedPid + 1);
+  EXPECT_THAT(look_at(kNsPerMs), IsEmpty());
+  watcher.look_again_at(kWatchedPid);
+  EXPECT_THAT(look_at(2 * kNsPerMs), ElementsAre(HasSubstr("Python")));
+}
+
+TEST_F(Watching, ReadsAgainAWaitThatWasTooYoungForRuntimeFrames) {
+  runtime_frames = " with Python";
+  sleep_after_wait_of(50 * kNsPerUs);
+  EXPECT_THAT(look_at(kNsPerMs + 1), ElementsAre(Not(HasSubstr("Python"))));
+  EXPECT_THAT(look_at(2 * kNsPerMs), ElementsAre(HasSubstr("Python")));
+  EXPECT_THAT(look_at(3 * kNsPerMs), IsEmpty());
 }
 
 TEST_F(Watching, CopiesAgainIfTheThreadTurnsOutToSleepElsewhere) {

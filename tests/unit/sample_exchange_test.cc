@@ -39,7 +39,7 @@ class SampleExchangeTest : public testing::Test, public EventSink {
 
   int64_t now_ns_ = 0;
   std::vector<std::string> passed_;
-  SampleExchange exchange_{*this, kMostUserSamples};
+  SampleExchange exchange_{*this, {.of_one_tick = 2, .without_tick = kMostUserSamples}};
 };
 
 TEST_F(SampleExchangeTest, AThreadKeepsItsSamplesUntilItTicks) {
@@ -57,6 +57,16 @@ TEST_F(SampleExchangeTest, ATickWeighsWhatWasHeldSinceTheLast) {
   EXPECT_TRUE(holds_back_sample());
   tick();
   EXPECT_THAT(passed_, ElementsAre("3 samples, 30 ns", "1 samples, 10 ns"));
+}
+
+TEST_F(SampleExchangeTest, ATickAfterAGapStandsOnlyForTheEndOfIt) {
+  tick();
+  for (int i = 0; i < 5; ++i) holds_back_sample();
+  tick();
+  for (int i = 0; i < 9; ++i) holds_back_kernel_sample();  // one long system call
+  tick();
+  EXPECT_THAT(passed_,
+              ElementsAre("3 samples, 30 ns, no stack", "2 samples, 20 ns", "9 samples, 90 ns"));
 }
 
 TEST_F(SampleExchangeTest, ATimerOfUserTimeLeavesTheKernelsSamples) {

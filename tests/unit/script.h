@@ -100,9 +100,10 @@ class Script {
     add(time_ns, actor, SampleEvent{.user_chain = stack.chain, .is_kept = false});
   }
   void see_wait(int64_t time_ns, Actor actor, WaitKind kind, std::string_view calls,
-                int64_t read_duration_ns = 0) {
+                int64_t read_duration_ns = 0, std::string_view runtime_frames = "") {
     const FakeStack stack(calls);
     BlockedEvent blocked{.kind = kind, .read_duration_ns = read_duration_ns};
+    blocked.stack.runtime_frames = runtime_frames;
     blocked.stack.user_chain = stack.chain;
     add(time_ns, actor, blocked);
   }

@@ -106,6 +106,20 @@ TEST_F(SummaryTest, TurnsThatAreAlikeAreNotMentioned) {
   EXPECT_THAT(summarize(), Not(HasSubstr("SLOW")));
 }
 
+TEST_F(SummaryTest, SleepsThatABusyMachineEndsLateDoNotHideASlowTurn) {
+  add_server({{60, "main serve dispatch put grow"}});
+  std::vector<Stretch> client;
+  for (int i = 0; i < 400; ++i) {
+    const bool is_late = i % 10 == 5;
+    client.push_back({1, "main ask read_reply", WaitKind::kNetwork});
+    client.push_back({is_late ? 12 : 0, "main ask pace", WaitKind::kSleep});
+    client.push_back({is_late ? 4 : 0, "main ask", WaitKind::kCpu});
+    client.push_back({1, "main ask"});
+  }
+  add_thread("client", client);
+  EXPECT_THAT(summarize(), HasSubstr("+60 ms  computed in put > grow\n"));
+}
+
 TEST_F(SummaryTest, WorkOnABusyMachineLeadsWithItsCpuTime) {
   add_thread("app", {{200, "main work"},
                      {700, "main work", WaitKind::kCpu},

@@ -36,6 +36,19 @@ TEST_F(WaitStacks, ALookCountsOnlyIfTheThreadSleptUntilItWasOver) {
   EXPECT_THAT(finish(), ElementsAre("disk: main load", "disk: ~main load"));
 }
 
+TEST_F(WaitStacks, ALaterLookCountsOnlyIfItIsTheFirstWithRuntimeFrames) {
+  script.sleep(10, kLeader);
+  script.see_wait(20, kLeader, WaitKind::kDisk, "main load");
+  script.see_wait(21, kLeader, WaitKind::kDisk, "main flush");
+  script.run(30, kLeader);
+  script.sleep(40, kLeader);
+  script.see_wait(50, kLeader, WaitKind::kDisk, "main load");
+  script.see_wait(51, kLeader, WaitKind::kDisk, "main save", 0, "frames");
+  script.see_wait(52, kLeader, WaitKind::kDisk, "main flush", 0, "frames");
+  script.run(60, kLeader);
+  EXPECT_THAT(finish(), ElementsAre("disk: main load", "disk: main save"));
+}
+
 TEST_F(WaitStacks, AThreadThatNeverSwitchesHasSleptSinceTheStart) {
   script.see_wait(40, kLeader, WaitKind::kSleep, "main load");
   script.finish(100);

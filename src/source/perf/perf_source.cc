@@ -57,9 +57,9 @@ SourceInfo describe_live_source(const SamplingPlan& plan, const SamplingRequest&
 }  // namespace
 
 PerfSource::PerfSource(const SamplingRequest& request, EventSink& sink, Diagnostics& diagnostics,
-                       RuntimeCalls runtimes)
+                       RuntimeTracker& runtimes)
     : sink_(sink),
-      runtimes_(std::move(runtimes)),
+      runtimes_(runtimes),
       diagnostics_(diagnostics),
       has_exact_memory_(request.wants_rss),
       plan_(plan_sampling(request, diagnostics)),
@@ -73,7 +73,12 @@ PerfSource::PerfSource(const SamplingRequest& request, EventSink& sink, Diagnost
               [this](Event& event, const RecordStamp& stamp) { forward(event, stamp); }),
       router_(plan_.tracing, sink),
       blocked_threads_(this_machine().arch(), observations_, diagnostics,
-                       {.read_runtime_frames = runtimes_.read_frames}) {
+                       {.read_runtime_frames = std::bind_front(&RuntimeTracker::read_frames, &runtimes)}) {
+  runtimes.add_watcher([this](int32_t pid, const python::Interpreter& interpreter) {
+    if (!interpreter.is_readable()) return;
+    blocked_threads_.look_again_at(pid);
+    blocked_threads_.look();
+  });
   memory_.set_interval(request.look_interval_ms() * 4 * kNsPerMs);
   SourceInfo info = describe_live_source(plan_, request);
   info.live_stacks = live_stacks_;
@@ -109,7 +114,7 @@ void PerfSource::wait_and_deliver(int wake_fd, int timeout_ms) {
   std::array<pollfd, 2> watched{{{reader_.ready_fd(), POLLIN}, {wake_fd, POLLIN}}};
   poll(watched.data(), watched.size(), timeout_ms);
   deliver();
-  reader_.hurry(live_stacks_->is_in_use() || runtimes_.needs_samples_soon());
+  reader_.hurry(live_stacks_->is_in_use() || runtimes_.is_meeting_new_code());
 }
 
 void PerfSource::deliver() {

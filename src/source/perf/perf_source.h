@@ -5,6 +5,7 @@
 
 #include "event/running_source.h"
 #include "os/machine.h"
+#include "runtimes/runtime_tracker.h"
 #include "source/perf/duplicate_filter.h"
 #include "source/perf/event_set.h"
 #include "source/perf/exit_counts.h"
@@ -21,14 +22,9 @@ namespace sonde {
 // Records with perf events. The sink is called only from the thread that calls this.
 class PerfSource final : public Sampler {
  public:
-  struct RuntimeCalls {
-    ReadRuntimeFrames read_frames;
-    std::function<bool()> needs_samples_soon;
-  };
-
   // Throws if this machine cannot record what is asked.
   PerfSource(const SamplingRequest& request, EventSink& sink, Diagnostics& diagnostics,
-             RuntimeCalls runtimes);
+             RuntimeTracker& runtimes);
 
   void follow_from_exec(int32_t pid) override;
   void prepare_to_attach(const std::vector<int32_t>& pids) override;
@@ -45,7 +41,7 @@ class PerfSource final : public Sampler {
   void forward(Event& event, const RecordStamp& stamp);
 
   EventSink& sink_;
-  const RuntimeCalls runtimes_;
+  const RuntimeTracker& runtimes_;
   Diagnostics& diagnostics_;
   const bool has_exact_memory_;
   SamplingPlan plan_;

@@ -4,6 +4,9 @@
 
 namespace sonde {
 
+// A thread of brief bursts can run for so many ticks' time between those that happen to hit it.
+constexpr int64_t kMostTicksPerSample = 8;
+
 // Divides one thread's CPU time among its samples. What no sample can stand for is kept apart, so
 // that the total is the kernel's and no stack gets time that it did not use.
 class CpuLedger {
@@ -24,8 +27,7 @@ class CpuLedger {
   Remainder take_remainder(int64_t cpu_ns, int64_t system_ns, bool is_end);
 
  private:
-  // A thread of brief bursts can run this long between the ticks that happen to hit it.
-  int64_t longest_gap_ns() const { return 8 * interval_ns_; }
+  int64_t longest_gap_ns() const { return kMostTicksPerSample * interval_ns_; }
   void skip_until(int64_t cpu_ns);
 
   int64_t interval_ns_;

@@ -1,6 +1,7 @@
 #include "source/poll/interpreter_sampler.h"
 
 #include "base/error.h"
+#include "source/poll/cpu_ledger.h"
 #include "source/poll/tick_watch.h"
 
 namespace sonde {
@@ -8,7 +9,7 @@ namespace sonde {
 InterpreterSampler::InterpreterSampler(const OpenSampler& open_sampler, RuntimeTracker& runtimes,
                                        Diagnostics& diagnostics)
     : runtimes_(runtimes), diagnostics_(diagnostics), sampler_(open_sampler(*this)) {
-  runtimes_.set_watcher([this](int32_t pid, const python::Interpreter& interpreter) {
+  runtimes_.add_watcher([this](int32_t pid, const python::Interpreter& interpreter) {
     if (InterpreterAgents* agents = open_agents()) agents->on_interpreter(pid, interpreter);
   });
 }
@@ -59,7 +60,9 @@ void InterpreterSampler::finish() {
 void InterpreterSampler::begin(const SourceInfo& info) {
   constexpr int64_t kLongestSilenceNs = 200 * kNsPerMs;
   interval_ns_ = info.events[0].interval_ns;
-  exchange_.emplace(runtimes_, kLongestSilenceNs / interval_ns_ + 1);
+  exchange_.emplace(runtimes_,
+                    SampleExchange::Limits{kMostTicksPerSample * kernel_tick_ns() / interval_ns_ + 1,
+                                           kLongestSilenceNs / interval_ns_ + 1});
   samples_kernel_ = info.kernel_sampled;
   runtimes_.begin(info);
 }

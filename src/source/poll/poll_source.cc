@@ -42,7 +42,10 @@ PollSource::PollSource(const PollingRequest& request, RuntimeTracker& sink,
       context_{sink, sleepers_, kernel_tick_ns(), std::max(look_interval_ns_, kernel_tick_ns()),
                request.counts_faults},
       link_(context_.interval_ns, request.stack_bytes) {
-  sink.set_watcher(std::bind_front(&SampleInbox::announce, &link_.inbox));
+  sink.add_watcher([this](int32_t pid, const python::Interpreter& interpreter) {
+    link_.inbox.announce(pid, interpreter);
+    if (interpreter.is_readable()) sleepers_.look_again_at(pid);
+  });
   if (request.rate_hz > kDefaultRateHz && look_interval_ns_ < context_.tick_ns) {
     diagnostics.note(fmt::format(
         "Sampled at {} Hz, not {:.0f}: the polling sampler gets one sample for each tick of the "

@@ -11,7 +11,7 @@ bool SampleExchange::holds_back(const Event& event) {
   const auto* sample = std::get_if<SampleEvent>(&event.body);
   const auto* name = std::get_if<NameEvent>(&event.body);
   if ((name && name->by_exec) || std::holds_alternative<ExitEvent>(event.body) ||
-      held.user_count > most_user_samples_) {
+      held.user_count > limits_.without_tick) {
     let_go_of(event.tid);
     return false;
   }
@@ -30,9 +30,18 @@ bool SampleExchange::holds_back(const Event& event) {
 }
 
 void SampleExchange::on_tick(Event event, bool covers_kernel_time) {
-  const Held held = std::exchange(threads_[event.tid],
-                                  {.pid = event.pid, .covers_kernel_time = covers_kernel_time});
+  Held held = std::exchange(threads_[event.tid],
+                            {.pid = event.pid, .covers_kernel_time = covers_kernel_time});
   if (held.count == 0) return;
+  if (held.user_count > limits_.of_one_tick) {
+    Held excess = held;
+    excess.count = held.user_count - limits_.of_one_tick;
+    excess.period = held.period * excess.count / held.count;
+    excess.latest_ns = event.time_ns;
+    send_without_stack(event.tid, excess);
+    held.count -= excess.count;
+    held.period -= excess.period;
+  }
   auto& sample = std::get<SampleEvent>(event.body);
   sample.period = held.period;
   sample.count = held.count;
@@ -41,7 +50,10 @@ void SampleExchange::on_tick(Event event, bool covers_kernel_time) {
 }
 
 void SampleExchange::let_go_of(int32_t tid) {
-  const Held held = threads_.extract(tid).mapped();
+  send_without_stack(tid, threads_.extract(tid).mapped());
+}
+
+void SampleExchange::send_without_stack(int32_t tid, const Held& held) {
   if (held.count == 0) return;
   sink_.on_event(
       {held.latest_ns, held.pid, tid, held.cpu,

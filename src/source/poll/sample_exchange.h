@@ -10,9 +10,13 @@ namespace sonde {
 // before. So the thread's total stays what perf events measured.
 class SampleExchange {
  public:
-  // A thread that has more samples in user space than that without a tick has lost its timer.
-  SampleExchange(EventSink& sink, int64_t most_user_samples)
-      : sink_(sink), most_user_samples_(most_user_samples) {}
+  // Both count samples in user space.
+  struct Limits {
+    int64_t of_one_tick = 0;   // any more get no stack, as when ticks were dropped
+    int64_t without_tick = 0;  // a thread that has more has lost its timer
+  };
+
+  SampleExchange(EventSink& sink, Limits limits) : sink_(sink), limits_(limits) {}
 
   // For each event of the other sampler, before it is passed on. True if it is not to be.
   bool holds_back(const Event& event);
@@ -31,11 +35,11 @@ class SampleExchange {
     bool covers_kernel_time = false;
   };
 
-  // What it has held gets no stack.
+  void send_without_stack(int32_t tid, const Held& held);
   void let_go_of(int32_t tid);
 
   EventSink& sink_;
-  const int64_t most_user_samples_;
+  const Limits limits_;
   HashMap<int32_t, Held> threads_;
 };
 

@@ -63,7 +63,17 @@ void BlockedThreadWatcher::on_switch(int32_t pid, int32_t tid, int64_t time_ns,
   thread.pid = pid;
   thread.last_switch_ns = time_ns;
   thread.is_asleep = goes_to_sleep;
-  if (goes_to_sleep && !std::exchange(thread.is_queued, true)) queue_.push_back(tid);
+  enqueue(tid, thread);
+}
+
+void BlockedThreadWatcher::enqueue(int32_t tid, Watched& thread) {
+  if (thread.is_asleep && !std::exchange(thread.is_queued, true)) queue_.push_back(tid);
+}
+
+void BlockedThreadWatcher::look_again_at(int32_t pid) {
+  for (auto& [tid, thread] : threads_) {
+    if (thread.pid == pid) enqueue(tid, thread);
+  }
 }
 
 void BlockedThreadWatcher::look() {
@@ -87,20 +97,19 @@ void BlockedThreadWatcher::look() {
     if (thread.is_asleep && probes_.now_ns() - thread.last_switch_ns > kLongestRecordDelayNs) {
       thread.last_wait_ns = INT64_MAX;
     }
-    const auto work = [&] { budget_.spend([&] { look_at(entry->first, thread); }); };
+    bool is_done = false;
+    const auto work = [&] { budget_.spend([&] { is_done = look_at(entry->first, thread); }); };
     if (thread.last_wait_ns >= kShortWaitNs || thread.lacks_fitted_copies()) {
       work();
     } else if (short_wait_budget_.allows_work()) {
       short_wait_budget_.spend(work);
-    } else if (thread.is_asleep) {
-      thread.is_queued = true;
-      put_off.push_back(entry->first);
     }
+    if (!is_done) put_off.push_back(entry->first);
   }
-  queue_.insert(queue_.end(), put_off.begin(), put_off.end());
+  for (const int32_t tid : put_off) enqueue(tid, threads_[tid]);
 }
 
-void BlockedThreadWatcher::look_at(int32_t tid, Watched& thread) {
+bool BlockedThreadWatcher::look_at(int32_t tid, Watched& thread) {
   errno = 0;
   const UniqueFd file = probes_.open_call(tid);
   buffer_.resize(kStackBytes);
@@ -109,19 +118,20 @@ void BlockedThreadWatcher::look_at(int32_t tid, Watched& thread) {
                                            ? see_short_wait(file, tid, thread.last_sp)
                                            : see_long_wait(file, tid);
   if (!seen) {
-    if (errno != EPERM) return;
-    return diagnostics_.note(
-        "Some waits have no stacks: reading them needs the permission to ptrace, which "
-        "kernel.yama.ptrace_scope may deny.");
+    if (errno == EPERM) {
+      diagnostics_.note(
+          "Some waits have no stacks: reading them needs the permission to ptrace, which "
+          "kernel.yama.ptrace_scope may deny.");
+    }
+    return true;
   }
-  const bool waits_briefly = thread.last_wait_ns < kRuntimeFramesReadNs;
   const bool may_wait_long =
-      !waits_briefly ||
+      thread.last_wait_ns >= kRuntimeFramesReadNs ||
       (thread.is_asleep && seen->end_ns - thread.last_switch_ns >= kRuntimeFramesReadNs);
   const std::string runtime_frames = probes_.read_runtime_frames && may_wait_long
                                          ? probes_.read_runtime_frames(thread.pid, tid)
                                          : "";
-  const int64_t frames_end_ns = runtime_frames.empty() ? 0 : probes_.now_ns();
+  const int64_t read_end_ns = runtime_frames.empty() ? seen->end_ns : probes_.now_ns();
   WaitKind kind = probes_.classify(seen->call, thread.pid, tid);
   if (kind == WaitKind::kIdle && joins_crowd(tid, thread, seen->call)) kind = WaitKind::kCrowded;
   Registers registers;
@@ -137,9 +147,7 @@ void BlockedThreadWatcher::look_at(int32_t tid, Watched& thread) {
       ++thread.tried_count;
     }
   };
-  // The first copy that lies within the wait is taken.
-  if (!runtime_frames.empty()) report(seen->start_ns, frames_end_ns, runtime_frames);
-  if (runtime_frames.empty() || waits_briefly) report(seen->start_ns, seen->end_ns);
+  report(seen->start_ns, read_end_ns, runtime_frames);
   // A copy seldom starts and ends within a fleeting wait. So it is repeated: if a later copy has
   // the same bytes and does lie within a wait, the first copy is that wait's stack.
   for (int copies = 0; thread.last_wait_ns < kFleetingWaitNs && copies < kRepeatedCopies;
@@ -157,6 +165,7 @@ void BlockedThreadWatcher::look_at(int32_t tid, Watched& thread) {
     read_holder(
         lock_waiters_.emplace_back(LockWaiter{thread.pid, tid, thread.last_switch_ns, *address}));
   }
+  return may_wait_long;
 }
 
 // The call is read again: the next wait may have the same stack, and another descriptor.

@@ -48,6 +48,8 @@ class BlockedThreadWatcher {
   void on_exit(int32_t tid) { threads_.erase(tid); }
 
   void look();
+  // For when a process turns out to have an interpreter. Its threads may have been read before.
+  void look_again_at(int32_t pid);
   // Whether it should look again soon, even if no thread switches.
   bool is_busy() const { return !queue_.empty() || !lock_waiters_.empty(); }
 
@@ -83,7 +85,9 @@ class BlockedThreadWatcher {
     int64_t end_ns;
   };
 
-  void look_at(int32_t tid, Watched& thread);
+  void enqueue(int32_t tid, Watched& thread);
+  // False if the wait was too young to be worth reading an interpreter's frames.
+  bool look_at(int32_t tid, Watched& thread);
   std::optional<Sighting> see_long_wait(const UniqueFd& file, int32_t tid);
   std::optional<Sighting> see_short_wait(const UniqueFd& file, int32_t tid, uint64_t& sp);
   void read_target(const UniqueFd& file, int32_t pid, int32_t tid);
