@@ -90,9 +90,8 @@ void StackCompleter::on_cut_stack(ThreadState& thread, const Cursor& junction, i
   ThreadEvidence& evidence = threads_[thread.id];
   const PlacedFrame& outermost = thread.memo.entries[0];
   Proposal proposal;
-  if (!live_stacks_ || !live_stacks_->is_allowed()) {
-    follow_earlier_stack(evidence, thread, proposal);
-  } else {
+  follow_earlier_stack(evidence, thread, proposal);
+  if (live_stacks_ && live_stacks_->is_allowed()) {
     const auto [entry, is_new] =
         evidence.trials_by_function.try_emplace(outermost.address, evidence.trials.size());
     if (is_new) evidence.trials.emplace_back();
@@ -139,6 +138,7 @@ StackId StackCompleter::callers_between_reads(ThreadEvidence& evidence, ThreadSt
   const StackId later = callers_at(*after);
   const StackId earlier = later ? callers_at(after[-1]) : StackId();
   if (!earlier) return {};
+  if (earlier != later) proposal.earlier_callers = {};
   const auto width_since = [&](const LiveStack& first) {
     return static_cast<int64_t>(std::bit_ceil<uint64_t>(after->end_ns - first.start_ns));
   };
@@ -225,6 +225,7 @@ void StackCompleter::finish() {
   for (auto& [id, evidence] : threads_) {
     std::pair<StackId, StackId> last_parts;
     StackId last_stack;
+    const bool reads_agree = std::ranges::none_of(evidence.proposals, &Proposal::is_contradictory);
     for (size_t i = 0; i < evidence.samples_and_proposals.size(); ++i) {
       const auto [sample_index, proposal_index] = evidence.samples_and_proposals[i];
       const Proposal& proposal = evidence.proposals[proposal_index];
@@ -232,7 +233,7 @@ void StackCompleter::finish() {
       if (proposal.live_callers) {
         const Trials& trials = evidence.trials[proposal.trials];
         if (trials.is_steady_for(proposal.gap_ns)) callers = proposal.live_callers;
-      } else if (!evidence.callers[proposal.vouching_junction].is_contested) {
+      } else if (reads_agree && !evidence.callers[proposal.vouching_junction].is_contested) {
         callers = proposal.earlier_callers;
       }
       if (!callers) continue;

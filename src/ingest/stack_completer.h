@@ -16,8 +16,8 @@ namespace sonde {
 // - The thread's live stack, read before and after the sample. Both must lead to the same callers.
 //   Whether a change can hide between two reads is judged from how often one of three differs from
 //   its neighbours, and from how long the callers usually stay.
-// - Where memory cannot be read, the sample before, if it holds most of the same frames and the
-//   thread was never seen to come there by other callers.
+// - Without two such reads, the sample before, if it holds most of the same frames, the thread was
+//   never seen to come there by other callers, and no reads have contradicted such a sample.
 class StackCompleter {
  public:
   StackCompleter(Profile& profile, ModuleTracker& modules, StackIndex& index, Unwinder& unwinder,
@@ -69,6 +69,9 @@ class StackCompleter {
     int64_t gap_ns = 0;            // between the two reads, rounded up so that proposals repeat
     Activation vouching_junction;  // where a whole stack last gave `earlier_callers`
 
+    bool is_contradictory() const {
+      return live_callers && earlier_callers && live_callers != earlier_callers;
+    }
     bool operator==(const Proposal&) const = default;
     template <class Hash>
     friend Hash AbslHashValue(Hash hash, const Proposal& one) {

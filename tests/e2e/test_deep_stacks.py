@@ -4,7 +4,6 @@ import pytest
 
 from harness import UNPRIVILEGED, needs_full_speed, needs_perf, run, tool
 from live import prose
-from margins import stolen_us
 from waiting import wait_stacks
 
 WORK = {"left_work": "from_left", "right_work": "from_right"}
@@ -32,9 +31,7 @@ def record_deep(sonde, build, sampler, *arguments, flags=()):
 @pytest.mark.parametrize("shape, least", [("climb", 0.95), ("plunge", 0.9), ("wide", 0.9)])
 def test_one_caller(sonde, build, sampler, shape, least):
     profile = record_deep(sonde, build, sampler, shape, 400, 4, 400)
-    # sonde cannot read the stack while it has no CPU, and those samples rightly stay cut.
-    unread_us = int(profile.result.stdout) + stolen_us()
-    assert judge(profile)[0] >= least - unread_us / profile.report()["total"]
+    assert judge(profile)[0] >= least
     depths = {stack.count("recurse") for stack in profile.stacks() if "main" in stack}
     assert max(depths) <= 401
     if shape == "plunge":

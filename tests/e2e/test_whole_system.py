@@ -1,7 +1,6 @@
 """-a, and each level of kernel.perf_event_paranoid. All of it runs in one boot of a guest."""
 
 import json
-import statistics
 
 import pytest
 
@@ -13,7 +12,6 @@ from waiting import total_under, wait_stacks
 pytestmark = untimed
 
 RECORD = "sonde record -r 250"
-STATIC_RUNS = 5
 
 
 def as_user(level, command):
@@ -28,8 +26,7 @@ STEPS = {
     "windows": f"""{RECORD} -a --sched --every 0.5 --keep-last 60 -o windows.json.gz \
         sh -c 'spin 600; spin 600; spin 600' && sonde merge windows-2* -o windows.gz""",
     "level_3": as_user(3, f"{RECORD} -o level_3.gz timed_shares 1000"),
-    **{f"static_{run}": as_user(3, f"{RECORD} -o static_{run}.gz gate_work 300")
-       for run in range(STATIC_RUNS)},
+    "static": as_user(3, f"{RECORD} -o static.gz gate_work 300"),
     "waits_at_level_3": as_user(3, f"{RECORD} -o waits_at_level_3.gz known_waits >truth.json"),
     "doctor_at_level_3": as_user(3, "sonde doctor >doctor.txt"),
     "level_2": as_user(2, f"{RECORD} -o level_2.gz spin 400"),
@@ -92,9 +89,7 @@ def test_level_3_polls_and_gives_the_remedy(step, results):
 
 
 def test_on_an_idle_machine_a_static_program_is_soon_polled(step):
-    """An attempt to catch it at a tick may miss, and the next then comes some 45 ms later."""
-    polled_us = [total_under(step(f"static_{run}").stacks(), "parse") for run in range(STATIC_RUNS)]
-    assert statistics.median(polled_us) > 200_000 and min(polled_us) > 0
+    assert total_under(step("static").stacks(), "parse") > 200_000
 
 
 def test_level_3_shows_waits(step, results):

@@ -7,8 +7,6 @@
 //   asleep  sleeps at the bottom
 // With "two", from_left and from_right take turns; with "rare", from_right has a short turn after
 // each of from_left's. The function that does the work says whose turn it is.
-// It prints for how many microseconds its parent's main thread waited for a CPU meanwhile.
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
@@ -68,17 +66,6 @@ static void plan_turn(double steps, int depth) {
   steps_at_bottom = is_spread || sleep_us != 0 ? 0 : (long)steps;
 }
 
-static long parent_queued_us(void) {
-  char path[32];
-  long queued_ns = 0;
-  snprintf(path, sizeof path, "/proc/%d/schedstat", getppid());
-  FILE* file = fopen(path, "r");
-  if (!file) return 0;
-  if (fscanf(file, "%*d %ld", &queued_ns) != 1) queued_ns = 0;
-  fclose(file);
-  return queued_ns / 1000;
-}
-
 int main(int argc, char** argv) {
   if (argc < 5) return 2;
   shape = argv[1];
@@ -91,12 +78,10 @@ int main(int argc, char** argv) {
 #ifdef WARM_UP  // so that some sample shows how libc starts the program
   churn(30000000, 41);
 #endif
-  const long queued_before_us = parent_queued_us();
   for (int turn = 0; turn < atoi(argv[3]); ++turn) {
     const int is_right = callers[0] != '\0' && turn % 2 == 1;
     plan_turn(is_right && !strcmp(callers, "rare") ? steps / 10 : steps, depth);
     is_right ? from_right(depth) : from_left(depth);
   }
-  printf("%ld\n", parent_queued_us() - queued_before_us);
   return 0;
 }

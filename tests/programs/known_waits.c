@@ -10,6 +10,7 @@
 
 #include "burn.h"
 #include "polled.h"
+#include "queue_time.h"
 #include "stopwatch.h"
 
 enum { kNapCount = 50, kPageCount = 16384, kPageBytes = 4096 };
@@ -19,14 +20,7 @@ static long nap_us, lock_us, napper_sleeps, nap_queued_us, lock_queued_us;
 static int is_polled;
 
 // Only polling tells a wait for a CPU from the sleep before it. Reading the file could itself wait.
-static long queued_us(void) {
-  long queued_ns = 0;
-  FILE* file = is_polled ? fopen("/proc/thread-self/schedstat", "r") : NULL;
-  if (!file) return 0;
-  if (fscanf(file, "%*d %ld", &queued_ns) != 1) queued_ns = 0;
-  fclose(file);
-  return queued_ns / 1000;
-}
+static long queued_us(void) { return is_polled ? own_queued_us() : 0; }
 
 __attribute__((noinline)) void take_nap(void) { TIME_US(nap_us, usleep(10000)); }
 

@@ -6,20 +6,17 @@
 #include <sys/resource.h>
 #include <unistd.h>
 
+#include "queue_time.h"
+
 static long parent_queued_us(void) {
   char pattern[64];
   snprintf(pattern, sizeof pattern, "/proc/%d/task/*/schedstat", getppid());
   glob_t found;
   if (glob(pattern, 0, NULL, &found) != 0) return 0;
-  long total_ns = 0;
-  for (size_t i = 0; i < found.gl_pathc; ++i) {
-    FILE* file = fopen(found.gl_pathv[i], "r");
-    long queued_ns = 0;
-    if (file && fscanf(file, "%*d %ld", &queued_ns) == 1) total_ns += queued_ns;
-    if (file) fclose(file);
-  }
+  long total_us = 0;
+  for (size_t i = 0; i < found.gl_pathc; ++i) total_us += queued_us_in(found.gl_pathv[i]);
   globfree(&found);
-  return total_ns / 1000;
+  return total_us;
 }
 
 int main(void) {

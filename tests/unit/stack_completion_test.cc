@@ -127,7 +127,7 @@ TEST_F(SignalStacks, ACallerThatWasSeenBeforeTheHandlerIsPossibleToo) {
 class ScriptedStacks final : public LiveStacks {
  public:
   std::optional<StackCopy> read(int32_t /*pid*/, int32_t /*tid*/, uint64_t /*sp*/) override {
-    return present;
+    return present.bytes.empty() ? std::nullopt : std::optional(present);
   }
   bool is_allowed() const override { return true; }
 
@@ -136,7 +136,8 @@ class ScriptedStacks final : public LiveStacks {
 
 // The completer reads the stack just after each sample. Both strings have a letter for each sample:
 // 'l' or 's' for the caller "load" or "save", and '-' for none. A '.' is time without a sample.
-// An 'L' is an 'l' whose read is held up until the caller is "save".
+// An 'L' is an 'l' whose read is held up until the caller is "save". A 'w' is an 'l' whose copy is
+// whole, and an 'n' one whose read fails.
 void expect_live_callers(std::string_view true_callers, std::string_view expected) {
   constexpr uint64_t kTop = 0x7000'0000;
   const auto live = std::make_shared<ScriptedStacks>();
@@ -154,7 +155,8 @@ void expect_live_callers(std::string_view true_callers, std::string_view expecte
                      {bytes, bytes + size},
                      script.clock_ns(time_ns + 1),
                      script.clock_ns(time_ns + (caller == 'L' ? 12 : 1))};
-    script.sample_copy(time_ns, kLeader, stack, 2);
+    if (caller == 'n') live->present = {};
+    script.sample_copy(time_ns, kLeader, stack, caller == 'w' ? Script::kWholeStack : 2);
   }
   script.finish(time_ns);
   std::string found;
@@ -169,6 +171,12 @@ void expect_live_callers(std::string_view true_callers, std::string_view expecte
 
 TEST(LiveStackReads, ASampleGetsTheCallersThatTheReadsOnBothSidesAgreeOn) {
   expect_live_callers("lll", "-ll");
+}
+
+TEST(LiveStackReads, WithoutThemTheSampleBeforeServesUnlessReadsHaveContradictedIt) {
+  expect_live_callers("wlllnn", "llllll");
+  expect_live_callers("wllsl", "ll---");
+  expect_live_callers("wllllllllllssnn", "l-lllllllll-s--");
 }
 
 TEST(LiveStackReads, OnceTheCallerHasChangedItTakesEightTrialsOfThreeReads) {

@@ -72,8 +72,9 @@ PerfSource::PerfSource(const SamplingRequest& request, EventSink& sink, Diagnost
       merger_(events_.layouts(), this_machine().arch(), rings_.members().size(), diagnostics,
               [this](Event& event, const RecordStamp& stamp) { forward(event, stamp); }),
       router_(plan_.tracing, sink),
-      blocked_threads_(this_machine().arch(), observations_, diagnostics,
-                       {.read_runtime_frames = std::bind_front(&RuntimeTracker::read_frames, &runtimes)}) {
+      blocked_threads_(
+          this_machine().arch(), observations_, diagnostics,
+          {.read_runtime_frames = std::bind_front(&RuntimeTracker::read_frames, &runtimes)}) {
   runtimes.add_watcher([this](int32_t pid, const python::Interpreter& interpreter) {
     if (!interpreter.is_readable()) return;
     blocked_threads_.look_again_at(pid);

@@ -60,9 +60,9 @@ void InterpreterSampler::finish() {
 void InterpreterSampler::begin(const SourceInfo& info) {
   constexpr int64_t kLongestSilenceNs = 200 * kNsPerMs;
   interval_ns_ = info.events[0].interval_ns;
-  exchange_.emplace(runtimes_,
-                    SampleExchange::Limits{kMostTicksPerSample * kernel_tick_ns() / interval_ns_ + 1,
-                                           kLongestSilenceNs / interval_ns_ + 1});
+  exchange_.emplace(
+      runtimes_, SampleExchange::Limits{kMostTicksPerSample * kernel_tick_ns() / interval_ns_ + 1,
+                                        kLongestSilenceNs / interval_ns_ + 1});
   samples_kernel_ = info.kernel_sampled;
   runtimes_.begin(info);
 }

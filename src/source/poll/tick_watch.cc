@@ -13,12 +13,24 @@ namespace {
 
 // What an interrupt and a switch may take in a virtual machine.
 constexpr int64_t kLongestSwitchNs = 50 * kNsPerUs;
+// How long before a tick we wake. Short, so that little else happens until then.
+constexpr int64_t kLeadNs = 300 * kNsPerUs;
 
 // The kernel ends such a sleep in any timer's interrupt that comes between the two times.
 void sleep_until_between(int64_t earliest_ns, int64_t latest_ns) {
   prctl(PR_SET_TIMERSLACK, std::max<int64_t>(latest_ns - earliest_ns, 1));
   const timespec time{earliest_ns / kNsPerSecond, earliest_ns % kNsPerSecond};
   clock_nanosleep(CLOCK_MONOTONIC, TIMER_ABSTIME, &time, nullptr);
+}
+
+void sleep_until_shortly_before(int64_t tick_ns) {
+  sleep_until_between(tick_ns - kLeadNs, tick_ns - kLeadNs);
+}
+
+// The first that leaves time to prepare for it. `tick_time_ns` is that of any other.
+int64_t next_tick_ns(int64_t tick_time_ns) {
+  const int64_t period_ns = kernel_tick_ns();
+  return tick_time_ns + ((monotonic_now_ns() + kLeadNs - tick_time_ns) / period_ns + 1) * period_ns;
 }
 
 }  // namespace
@@ -35,6 +47,8 @@ int64_t measure_tick_time_ns() {
   constexpr int kMostTicks = 4;
   std::pair<int64_t, int64_t> best_age_and_time_ns;
   for (int tick = 0; tick < kMostTicks; ++tick) {
+    // A thread that has just slept is seldom preempted.
+    if (tick != 0) sleep_until_shortly_before(next_tick_ns(best_age_and_time_ns.second));
     const int64_t coarse_ns = clock_now_ns(CLOCK_MONOTONIC_COARSE);
     int64_t before_ns = monotonic_now_ns();
     for (int64_t now_ns = before_ns; clock_now_ns(CLOCK_MONOTONIC_COARSE) == coarse_ns;) {
@@ -99,15 +113,11 @@ void TickWatch::read_threads(TickReading& reading) {
 }
 
 std::optional<int32_t> TickWatch::catch_thread() {
-  // Short, so that little else happens between the readings.
-  constexpr int64_t kLeadNs = 300 * kNsPerUs;
   constexpr int64_t kShortestSleepNs = 2 * kLongestSwitchNs;
   constexpr int64_t kMarginNs = 3 * kNsPerUs;
   if (!is_pinned_) return std::nullopt;
-  const int64_t period_ns = kernel_tick_ns();
-  const int64_t tick_ns =
-      tick_time_ns_ + ((monotonic_now_ns() + kLeadNs - tick_time_ns_) / period_ns + 1) * period_ns;
-  sleep_until_between(tick_ns - kLeadNs, tick_ns - kLeadNs);
+  const int64_t tick_ns = next_tick_ns(tick_time_ns_);
+  sleep_until_shortly_before(tick_ns);
   TickReading before;
   TickReading after;
   read_threads(before);
