@@ -5,6 +5,7 @@
 #include <map>
 
 #include "analysis/cpu_use.h"
+#include "analysis/empty_turns.h"
 #include "analysis/runtime_code.h"
 #include "analysis/saturation.h"
 #include "analysis/wakers.h"
@@ -171,6 +172,7 @@ class TurnFinder {
     const WorkGroupId group = group_of(wait.path, wait.function);
     if (wait.is_for_clients) served_paths_[&relatives_.of(id)][wait.path] = group;
     std::vector<Range<int64_t>> all = stretches.whole;
+    if (wait.reads_unix_socket) remove_empty_turns(all);
     // An edge is the program's own start or end, unless the recording cut it off.
     for (const Range<int64_t>& edge : stretches.edges) {
       if (edge.begin == thread.spans[0].start_ns ? thread.lifetime.start_ns == 0 && is_attached()

@@ -30,6 +30,7 @@ struct PlaceUse {
   int64_t total_ns = 0;
   bool is_named_so = false;  // by its kind, its socket or its functions
   bool is_cut = false;
+  bool reads_unix_socket = false;
   HashSet<StackId> calls;
 };
 using PlaceUses = std::map<WaitPlace, PlaceUse>;
@@ -40,6 +41,7 @@ struct StackUse {
   int64_t total_ns = 0;
   int64_t inbound_count = 0;
   int64_t outbound_count = 0;
+  bool is_on_unix_socket = false;
 };
 
 bool is_outbound_socket(const WaitTarget& target) {
@@ -64,6 +66,7 @@ PlaceUses places_of(const Profile& profile, const Thread& thread, OwnPaths& path
     if (const WaitTarget* target = thread.target_of(span)) {
       use.inbound_count += target->is_inbound;
       use.outbound_count += is_outbound_socket(*target);
+      use.is_on_unix_socket |= starts_with_any(target->name, {"unix ", "unix,"});
     }
   });
   PlaceUses places;
@@ -78,6 +81,7 @@ PlaceUses places_of(const Profile& profile, const Thread& thread, OwnPaths& path
         use.inbound_count != 0 ||
         purpose_by_names(profile, finder.own_functions(stack)) == Purpose::kGettingWork;
     place.is_cut |= !outermost_frame(profile, stack).address;
+    place.reads_unix_socket |= use.is_on_unix_socket && use.kind == WaitKind::kNetwork;
     place.calls.insert(paths.own_part(stack));
   }
   return places;
@@ -101,7 +105,7 @@ WorkWait choose_place(const PlaceUses& own, const PlaceUses& pooled, const OwnPa
   if (best != own.end() && pooled.at(best->first).count >= kFewestWaitsForWork) {
     const auto& [path, callee, prospect] = best->first;
     wait = {true, prospect == Prospect::kFromClients, path,
-            path ? paths.named_function(path) : callee, best->second.calls};
+            path ? paths.named_function(path) : callee, best->second.calls, best->second.reads_unix_socket};
   }
   // A server for one client at a time waits both for connections and for their requests.
   for (const auto& [place, use] : own) {

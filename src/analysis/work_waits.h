@@ -13,6 +13,7 @@ struct WorkWait {
   FunctionId function;  // that reports name the wait by
   // Each is the program's own part of the stack of such a wait.
   HashSet<StackId> calls;
+  bool reads_unix_socket = false;  // and does not poll it
 };
 
 // It is the outermost of the waits that a thread keeps coming back to: one for a client or a queue,

@@ -27,6 +27,15 @@ uint8_t rank_of(const GElf_Sym& symbol, std::string_view name, GElf_Versym versi
   return is_old || binding == STB_WEAK ? 0 : binding == STB_LOCAL ? 1 : 2;
 }
 
+// objcopy leaves the section numbers in .dynsym as they were when it removes a section.
+const ElfSection* section_of_dynamic(const GElf_Sym& symbol, const ElfFile& file) {
+  if (symbol.st_shndx == SHN_UNDEF || symbol.st_shndx == SHN_ABS) return nullptr;
+  const auto found = std::ranges::find_if(file.sections(), [&](const ElfSection& section) {
+    return (section.flags & SHF_EXECINSTR) && symbol.st_value - section.address.value < section.size;
+  });
+  return found == file.sections().end() ? nullptr : &*found;
+}
+
 // Adds the code symbols of .symtab, or else of .dynsym. Their names point into `file`.
 void add_elf_symbols(const ElfFile& file, SymbolTable& table) {
   const ElfSection* full = file.section(".symtab");
@@ -37,7 +46,7 @@ void add_elf_symbols(const ElfFile& file, SymbolTable& table) {
   GElf_Sym symbol;
   for (int i = 0; data && gelf_getsym(data, i, &symbol); ++i) {
     const int type = GELF_ST_TYPE(symbol.st_info);
-    const ElfSection* home = file.section_at(symbol.st_shndx);
+    const ElfSection* home = full ? file.section_at(symbol.st_shndx) : section_of_dynamic(symbol, file);
     if (!home || !(home->flags & SHF_EXECINSTR) ||
         (type != STT_FUNC && type != STT_GNU_IFUNC && type != STT_NOTYPE)) {
       continue;

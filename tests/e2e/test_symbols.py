@@ -160,6 +160,14 @@ def test_an_address_outside_every_dynamic_symbol_takes_no_name(sonde, build, dir
     assert "No symbols for part of stripped" in profile.summary
 
 
+def test_dynamic_symbols_after_objcopy_has_removed_sections(sonde, build, directory):
+    full = build("spin.c", "-Wl,--export-dynamic-symbol=middle")
+    stripped = directory / "stripped"
+    run(tool("objcopy"), "--strip-all", "-R", ".note.*", full, stripped)
+    address = binaries.function(full, "middle").address
+    assert list(sonde.convert(samples_at(directory, stripped, [address])).functions()) == ["middle"]
+
+
 def test_bytes_that_are_not_utf8_in_a_symbol_and_a_path(sonde, build, directory):
     binary = directory / os.fsdecode(b"sp\xffin")
     run("objcopy", "--redefine-sym", os.fsdecode(b"hot=h\xffot"), build("spin.c"), binary)

@@ -2,23 +2,36 @@
 
 #include <gtest/gtest.h>
 
+#include <random>
+
+#include "analysis/empty_turns.h"
 #include "base/clock.h"
 #include "profile_builder.h"
 
 namespace sonde {
 namespace {
 
-TEST(Slowest, ACauseIsNoLongerThanItsSpan) {
+// It starts with 20 usual requests.
+class SlowRequest : public testing::Test {
+ protected:
+  SlowRequest() {
+    profile.recording.duration_ns = kNsPerSecond;
+    for (int64_t i = 1; i <= 20; ++i) add_request(i * kNsPerMs, 5'000);
+  }
+
+  void add_request(int64_t start_ns, int64_t length_ns) {
+    thread.markers.push_back({profile.strings.intern("request"), {}, start_ns, start_ns + length_ns});
+  }
+
   ProfileBuilder builder;
   Profile& profile = builder.profile;
-  profile.recording.duration_ns = kNsPerSecond;
   Thread& thread = profile.threads[ThreadId(0)];
-  const StringId name = profile.strings.intern("request");
-  for (int64_t i = 1; i <= 20; ++i) {
-    thread.markers.push_back({name, {}, i * kNsPerMs, i * kNsPerMs + (i == 7 ? 50'000 : 5'000)});
-  }
+};
+
+TEST_F(SlowRequest, ACauseIsNoLongerThanItsSpan) {
+  add_request(30 * kNsPerMs, 50'000);
   thread.samples.push_back(
-      {7 * kNsPerMs + 1, 1, builder.stack("main slow"), EventId(0), 1'000'000});
+      {30 * kNsPerMs + 1, 1, builder.stack("main slow"), EventId(0), 1'000'000});
 
   const Slowest slowest = find_slowest(profile, {});
   ASSERT_EQ(slowest.groups.size(), 1);
@@ -26,16 +39,8 @@ TEST(Slowest, ACauseIsNoLongerThanItsSpan) {
   EXPECT_EQ(slowest.groups[0].causes[0].extra_ns, 50'000);
 }
 
-TEST(Slowest, WorkAfterTheLastSampleCountsAgainstAWaitForTheCpu) {
-  ProfileBuilder builder;
-  Profile& profile = builder.profile;
-  profile.recording.duration_ns = kNsPerSecond;
-  Thread& thread = profile.threads[ThreadId(0)];
-  const StringId name = profile.strings.intern("request");
-  for (int64_t i = 1; i <= 20; ++i) {
-    thread.markers.push_back({name, {}, i * kNsPerMs, i * kNsPerMs + 5'000});
-  }
-  thread.markers.push_back({name, {}, 100 * kNsPerMs, 245 * kNsPerMs});
+TEST_F(SlowRequest, WorkAfterTheLastSampleCountsAgainstAWaitForTheCpu) {
+  add_request(100 * kNsPerMs, 145 * kNsPerMs);
   thread.spans = {
       {.start_ns = 0, .state = RunState::kRunning},
       {.start_ns = 160 * kNsPerMs, .state = RunState::kPreempted, .kind = WaitKind::kCpu},
@@ -67,6 +72,39 @@ TEST(Slowest, SpansThatAreNeitherSlowNorUsualDoNotHideTheCause) {
   const Slowest slowest = find_slowest(profile, {});
   ASSERT_EQ(slowest.groups.at(0).slow_count, 1);
   EXPECT_EQ(profile.name_of(slowest.groups[0].causes.at(0).function), "rehash");
+}
+
+std::vector<int64_t> lengths_of_real_turns(const std::vector<int64_t>& lengths_ns) {
+  std::vector<Range<int64_t>> turns;
+  for (const int64_t length_ns : lengths_ns) turns.push_back({0, length_ns});
+  remove_empty_turns(turns);
+  std::vector<int64_t> kept;
+  for (const Range<int64_t>& turn : turns) kept.push_back(turn.size());
+  return kept;
+}
+
+TEST(EmptyTurns, AreTheShortestIfEachFollowsALongerOne) {
+  std::mt19937 random(1);
+  std::vector<int64_t> real;
+  std::vector<int64_t> all;
+  for (int i = 0; i < 1000; ++i) {
+    all.push_back(real.emplace_back(5'000 + random() % 20'000));
+    if (random() % 3 != 0) all.push_back(2'000 + random() % 2'000);
+  }
+  EXPECT_NEAR(std::ssize(lengths_of_real_turns(all)), 1000, 3);
+  EXPECT_EQ(lengths_of_real_turns(real), real);
+}
+
+TEST(EmptyTurns, AreNotRequestsOfTwoKindsInNoOrderOrInTurn) {
+  std::mt19937 random(1);
+  std::vector<int64_t> mixed;
+  std::vector<int64_t> alternating;
+  for (int i = 0; i < 1000; ++i) {
+    mixed.push_back(random() % 4 == 0 ? 3'000 + random() % 100 : 40'000 + random() % 100);
+    alternating.push_back(i % 2 == 0 ? 100'000 : 900'000);
+  }
+  EXPECT_EQ(lengths_of_real_turns(mixed), mixed);
+  EXPECT_EQ(lengths_of_real_turns(alternating), alternating);
 }
 
 // A loop that waits for work in `loop`, and is otherwise told what to do.
