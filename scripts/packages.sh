@@ -1,6 +1,9 @@
 # shellcheck shell=bash disable=SC2034 # the lists are used by the script that sources this
 # The system packages that ./dev needs, by their Debian and Ubuntu names.
 
+# What does not come as such a package goes here.
+peers=${SONDE_PEERS:-${XDG_CACHE_HOME:-$HOME/.cache}/sonde/peers}
+
 build_packages=(
   g++ cmake ninja-build pkg-config
   libabsl-dev libcapstone-dev libcli11-dev libcpp-httplib-dev libdw-dev libelf-dev libisal-dev

@@ -104,8 +104,12 @@ WorkWait choose_place(const PlaceUses& own, const PlaceUses& pooled, const OwnPa
   WorkWait wait;
   if (best != own.end() && pooled.at(best->first).count >= kFewestWaitsForWork) {
     const auto& [path, callee, prospect] = best->first;
-    wait = {true, prospect == Prospect::kFromClients, path,
-            path ? paths.named_function(path) : callee, best->second.calls, best->second.reads_unix_socket};
+    wait = {true,
+            prospect == Prospect::kFromClients,
+            path,
+            path ? paths.named_function(path) : callee,
+            best->second.calls,
+            best->second.reads_unix_socket};
   }
   // A server for one client at a time waits both for connections and for their requests.
   for (const auto& [place, use] : own) {

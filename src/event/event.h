@@ -115,6 +115,7 @@ struct SwitchEvent {
 struct LossEvent {
   uint64_t records = 0;   // 0 if the number is unknown
   bool by_kernel = true;  // else we dropped samples ourselves
+  bool may_hold_switches = true;
 };
 
 struct ThrottleEvent {};

@@ -318,7 +318,7 @@ void ScheduleTracker::on_exit(const Event& event, ThreadState& thread) {
 }
 
 void ScheduleTracker::on_loss(const Event& event, const LossEvent& loss) {
-  if (!loss.by_kernel || event.cpu == kUnknownCpu) return;
+  if (!loss.by_kernel || !loss.may_hold_switches || event.cpu == kUnknownCpu) return;
   CpuState& cpu = cpu_state(event.cpu);
   cpu.record.dropped_events += static_cast<int64_t>(loss.records);
   cpu.record.drops_of_unknown_size += loss.records == 0 ? 1 : 0;

@@ -31,7 +31,8 @@ uint8_t rank_of(const GElf_Sym& symbol, std::string_view name, GElf_Versym versi
 const ElfSection* section_of_dynamic(const GElf_Sym& symbol, const ElfFile& file) {
   if (symbol.st_shndx == SHN_UNDEF || symbol.st_shndx == SHN_ABS) return nullptr;
   const auto found = std::ranges::find_if(file.sections(), [&](const ElfSection& section) {
-    return (section.flags & SHF_EXECINSTR) && symbol.st_value - section.address.value < section.size;
+    return (section.flags & SHF_EXECINSTR) &&
+           symbol.st_value - section.address.value < section.size;
   });
   return found == file.sections().end() ? nullptr : &*found;
 }
@@ -46,7 +47,8 @@ void add_elf_symbols(const ElfFile& file, SymbolTable& table) {
   GElf_Sym symbol;
   for (int i = 0; data && gelf_getsym(data, i, &symbol); ++i) {
     const int type = GELF_ST_TYPE(symbol.st_info);
-    const ElfSection* home = full ? file.section_at(symbol.st_shndx) : section_of_dynamic(symbol, file);
+    const ElfSection* home =
+        full ? file.section_at(symbol.st_shndx) : section_of_dynamic(symbol, file);
     if (!home || !(home->flags & SHF_EXECINSTR) ||
         (type != STT_FUNC && type != STT_GNU_IFUNC && type != STT_NOTYPE)) {
       continue;

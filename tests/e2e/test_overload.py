@@ -117,6 +117,21 @@ def test_full_sample_rings_lose_no_mapping_and_no_task(sonde, build, start, pref
     assert "read again" not in profile.summary
 
 
+@as_each_user
+@pytest.mark.parametrize("switch_count", [0, 3000])
+def test_a_loss_cuts_a_wait_only_if_it_may_hold_switches(sonde, build, start, prefix, switch_count):
+    one_cpu = ["taskset", "-c", min(os.sched_getaffinity(0))]
+    driven = Driven(sonde, build, start, prefix=[*one_cpu, *prefix])
+    driven.tell("nap 100000", "deep 100")
+    with driven.stopped():
+        driven.tell("deep 300", f"switch {switch_count}")
+    driven.tell("deep 400")
+    profile = driven.finish()
+    assert profile.report()["lost"] > 0
+    nap_us = profile.functions("--weight", "wait")["nap"]["total"]
+    assert (nap_us > 0.95 * profile.report()["duration_ns"] / 1000) == (switch_count == 0)
+
+
 def test_mappings_are_read_again_if_their_own_ring_overflows(sonde, build, start):
     driven = Driven(sonde, build, start, prefix=["taskset", "-c", min(os.sched_getaffinity(0))])
     driven.tell("deep 50")

@@ -20,7 +20,8 @@ class SlowRequest : public testing::Test {
   }
 
   void add_request(int64_t start_ns, int64_t length_ns) {
-    thread.markers.push_back({profile.strings.intern("request"), {}, start_ns, start_ns + length_ns});
+    thread.markers.push_back(
+        {profile.strings.intern("request"), {}, start_ns, start_ns + length_ns});
   }
 
   ProfileBuilder builder;

@@ -62,6 +62,7 @@ PerfSource::PerfSource(const SamplingRequest& request, EventSink& sink, Diagnost
       runtimes_(runtimes),
       diagnostics_(diagnostics),
       has_exact_memory_(request.wants_rss),
+      has_scheduler_samples_(request.wants_scheduler),
       plan_(plan_sampling(request, diagnostics)),
       has_fault_counter_(plan_.has_fault_counter()),
       rings_(plan_.wanted_ring_bytes, plan_.has_task_rings(), has_fault_counter_),
@@ -169,6 +170,7 @@ void PerfSource::preview(const Batch& batch) {
 
 void PerfSource::take_in(const std::shared_ptr<const Batch>& batch) {
   if (batch->task_ring_was_full) task_gap_ends_ns_.push_back(batch->read_start_ns);
+  for (const int cpu : batch->brimful_cpus) brimful_until_ns_[cpu] = monotonic_now_ns();
   merger_.start_buffer(batch);
   size_t offset = 0;
   const auto push_until = [&](size_t end_offset) {
@@ -208,11 +210,23 @@ void PerfSource::recover_mappings(const Event& event) {
   }
 }
 
+// A ring that has no room for a sample mostly has some for many switches. The kernel reports a loss
+// with its next record that fits, which may come long after the ring was drained.
+bool PerfSource::may_have_lost_switches(const Event& loss) {
+  const auto brimful = brimful_until_ns_.find(loss.cpu);
+  if (brimful == brimful_until_ns_.end()) return has_scheduler_samples_;
+  if (loss.time_ns > brimful->second) brimful_until_ns_.erase(brimful);
+  return true;
+}
+
 void PerfSource::forward(Event& event, const RecordStamp& stamp) {
   if (duplicates_ && duplicates_->is_duplicate(event, stamp)) return;
   latest_event_ns_ = event.time_ns;
   observations_.deliver_until(event.time_ns, sink_);
   recover_mappings(event);
+  if (auto* loss = std::get_if<LossEvent>(&event.body)) {
+    loss->may_hold_switches = may_have_lost_switches(event);
+  }
   if (has_fault_counter_ && event.pid > 0) faults_.on_activity(event.pid);
   if (has_fault_counter_ && !exit_counts_.completes(event)) return;
   std::vector<std::string> arguments;

@@ -38,12 +38,14 @@ class PerfSource final : public Sampler {
   void preview(const Batch& batch);
   void take_in(const std::shared_ptr<const Batch>& batch);
   void recover_mappings(const Event& event);
+  bool may_have_lost_switches(const Event& loss);
   void forward(Event& event, const RecordStamp& stamp);
 
   EventSink& sink_;
   const RuntimeTracker& runtimes_;
   Diagnostics& diagnostics_;
   const bool has_exact_memory_;
+  const bool has_scheduler_samples_;
   SamplingPlan plan_;
   const bool has_fault_counter_;
   RingSet rings_;
@@ -62,6 +64,7 @@ class PerfSource final : public Sampler {
   std::optional<DuplicateFilter> duplicates_;
   std::deque<int64_t> task_gap_ends_ns_;            // that the sorted stream has yet to reach
   std::optional<HashSet<int32_t>> recovered_pids_;  // since the last such gap
+  HashMap<int32_t, int64_t> brimful_until_ns_;      // by CPU, until its loss has been reported
   uint64_t lost_total_ = 0;
   int64_t latest_event_ns_ = 0;
 };

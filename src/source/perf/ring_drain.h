@@ -25,6 +25,7 @@ struct Batch {
   uint64_t dropped_samples = 0;
   bool has_task_changes = false;  // any record but samples, switches and plain memory
   bool task_ring_was_full = false;
+  std::vector<int> brimful_cpus;  // with a ring that had no room even for its small records
   bool has_sleeps = false;
 
   void clear() { *this = {.memory = std::move(memory)}; }

@@ -15,6 +15,7 @@ namespace {
 constexpr size_t kShortenAboveBytes = 64 * kMiB;
 constexpr size_t kDropAboveBytes = 96 * kMiB;
 constexpr size_t kLongestMappingBytes = PATH_MAX + 128;
+constexpr size_t kLongestSwitchBytes = 256;  // with the record of a loss that may come before it
 constexpr size_t kMostSpareBatches = 8;
 // A new mapping's file should be opened before its process can end or delete it, and a sleeping
 // thread's stack read before it wakes. But each look takes a CPU from the program, so the
@@ -85,6 +86,7 @@ int RingReader::drain_all() {
   if (!batch) batch = fresh_batch();
   bool is_empty = true;
   bool task_ring_was_full = false;
+  std::vector<int> brimful_cpus;
   for (size_t index = 0; index < rings_.members().size(); ++index) {
     Ring ring = rings_.ring(index);
     // What is written meanwhile waits for the next pass. To chase a writer that is as fast as we
@@ -99,13 +101,19 @@ int RingReader::drain_all() {
       // The kernel got no room back while we copied.
       const uint64_t head = ring.head();
       if (head - start > ring.size() / 4 * 3) head_when_full_[index] = head;
-      task_ring_was_full |= rings_.members()[index].use == RingSet::Use::kTasks &&
-                            head - start + kLongestMappingBytes > ring.size();
+      const RingSet::Member& member = rings_.members()[index];
+      const bool is_for_tasks = member.use == RingSet::Use::kTasks;
+      if (head - start + (is_for_tasks ? kLongestMappingBytes : kLongestSwitchBytes) >
+          ring.size()) {
+        task_ring_was_full |= is_for_tasks;
+        brimful_cpus.push_back(member.cpu);
+      }
     }
     batch->reads.push_back({index, batch->used_bytes});
   }
   batch->read_start_ns = start_ns;
   batch->task_ring_was_full |= task_ring_was_full;
+  std::ranges::copy(brimful_cpus, std::back_inserter(batch->brimful_cpus));
   if (batch->has_task_changes) last_change_ns_ = start_ns;
   if (batch->has_sleeps) last_sleep_ns_ = start_ns;
   const auto wait_ms_after = [&](int64_t event_ns, int least_ms) {
