@@ -247,8 +247,9 @@ bool add_outliers(const Profile& profile, TextPage& page) {
   for (const Slowest::Group& group : slowest.groups) {
     if (!is_worth_telling(group, slowest.are_turns, profile)) continue;
     const int64_t weight = weight_of(group, profile);
-    if (!heaviest || weight > most_weight)
-      std::tie(heaviest, most_weight) = std::pair(&group, weight);
+    if (heaviest && weight <= most_weight) continue;
+    heaviest = &group;
+    most_weight = weight;
   }
   if (!heaviest) return false;
   const Slowest::Group& group = *heaviest;
