@@ -52,8 +52,8 @@ class Browser(abc.ABC):
     def point_at(self, x: float, y: float) -> None: ...
 
     @abc.abstractmethod
-    def drag(self, x: float, y: float, to_x: float) -> None:
-        """A click, if it goes nowhere."""
+    def press_and_release(self, x: float, y: float, to_x: float) -> None:
+        """A click, if it goes nowhere. It does not wait for the page, which it may leave."""
 
     @abc.abstractmethod
     def tap(self, x: float, y: float) -> None: ...
@@ -111,6 +111,10 @@ class Browser(abc.ABC):
     def wait_for_page(self) -> None:
         self.evaluate(UNTIL_LOADED)
         self.evaluate(f"{UNTIL_NOT_BUSY}.then(() => {NEXT_FRAME})")
+
+    def drag(self, x: float, y: float, to_x: float) -> None:
+        self.press_and_release(x, y, to_x)
+        self.settle()
 
     def settle(self) -> None:
         self.evaluate(NEXT_FRAME)

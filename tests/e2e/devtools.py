@@ -85,12 +85,11 @@ class Chromium(Browser):
     def point_at(self, x: float, y: float) -> None:
         self.mouse("mouseMoved", x, y)
 
-    def drag(self, x: float, y: float, to_x: float) -> None:
+    def press_and_release(self, x: float, y: float, to_x: float) -> None:
         self.mouse("mousePressed", x, y, button="left", buttons=1, clickCount=1)
         if to_x != x:
             self.mouse("mouseMoved", to_x, y, button="left", buttons=1)
         self.mouse("mouseReleased", to_x, y, button="left", clickCount=1)
-        self.settle()
 
     def tap(self, x: float, y: float) -> None:
         self.call("Input.dispatchTouchEvent", type="touchStart", touchPoints=[{"x": x, "y": y}])

@@ -80,9 +80,8 @@ class Firefox(Browser):
     def point_at(self, x, y):
         self.move_pointer("mouse", [(x, y)], presses=False)
 
-    def drag(self, x, y, to_x):
+    def press_and_release(self, x, y, to_x):
         self.move_pointer("mouse", list(dict.fromkeys([(x, y), (to_x, y)])), presses=True)
-        self.settle()
 
     def tap(self, x, y):
         self.move_pointer("touch", [(x, y)], presses=True)

@@ -84,16 +84,26 @@ class Page:
         return box["x"] + box["width"] * across, box["y"] + down_px
 
     def click_text(self, selector, text):
-        """On the first that holds it."""
+        x, y = self.place_of_text(selector, text)
+        self.browser.drag(x, y, x)
+
+    def leave_by(self, selector, text, url):
+        """Clicks on something that opens another document."""
+        x, y = self.place_of_text(selector, text)
+        self.browser.press_and_release(x, y, x)
+        self.url = url
+        self.wait_for_return()
+
+    def place_of_text(self, selector, text):
+        """In the first that holds it."""
         texts = self.of_each(selector)
         index = next((at for at, other in enumerate(texts) if text in other), None)
         assert index is not None, (text, texts)
-        x, y = self.browser.evaluate(f"""(it => {{
+        return self.browser.evaluate(f"""(it => {{
           it.scrollIntoView({{block: "center"}});
           const {{x, y, width, height}} = it.getClientRects()[0];
           return [x + Math.min(width / 2, 30), y + height / 2];
         }})(document.querySelectorAll({json.dumps(selector)})[{index}])""")
-        self.browser.drag(x, y, x)
 
     def is_in_sight(self, selector):
         """Whether its top is on the screen, below the bar."""

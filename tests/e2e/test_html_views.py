@@ -99,9 +99,7 @@ def test_the_server_supplies_source_to_its_own_page_alone(sonde, start, browser,
     page = Page(browser, f"{server.base}/report.html")
     open_function(page, "work")
     assert SECRET not in page.data()
-    page.click_text(".lines button", "Show the source")
-    page.url = f"{server.base}/report-with-source.html"
-    page.wait_for_return()
+    page.leave_by(".lines button", "Show the source", f"{server.base}/report-with-source.html")
     assert SECRET in lines(page)[5][2]
     response = server.request("GET", server.prefix + "/report-with-source.html")
     assert response.status == 200 and not response.getheader("Access-Control-Allow-Origin")
