@@ -166,12 +166,12 @@ int64_t weight_of(const Slowest::Group& group, const Profile& profile) {
 bool is_worth_telling(const Slowest::Group& group, bool are_turns, const Profile& profile) {
   // Any machine now and then keeps a thread from its CPU for a few milliseconds.
   constexpr int64_t kShortestHiccupNs = 50 * kNsPerMs;
-  if (group.causes.empty()) return false;
-  const SpanCause& cause = group.causes[0];
-  const bool may_be_hiccups =
-      group.spread.max_ns < kShortestHiccupNs &&
-      (is_of_machine(cause, group, profile) || cause.extra_ns * 3 < group.extra_ns);
-  return !may_be_hiccups && !(are_turns && cause.is_more_of_the_same);
+  const bool may_be_hiccups = group.spread.max_ns < kShortestHiccupNs;
+  const auto leading = std::ranges::find_if(group.causes, [&](const SpanCause& cause) {
+    return !may_be_hiccups ||
+           (!is_of_machine(cause, group, profile) && cause.extra_ns * 3 >= group.extra_ns);
+  });
+  return leading != group.causes.end() && !(are_turns && leading->is_more_of_the_same);
 }
 
 }  // namespace

@@ -106,6 +106,20 @@ TEST_F(SummaryTest, TurnsThatAreAlikeAreNotMentioned) {
   EXPECT_THAT(summarize(), Not(HasSubstr("SLOW")));
 }
 
+TEST_F(SummaryTest, TurnsThatLackedACpuBrieflyDoNotHideASlowOne) {
+  const Stretch next{5, "main serve next_request", WaitKind::kNetwork};
+  const Stretch work{1, "main serve dispatch get"};
+  const Stretch hiccup{17, "main serve reply", WaitKind::kCpu};
+  const Stretch grow{26, "main serve dispatch put grow"};
+  add_server({grow, {1, "main serve reply"}, next, work, hiccup, next, work, hiccup});
+  EXPECT_THAT(summarize(), HasSubstr("+26 ms  computed in put > grow\n"));
+}
+
+TEST_F(SummaryTest, ABriefLackOfCpuAloneIsNotMentioned) {
+  add_server({{30, "main serve reply", WaitKind::kCpu}});
+  EXPECT_THAT(summarize(), Not(HasSubstr("SLOW")));
+}
+
 TEST_F(SummaryTest, SleepsThatABusyMachineEndsLateDoNotHideASlowTurn) {
   add_server({{60, "main serve dispatch put grow"}});
   std::vector<Stretch> client;
