@@ -5,7 +5,7 @@ import os
 import pytest
 
 from harness import UNPRIVILEGED, needs_perf, needs_root, paranoid_level, tool
-from margins import about_ms, between
+from margins import about_ms
 
 NO_EH_FRAME = ("-fno-asynchronous-unwind-tables", "-fno-unwind-tables")
 BUILDS = {
@@ -26,21 +26,11 @@ RATE = ("--rate", "4000")
 ROUNDS = "120"
 
 
-def record_shares(sonde, build, *flags, compiler=None, **options):
-    program = build("shares.c", "-DMEASURE", *flags, compiler=compiler)
-    return sonde.record(*RATE, program, ROUNDS, **options)
-
-
 def check_shares(profile):
-    """Within 3 points of the program's own clocks, since a host can hold up any one call."""
     report = profile.report()
     totals = {entry["name"]: entry["total"] / report["total"] for entry in report["functions"]}
-    lines = profile.result.stdout.splitlines()[:3]
-    cpu_us, on_cpu_us = zip(*(map(int, line.split()) for line in lines))
-    for share, least_us, most_us in zip((60, 30, 10), cpu_us, on_cpu_us, strict=True):
-        least = least_us / (sum(on_cpu_us) - most_us + least_us)
-        most = most_us / (sum(cpu_us) - least_us + most_us)
-        assert totals[f"share_{share}"] == between(least - 0.03, most + 0.03)
+    for share in (60, 30, 10):
+        assert totals[f"share_{share}"] == pytest.approx(share / 100, abs=0.03)
     assert profile.share("share_60", "stir", among="share_60") > 0.95
     assert totals["main"] >= 0.99
 
@@ -50,14 +40,14 @@ def test_every_kind_of_build(sonde, build, name):
     compiler, *flags = BUILDS[name]
     if name in ("mold", "clang-lld"):
         tool("mold" if name == "mold" else "ld.lld")
-    check_shares(record_shares(sonde, build, *flags, compiler=compiler))
+    check_shares(sonde.record(*RATE, build("shares.c", *flags, compiler=compiler), ROUNDS))
 
 
 @needs_perf
 def test_an_ordinary_user_records_user_space_and_is_told_so(sonde, build):
     if paranoid_level() != 2:
         pytest.skip("kernel.perf_event_paranoid is not 2")
-    profile = record_shares(sonde, build, prefix=UNPRIVILEGED)
+    profile = sonde.record(*RATE, build("shares.c"), ROUNDS, prefix=UNPRIVILEGED)
     check_shares(profile)
     assert "User space only" in profile.summary
     assert profile.report()["kernel_sampled"] is False
@@ -68,7 +58,7 @@ def test_a_profiler_that_is_pinned_still_sees_every_cpu(sonde, build):
     if not others:
         pytest.skip("there is only one CPU")
     pinned = ["taskset", "-c", others[0]]
-    check_shares(record_shares(sonde, build, prefix=pinned))
+    check_shares(sonde.record(*RATE, build("shares.c"), ROUNDS, prefix=pinned))
     elsewhere = sonde.record("taskset", "-c", first, build("spin.c"), 200, prefix=pinned)
     assert elsewhere.functions()["hot"]["total"] > 150_000
 
