@@ -59,9 +59,7 @@ void for_each_libc_site(std::string_view code, uint64_t address, Visit visit) {
       "\xb8\x65\0\0\0"sv,                                // ptrace
       "\x4d\x89\xc2\x4d\x89\xc8\x4c\x8b\x4c\x24\x08"sv,  // glibc's `syscall`
   };
-  // In code, the instruction's second byte is far rarer than its first.
-  for (size_t at = 0; (at = code.find(kSystemCall[1], at + 2)) != std::string_view::npos;) {
-    if (code[--at] != kSystemCall[0]) continue;
+  for (size_t at = 0; (at = code.find(kSystemCall, at)) != std::string_view::npos; ++at) {
     const std::string_view before = code.substr(0, at);
     if (std::ranges::any_of(kPatterns, [&](auto pattern) { return before.ends_with(pattern); })) {
       visit(SyscallSite::before(at, code, address));
