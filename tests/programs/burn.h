@@ -15,6 +15,7 @@ static inline double thread_cpu_ms(void) {
 // clock would never find it running.
 __attribute__((always_inline)) static inline void burn_ms(double duration_ms) {
   const double fewest_steps = 50000;
+  const double most_steps_per_ms = 2e6;  // no processor is as fast
   const double longest_stretch_ms = 25;
   const double start_ms = thread_cpu_ms();
   double steps = fewest_steps;
@@ -30,6 +31,8 @@ __attribute__((always_inline)) static inline void burn_ms(double duration_ms) {
     if (next_ms > longest_stretch_ms) next_ms = longest_stretch_ms;
     // A short trial says little about the speed.
     steps = steps_done * (next_ms < 16 * used_ms ? next_ms / used_ms : 16);
+    // In a virtual machine, the clock may stand still for a while.
+    if (steps > most_steps_per_ms * next_ms) steps = most_steps_per_ms * next_ms;
     if (steps < fewest_steps) steps = fewest_steps;
   }
 }
