@@ -283,9 +283,9 @@ Recorder* RecorderLease::take(Recorder* own) {
   }
   if (pool.code_version == 0) {
     // In a forked child it is the parent's. Being kept idle lets the announcement release it.
-    this_thread.recorder = std::exchange(own, nullptr);
+    keep(std::exchange(own, nullptr));
     announce_image();
-    this_thread.recorder = nullptr;
+    keep(nullptr);
   }
   if (!own && !process.is_recording) return nullptr;
   notice_this_thread();

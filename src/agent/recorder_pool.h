@@ -47,7 +47,8 @@ void describe_image(LaneWriter& lane);
 // that calls a hook borrows another.
 class RecorderLease {
  public:
-  RecorderLease() : recorder_(std::exchange(this_thread.recorder, nullptr)) {
+  RecorderLease() : recorder_(this_thread.recorder) {
+    keep(nullptr, std::memory_order_relaxed);  // `retire_all_recorders` supplies the barrier
     std::atomic_signal_fence(std::memory_order_seq_cst);
     if (!recorder_ ||
         !recorder_->is_prepared_for(recorder_pool->code_version.load(std::memory_order_relaxed)))
@@ -62,7 +63,7 @@ class RecorderLease {
     if (!recorder_) return;
     if (recorder_->may_be_kept && !this_thread.has_ended && !this_thread.recorder) [[likely]] {
       // Another thread that sees it idle may release it, so all use of it must come before.
-      std::atomic_ref(this_thread.recorder).store(recorder_, std::memory_order_release);
+      keep(recorder_, std::memory_order_release);
     } else {
       put_back(*recorder_);
     }
@@ -73,6 +74,10 @@ class RecorderLease {
   Recorder* operator->() const { return recorder_; }
 
  private:
+  // Other threads read the variable.
+  static void keep(Recorder* recorder, std::memory_order order = std::memory_order_seq_cst) {
+    std::atomic_ref(this_thread.recorder).store(recorder, order);
+  }
   static Recorder* take(Recorder* own);
   static void put_back(Recorder& recorder);
 
