@@ -109,10 +109,6 @@ void RuntimeTracker::on_code(int32_t pid, const MappingEvent& mapping) {
   std::unique_ptr<JitRuntime> runtime =
       binary ? open_jit(pid, name, *binary, options_.is_launched) : nullptr;
   if (!runtime) return;
-  if (kHostArch != Arch::kX86_64) {
-    return diagnostics_.note(
-        fmt::format("{} has native frames only: sonde reads its frames on x86-64 alone.", name));
-  }
   if (!LiveMemory(pid).copy(mapping.range.begin.value, 1).empty()) {
     jits_[pid] = {std::move(runtime)};
   } else if (errno == EPERM) {

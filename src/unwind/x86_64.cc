@@ -90,20 +90,6 @@ Step step_x86_64(Cursor& cursor, const StackMemory& memory, const CodeMap& code)
 
 }  // namespace
 
-Step return_through(uint64_t slot, std::optional<uint64_t> callers_fp, Cursor& cursor,
-                    const StackMemory& memory) {
-  const std::optional<uint64_t> return_address = memory.read(slot);
-  if (!return_address || !callers_fp) {
-    return slot < cursor.registers.get(kRsp) ? Step::kFailed : Step::kStackEnded;
-  }
-  cursor.pc = {*return_address};
-  cursor.pc_is_exact = false;
-  cursor.registers.forget_all();
-  cursor.registers.set(kRsp, slot + 8);
-  cursor.registers.set(kRbp, *callers_fp);
-  return Step::kMoved;
-}
-
 bool may_follow_call(const CodeRegion& region, RuntimeAddress address) {
   const Bytes before = region.code_at(address - 7, 7);
   if (before.empty() || before[2] == kDirectCall) return true;

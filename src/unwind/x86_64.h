@@ -13,11 +13,6 @@ bool may_follow_call(const CodeRegion& region, RuntimeAddress address);
 // The target of the direct call that ends at `address`, if one does.
 std::optional<RuntimeAddress> direct_callee(const CodeRegion& region, RuntimeAddress address);
 
-// Moves `cursor` to the caller whose return address is in `slot`. The frame pointer is missing if
-// it is beyond the copy of the stack.
-Step return_through(uint64_t slot, std::optional<uint64_t> callers_fp, Cursor& cursor,
-                    const StackMemory& memory);
-
 extern const FrameSearch kX86_64FrameSearch;
 
 }  // namespace sonde

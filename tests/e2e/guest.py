@@ -53,6 +53,13 @@ class System:
     console: str
     results_port: str
 
+    def libraries_of(self, program):
+        """As {path in the guest: content}."""
+        listing = run(*self.list_libraries, program, status=None).stdout
+        paths = ["/" + found.removeprefix(str(self.root)).lstrip("/")
+                 for found in re.findall(r"(/\S+) \(0x", listing)]
+        return {path: (self.root / path[1:]).read_bytes() for path in paths}
+
 
 def x86_64_system():
     if platform.machine() != "x86_64":
@@ -64,13 +71,14 @@ def x86_64_system():
     return System(qemu, kernel, Path("/"), ["ldd"], "ttyS0", "ttyS1")
 
 
-def aarch64_system(kernel):
+def aarch64_system(kernel, root=ARM_ROOT):
     """It has pointer authentication, by a cipher that is quick to emulate, and SVE."""
     qemu = [tool("qemu-system-aarch64"), "-machine", "virt",
             "-cpu", "max,pauth-impdef=on,sve256=on,sme=off", "-serial", "file:console.txt",
             "-chardev", "file,id=results,path=results.tar", "-device", "pci-serial,chardev=results"]
-    ldd = [tool("qemu-aarch64"), "-L", ARM_ROOT, ARM_ROOT / "lib/ld-linux-aarch64.so.1", "--list"]
-    return System(qemu, kernel, ARM_ROOT, ldd, "ttyAMA0", "ttyS0")
+    loader = next(root.glob("**/lib/ld-linux-aarch64.so.1"))
+    ldd = [tool("qemu-aarch64"), "-L", root, loader, "--list"]
+    return System(qemu, kernel, root, ldd, "ttyAMA0", "ttyS0")
 
 
 def initial_ram_disk(files):
@@ -92,7 +100,7 @@ def boot(system, machine, directory):
     try:
         subprocess.run(
             [*system.qemu, "-nodefaults", "-display", "none", "-no-reboot", "-accel", ACCELERATOR,
-             *machine, "-m", "1024", "-kernel", system.kernel, "-initrd", "initrd", "-append",
+             *machine, "-m", "2048", "-kernel", system.kernel, "-initrd", "initrd", "-append",
              f"console={system.console} RESULTS_PORT={system.results_port} quiet panic=-1 "
              "softlockup_panic=1"],
             cwd=directory, stdin=subprocess.DEVNULL, check=True, timeout=BOOT_TIMEOUT_SECONDS)
@@ -117,10 +125,7 @@ def run_in_guest(steps, programs, directory, machine=TWO_CPUS, system=None, file
         files[f"/steps/{number:02}-{name}"] = script.encode()
     for program in map(Path, [system.root / "bin/busybox", *programs]):
         files[f"/bin/{program.name}"] = program.read_bytes()
-        listing = run(*system.list_libraries, program, status=None).stdout
-        for found in re.findall(r"(/\S+) \(0x", listing):
-            library = "/" + found.removeprefix(str(system.root)).lstrip("/")
-            files[library] = (system.root / library[1:]).read_bytes()
+        files = {**system.libraries_of(program), **files}
     (directory / "initrd").write_bytes(initial_ram_disk(files))
     results = boot(system, machine, directory)
     with tarfile.open(fileobj=io.BytesIO(results)) as archive:

@@ -1,18 +1,14 @@
-"""sonde for aarch64, on Debian's kernels in an emulated machine. `./dev test-aarch64` runs these.
-
-The guest's clock counts instructions, so they show what sonde does, and nothing of its speed. What
-it saves there is read here.
-"""
+"""sonde for aarch64, on Debian's kernels. `./dev test-aarch64` runs these."""
 
 import json
 import os
 import re
-import shutil
 
 import pytest
 
-from guest import ARM_ROOT, OWN_CLOCK, aarch64_system, run_in_guest
-from harness import PROGRAMS, ROOT, Profile, peer, run, tool, untimed
+from aarch64_guest import BUILD, KERNELS, MARKS, USERS, Guest
+from guest import ARM_ROOT
+from harness import PROGRAMS, peer, run, tool
 from heap_sites import INCLUDE, sites
 from heaps import LEAKED, OWN_PEAK, PEAK, TOTAL, Heap, names
 from live import whole_share
@@ -20,11 +16,8 @@ from margins import between
 from test_access_counts import EXPECTED, counts
 from waiting import total_under, wait_stacks
 
-BUILD = ROOT / "build-aarch64"
-pytestmark = [untimed, pytest.mark.skipif(not os.environ.get("SONDE_TEST_AARCH64"),
-                                          reason="./dev test-aarch64 builds what it needs")]
+pytestmark = MARKS
 
-SONDE_FILES = ("sonde", "sigwitness", "libsonde-agent.so", "libsonde-sampler.so")
 MUSL = ARM_ROOT / "usr/lib/aarch64-linux-musl"
 LINKAGES = {
     "dynamic": ("-Wl,-z,now",),
@@ -35,55 +28,7 @@ LINKAGES = {
              MUSL / "crtn.o", "-Wl,-z,now", "-Wl,-dynamic-linker,/lib/ld-musl-aarch64.so.1"),
 }
 SIGNED = "-mbranch-protection=standard"
-# Debian starts at level 3, at which an ordinary user gets no perf events.
-USERS = {"root": (3, "root"), "user": (2, "guest"), "paranoid": (3, "guest")}
-KERNELS = {"4k": ARM_ROOT / "vmlinuz-4k", "16k": ARM_ROOT / "vmlinuz-16k"}
 each_page_size = pytest.mark.parametrize("pages", KERNELS)
-
-
-class Guest:
-    """Collects commands, and runs them all in one boot."""
-
-    def __init__(self, sonde, build):
-        self.sonde, self.build = sonde, build
-        self.steps, self.files = {}, {}
-        self.programs = [BUILD / name for name in SONDE_FILES]
-        self.add_file("/lib/ld-musl-aarch64.so.1")
-        self.add_file("/lib/aarch64-linux-gnu/libgcc_s.so.1")  # for pthread_cancel
-
-    def add_file(self, path):
-        self.files[str(path)] = (ARM_ROOT / str(path).lstrip("/")).read_bytes()
-
-    def add_program(self, path):
-        copy = self.sonde.directory / f"{path.name}{len(self.programs)}"
-        self.programs.append(shutil.copy(path, copy))
-        return copy.name
-
-    def compile(self, source, *flags, compiler="aarch64-linux-gnu-gcc"):
-        return self.add_program(self.build(source, *flags, compiler=compiler))
-
-    def add(self, name, command, user="root"):
-        level, login = USERS[user]
-        self.files[f"/scripts/{name}"] = command.encode()
-        self.steps[name] = (f"echo {level} >/proc/sys/kernel/perf_event_paranoid\n"
-                            f"su -s /bin/sh {login} /scripts/{name}")
-
-    def record(self, name, arguments, user="root", verb="record"):
-        self.add(name, f"sonde {verb} -s -o {name}.json.gz {arguments} >{name}.stdout", user)
-
-    def boot(self, pages="4k"):
-        run_in_guest(self.steps, self.programs, self.sonde.directory, OWN_CLOCK,
-                     aarch64_system(KERNELS[pages]), self.files)
-        if failed := [name for name in self.steps if int(self.text(name, "status")) != 0]:
-            pytest.fail(f"{', '.join(failed)} failed. The first:\n{self.text(failed[0], 'output')}")
-
-    def text(self, name, suffix="stdout"):
-        return (self.sonde.directory / f"{name}.{suffix}").read_text(errors="replace")
-
-    def profile(self, name):
-        profile = Profile(self.sonde, self.sonde.directory / f"{name}.json.gz")
-        profile.summary = self.text(name, "output")
-        return profile
 
 
 @pytest.fixture

@@ -10,6 +10,10 @@ from runtimes import FAST, POLL, check_callers, check_split, cpu_share, line_of
 from waiting import total_under, waiting_section
 
 SPLIT = ("Cases.split", ["Cases.sixty", "Cases.thirty", "Cases.ten"])
+NATIVE_METHOD = "java.lang.Runtime.totalMemory"
+CALLERS = {"Cases.left": "Cases.alternate", "Cases.leftLeaf": "Cases.left",
+           NATIVE_METHOD: "Cases.leftLeaf",
+           "Cases.right": "Cases.alternate", "Cases.rightLeaf": "Cases.right"}
 
 
 @pytest.fixture(scope="module")
@@ -41,11 +45,7 @@ def test_known_shares_of_inlined_methods(sonde, java, options):
 @pytest.mark.parametrize("flag", ["-Xint", "-XX:TieredStopAtLevel=1", "-XX:-Inline", "-Xmixed"])
 def test_no_stack_is_impossible(sonde, java, flag):
     profile = sonde.record(*FAST, *java, flag, "Cases", "alternate", 1)
-    check_callers(profile, "Cases.alternate", {
-        "Cases.left": "Cases.alternate", "Cases.leftLeaf": "Cases.left",
-        "java.lang.Runtime.totalMemory": "Cases.leftLeaf",
-        "Cases.right": "Cases.alternate", "Cases.rightLeaf": "Cases.right"},
-        "java.lang.Runtime.totalMemory")
+    check_callers(profile, "Cases.alternate", CALLERS, NATIVE_METHOD)
 
 
 def test_lines_of_the_interpreter(sonde, java):

@@ -13,6 +13,9 @@ from runtimes import FAST, POLL, check_callers, check_split, cpu_share, line_of
 from waiting import total_under, waiting_section
 
 SPLIT = ("split", ["sixty", "thirty", "ten"])
+TIERS = {"interpreter": ["--jitless"],
+         "baseline": ["--always-sparkplug", "--max-optimized-bytecode-size=0"],
+         "optimized": ["--no-turbo-inlining"], "inlined": []}
 
 
 @pytest.fixture(params=[18, 20, 22, 24, 26] if TESTS_ALL_RUNTIMES else [24])
@@ -35,18 +38,18 @@ def test_known_shares_of_inlined_functions(sonde, node, script, options):
     assert {path.name for path in sonde.directory.iterdir()} == {profile.path.name, "cases.js"}
 
 
-@pytest.mark.parametrize("flags", [["--jitless"],
-                                   ["--always-sparkplug", "--max-optimized-bytecode-size=0"],
-                                   ["--no-turbo-inlining"], []],
-                         ids=["interpreter", "baseline", "optimized", "inlined"])
-def test_no_stack_is_impossible(sonde, node, script, flags):
-    if peer_version(node)[0] == 24:
-        flags = [*flags, "--no-maglev-inlining"]  # it keeps no record of what that tier inlines
-    profile = sonde.record(*FAST, node, *flags, script, "alternate", 1)
+def check_node_callers(profile):
     parse = next(name for name in profile.functions() if "::Builtin_JsonParse(" in name)
     check_callers(profile, "alternate", {
         "toLeft": "alternate", "left": "toLeft", "leftLeaf": "left", parse: "leftLeaf",
         "toRight": "alternate", "right": "toRight", "rightLeaf": "right"}, parse)
+
+
+@pytest.mark.parametrize("flags", TIERS.values(), ids=list(TIERS))
+def test_no_stack_is_impossible(sonde, node, script, flags):
+    if peer_version(node)[0] == 24:
+        flags = [*flags, "--no-maglev-inlining"]  # it keeps no record of what that tier inlines
+    check_node_callers(sonde.record(*FAST, node, *flags, script, "alternate", 1))
 
 
 @pytest.mark.parametrize("has_perf", [True, False], ids=["perf", "denied"])

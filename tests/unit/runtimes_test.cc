@@ -2,12 +2,12 @@
 #include <gtest/gtest.h>
 
 #include "object/jitdump_format.h"
-#include "runtimes/dotnet/x86_64_frames.h"
+#include "runtimes/dotnet/processor.h"
 #include "runtimes/jit_runtime.h"
 #include "runtimes/jvm/compressed_reader.h"
 #include "runtimes/jvm/debug_info.h"
 #include "runtimes/jvm/methods.h"
-#include "runtimes/jvm/x86_64_loops.h"
+#include "runtimes/jvm/processor.h"
 #include "runtimes/v8/code_space.h"
 #include "runtimes/v8/source_positions.h"
 #include "symbols/dotnet_names.h"
@@ -98,10 +98,11 @@ TEST(JvmTest, CodeBetweenSafepointsIsGivenToNeitherCallee) {
 }
 
 TEST(JvmTest, ALoopEndsInAPollAndAJumpBack) {
-  EXPECT_EQ(jvm::bytes_of_loop_before("\x41\x85\x02\x3b\xc1\x7c\xe0"), 25);
-  EXPECT_EQ(jvm::bytes_of_loop_before("\x41\x85\x02\x0f\x8c\x00\xff\xff\xff"sv), 247);
-  EXPECT_EQ(jvm::bytes_of_loop_before("\x41\x85\x02\x3b\xc1\x7c\x10"), 0);
-  EXPECT_EQ(jvm::bytes_of_loop_before("\x48\x8b\xc3\x7c\xe0"), 0);
+  EXPECT_EQ(jvm::kX86_64Processor.bytes_of_loop_before("\x41\x85\x02\x3b\xc1\x7c\xe0"), 25);
+  EXPECT_EQ(jvm::kX86_64Processor.bytes_of_loop_before("\x41\x85\x02\x0f\x8c\x00\xff\xff\xff"sv),
+            247);
+  EXPECT_EQ(jvm::kX86_64Processor.bytes_of_loop_before("\x41\x85\x02\x3b\xc1\x7c\x10"), 0);
+  EXPECT_EQ(jvm::kX86_64Processor.bytes_of_loop_before("\x48\x8b\xc3\x7c\xe0"), 0);
 }
 
 TEST(V8Test, PositionsAreStepsInTheCodeAndInTheScript) {
@@ -201,7 +202,7 @@ TEST(DotNetTest, AFrameWithoutAPointerGrowsAndShrinks) {
   constexpr auto kCode = "\x41\x57\x53\x48\x83\xec\x18\xff\xd0\x48\x83\xc4\x18\x5b\x41\x5f\xc3"sv;
   std::vector<uint32_t> pushed;
   for (const size_t offset : {0, 2, 3, 7, 9, 13, 14, 16}) {
-    pushed.push_back(dotnet::frame_shape_at(kCode, offset).pushed_bytes);
+    pushed.push_back(dotnet::kX86_64Processor.frame_at(kCode, offset).shape.bytes - 8);
   }
   EXPECT_THAT(pushed, ElementsAre(0, 8, 16, 40, 40, 16, 8, 0));
 }
@@ -209,11 +210,12 @@ TEST(DotNetTest, AFrameWithoutAPointerGrowsAndShrinks) {
 TEST(DotNetTest, TheFramePointerHoldsFromThePrologueToTheEpilogue) {
   // push rbp; push rbx; lea rbp, [rsp + 8]; call rax; pop rbx; pop rbp; jmp to another method
   constexpr auto kCode = "\x55\x53\x48\x8d\x6c\x24\x08\xff\xd0\x5b\x5d\xe9\x00\x10\x00\x00"sv;
-  using Shape = dotnet::FrameShape;
-  EXPECT_EQ(dotnet::frame_shape_at(kCode, 2), (Shape{.pushed_bytes = 16, .has_saved_rbp = true}));
-  EXPECT_EQ(dotnet::frame_shape_at(kCode, 7), Shape{.has_frame_pointer = true});
-  EXPECT_EQ(dotnet::frame_shape_at(kCode, 10), (Shape{.pushed_bytes = 8, .has_saved_rbp = true}));
-  EXPECT_EQ(dotnet::frame_shape_at(kCode, 11), Shape());
+  using Frame = dotnet::MethodFrame;
+  const auto frame_at = dotnet::kX86_64Processor.frame_at;
+  EXPECT_EQ(frame_at(kCode, 2), Frame{.shape = FrameShape::whole(24)});
+  EXPECT_EQ(frame_at(kCode, 7), Frame{Frame::Link::kFramePointer});
+  EXPECT_EQ(frame_at(kCode, 10), Frame{.shape = FrameShape::whole(16)});
+  EXPECT_EQ(frame_at(kCode, 11), Frame{.shape = FrameShape::at_entry(Arch::kX86_64)});
 }
 
 TEST(DotNetTest, ASignatureInAJitdumpBecomesTheNameInTheSource) {

@@ -4,8 +4,7 @@
 
 #include "base/text.h"
 #include "runtimes/dotnet/methods.h"
-#include "runtimes/dotnet/x86_64_frames.h"
-#include "unwind/x86_64.h"
+#include "runtimes/dotnet/processor.h"
 
 namespace sonde::dotnet {
 namespace {
@@ -20,6 +19,23 @@ int major_version_of(const LoadedBinary& libcoreclr) {
   if (mark == std::string_view::npos) return 0;
   text.remove_prefix(mark + kMark.size());
   return parse_integer<int>(take_until(text, '.')).value_or(0);
+}
+
+Step leave_frame(const MethodFrame& frame, Cursor& cursor, const StackMemory& stack) {
+  constexpr uint64_t kLargestReplacedFrameBytes = 16 * kKiB;
+  if (frame.link == MethodFrame::Link::kNone) {
+    return move_to(caller_by_shape(frame.shape, cursor, stack), cursor);
+  }
+  const uint64_t fp = fp_of(cursor);
+  if (fp < sp_of(cursor)) return Step::kFailed;
+  uint64_t record = fp;
+  if (frame.link == MethodFrame::Link::kReplacedFrame) {
+    do {
+      record += 8;
+      if (record - fp > kLargestReplacedFrameBytes) return Step::kFailed;
+    } while (stack.read(record + 8) && stack.read(record) != stack.read(fp));
+  }
+  return move_to(caller_in_record(record, stack), cursor);
 }
 
 class Coreclr final : public JitRuntime {
@@ -46,14 +62,15 @@ class Coreclr final : public JitRuntime {
     if (const MethodCode* method = methods_.find(cursor.instruction().value)) {
       frame_address = method->frame;
       const size_t offset = cursor.pc.value - method->range.begin;
-      return leave_frame(frame_shape_at(method->instructions, offset), cursor, stack);
+      return leave_frame(kProcessor.frame_at(method->instructions, offset), cursor, stack);
     }
     // A stub makes no frame, if a method has just called it.
     frame_address = stub_label_;
-    const uint64_t top = stack.read(cursor.registers.get(kRsp)).value_or(0);
+    const Caller caller = caller_by_shape(FrameShape::at_entry(), cursor, stack);
+    const uint64_t pc = caller.pc.value_or(0);
     const bool was_called =
-        cursor.pc_is_exact && is_managed(map.find({top})) && methods_.find(top - 1);
-    return was_called ? leave_frame({}, cursor, stack) : Step::kFailed;
+        cursor.pc_is_exact && is_managed(map.find({pc})) && methods_.find(pc - 1);
+    return was_called ? move_to(caller, cursor) : Step::kFailed;
   }
 
  private:

@@ -2,6 +2,8 @@
 
 #include <bit>
 
+#include "runtimes/dotnet/processor.h"
+
 namespace sonde::dotnet {
 
 const MethodCode* Methods::find(uint64_t address) {
@@ -47,9 +49,6 @@ std::optional<MethodCode> Methods::read_precompiled(uint64_t address,
 // Each method that the JIT compiles is preceded by a pointer to its header. That ends in a table of
 // its parts, whose offsets count from the start of some page.
 std::optional<MethodCode> Methods::read_compiled(uint64_t address) {
-  struct Part {
-    uint32_t begin, end, unwind_info;
-  };
   constexpr uint64_t kLargestMethodBytes = 256 * kKiB;
   constexpr uint32_t kMostParts = 1000;
   constexpr uint64_t kPageBytes = 4 * kKiB;
@@ -64,17 +63,22 @@ std::optional<MethodCode> Methods::read_compiled(uint64_t address) {
       if (page.empty()) break;
     }
     const uint64_t header = field_at(page, link - page_start);
-    const bool is_pointer = header >> 40 != 0 && header >> 47 == 0;
+    const bool is_pointer = header >> 40 != 0 && header >> user_address_bits(kHostArch) == 0;
     const auto count =
         header % 8 == 0 && is_pointer ? memory_.read<uint32_t>(header + kPartCountOffset) : 0;
     if (count == 0 || count > kMostParts) continue;
-    const std::string parts = memory_.copy(header + kPartCountOffset + 4, count * sizeof(Part));
-    const auto body = field_at<Part>(parts, 0);
-    const uint64_t base = link + 8 - body.begin;
-    if (body.end - body.begin - 1 >= kLargestMethodBytes || base % kPageBytes != 0) continue;
-    for (size_t at = 0; at < parts.size(); at += sizeof(Part)) {
-      const auto part = field_at<Part>(parts, at);
-      const Range<uint64_t> range{base + part.begin, base + part.end};
+    const std::string entries =
+        memory_.copy(header + kPartCountOffset + 4, count * kProcessor.entry_bytes);
+    const uint64_t base = link + 8 - field_at<uint32_t>(entries, 0);
+    const auto range_at = [&](size_t at) {
+      const Range<uint32_t> part = kProcessor.range_of_entry(
+          std::string_view(entries).substr(at),
+          [&](uint32_t offset) { return memory_.read<uint32_t>(base + offset); });
+      return Range<uint64_t>{base + part.begin, base + part.end};
+    };
+    if (base % kPageBytes != 0 || range_at(0).size() - 1 >= kLargestMethodBytes) continue;
+    for (size_t at = 0; at < entries.size(); at += kProcessor.entry_bytes) {
+      const Range<uint64_t> range = range_at(at);
       if (!range.contains(address) || range.size() > kLargestMethodBytes) continue;
       return MethodCode{range, memory_.copy(range.begin, range.size()),
                         frame_of_descriptor(memory_.read(header + kDescriptorOffset))};

@@ -5,6 +5,7 @@
 #include <map>
 
 #include "runtimes/dotnet/metadata.h"
+#include "runtimes/dotnet/processor.h"
 
 namespace sonde::dotnet {
 namespace {
@@ -138,6 +139,18 @@ void read_generic_entries(Bytes bytes, Entries& entries) {
   }
 }
 
+std::vector<PrecompiledMethods::Part> read_parts(const PeFile& file, Bytes table) {
+  const Processor::ReadWord read_word = [&](uint32_t address) {
+    return QuietByteReader(file.bytes_from(address)).u32();
+  };
+  std::vector<PrecompiledMethods::Part> parts;
+  for (QuietByteReader reader(table); reader.remaining() >= kProcessor.entry_bytes;) {
+    const std::string_view entry = as_text(reader.take(kProcessor.entry_bytes));
+    parts.push_back({kProcessor.range_of_entry(entry, read_word)});
+  }
+  return parts;
+}
+
 }  // namespace
 
 PrecompiledMethods::PrecompiledMethods(const PeFile& file) {
@@ -151,10 +164,7 @@ PrecompiledMethods::PrecompiledMethods(const PeFile& file) {
     const Bytes section = slice_or_empty(from, 0, header.u32());
     if (type == kEntryPoints) read_entries(section, entries);
     if (type == kGenericEntryPoints) read_generic_entries(from, entries);
-    for (QuietByteReader parts(section); type == kRuntimeFunctions && parts.remaining() >= 12;) {
-      const auto [begin, end, unwind_info] = parts.read<std::array<uint32_t, 3>>();
-      parts_.push_back({{begin, end}});
-    }
+    if (type == kRuntimeFunctions) parts_ = read_parts(file, section);
   }
   // A method's handlers follow its body.
   uint32_t row = 0;

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "runtimes/jvm/x86_64_loops.h"
+#include "runtimes/jvm/processor.h"
 
 namespace sonde::jvm {
 namespace {
@@ -200,7 +200,7 @@ std::vector<Scope> CodeCache::scopes_of_instruction(const CodeBlob& blob, uint32
   if (info.covers_all_code) return info.scopes_at(offset);
   const uint32_t next = info.offset_of_next_point(offset);
   const uint64_t loop_bytes =
-      bytes_of_loop_before(memory_.copy(blob.code.begin + next, kLoopEndBytes));
+      kProcessor.bytes_of_loop_before(memory_.copy(blob.code.begin + next, kLoopEndBytes));
   const bool is_in_loop = loop_bytes != 0 && loop_bytes <= next && next - offset <= loop_bytes;
   return is_in_loop ? info.scopes_of_call(next) : info.scopes_at(offset);
 }
@@ -214,7 +214,8 @@ const Site& CodeCache::site_at(CodeBlob& blob, uint64_t address, bool is_return_
   if (is_return_address) scopes = blob.debug_info.scopes_of_call(offset);
   site.follows_java_call = !scopes.empty();
   if (!site.follows_java_call) {
-    site.code = memory_.copy(address - Site::kBytesBefore, 2 * Site::kBytesBefore);
+    site.code =
+        memory_.copy(address - Site::kBytesBefore, Site::kBytesBefore + kProcessor.site_bytes);
     if (address >= blob.frame_is_complete_from && address < blob.stubs_start) {
       // A call without a point is the compiler's own, as to the collector, and lies out of line.
       scopes = is_return_address ? blob.debug_info.scopes_around(offset - 1)

@@ -5,7 +5,7 @@
 
 #include <algorithm>
 
-#include "runtimes/jvm/x86_64_frames.h"
+#include "runtimes/jvm/frame_walker.h"
 
 namespace sonde::jvm {
 namespace {

@@ -3,6 +3,8 @@
 #include <array>
 #include <cstdint>
 
+#include "base/arch.h"
+
 namespace sonde::v8 {
 
 // Where V8 keeps what, in bytes from an object's start, without pointer compression. The symbols
@@ -26,7 +28,8 @@ struct Layout {
 };
 
 inline constexpr std::array kLayouts = std::to_array<Layout>({
-    {10, 2, 18, 24, 16, 32, false, 32, 56, 128, 0, 16, 24, 40, 2},
+    {10, 2, 18, 24, 16, 32, false, 32, 56, kHostArch == Arch::kAarch64 ? 96 : 128, 0, 16, 24, 40,
+     2},
     {11, 3, 20, 24, 16, 32, false, 32, 54, 16, 8, 16, 24, 56, 2},
     {12, 4, 22, 32, 16, 32, false, 24, 64, 32, 8, 8, 16, 52, 2},
     {13, 6, 24, 32, 24, 40, true, 24, 64, 32, 8, 8, 16, 56, 3},

@@ -2,7 +2,7 @@
 
 #include <fmt/format.h>
 
-#include "runtimes/v8/x86_64_frames.h"
+#include "runtimes/v8/frame_walker.h"
 
 namespace sonde::v8 {
 namespace {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "runtimes/callers.h"
 #include "runtimes/jvm/code_cache.h"
 
 namespace sonde::jvm {
@@ -14,12 +15,6 @@ class FrameWalker {
   std::optional<Step> step(Cursor& cursor, const StackMemory& stack, RuntimeAddress& frame_address);
 
  private:
-  // Each part is missing if it is beyond the copy of the stack.
-  struct Caller {
-    std::optional<uint64_t> pc;
-    std::optional<uint64_t> sp;
-    std::optional<uint64_t> fp;
-  };
   enum class Callee : uint8_t {
     kJava,     // its caller is at a call that the compiler has recorded
     kStub,     // it may be called from anywhere
@@ -27,7 +22,6 @@ class FrameWalker {
   };
 
   Step step_interpreted(Cursor& cursor, const StackMemory& stack, RuntimeAddress& frame_address);
-  Step step_between_frames(Cursor& cursor, const StackMemory& stack);
   Step step_compiled(CodeBlob& blob, Cursor& cursor, const StackMemory& stack,
                      RuntimeAddress& frame_address);
   Step step_stub(const CodeBlob& blob, const Site& site, Cursor& cursor, const StackMemory& stack);
@@ -36,9 +30,10 @@ class FrameWalker {
                                                   const StackMemory& stack);
   uint64_t sp_at_last_call(uint64_t fp, const StackMemory& stack) const;
   Step judge(const Caller& caller, Callee callee, const StackMemory& stack);
-  Step move_to(const Caller& caller, Callee callee, Cursor& cursor, const StackMemory& stack);
+  Step try_caller(const Caller& caller, Callee callee, Cursor& cursor, const StackMemory& stack);
+  Step try_guesses(std::span<const Caller> callers, Cursor& cursor, const StackMemory& stack);
 
-  const bool has_relative_slots_;
+  const int java_version_;
   CodeCache& code_;
   Methods& methods_;
   const RuntimeAddress interpreter_label_;

@@ -1,6 +1,6 @@
-#include "runtimes/v8/x86_64_frames.h"
+#include "runtimes/v8/frame_walker.h"
 
-#include "unwind/x86_64.h"
+#include "runtimes/v8/processor.h"
 
 namespace sonde::v8 {
 namespace {
@@ -13,10 +13,6 @@ constexpr uint64_t kBytecodeSlot = 32;
 constexpr uint64_t kBytecodeOffsetSlot = 40;  // in baseline code, an object
 constexpr uint64_t kFeedbackSlot = 48;        // before Node.js 22, the one above
 
-// What the interpreter keeps in registers.
-constexpr unsigned kBytecodeOffsetRegister = 9;
-constexpr unsigned kBytecodeRegister = 12;
-
 bool is_generated(const CodeRegion* region) { return region && !region->cfi; }
 
 bool is_frame_of_function(uint64_t fp, const StackMemory& stack) {
@@ -27,15 +23,15 @@ bool is_frame_of_function(uint64_t fp, const StackMemory& stack) {
 
 RuntimeAddress unoptimized_frame(const Bytecode& bytecode, const Cursor& cursor,
                                  const StackMemory& stack) {
-  const Registers& registers = cursor.registers;
-  const uint64_t fp = registers.get(kRbp);
+  const uint64_t fp = fp_of(cursor);
   const uint64_t saved = stack.read(fp - kBytecodeOffsetSlot).value_or(1);
   if (!is_number(saved)) return bytecode.function.frame_at({});
   // The frame has the offset of the latest call.
-  const bool has_registers = registers.has(kBytecodeOffsetRegister) &&
-                             stack.read(fp - kBytecodeSlot) == registers.get(kBytecodeRegister) &&
-                             bytecode.offsets.contains(registers.get(kBytecodeOffsetRegister));
-  const uint64_t offset = has_registers ? registers.get(kBytecodeOffsetRegister) : number_in(saved);
+  const uint64_t live = value_of(cursor, kProcessor.bytecode_offset_register);
+  const bool has_registers =
+      stack.read(fp - kBytecodeSlot) == value_of(cursor, kProcessor.bytecode_register) &&
+      bytecode.offsets.contains(live);
+  const uint64_t offset = has_registers ? live : number_in(saved);
   return bytecode.function.frame_at(bytecode.offsets.contains(offset)
                                         ? bytecode.positions.at(offset - bytecode.offsets.begin)
                                         : SourcePosition(),
@@ -43,25 +39,7 @@ RuntimeAddress unoptimized_frame(const Bytecode& bytecode, const Cursor& cursor,
 }
 
 Step leave_frame(Cursor& cursor, const StackMemory& stack) {
-  if (!cursor.registers.has(kRbp)) return Step::kFailed;
-  const uint64_t fp = cursor.registers.get(kRbp);
-  return return_through(fp + 8, stack.read(fp), cursor, stack);
-}
-
-// The bytes on top of the return address, if rbp may be the caller's at this instruction.
-std::optional<uint64_t> bytes_without_frame(std::string_view instructions, size_t offset) {
-  constexpr std::string_view kPrologue = "\x55\x48\x89\xe5";  // push rbp; mov rbp, rsp
-  constexpr std::string_view kEpilogue = "\x48\x8b\xe5\x5d";  // mov rsp, rbp; pop rbp
-  constexpr size_t kLongestEntryBytes = 128;
-  constexpr size_t kLongestExitBytes = 32;  // it drops the arguments
-  const size_t prologue = instructions.substr(0, kLongestEntryBytes).find(kPrologue);
-  if (prologue != std::string_view::npos && offset <= prologue + 1) {
-    return offset <= prologue ? 0 : 8;
-  }
-  const size_t epilogue = instructions.substr(0, offset).rfind(kEpilogue);
-  return epilogue != std::string_view::npos && offset - epilogue <= kLongestExitBytes
-             ? std::optional<uint64_t>(0)
-             : std::nullopt;
+  return move_to(caller_in_record(fp_of(cursor), stack), cursor);
 }
 
 }  // namespace
@@ -73,8 +51,8 @@ std::optional<Step> FrameWalker::step(Cursor& cursor, const StackMemory& stack, 
   if (code) frame_address = stub_label_;
   const bool is_built_in = !code;
 
-  const uint64_t fp = cursor.registers.has(kRbp) ? cursor.registers.get(kRbp) : 0;
-  if (fp < cursor.registers.get(kRsp) + kArgumentCountSlot || !is_frame_of_function(fp, stack)) {
+  const uint64_t fp = fp_of(cursor);
+  if (fp < sp_of(cursor) + kArgumentCountSlot || !is_frame_of_function(fp, stack)) {
     return std::nullopt;
   }
   // A built-in that makes no frame, as most of the interpreter's, runs on that of its caller.
@@ -82,7 +60,7 @@ std::optional<Step> FrameWalker::step(Cursor& cursor, const StackMemory& stack, 
   const bool is_on_top = cursor.pc_is_exact && !has_left_built_in;
   if (is_on_top && return_to_optimized_code(cursor, stack, map)) return Step::kMoved;
   const uint64_t closure = stack.read(fp - kClosureSlot).value_or(0);
-  const bool is_complete = fp >= cursor.registers.get(kRsp) + kBytecodeOffsetSlot;
+  const bool is_complete = fp >= sp_of(cursor) + kBytecodeOffsetSlot;
   const uint64_t in_bytecode_slot = is_complete ? stack.read(fp - kBytecodeSlot).value_or(0) : 0;
   const Bytecode* bytecode = functions_.find_bytecode(
       in_bytecode_slot, {closure,
@@ -107,26 +85,23 @@ std::optional<Step> FrameWalker::step(Cursor& cursor, const StackMemory& stack, 
   return leave_frame(cursor, stack);
 }
 
-// From code that has no frame, and may have saved some registers.
+// From code that has linked no frame.
 bool FrameWalker::return_to_optimized_code(Cursor& cursor, const StackMemory& stack,
                                            const CodeMap& map) {
-  constexpr uint64_t kMostSavedBytes = 400;
-  const uint64_t sp = cursor.registers.get(kRsp);
-  const uint64_t fp = cursor.registers.get(kRbp);
-  for (uint64_t slot = sp; slot < std::min(sp + kMostSavedBytes, fp); slot += 8) {
-    const uint64_t word = stack.read(slot).value_or(0);
+  const auto may_follow_call = architecture_of(kHostArch).frame_search->may_follow_call;
+  for (size_t i = 0; const auto shape = kProcessor.guess_unlinked_shape(i, cursor, stack); ++i) {
+    const Caller caller = caller_by_shape(*shape, cursor, stack);
+    const uint64_t word = caller.pc.value_or(0);
     const CodeRegion* region = map.find({word});
     if (!region || !may_follow_call(*region, {word})) continue;
-    const Code* caller = is_generated(region) ? code_.guess(word - 1) : nullptr;
-    if (!caller) continue;
-    const size_t call = word - caller->range.begin;
-    const CodeRegion with_code{{{caller->range.begin}, {caller->range.end}},
+    const Code* code = is_generated(region) ? code_.guess(word - 1) : nullptr;
+    if (!code) continue;
+    if (!code->function) return false;
+    const CodeRegion with_code{{{code->range.begin}, {code->range.end}},
                                {},
                                nullptr,
-                               as_bytes(caller->instructions).first(caller->function ? call : 0)};
-    if (!caller->function) return false;
-    if (!may_follow_call(with_code, {word})) continue;
-    return return_through(slot, fp, cursor, stack) == Step::kMoved;
+                               as_bytes(code->instructions).first(word - code->range.begin)};
+    if (may_follow_call(with_code, {word})) return move_to(caller, cursor) == Step::kMoved;
   }
   return false;
 }
@@ -149,11 +124,11 @@ Step FrameWalker::step_optimized(const Code& code, Cursor& cursor, const StackMe
   cursor.inlined_count = 0;
   frame_address = code.function ? code.function->frame_at(position) : unnamed_label_;
 
-  const std::optional<uint64_t> pushed =
-      cursor.pc_is_exact ? bytes_without_frame(code.instructions, offset) : std::nullopt;
-  const uint64_t slot = cursor.registers.get(kRsp) + pushed.value_or(0);
-  if (pushed && map.find({stack.read(slot).value_or(0)})) {
-    return return_through(slot, cursor.registers.get(kRbp), cursor, stack);
+  if (const std::optional<FrameShape> shape =
+          cursor.pc_is_exact ? kProcessor.unlinked_shape(code.instructions, offset)
+                             : std::nullopt) {
+    const Caller caller = caller_by_shape(*shape, cursor, stack);
+    if (map.find({caller.pc.value_or(0)})) return move_to(caller, cursor);
   }
   return leave_frame(cursor, stack);
 }

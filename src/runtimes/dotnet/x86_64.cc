@@ -1,11 +1,12 @@
-#include "runtimes/dotnet/x86_64_frames.h"
-
+// Small methods keep no frame pointer, but the compiler writes every prologue and epilogue in the
+// same few ways.
 #include <algorithm>
 
+#include "runtimes/dotnet/processor.h"
 #include "runtimes/process_memory.h"
-#include "unwind/x86_64.h"
 
 namespace sonde::dotnet {
+namespace x86_64 {
 namespace {
 
 using namespace std::string_view_literals;
@@ -31,10 +32,10 @@ std::optional<uint8_t> skip_stack_move(std::string_view& code, uint8_t opcode) {
 
 std::optional<FrameShape> shape_in_epilogue(std::string_view code, size_t offset) {
   std::string_view rest = code.substr(offset);
-  FrameShape shape;
+  FrameShape shape = FrameShape::at_entry(Arch::kX86_64);
   while (const std::optional<uint8_t> popped = skip_stack_move(rest, kPop)) {
-    shape.pushed_bytes += 8;
-    shape.has_saved_rbp = popped == kRbpInOpcode;
+    shape.bytes += 8;
+    shape.has_saved_fp = popped == kRbpInOpcode;
   }
   const size_t jump_target = code.size() - rest.size() + 5 + field_at<int32_t>(rest, 1);
   const bool is_far_jump =
@@ -44,51 +45,44 @@ std::optional<FrameShape> shape_in_epilogue(std::string_view code, size_t offset
   return leaves ? std::optional(shape) : std::nullopt;
 }
 
-}  // namespace
-
-FrameShape frame_shape_at(std::string_view code, size_t offset) {
+MethodFrame frame_at(std::string_view code, size_t offset) {
   offset = std::min(offset, code.size());
-  if (const std::optional<FrameShape> shape = shape_in_epilogue(code, offset)) return *shape;
+  if (const auto shape = shape_in_epilogue(code, offset)) return {.shape = *shape};
   std::string_view done = code.substr(0, offset);
-  if (code.starts_with("\x48\x8b\x45\x00\x50"sv)) return {.replaces_running_code = true};
-  FrameShape shape;
+  if (code.starts_with("\x48\x8b\x45\x00\x50"sv)) return {MethodFrame::Link::kReplacedFrame};
+  FrameShape shape = FrameShape::at_entry(Arch::kX86_64);
   while (!done.empty()) {
     const std::string_view instruction = done;
     if (const std::optional<uint8_t> pushed = skip_stack_move(done, kPush)) {
-      shape.pushed_bytes += 8;
-      shape.has_saved_rbp |= pushed == kRbpInOpcode;
-    } else if (skip(done, "\x48\x83\xec", 1)) {  // sub rsp
-      shape.pushed_bytes += field_at<uint8_t>(instruction, 3);
+      shape.bytes += 8;
+      shape.has_saved_fp |= pushed == kRbpInOpcode;  // it is always pushed first
+    } else if (skip(done, "\x48\x83\xec", 1)) {      // sub rsp
+      shape.bytes += field_at<uint8_t>(instruction, 3);
     } else if (skip(done, "\x48\x81\xec", 4)) {
-      shape.pushed_bytes += field_at<uint32_t>(instruction, 3);
+      shape.bytes += field_at<uint32_t>(instruction, 3);
     } else if (skip(done, "\x48\x8b\xec") || skip(done, "\x48\x8d\x6c\x24") ||
                skip(done, "\x48\x8d\xac\x24") ||
                // A large frame is first probed, from r11 down.
-               (shape.has_saved_rbp && skip(done, "\x4c\x8d\x9c\x24"))) {
-      return {.has_frame_pointer = true};
+               (shape.has_saved_fp && skip(done, "\x4c\x8d\x9c\x24"))) {
+      return {MethodFrame::Link::kFramePointer};
     } else if (!skip(done, "\xc5\xf8\x77")) {  // vzeroupper
       break;
     }
   }
-  return shape;
+  return {.shape = shape};
 }
 
-Step leave_frame(const FrameShape& shape, Cursor& cursor, const StackMemory& stack) {
-  constexpr uint64_t kLargestReplacedFrameBytes = 16 * kKiB;
-  const uint64_t sp = cursor.registers.get(kRsp);
-  const uint64_t fp = cursor.registers.has(kRbp) ? cursor.registers.get(kRbp) : 0;
-  const bool is_linked = shape.has_frame_pointer || shape.replaces_running_code;
-  if (is_linked && fp < sp) return Step::kFailed;
-  uint64_t slot = is_linked ? fp + 8 : sp + shape.pushed_bytes;
-  const std::optional<uint64_t> callers_fp =
-      is_linked || shape.has_saved_rbp ? stack.read(slot - 8) : fp;
-  if (shape.replaces_running_code) {
-    do {
-      slot += 8;
-      if (slot - fp > kLargestReplacedFrameBytes) return Step::kFailed;
-    } while (stack.read(slot) && stack.read(slot - 8) != callers_fp);
-  }
-  return return_through(slot, callers_fp, cursor, stack);
+Range<uint32_t> range_of_entry(std::string_view entry, const Processor::ReadWord& /*read_word*/) {
+  return {field_at<uint32_t>(entry, 0), field_at<uint32_t>(entry, 4)};
 }
+
+}  // namespace
+}  // namespace x86_64
+
+const Processor kX86_64Processor{
+    .frame_at = x86_64::frame_at,
+    .entry_bytes = 12,
+    .range_of_entry = x86_64::range_of_entry,
+};
 
 }  // namespace sonde::dotnet
