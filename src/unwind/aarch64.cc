@@ -10,7 +10,11 @@ bool is_in_plt_stub(const CodeRegion& region, RuntimeAddress pc) {
   constexpr uint32_t kBranchToX17 = 0xd61f0220;  // ends every stub
   constexpr uint64_t kLongestStubBytes = 24;
   for (uint64_t distance = 0; distance < kLongestStubBytes; distance += kInstructionBytes) {
-    if (instruction_at(region, pc + distance) == kBranchToX17) return true;
+    const uint32_t instruction = instruction_at(region, pc + distance);
+    if (instruction == kBranchToX17) return true;
+    // V8 also ends functions that have a frame in that way. A stub writes only x16 and x17.
+    const bool is_hint = (instruction & 0xfffff01f) == 0xd503201f;
+    if (!is_hint && (instruction & 0b11110) != 16) return false;
   }
   return false;
 }
