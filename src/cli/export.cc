@@ -62,10 +62,10 @@ int run_export(const std::vector<std::string>& arguments) {
   ReadingOptions reading;
   parser.section("Output");
   parser.choice("-f,--format", "FORMAT", {"folded", "dhat", "svg", "pprof", "html"},
-                "folded: a line for each stack (default)\n"
-                "html: a report in one file (default for .html)\n"
-                "svg: a flame graph (default for .svg)\n"
-                "pprof: all weights (default for .pb.gz, .pprof)\n"
+                "folded: a line for each stack (default);\n"
+                "html: a report in one file (default for .html);\n"
+                "svg: a flame graph (default for .svg);\n"
+                "pprof: all weights (default for .pb.gz, .pprof);\n"
                 "dhat: a heap profile, for DHAT's viewer",
                 [&](size_t index) { chosen = static_cast<ExportFormat>(index); });
   declare_output_path(parser, output_path);

@@ -204,7 +204,7 @@ void declare_reading_options(VerbParser& parser, ReadingOptions& options) {
                                             "rss",    "bytes",  "blocks", "peak",
                                             "leaked", "mapped", "reads",  "writes"};
   parser.value("-w,--weight", "WEIGHT",
-               "cpu (default), wait, wall, faults, rss, event:NAME\n"
+               "cpu (default), wait, wall, faults, rss, event:NAME,\n"
                "bytes, blocks, peak, leaked, mapped, reads, writes",
                [&options, weights](const std::string& text) {
                  if (!is_weight_name(text)) {

@@ -173,9 +173,9 @@ std::string reference_in(const Markup& markup, const Manual& manual) {
   for (const VerbManual& verb : manual) verbs.push_back({verb.name, verb.purpose});
   std::string text =
       markup.paragraph(
-          "Every command that reads a file takes sonde's profiles, samply's and DHAT's,\n"
-          "perf.data, traces and folded stacks, gzipped or not, and tells them apart by\n"
-          "their content. `-` is stdin or stdout.") +
+          "Every command that reads a file takes sonde's profiles and all that `import`\n"
+          "takes, plain or compressed with gzip or zstd, and tells them apart by their\n"
+          "content. `-` is stdin or stdout.") +
       markup.heading("Commands") + markup.definitions("Command", verbs);
   for (const VerbManual& verb : manual) text += entry_of(verb, shared, markup);
   text += markup.heading("Shared options");
