@@ -8,7 +8,7 @@ import pytest
 
 from aarch64_guest import BUILD, KERNELS, MARKS, USERS, Guest
 from guest import ARM_ROOT
-from harness import PROGRAMS, peer, run, tool
+from harness import PROGRAMS, ROOT, peer, run, tool
 from heap_sites import INCLUDE, sites
 from heaps import LEAKED, OWN_PEAK, PEAK, TOTAL, Heap, names
 from live import whole_share
@@ -43,6 +43,17 @@ def check_shares(profile, functions=("share_60", "share_30", "share_10")):
     for name, share in zip(functions, (0.6, 0.3, 0.1)):
         assert total_under(stacks, name) / total_us == pytest.approx(share, abs=0.03)
     assert whole_share(profile) >= 0.98, stacks
+
+
+def test_a_short_part_for_ci(guest):
+    shares = guest.compile("shares.c", SIGNED)
+    for user in ("user", "paranoid"):
+        guest.record(user, f"{shares} 80", user)
+    guest.record("heap", guest.compile("known_blocks.c", INCLUDE, SIGNED), "user", "heap")
+    guest.boot()
+    for user in ("user", "paranoid"):
+        check_shares(guest.profile(user))
+    assert Heap(guest.profile("heap")).under("brief") == (63000, 700)
 
 
 def test_known_shares(guest):
@@ -262,3 +273,23 @@ def test_a_thread_that_is_entered_keeps_every_register(guest):
     for case in ("spin", "spin_with_sve"):
         stacks = guest.profile(case).stacks()
         assert total_under(stacks, "_start", "changes", case) > 200_000, guest.text(case, "output")
+
+
+@pytest.mark.parametrize("has_libraries", [True, False], ids=["system", "fallback"])
+def test_the_packages(guest, directory, has_libraries):
+    run(ROOT / "packaging/build-packages", BUILD, directory / "packages", ARM_ROOT)
+    deb = next(directory.glob("packages/*_arm64.deb"))
+    assert {"libc6", "libdw1"} <= set(run("dpkg-deb", "--field", deb, "Depends").stdout.split())
+    assert "/sonde-llvm" in run("dpkg-deb", "--contents", deb).stdout
+
+    guest.programs.clear()
+    guest.files["/sonde.tar.gz"] = next(directory.glob("packages/*-aarch64.tar.gz")).read_bytes()
+    for name in ("libssl.so.3", "libcrypto.so.3", "libstdc++.so.6") if has_libraries else ():
+        guest.add_file(f"/usr/lib/aarch64-linux-gnu/{name}")
+    guest.add_file("/lib/aarch64-linux-gnu/libm.so.6")
+    guest.add("unpack", "cd /tmp && tar xzf /sonde.tar.gz && ln -s /tmp/sonde-*/bin/sonde /bin")
+    guest.record("cpu", f"{guest.compile('shares.c')} 80", "paranoid")
+    guest.record("heap", guest.compile("known_blocks.c", INCLUDE), "user", "heap")
+    guest.boot()
+    check_shares(guest.profile("cpu"))
+    assert Heap(guest.profile("heap")).under("brief") == (63000, 700)

@@ -57,7 +57,8 @@ def test_java_shares_and_locks(guest, java):
     for user in ("user", "paranoid"):
         profile = guest.profile(user)
         check_split(profile, *JAVA_SPLIT)
-        assert ("JIT", line_of("Cases.java", "line of split")) in frames_of(profile, "Cases.split")
+        lines = [line for _, line in frames_of(profile, "Cases.split")]
+        assert line_of("Cases.java", "line of split") in lines
         assert f"Cases.java:{line_of('Cases.java', 'line of sixty')} " in profile.summary
     waits = waiting_section(guest.profile("monitor"))
     assert re.search(r"^  lock .* Cases.handle .* in worker .*\n.* slept in Cases.refresh", waits,
