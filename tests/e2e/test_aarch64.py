@@ -286,7 +286,8 @@ def test_the_packages(guest, directory, has_libraries):
     guest.files["/sonde.tar.gz"] = next(directory.glob("packages/*-aarch64.tar.gz")).read_bytes()
     for name in ("libssl.so.3", "libcrypto.so.3", "libstdc++.so.6") if has_libraries else ():
         guest.add_file(f"/usr/lib/aarch64-linux-gnu/{name}")
-    guest.add_file("/lib/aarch64-linux-gnu/libm.so.6")
+    for name in ("libm.so.6", "libdl.so.2", "libpthread.so.0"):  # every glibc has them
+        guest.add_file(f"/lib/aarch64-linux-gnu/{name}")
     guest.add("unpack", "cd /tmp && tar xzf /sonde.tar.gz && ln -s /tmp/sonde-*/bin/sonde /bin")
     guest.record("cpu", f"{guest.compile('shares.c')} 80", "paranoid")
     guest.record("heap", guest.compile("known_blocks.c", INCLUDE), "user", "heap")

@@ -45,6 +45,8 @@ TEST(Aarch64FramesTest, AJavaMethodHasItsShapeAtEveryInstruction) {
       {0x9100c3ff, kUnfilled},    // add sp, sp, #48
       {0xeb2863ff, kNone},        // cmp sp, x8
       {0x54000088, kNone},        // b.hi
+      {0x36000048, kNone},        // tbz w8, #0, to the return
+      {0x14001000, kWhole},       // b, which says nothing
       {0xd65f03c0, kNone},        // ret
   };
   std::string code(jvm::Site::kBytesBefore, '\0');

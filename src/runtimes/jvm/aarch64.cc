@@ -57,6 +57,7 @@ std::optional<FrameShape> shape_after_prologue(std::string_view code, uint64_t f
   int64_t sp_change = 0;
   std::optional<int64_t> sp_change_in_block;
   bool has_called = false;
+  int64_t branch_target = 0;
   for (size_t at = 0; at < code.size(); at += kInstructionBytes) {
     const Instruction next = decode(code, at);
     if (next.kind == Kind::kLoadsRecord && !has_called) {
@@ -69,6 +70,9 @@ std::optional<FrameShape> shape_after_prologue(std::string_view code, uint64_t f
     has_called |= next.kind == Kind::kCall;
     if (next.kind == Kind::kConditionalJump) {
       sp_change_in_block = sp_change_in_block.value_or(sp_change);
+      branch_target = int64_t(at) + next.jump_distance;
+    } else if (next.kind == Kind::kJump && branch_target > int64_t(at)) {
+      at = branch_target - kInstructionBytes;  // the usual path has skipped this jump
     } else if (next.kind != Kind::kOther && next.kind != Kind::kCall) {
       break;
     }
