@@ -137,33 +137,40 @@ def test_attaching_to_a_process_that_is_asleep(sonde, build, start, prefix):
     assert main_kinds(profile) == {"gated": "network or pipe"}
 
 
-@pytest.mark.parametrize("rounds, often_us, seldom_us", [(6000, 20, 20), (300, 300, 2000)])
-def test_short_waits_are_shared_fairly(sonde, build, rounds, often_us, seldom_us):
-    profile = sonde.record(build("short_waits.c"), rounds, often_us, seldom_us)
+CALLERS_BY_LETTER = {"o": "often", "s": "seldom"}
+
+
+def record_short_waits(sonde, *command):
+    """Returns each sleep that ended on time, with the letter of its true caller."""
+    profile = sonde.record(*command)
     truth = json.loads(profile.result.stdout)
     sleeps = sleeps_of(profile)
     first = 1 + next(at for at, sleep in enumerate(sleeps) if "settle" in sleep.functions)
     paired = list(zip(truth["letters"], sleeps[first:], strict=True))
-    read = [(letter, sleep) for letter, sleep in paired
-            if sleep.functions and not sleep.is_estimated]
-    callers = {"o": "often", "s": "seldom"}
-    assert [sleep for letter, sleep in read if callers[letter.lower()] not in sleep.functions] == []
+    assert [sleep for letter, sleep in paired if sleep.functions and not sleep.is_estimated
+            and CALLERS_BY_LETTER[letter.lower()] not in sleep.functions] == []
 
+    task, = analysis(profile)["tasks"]
+    waited_us = sum(wait_stacks(profile).values()) - sleeps[first - 1].length_ns / 1000
+    assert waited_us + task["run_ns"] / 1000 == pytest.approx(truth["total_us"], rel=0.1)
     # A sleep that ends late is mostly a wait for a CPU, in which no stack can be read.
-    punctual = [(letter, sleep) for letter, sleep in paired if letter.islower()]
+    return [(letter, sleep) for letter, sleep in paired if letter.islower()]
+
+
+@pytest.mark.parametrize("rounds, often_us, seldom_us", [(6000, 20, 20), (300, 300, 2000)])
+def test_short_waits_are_shared_fairly(sonde, build, rounds, often_us, seldom_us):
+    # A recording has a budget of CPU time for such waits, which buys few reads on a slow machine.
+    command = (build("short_waits.c"), rounds, often_us, seldom_us)
+    punctual = record_short_waits(sonde, *command) + record_short_waits(sonde, *command)
     total_ns = sum(sleep.length_ns for _, sleep in punctual)
-    read_count = sum(letter.islower() for letter, _ in read)
+    read_count = sum(bool(sleep.functions) and not sleep.is_estimated for _, sleep in punctual)
     assert read_count > 100
-    for own_letter, caller in callers.items():
+    for own_letter, caller in CALLERS_BY_LETTER.items():
         true_ns = sum(sleep.length_ns for letter, sleep in punctual if letter == own_letter)
         found_ns = sum(sleep.length_ns for _, sleep in punctual if caller in sleep.functions)
         # Those that were read stand for unequal numbers of others, which doubles the variance.
         assert found_ns / total_ns == about_share(true_ns / total_ns, read_count / 2)
     assert sum(sleep.length_ns for _, sleep in punctual if sleep.functions) > 0.9 * total_ns
-
-    task, = analysis(profile)["tasks"]
-    waited_us = sum(wait_stacks(profile).values()) - sleeps[first - 1].length_ns / 1000
-    assert waited_us + task["run_ns"] / 1000 == pytest.approx(truth["total_us"], rel=0.1)
 
 
 @as_each_user
