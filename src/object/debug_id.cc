@@ -1,9 +1,10 @@
 #include "object/debug_id.h"
 
-#include <absl/strings/escaping.h>
 #include <fmt/ranges.h>
 
 #include <algorithm>
+
+#include "base/hex.h"
 
 namespace sonde {
 namespace {
@@ -23,7 +24,7 @@ std::string format_as_guid(Bytes bytes) {
 }  // namespace
 
 std::string debug_id_from_build_id(std::string_view build_id) {
-  return format_as_guid(as_bytes(absl::HexStringToBytes(std::string(build_id))));
+  return format_as_guid(as_bytes(from_hex(build_id)));
 }
 
 std::string debug_id_from_code(Bytes code) {

@@ -1,6 +1,9 @@
 #include "report/html/html_document.h"
 
+#include <absl/strings/escaping.h>
+
 #include "base/error.h"
+#include "base/hex.h"
 #include "report/packed_json.h"
 
 namespace sonde {
@@ -16,11 +19,8 @@ void write_html_document(const std::function<void(Writer&)>& write_data, Writer&
     out.write(content);
     rest.remove_prefix(at + placeholder.size());
   };
-  const auto hex_to_base64 = [](std::string_view hex) {
-    return absl::Base64Escape(absl::HexStringToBytes(std::string(hex)));
-  };
-  fill_in("{{script_hash}}", hex_to_base64(parts.script_sha256_hex));
-  fill_in("{{style_hash}}", hex_to_base64(parts.style_sha256_hex));
+  fill_in("{{script_hash}}", absl::Base64Escape(from_hex(parts.script_sha256_hex)));
+  fill_in("{{style_hash}}", absl::Base64Escape(from_hex(parts.style_sha256_hex)));
   fill_in("{{data}}", data);
   out.write(rest);
 }
