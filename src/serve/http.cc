@@ -150,6 +150,7 @@ HttpServer::HttpServer(const std::string& address, int first_port, int last_port
   errno = 0;
   if (first_port == 0) server.port = server.bind_to_any_port(address);
   for (int port = first_port; port != 0 && port <= last_port && server.port < 0; ++port) {
+    server.stop();  // else newer versions of the library refuse all ports after a busy one
     if (server.bind_to_port(address, port)) server.port = port;
   }
   if (server.port < 0) {
