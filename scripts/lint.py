@@ -52,7 +52,7 @@ def clang_tidy(path: str, *flags: str, checks: str = "") -> Command:
     config = f"--config-file={ROOT / '.clang-tidy'}"
     program = str(PEERS / "clang-tidy" / "bin" / "clang-tidy")
     # GCC 12's std::stable_sort calls a deprecated function, and Clang blames the caller.
-    flags += ("-Wno-deprecated-declarations",)
+    flags += ("-Wno-deprecated-declarations", "-Wno-unknown-warning-option")  # some are GCC's
     return [program, path, "--quiet", config, f"--checks={checks}", "--", *flags]
 
 

@@ -101,8 +101,8 @@ StackId without_inlined_calls(const Profile& profile, StackId stack) {
 }
 
 bool is_start_up_code(std::string_view name) {
-  return name == "_start" || name == "clone" || name == "clone3" || name == "start_thread" ||
-         name == "kthread" || name == "(below main)" ||
+  return name == "_start" || name == "clone" || public_name(name) == "clone3" ||
+         name == "start_thread" || name == "kthread" || name == "(below main)" ||
          starts_with_any(
              name, {"__libc_start_", "__clone", "ret_from_fork", "execute_native_thread_routine",
                     "thread_native_entry", "Thread::call_run"});

@@ -204,8 +204,8 @@ void declare_reading_options(VerbParser& parser, ReadingOptions& options) {
                                             "rss",    "bytes",  "blocks", "peak",
                                             "leaked", "mapped", "reads",  "writes"};
   parser.value("-w,--weight", "WEIGHT",
-               "cpu (default), wait, wall, faults, rss, event:NAME,\n"
-               "bytes, blocks, peak, leaked, mapped, reads, writes",
+               "cpu, wait, wall, faults, rss, event:NAME, bytes,\n"
+               "blocks, peak, leaked, mapped, reads, writes",
                [&options, weights](const std::string& text) {
                  if (!is_weight_name(text)) {
                    fail("\"{}\" is no weight{}; try cpu, wait, wall, bytes, peak or event:NAME",

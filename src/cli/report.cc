@@ -81,10 +81,9 @@ ReportOptions parse_report(const std::vector<std::string>& arguments) {
   std::vector<std::string> rankings = ranking_names();
   rankings.insert(rankings.end(), {"bytes", "leaked"});  // the names that --weight uses
   parser.choice("--rank", "RANKING", rankings,
-                "total (default), blocks, peak, at-exit, growing,\n"
-                "levelled, mapped, short-lived, tiny, reads,\n"
-                "writes, never-read, never-written, low-access,\n"
-                "high-access",
+                "total (default), blocks, peak, at-exit, levelled,\n"
+                "growing, mapped, short-lived, tiny, reads, writes,\n"
+                "never-read, never-written, low-access, high-access",
                 [&](size_t index) {
                   const std::string& name = rankings[index];
                   options.ranking = name == "bytes" ? "total" : name == "leaked" ? "at-exit" : name;

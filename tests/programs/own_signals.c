@@ -102,10 +102,11 @@ static void own_timers(void) {
 
 // Painted, and above a page that may not be touched.
 static unsigned char* guarded_stack(size_t size) {
+  const size_t guard_bytes = getpagesize();
   unsigned char* pages =
-      mmap(NULL, kPageBytes + size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-  mprotect(pages, kPageBytes, PROT_NONE);
-  return memset(pages + kPageBytes, kPaint, size);
+      mmap(NULL, guard_bytes + size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+  mprotect(pages, guard_bytes, PROT_NONE);
+  return memset(pages + guard_bytes, kPaint, size);
 }
 
 static void* spin_on_tiny_stack(void* unused) {

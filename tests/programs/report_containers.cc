@@ -29,7 +29,7 @@ const void* volatile keep;
 
 [[gnu::noinline]] void hash_orders() {
   std::unordered_map<int, std::shared_ptr<int>> orders;
-  for (int i = 0; i < 1000; ++i) orders[i] = std::make_shared<int>(i);
+  for (int i = 0; i < 1100; ++i) orders[i] = std::make_shared<int>(i);
   keep = &orders;
 }
 

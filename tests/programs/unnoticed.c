@@ -60,6 +60,11 @@ static void ignored_signals(void) {
 static void* fork_for_a_while(void* unused) {
   for (const double end = now_ms() + 700; now_ms() < end;) {
     const pid_t child = fork();
+#if __GLIBC__ == 2 && __GLIBC_MINOR__ >= 41
+    // Its fork blocks all signals, so a child that ended meanwhile would wake the other thread.
+    if (child == 0) pause();
+    kill(child, SIGKILL);
+#endif
     if (child == 0) _exit(0);
     waitpid(child, NULL, 0);
   }

@@ -49,6 +49,14 @@ void run_threads(
 }
 
 class HeapAgentTest : public testing::Test, public EventSink {
+ public:
+  void begin(const SourceInfo& /*info*/) override {}
+  void on_event(const Event& event) override {
+    for (const HeapOperation& operation : std::get<HeapEvent>(event.body).operations) {
+      sums_.at(operation.address) += operation.size;
+    }
+  }
+
  protected:
   // More than a lane holds, so each is used again after it was read.
   static constexpr uint64_t kOperationCount = 2 * kLaneSlots;
@@ -63,13 +71,6 @@ class HeapAgentTest : public testing::Test, public EventSink {
     stop_recording();
     EXPECT_TRUE(empty_recorder_pool());
     pretend_memory_limit(false);
-  }
-
-  void begin(const SourceInfo& /*info*/) override {}
-  void on_event(const Event& event) override {
-    for (const HeapOperation& operation : std::get<HeapEvent>(event.body).operations) {
-      sums_.at(operation.address) += operation.size;
-    }
   }
 
   // Each thread calls `before` with its index and the number of its next operation.

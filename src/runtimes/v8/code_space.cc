@@ -14,9 +14,8 @@ constexpr uint64_t kCodeAlignment = 32;
 bool CodeSpace::is_map_of_instructions(uint64_t word) {
   if (word == map_of_instructions_) return word != 0;
   const Type wanted = at_.instructions_code != 0 ? Type::kInstructions : Type::kCode;
-  if (word % 8 != 1 || word >> user_address_bits(kHostArch) != 0 ||
-      heap_.type_in_map(word) != wanted)
-    return false;
+  const bool is_reference = word % 8 == 1 && word >> user_address_bits(kHostArch) == 0;
+  if (!is_reference || heap_.type_in_map(word) != wanted) return false;
   map_of_instructions_ = word;
   return true;
 }

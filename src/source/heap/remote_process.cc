@@ -6,6 +6,7 @@
 
 #include <algorithm>
 #include <cstring>
+#include <map>
 
 #include "agent/import_slots.h"
 #include "agent/mailbox.h"
@@ -45,7 +46,7 @@ class PageCache {
 
  private:
   const RemoteMemory& memory_;
-  HashMap<uint64_t, std::string> pages_;
+  std::map<uint64_t, std::string> pages_;
 };
 
 Range<uint64_t> rest_of_page(uint64_t used_end) {
