@@ -14,7 +14,7 @@ using namespace std::chrono_literals;
 std::mutex prices_mutex;
 std::vector<int> prices(1000);
 
-std::vector<int> fetch_prices() {
+[[gnu::noinline]] std::vector<int> fetch_prices() {
   std::this_thread::sleep_for(50ms);  // stands for a call to another service
   return std::vector<int>(1000, 42);
 }

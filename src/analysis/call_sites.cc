@@ -74,6 +74,12 @@ FunctionId started_function(const Profile& profile, StackId stack) {
   return is_in_loader ? started : FunctionId();
 }
 
+// Every system call comes through these, so the function after them says more.
+bool is_kernel_entry(std::string_view name) {
+  return starts_with_any(name, {"entry_SYSCALL", "do_syscall_64", "x64_sys_call", "el0t_64_sync",
+                                "el0_svc", "do_el0_svc", "invoke_syscall"});
+}
+
 // Valgrind gives files without their directories, and inlined functions without their scopes.
 bool is_standard_library_file(std::string_view path) {
   return starts_with_any(path, {"/usr/include/", "/rustc/", "/rust/deps/", "stl_", "basic_string.",
@@ -162,9 +168,10 @@ CallSite CallSiteFinder::find(StackId innermost) const {
     // The program's own code has no name here. Further out is only the runtime that started it.
     if (!frame.address && site.library_callee && !site.function) break;
     if (is_in_library(stack)) {
+      const std::string_view name = profile_.name_of(frame.function);
       if (!site.function && frame.address && frame.inline_depth == 0 &&
           profile_.functions[frame.function].is_named &&
-          !(site.library_callee && is_start_up_code(profile_.name_of(frame.function)))) {
+          !(site.library_callee && (is_start_up_code(name) || is_kernel_entry(name)))) {
         site.library_callee = frame.function;
         has_source_callee = is_source_frame(profile_, frame);
       }

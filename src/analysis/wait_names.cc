@@ -191,6 +191,12 @@ Primitive primitive_of(const Profile& profile, StackId stack) {
   return is_mutex ? Primitive::kMutex : Primitive::kOther;
 }
 
+bool is_own_python_lock(const Profile& profile, StackId stack) {
+  const Frame* frame = inner_frames_of(profile, stack).first_own;
+  return frame && language_of(profile, *frame) == Language::kPython &&
+         !is_library_frame(profile, *frame);
+}
+
 WaitKind kind_by_names(const Profile& profile, StackId stack, WaitKind by_call) {
   if (by_call != WaitKind::kPageFault && is_in_go_scheduler(profile, stack)) return WaitKind::kIdle;
   if (by_call == WaitKind::kNetwork && is_helper_thread_of_dotnet(profile, stack)) {

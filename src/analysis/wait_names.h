@@ -24,6 +24,8 @@ enum class Primitive : uint8_t {
   kGoScheduler,
 };
 Primitive primitive_of(const Profile& profile, StackId stack);
+// Whether the program's own Python code asked for the lock, and no queue or event of the library.
+bool is_own_python_lock(const Profile& profile, StackId stack);
 
 // What a wait is for, going by the program's own names, such as `next_job` or `borrow_connection`.
 enum class Purpose : uint8_t { kUnknown, kGettingWork, kGettingResource, kGettingLock };

@@ -154,7 +154,11 @@ class StallFinder {
     // Each waiter of Python's queues and events has a lock of its own. And the interpreter's stack
     // says nothing of where the program is.
     if (primitive == Primitive::kPythonLock) {
-      return wait.crowded_count != 0 || is_woken_by_peers(id, stack, wait);
+      // From Python 3.13 on, the waiters of one lock each sleep on a word of their own.
+      const bool is_shared = is_own_python_lock(profile_, stack) &&
+                             waiters_[place_of(stack)].size() > 1 &&
+                             wait.count >= kFewestWaitsOfPattern;
+      return is_shared || wait.crowded_count != 0 || is_woken_by_peers(id, stack, wait);
     }
     if (primitive == Primitive::kBarrier) return wait.count >= kFewestWaitsOfPattern;
     const Purpose purpose = purpose_by_names(profile_, own_functions(stack));

@@ -29,7 +29,7 @@ FINDINGS = {
     ],
     "tail-latency": [
         r"^SLOW TURNS\n(.*\n)*.* computed in open_sessions.* > .*_M_(rehash|insert_unique_node)",
-        r"\d\d ms +session_store, waiting in serve(.*\n)+ +\d\d+\.\d% .*_M_rehash_aux",
+        r"\d\d ms +session_store, waiting in serve(.*\n)+ +\d\d+\.\d% .*_M_rehash(_aux)? ",
         r"s +session_store, waiting in serve",
     ],
     "production": [

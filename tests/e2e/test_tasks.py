@@ -22,7 +22,7 @@ def test_hundreds_of_threads_that_start_at_once(sonde, build, rate):
 def test_the_roots_are_where_threads_start(sonde, build):
     profile = sonde.record(build("shares.c"), 20, 2)
     roots = {stack[1] for stack in profile.stacks() if "run_rounds" in stack}
-    assert {root.lstrip("_").rstrip("3") for root in roots} == {"start", "clone"}
+    assert {root.rstrip("3").rpartition("_")[2] for root in roots} == {"start", "clone"}
 
 
 @pytest.mark.parametrize("shape", ["forks", "orphans"])

@@ -1,5 +1,6 @@
 // Uses 300 ms of CPU, nearly all in the kernel, with bursts of a few microseconds in user space.
-#include <sys/random.h>
+#include <sys/syscall.h>
+#include <unistd.h>
 
 #include "burn.h"
 
@@ -12,7 +13,8 @@ int main(void) {
   static char bytes[1 << 15];
   while (thread_cpu_ms() < 300) {
     brief_burst();
-    if (getrandom(bytes, sizeof bytes, 0) < 0) return 1;
+    // A newer libc makes random bytes without the kernel.
+    if (syscall(SYS_getrandom, bytes, sizeof bytes, 0) < 0) return 1;
   }
   return 0;
 }
